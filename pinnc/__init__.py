@@ -1,0 +1,1 @@
+"""pinnc: a compiler for physics-informed neural networks."""
