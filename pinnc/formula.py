@@ -1,0 +1,63 @@
+"""Closed-form functions as plain data, so that conditions and features can be saved and run without running code.
+
+A formula is a number or a tuple `(operation, operand, ...)`. The leaves are `("coordinate", axis)` and
+`("parameter", name)`.
+"""
+
+import functools
+import operator
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+Formula: TypeAlias = float | tuple[Any, ...]
+Operations: TypeAlias = Mapping[str, Callable[..., Any]]
+
+
+def folded(pairwise: Callable[[Any, Any], Any]) -> Callable[..., Any]:
+    return lambda *operands: functools.reduce(pairwise, operands)
+
+
+def _erf(z: Any) -> Any:
+    from scipy.special import erf  # slow to import, and rarely needed
+
+    return erf(z)
+
+
+NUMPY: Operations = {
+    "add": folded(operator.add),
+    "mul": folded(operator.mul),
+    "pow": np.power,
+    "min": folded(np.minimum),
+    "max": folded(np.maximum),
+    "and": folded(np.logical_and),
+    "or": folded(np.logical_or),
+    "not": np.logical_not,
+    "less": np.less,
+    "less_equal": np.less_equal,
+    "if": np.where,
+    "erf": _erf,
+    "complex": lambda real, imaginary: real + 1j * imaginary,
+    **{name: getattr(np, name) for name in ("sin", "cos", "tan", "asin", "acos", "atan", "atan2", "sinh", "cosh")},
+    **{name: getattr(np, name) for name in ("tanh", "exp", "log", "abs", "sign", "real", "imag")},
+}
+
+
+def evaluate(
+    formula: Formula, coordinates: Sequence[Any] | np.ndarray, parameters: Mapping[str, Any], operations: Operations = NUMPY
+) -> Any:
+    """The formula's value, where `coordinates[axis]` holds that coordinate at every point."""
+
+    @functools.cache
+    def value(node: Formula) -> Any:
+        if not isinstance(node, tuple):
+            return node
+        operation, *operands = node
+        if operation == "coordinate":
+            return coordinates[operands[0]]
+        if operation == "parameter":
+            return parameters[operands[0]]
+        return operations[operation](*map(value, operands))
+
+    return value(formula)

@@ -1,0 +1,1 @@
+"""The SymPy nodes that the language needs beyond SymPy's own."""

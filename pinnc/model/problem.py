@@ -1,0 +1,126 @@
+"""The `Problem`: scalar SymPy equations on regions. Deriving maps one `Problem` to another.
+
+What the expressions are made of:
+
+- Coordinates, parameters and unknown numbers are real symbols, named as the user spells them: `x`, `x[3]`, `nu`.
+- A scalar function is a real undefined function applied to its own coordinates, then to every ranged parameter:
+  `v[1](x, y)`. `Derivative` is applied to nothing else but abbreviations, and to `Flux`.
+- A `let` that mentions only coordinates and parameters stays folded, one component at a time: a symbol if it is
+  constant, else an undefined function of the coordinates that it depends on. `Problem.written_out` unfolds them.
+- `pinnc.model.nodes` has the rest: values elsewhere, integrals, tables, deltas, normals and fluxes.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+import sympy
+
+from pinnc.diagnostics import Source, Span
+from pinnc.geometry import Domain, Region, Whole
+
+
+@dataclass(frozen=True)
+class Function:
+    """One scalar component of an unknown function. `group` is the declared name: `v` for `v[1]`."""
+
+    name: str
+    group: str
+    applied: sympy.Expr
+    role: Literal["field", "control", "adjoint"]
+    span: Span
+    region: Region = field(default_factory=Whole)
+    lower: sympy.Expr = -sympy.oo
+    upper: sympy.Expr = sympy.oo
+
+
+@dataclass(frozen=True)
+class Unknown:
+    symbol: sympy.Symbol
+    guess: float
+    span: Span
+    role: Literal["unknown", "multiplier"] = "unknown"
+    lower: float = -np.inf
+    upper: float = np.inf
+
+
+@dataclass(frozen=True)
+class Equation:
+    """`lhs = rhs` on a region, or once if there is none. `origin` says in words where a derived equation came from."""
+
+    label: str  # unique; the components of one statement are `label[1]`, `label[2]`, ...
+    lhs: sympy.Expr
+    rhs: sympy.Expr
+    region: Region | None
+    span: Span
+    origin: str = ""
+
+    @property
+    def residual(self) -> sympy.Expr:
+        return self.lhs - self.rhs
+
+
+@dataclass(frozen=True)
+class Stated:
+    """An expression with the place where it was written."""
+
+    expression: sympy.Expr
+    span: Span
+
+
+@dataclass(frozen=True)
+class Objective:
+    """A part of what the trainer minimizes directly: the integral of `integrand`, or of its square."""
+
+    label: str
+    integrand: sympy.Expr
+    region: Region | None
+    span: Span
+    squared: bool = False
+    penalty: bool = False  # stands for an equation, and carries the root of its weight
+
+
+@dataclass(frozen=True, eq=False)
+class Measured:
+    """Values of an expression at points of shape (count, axes), read from a file."""
+
+    label: str
+    expression: sympy.Expr
+    points: np.ndarray
+    values: np.ndarray
+    span: Span
+    noise: np.ndarray | None = None
+
+
+@dataclass(frozen=True)
+class Problem:
+    source: Source
+    domain: Domain
+    coordinates: tuple[sympy.Symbol, ...]  # one an axis: space, then time, then ranged parameters
+    parameters: Mapping[sympy.Symbol, sympy.Expr]  # exact values, after overrides; a derived `param` is an abbreviation
+    abbreviations: Mapping[sympy.Expr, sympy.Expr]  # each uses only those before it
+    functions: tuple[Function, ...]  # those that get a network
+    equations: tuple[Equation, ...]
+    unknowns: tuple[Unknown, ...] = ()
+    minimize: Stated | None = None  # still to be derived
+    bounds: tuple[Stated, ...] = ()  # numbers that must be at most 0, under `minimize`
+    adjoint_names: tuple[str, ...] = ()
+    observations: tuple[Measured, ...] = ()
+    guesses: Mapping[str, Stated] = field(default_factory=dict)  # by function
+    exact: Mapping[str, Stated | Measured] = field(default_factory=dict)  # by function
+    reports: Mapping[str, Stated] = field(default_factory=dict)
+    files: tuple[str, ...] = ()  # the data files that were read, as the source names them
+    # Set by the derivation
+    cost: Stated | None = None  # the value to report
+    eliminated: tuple[tuple[Function, sympy.Expr], ...] = ()  # controls that the other functions define
+    objectives: tuple[Objective, ...] = ()
+    curvature: tuple[Objective, ...] = ()  # see `System.curvature`
+
+    @property
+    def space(self) -> tuple[sympy.Symbol, ...]:
+        return self.coordinates[: self.domain.space]
+
+    @property
+    def time(self) -> sympy.Symbol | None:
+        return None if self.domain.time is None else self.coordinates[self.domain.space]

@@ -1,0 +1,193 @@
+"""The plain records that the symbolic half hands to the numerical half."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from pinnc.formula import Formula
+from pinnc.geometry import Domain, Focus, Region
+
+# A linear combination of partial derivatives, each named by its sorted axes. With axes (x, y): the value is
+# (((), 1.0),), u_xy is (((0, 1), 1.0),), and the Laplacian is (((0, 0), 1.0), ((1, 1), 1.0)).
+Derivative: TypeAlias = tuple[tuple[tuple[int, ...], float], ...]
+VALUE: Derivative = (((), 1.0),)
+
+
+# What the user asks for
+
+
+@dataclass(frozen=True)
+class Choice:
+    """One value in a `solver` block, such as `mlp(width = 32)`, with every argument filled in."""
+
+    name: str
+    arguments: Mapping[str, Any] = field(default_factory=dict)
+
+
+AUTO = Choice("auto")
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The `solver` block after overrides. `networks` and `function_features` are keyed by scalar function."""
+
+    formulation: Choice = Choice("optimality")
+    network: Choice = AUTO
+    networks: Mapping[str, Choice] = field(default_factory=dict)
+    features: Choice = AUTO
+    function_features: Mapping[str, Choice] = field(default_factory=dict)
+    small: Choice = AUTO  # or `none`, or Choice("param", {"name": ...})
+    continuation: Choice = AUTO
+    weights: Choice = field(default_factory=lambda: Choice("csa", {"rate": None, "blend": None}))
+    balance: Choice = AUTO
+    points: Choice = AUTO
+    refine: Choice = AUTO
+    optimizer: tuple[Choice, ...] = (AUTO,)
+    correction: Choice = AUTO
+    precision: Literal["float64", "float32"] = "float64"
+    tol: float = 1e-3
+    time: float = 300.0
+    seed: int = 0
+
+
+# What the generated module offers
+
+
+@dataclass(frozen=True)
+class Read:
+    """A derivative of one scalar function, at the term's own point or elsewhere.
+
+    `site(point, normal, numbers)` gives the other place: one point of shape (axes,), or the nodes of an inner
+    quadrature with shape (nodes, axes). The read then has shape () or (nodes,).
+    """
+
+    function: str
+    derivative: Derivative
+    site: Callable[..., Any] | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Term:
+    """A scalar function of one point: `compute(point, normal, numbers, reads)`, written for one point at a time.
+
+    `point` has every axis, `normal` the space axes, `numbers` follows `System.numbers`, and `reads` is a tuple that
+    follows `Term.reads`. A term without a region has no free coordinate, and ignores `point`.
+    """
+
+    label: str
+    compute: Callable[..., Any]
+    reads: tuple[Read, ...]
+    region: Region | None
+    kind: Literal["interior", "boundary", "initial", "single"]  # `initial` is any instant; `boundary` any other slice
+    line: int = 0
+
+
+@dataclass(frozen=True)
+class Number:
+    """An entry of `numbers`: a parameter with its value, or an unknown with its first guess and bounds.
+
+    A `multiplier` is an unknown that the derivation added. A `total` is the value of one of `System.integrals`.
+    """
+
+    name: str
+    role: Literal["param", "unknown", "multiplier", "total"]
+    value: float = 0.0
+    lower: float = -np.inf
+    upper: float = np.inf
+
+
+@dataclass(frozen=True)
+class Integral:
+    """The number `total` is the integral of `integrand` over its region. It is `trained` if a trained term uses it."""
+
+    total: str
+    integrand: Term
+    trained: bool
+
+
+@dataclass(frozen=True)
+class Objective:
+    """A part of what is minimized: the integral of the term, or of its square. A `penalty` stands for an equation."""
+
+    term: Term
+    squared: bool
+    penalty: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Samples:
+    """Values of a term at given points of shape (count, axes): measurements with their noise, or a known solution."""
+
+    term: Term
+    points: np.ndarray
+    values: np.ndarray
+    noise: np.ndarray | None = None
+
+
+@dataclass(frozen=True)
+class Output:
+    """A scalar component that the user sees. It is trained as a network, or defined by those that are."""
+
+    term: Term
+    role: Literal["field", "control", "adjoint"]
+    axes: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class System:
+    """A generated module, loaded: everything that the trainer knows about a problem."""
+
+    domain: Domain
+    coordinates: tuple[str, ...]
+    functions: tuple[str, ...]
+    numbers: tuple[Number, ...]
+    residuals: tuple[Term, ...]
+    outputs: Mapping[str, Output]
+    objectives: tuple[Objective, ...] = ()
+    observations: tuple[Samples, ...] = ()
+    integrals: tuple[Integral, ...] = ()  # an integrand uses only the totals before it
+    cost: Term | None = None
+    reports: Mapping[str, Term] = field(default_factory=dict)
+    guesses: Mapping[str, Term] = field(default_factory=dict)  # by function
+    exact: Mapping[str, Term | Samples] = field(default_factory=dict)  # by output
+    # Half of the second variation of the Lagrangian, as integrals that are quadratic in reads of `VARIATION + name`.
+    curvature: tuple[Term, ...] = ()
+
+
+VARIATION = "δ "  # no user's name holds a space
+
+
+# What the planner decides
+
+
+@dataclass(frozen=True)
+class Network:
+    """One scalar function: a network of `features`, plus closed-form `pieces` with trained coefficients."""
+
+    features: tuple[Formula, ...]
+    spread: tuple[float, ...]  # of the first layer's initial weights, for each feature
+    pieces: tuple[Formula, ...] = ()
+    architecture: str = "mlp"
+    activation: str = "tanh"
+    width: int = 16
+    depth: int = 3
+
+
+@dataclass(frozen=True)
+class Stage:
+    """One step of a continuation: the parameters that differ from the problem's, and where points must crowd."""
+
+    parameters: Mapping[str, float]
+    foci: tuple[Focus, ...]
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Every `auto` setting, decided. `notes` say in words what was chosen and why."""
+
+    networks: Mapping[str, Network]
+    stages: tuple[Stage, ...]
+    settings: Settings
+    notes: tuple[str, ...] = ()
