@@ -10,15 +10,18 @@ What the expressions are made of:
 - `pinnc.model.nodes` has the rest: values elsewhere, integrals, tables, deltas, normals and fluxes.
 """
 
+import functools
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 import sympy
+from sympy.core.function import AppliedUndef
 
 from pinnc.diagnostics import Source, Span
 from pinnc.geometry import Domain, Region, Whole
+from pinnc.model.nodes import Over, substitute, unfold_fluxes, walk
 
 
 @dataclass(frozen=True)
@@ -93,6 +96,13 @@ class Measured:
     noise: np.ndarray | None = None
 
 
+class Read(NamedTuple):
+    """A scalar function and the sorted axes of a derivative: `u_xx` is `("u", (0, 0))`, and `u` is `("u", ())`."""
+
+    function: str
+    axes: tuple[int, ...]
+
+
 @dataclass(frozen=True)
 class Problem:
     source: Source
@@ -124,3 +134,27 @@ class Problem:
     @property
     def time(self) -> sympy.Symbol | None:
         return None if self.domain.time is None else self.coordinates[self.domain.space]
+
+    def over(self, integrand: sympy.Expr, region: Region) -> sympy.Expr:
+        """The integral over a region of space and time."""
+        return Over(integrand, region, (*self.space, *([] if self.time is None else [self.time])))
+
+    def written_out(self, expression: sympy.Expr) -> sympy.Expr:
+        """The expression without abbreviations, their derivatives carried out. Parameters and `Flux` stay."""
+        return substitute(expression, self._unfolded)
+
+    def reads(self, expression: sympy.Expr) -> tuple[Read, ...]:
+        """The functions and derivatives that an expression holds, elsewhere and under integrals too; sorted."""
+        found = set()
+        for node in walk(unfold_fluxes(expression), closed=(sympy.Derivative,)):
+            body, along = (node.expr, node.variables) if isinstance(node, sympy.Derivative) else (node, ())
+            if isinstance(body, AppliedUndef) and body not in self.abbreviations:
+                found.add(Read(body.name, tuple(sorted(map(self.coordinates.index, along)))))
+        return tuple(sorted(found))
+
+    @functools.cached_property
+    def _unfolded(self) -> dict[sympy.Expr, sympy.Expr]:
+        unfolded: dict[sympy.Expr, sympy.Expr] = {}
+        for name, value in self.abbreviations.items():
+            unfolded[name] = substitute(value, unfolded)
+        return unfolded

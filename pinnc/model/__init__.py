@@ -1,0 +1,1 @@
+"""Names, shapes and checks: lowers a tree to scalar SymPy equations."""

@@ -1,0 +1,80 @@
+"""Closed forms, from SymPy to the plain data of `pinnc.formula` and back."""
+
+import functools
+from collections.abc import Callable, Sequence
+
+import sympy
+
+from pinnc.formula import Formula, folded
+from pinnc.model.nodes import Abs, Clip, Maximum, Minimum, sign
+
+_SAME_NAME = ("sin", "cos", "tan", "asin", "acos", "atan", "atan2", "sinh", "cosh", "tanh", "exp", "log", "erf")
+_NODES: dict[str, type] = {
+    **{name: getattr(sympy, name) for name in _SAME_NAME},
+    **{"add": sympy.Add, "mul": sympy.Mul, "pow": sympy.Pow, "abs": sympy.Abs, "sign": sympy.sign},
+    **{"min": Minimum, "max": Maximum, "and": sympy.And, "or": sympy.Or, "not": sympy.Not},
+    **{"real": sympy.re, "imag": sympy.im},
+}
+_RECIPROCALS = {sympy.sech: "cosh", sympy.cot: "tan", sympy.coth: "tanh"}
+_BUILDERS: dict[str, Callable[..., sympy.Basic]] = {
+    **_NODES,
+    **{"abs": Abs, "sign": sign, "min": folded(Minimum), "max": folded(Maximum), "less": sympy.Lt},
+    "less_equal": sympy.Le,
+    "if": lambda condition, met, unmet: sympy.Piecewise((met, condition), (unmet, True)),
+    "complex": lambda real, imaginary: real + sympy.I * imaginary,
+}
+
+
+def to_formula(expression: sympy.Basic, coordinates: Sequence[sympy.Symbol]) -> Formula:
+    """A written-out value or condition as a formula. Other symbols become parameters, by name.
+
+    Raises `ValueError` for what has no closed form: an unknown function, an integral, a table or a delta.
+    """
+
+    @functools.cache
+    def visit(node: sympy.Basic) -> Formula:
+        match node:
+            case sympy.Symbol():
+                return ("coordinate", coordinates.index(node)) if node in coordinates else ("parameter", node.name)
+            case sympy.Number() | sympy.NumberSymbol():
+                return float(node)
+            case sympy.true | sympy.false:
+                return ("less", 0.0, float(bool(node)))
+            case sympy.I:
+                return ("complex", 0.0, 1.0)
+            case sympy.Lt() | sympy.Gt():
+                return ("less", visit(node.lts), visit(node.gts))
+            case sympy.Le() | sympy.Ge():
+                return ("less_equal", visit(node.lts), visit(node.gts))
+            case sympy.Piecewise():
+                formula = visit(node.args[-1].expr)
+                for value, condition in reversed(node.args[:-1]):
+                    formula = ("if", visit(condition), visit(value), formula)
+                return formula
+            case sympy.ITE():
+                return ("if", *map(visit, node.args))
+            case Clip():
+                return ("min", ("max", *map(visit, node.args[:2])), visit(node.args[2]))
+            case sympy.erfc():
+                return ("add", 1.0, ("mul", -1.0, ("erf", visit(node.args[0]))))
+        if node.func in _RECIPROCALS:
+            return ("pow", (_RECIPROCALS[node.func], visit(node.args[0])), -1.0)
+        for name, kind in _NODES.items():
+            if isinstance(node, kind):
+                return (name, *map(visit, node.args))
+        raise ValueError(f"{type(node).__name__} has no closed form")
+
+    return visit(expression)
+
+
+def from_formula(formula: Formula, coordinates: Sequence[sympy.Symbol]) -> sympy.Basic:
+    """A formula in SymPy. Each number becomes the rational that its shortest decimal spells."""
+    if not isinstance(formula, tuple):
+        number = sympy.Float(formula)
+        return sympy.Rational(repr(float(formula))) if number.is_finite else number
+    operation, *operands = formula
+    if operation == "coordinate":
+        return coordinates[operands[0]]
+    if operation == "parameter":
+        return sympy.Symbol(operands[0], real=True)
+    return _BUILDERS[operation](*(from_formula(operand, coordinates) for operand in operands))
