@@ -1,0 +1,63 @@
+"""Parses a file, an expression or a solver setting."""
+
+from typing import Any
+
+from lark import UnexpectedToken
+
+from pinnc.diagnostics import Diagnostic, PinncError, Source, Span, error
+from pinnc.syntax import tree
+from pinnc.syntax.grammar import lalr
+from pinnc.syntax.mistakes import check_tokens, explain
+from pinnc.syntax.source import normalized
+from pinnc.syntax.tokens import Token, significant, statements
+
+MAX_ERRORS = 20
+
+
+def parse(source: Source) -> tree.Program:
+    """The tree of a file. The `PinncError` for a bad one has the first fault of each bad statement."""
+    source = normalized(source)
+    parsed: list[tree.Statement] = []
+    faults: list[Diagnostic] = []
+    for tokens in statements(significant(source)):
+        try:
+            parsed.append(_parse(tokens, "statement"))
+        except PinncError as fault:
+            faults += fault.diagnostics
+        if len(faults) >= MAX_ERRORS:
+            break
+    if faults:
+        raise PinncError(*faults)
+    return tree.Program(tuple(parsed), span=Span(source, 1, 1, 1, 1))
+
+
+def parse_expression(source: Source) -> tree.Expression:
+    """One expression, as `--set` and `pinnc eval` take it."""
+    return _parse_fragment(source, "expression", "write an expression, such as `2*pi`")
+
+
+def parse_setting(source: Source) -> tree.Setting:
+    """One line of a `solver` block, as `--solver` takes it."""
+    return _parse_fragment(source, "setting", "write `KEY=VALUE`, such as `tol=1e-4`")
+
+
+def _parse_fragment(source: Source, start: str, hint: str) -> Any:
+    source = normalized(source)
+    tokens = [token for token in significant(source) if token.type != "NEWLINE"]
+    if not tokens:
+        raise error(f"the {start} is empty", Span(source, 1, 1, 1, 1), hint)
+    return _parse(tokens, start)
+
+
+def _parse(tokens: list[Token], start: str) -> Any:
+    check_tokens(tokens)
+    parser: Any = lalr().parse_interactive(start=start)
+    for position, token in enumerate(tokens):
+        try:
+            parser.feed_token(token)
+        except UnexpectedToken:
+            raise explain(tokens, position, parser.accepts(), start) from None
+    try:
+        return parser.feed_eof().value
+    except UnexpectedToken:
+        raise explain(tokens, len(tokens), parser.accepts(), start) from None

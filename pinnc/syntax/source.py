@@ -1,0 +1,46 @@
+"""Reads the text of a `.pinn` file."""
+
+from pathlib import Path
+
+from pinnc.diagnostics import Source, Span, error, suggest
+
+MAX_BYTES = 1_000_000
+
+
+def read_source(path: str | Path) -> Source:
+    """The file's text, with no byte-order mark and with `\\n` between lines."""
+    name, path = str(path), Path(path)
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+    except FileNotFoundError:
+        hint = suggest(path.name, (other.name for other in path.parent.glob("*.pinn")))
+        raise error("there is no such file", name, hint or "check the path and the current folder") from None
+    except IsADirectoryError:
+        raise error("this is a folder", name, "name a `.pinn` file") from None
+    except OSError as fault:
+        raise error(f"cannot read the file: {fault.strerror}", name, "check the path and its permissions") from None
+    _check_size(name, len(content))
+    try:
+        return normalized(Source(name, content.decode()))
+    except UnicodeDecodeError as fault:
+        lines = _plain(content[: fault.start].decode()).split("\n")
+        line, column = len(lines), len(lines[-1]) + 1
+        span = Span(Source(name, _plain(content.decode(errors="replace"))), line, column, line, column + 1)
+        raise error("the file is not UTF-8 text", span, "save it as plain text with the encoding UTF-8") from None
+
+
+def normalized(source: Source) -> Source:
+    """The source as spans count it, if it is within the size limit."""
+    _check_size(source.name, len(source.text.encode(errors="replace")))
+    return Source(source.name, _plain(source.text))
+
+
+def _plain(text: str) -> str:
+    return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _check_size(name: str, size: int) -> None:
+    if size > MAX_BYTES:
+        hint = "keep data in a file of its own, and read it with `table` or `observe`"
+        raise error("the source is larger than the limit of 1 MB", Span(Source(name, ""), 1, 1, 1, 1), hint)
