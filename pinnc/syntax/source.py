@@ -2,24 +2,15 @@
 
 from pathlib import Path
 
-from pinnc.diagnostics import Source, Span, error, suggest
+from pinnc.diagnostics import Source, Span, error
+from pinnc.inputfile import read_at_most
 
 MAX_BYTES = 1_000_000
 
 
 def read_source(path: str | Path) -> Source:
     """The file's text, with no byte-order mark and with `\\n` between lines."""
-    name, path = str(path), Path(path)
-    try:
-        with path.open("rb") as file:
-            content = file.read(MAX_BYTES + 1)
-    except FileNotFoundError:
-        hint = suggest(path.name, (other.name for other in path.parent.glob("*.pinn")))
-        raise error("there is no such file", name, hint or "check the path and the current folder") from None
-    except IsADirectoryError:
-        raise error("this is a folder", name, "name a `.pinn` file") from None
-    except OSError as fault:
-        raise error(f"cannot read the file: {fault.strerror}", name, "check the path and its permissions") from None
+    name, content = str(path), read_at_most(path, MAX_BYTES + 1)
     _check_size(name, len(content))
     try:
         return normalized(Source(name, content.decode()))
