@@ -176,11 +176,21 @@ class Network:
 
 
 @dataclass(frozen=True)
+class Layer:
+    """A thin layer, in which the error is judged apart. `stretched` is the distance from it, in its own widths."""
+
+    name: str
+    focus: Focus
+    stretched: Formula
+
+
+@dataclass(frozen=True)
 class Stage:
     """One step of a continuation: the parameters that differ from the problem's, and where points must crowd."""
 
     parameters: Mapping[str, float]
     foci: tuple[Focus, ...]
+    layers: tuple[Layer, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -191,3 +201,39 @@ class Plan:
     stages: tuple[Stage, ...]
     settings: Settings
     notes: tuple[str, ...] = ()
+
+
+# What the trainer tells
+
+
+@dataclass(frozen=True)
+class Progress:
+    """One row of the history. `losses` are by term, and `errors` against `exact` by output."""
+
+    step: int
+    seconds: float
+    stage: str
+    losses: Mapping[str, float]
+    estimate: float | None = None
+    errors: Mapping[str, float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False)
+class Verdict:
+    """How a solve ended. Unless it converged, `message` names the likely cause and `hint` says what to try."""
+
+    converged: bool
+    estimate: float  # the largest of `estimates`; infinite if the solution could not be judged
+    estimates: Mapping[str, float]  # relative errors: of outputs, of outputs in layers, of unknowns, reports and cost
+    message: str
+    hint: str
+    steps: int
+    seconds: float
+    cost: float | None = None
+    unknowns: Mapping[str, float] = field(default_factory=dict)
+    reports: Mapping[str, float] = field(default_factory=dict)
+    errors: Mapping[str, float] = field(default_factory=dict)
+    misfit: float | None = None
+    standard_errors: Mapping[str, float] = field(default_factory=dict)
+    # The last interior points, of shape (count, axes), and their cSA weights
+    collocation: tuple[np.ndarray, np.ndarray] | None = None

@@ -1,0 +1,58 @@
+"""A candidate solution: each function's trained network with its corrections, and the numbers."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pinnc.networks.architectures import Layout
+from pinnc.spec import Network, Number
+
+
+@dataclass(frozen=True, eq=False)
+class Tangent:
+    """The derivative of a network in its weights, at `anchor`, along `direction`. It is never added to the weights."""
+
+    anchor: np.ndarray
+    direction: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    """The function `offset + scale*(network(weights) + the sum of the tangents)`."""
+
+    network: Network
+    weights: np.ndarray
+    offset: float = 0.0
+    scale: float = 1.0
+    tangents: tuple[Tangent, ...] = ()
+
+    @property
+    def layout(self) -> Layout:
+        return Layout.of(self.network)
+
+    def rescaled(self, offset: float, scale: float) -> "Fitted":
+        """The same function, which must have no tangents yet, with another offset and scale."""
+        weights = self.weights.copy()
+        weights[self.layout.last] *= self.scale / scale
+        weights[-1] += (self.offset - offset) / scale
+        return Fitted(self.network, weights, offset, scale)
+
+
+@dataclass(frozen=True, eq=False)
+class Approximation:
+    """`numbers` holds parameters, unknowns and totals by name, in the order in which terms expect them."""
+
+    functions: Mapping[str, Fitted]
+    numbers: Mapping[str, float]
+
+    @property
+    def vector(self) -> np.ndarray:
+        return np.fromiter(self.numbers.values(), float)
+
+    def with_numbers(self, changed: Mapping[str, float]) -> "Approximation":
+        return replace(self, numbers={**self.numbers, **changed})
+
+    def ordered(self, numbers: Iterable[Number]) -> "Approximation":
+        """The same, for terms that expect these numbers."""
+        return replace(self, numbers={number.name: self.numbers.get(number.name, number.value) for number in numbers})

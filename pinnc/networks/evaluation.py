@@ -1,0 +1,62 @@
+"""Values of terms and integrals under an approximation, at any number of points."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+
+from pinnc.geometry import Domain, Focus, Points
+from pinnc.networks.approximation import Approximation
+from pinnc.networks.batch import Batch
+from pinnc.networks.jets import Basis
+from pinnc.spec import Integral, Term
+
+BLOCK = 16384  # points held at once
+
+
+def unweighted(domain: Domain, at: np.ndarray) -> Points:
+    """Points that have no normal, and count alike."""
+    return Points(at, np.zeros((len(at), domain.space)), np.full(len(at), 1 / max(len(at), 1)))
+
+
+def anywhere(domain: Domain) -> Points:
+    """The one point at which to take a term that has no free coordinate."""
+    return unweighted(domain, np.array([domain.lower]))
+
+
+def part(points: Points, chosen: slice | np.ndarray) -> Points:
+    return Points(points.at[chosen], points.normal[chosen], points.weight[chosen])
+
+
+def evaluate(
+    term: Term, points: Points, approximation: Approximation, compiled: Mapping[str, Basis] | None = None
+) -> np.ndarray:
+    """The term at each point. Bases that are `compiled` already are used where they hold what the term reads."""
+    values = np.empty(len(points.at))
+    for start in range(0, len(values), BLOCK):
+        block = slice(start, start + BLOCK)
+        values[block] = Batch([(term, part(points, block))], approximation, compiled).evaluate(approximation).values
+    return values
+
+
+def integrated(
+    integrals: Iterable[Integral],
+    approximation: Approximation,
+    domain: Domain,
+    foci: Sequence[Focus] = (),
+    rtol: float = 1e-10,
+    compiled: Mapping[str, Basis] | None = None,
+) -> tuple[Approximation, dict[str, float]]:
+    """The approximation with each total set by adaptive quadrature, and the quadrature's error in each."""
+    errors = {}
+    for integral in integrals:
+        term = integral.integrand
+        assert term.region is not None
+        value, errors[integral.total] = domain.integrate(
+            lambda points, term=term, known=approximation: evaluate(term, points, known, compiled),
+            term.region,
+            rtol,
+            tuple(foci),
+            limit=60_000,
+        )
+        approximation = approximation.with_numbers({integral.total: float(value)})
+    return approximation, errors

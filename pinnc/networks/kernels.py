@@ -1,0 +1,86 @@
+"""The compiled passes through a network, on one chunk of points.
+
+`inputs` are the jets of the features and then of the pieces, with shape (components, features + pieces, points).
+"""
+
+import functools
+import itertools
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+
+from pinnc.networks.architectures import ACTIVATIONS, ARCHITECTURES, Layout
+from pinnc.networks.jets import Basis, Jet
+
+CHUNK = 512  # points a call: a layer's jets then stay in cache, and no shape ever changes
+
+_OPERATIONS = {
+    "tanh": jnp.tanh,
+    "sin": jnp.sin,
+    "cos": jnp.cos,
+    "exp": jnp.exp,
+    "erf": jax.lax.erf,
+    "softplus": jax.nn.softplus,
+}
+
+
+def forward(
+    layout: Layout,
+    basis: Basis,
+    weights: jax.Array,
+    inputs: jax.Array,
+    tap: Callable[[jax.Array, jax.Array], jax.Array] = lambda given, mapped: mapped,
+) -> jax.Array:
+    """The output's jet, (components, points). `tap` sees each affine map's input and result, (units, points) each."""
+    layers = iter(layout.layers(weights))
+
+    def affine(parts: tuple[jax.Array, ...]) -> Jet:
+        matrix, biases = next(layers)
+        given = jnp.concatenate(parts, axis=1)  # one product for all components
+        value, *derivatives = jnp.split(tap(given, jnp.dot(matrix, given, precision="highest")), len(parts), axis=1)
+        return Jet(basis, (value + biases[:, None], *derivatives), _OPERATIONS)
+
+    features = Jet(basis, tuple(inputs[:, : layout.features]), _OPERATIONS)
+    activation = ACTIVATIONS[layout.activation]
+    hidden = ARCHITECTURES[layout.architecture].hidden(lambda h: activation(affine(h.parts)), features, layout.depth)
+    last = tuple(map(jnp.concatenate, zip(inputs[:, layout.features :], hidden.parts, strict=True)))
+    return jnp.concatenate(affine(last).parts)
+
+
+output = jax.jit(forward, static_argnums=(0, 1))
+
+
+@functools.partial(jax.jit, static_argnums=(0, 1))
+def tangent(layout: Layout, basis: Basis, weights: jax.Array, direction: jax.Array, inputs: jax.Array) -> jax.Array:
+    """The rate at which the output's jet changes as the weights move along a direction."""
+    return jax.jvp(lambda moved: forward(layout, basis, moved, inputs), (weights,), (direction,))[1]
+
+
+@functools.partial(jax.jit, static_argnums=(0, 1))
+def rows(layout: Layout, basis: Basis, weights: jax.Array, inputs: jax.Array, cotangents: jax.Array) -> list[jax.Array]:
+    """For each point, the gradient of `cotangents · jet` in the weights: consecutive blocks of (weights, points).
+
+    One backward pass serves all points, because each point's gradient for a matrix is the sum, over components, of
+    the outer product of the cotangent of that layer's result with its input.
+    """
+    components = len(basis.components)
+
+    def tapped(taps: list[jax.Array]) -> tuple[jax.Array, list[jax.Array]]:
+        seen: list[jax.Array] = []
+
+        def tap(given: jax.Array, mapped: jax.Array) -> jax.Array:
+            seen.append(given)
+            return mapped + taps[len(seen) - 1]
+
+        return forward(layout, basis, weights, inputs, tap), seen
+
+    zeros = [jnp.zeros((units, cotangents.size), inputs.dtype) for units, _ in layout.matrices]
+    _, pull_back, given = jax.vjp(tapped, zeros, has_aux=True)
+
+    def blocks(pulled: jax.Array, given: jax.Array) -> tuple[jax.Array, jax.Array]:
+        left, right = jnp.split(pulled, components, axis=1), jnp.split(given, components, axis=1)
+        outer = functools.reduce(jnp.add, (a[:, None] * b[None] for a, b in zip(left, right, strict=True)))
+        return outer.reshape(-1, inputs.shape[-1]), left[0]
+
+    return list(itertools.chain.from_iterable(map(blocks, pull_back(cotangents)[0], given)))
