@@ -9,6 +9,7 @@ from pinnc.syntax.grammar import keywords, reserved_words, statement_words, toke
 
 CLOSERS = {"(": ")", "[": "]", "{": "}"}
 OPERATORS = frozenset(["+", "-", "*", "/", "^", "|", "&", "=", "<", "<=", ">", ">=", "and", "or", "not", "except"])
+VALUE_ENDS = frozenset(["NAME", "BOUNDARY", "NUMBER", "STRING", "SUFFIX", "PRIMES", "RPAR", "RSQB"])
 PLAIN_FORMS = {"·": "*", "**": "^", "≤": "<=", "≥": ">=", "π": "pi"}
 
 
