@@ -167,9 +167,11 @@ def _lines(origin: Origin) -> Iterator[str]:
         raise origin.fault("the file is larger than the limit of 200 MB", "keep fewer rows or columns")
     try:
         content.decode()
+        bad = content.find(0)
     except UnicodeDecodeError as fault:
-        row = len(content[: fault.end].splitlines())
-        raise origin.fault("the file is not UTF-8 text", "save it as `CSV UTF-8`", row) from None
+        bad = fault.start
+    if bad >= 0:
+        raise origin.fault("the file is not UTF-8 text", "save it as `CSV UTF-8`", len(content[: bad + 1].splitlines()))
     return io.TextIOWrapper(io.BytesIO(content), encoding="utf-8-sig")
 
 
@@ -243,7 +245,7 @@ def _gather(
                 hint = "separate the cells with semicolons if the numbers have decimal commas"
                 if separator != ",":
                     hint = "give each column one name; with empty cells or spaces in names, separate by commas"
-                raise origin.fault(f"the row has {len(row)} cells, and the header {width}", hint, number)
+                raise origin.fault(f"the header has {width} columns, and this row {len(row)}", hint, number)
             row = (row + [""] * width)[:width]
         flat += row
         numbers.append(number)

@@ -3,16 +3,16 @@
 import difflib
 import unicodedata
 from dataclasses import replace
-from itertools import takewhile
+from itertools import pairwise, takewhile
 
 from pinnc.diagnostics import PinncError, error
 from pinnc.syntax.grammar import lalr, reserved_words, statement_words
 from pinnc.syntax.tokens import CLOSERS, OPERATORS, VALUE_ENDS, Token, is_superscript
 
 MAX_BRACKETS = 50
-MAX_LEAVES = 100_000  # each name or number is a node, so more of them are past the limit on nodes
 SHOWN_LENGTH = 40  # of a token that a message quotes
 
+DOUBLE_QUOTES = 'write straight double quotes, as in `"data.csv"`'
 FORMS = {
     "domain": "`domain x in [0, 1], y in [0, 2]` or `domain (x, y) in SHAPE`",
     "time": "`time t in [0, 1]`",
@@ -52,7 +52,7 @@ CHARACTERS = {
     "÷∕⁄": "write `/`",
     "–—‐‑‒": "write `-`",
     "’′‘´`″": "write `'` for a derivative, and straight double quotes around a path",
-    "“”„«»": 'write straight double quotes, as in `"data.csv"`',
+    "“”„«»": DOUBLE_QUOTES,
     "∞": "write `inf`",
     "√": "write `sqrt(...)`",
     "∫": "write `int(...)`",
@@ -84,9 +84,8 @@ DIGRAPHS = {
 
 
 def check_tokens(tokens: list[Token]) -> None:
-    """Refuses stray characters, brackets that do not pair, and a statement past the limits."""
+    """Refuses stray characters, and brackets that do not pair or are nested too deeply."""
     opened: list[Token] = []
-    leaves = 0
     for position, token in enumerate(tokens):
         if token.type == "STRAY":
             raise _stray(tokens, position)
@@ -97,10 +96,6 @@ def check_tokens(tokens: list[Token]) -> None:
                 raise error(f"more than {MAX_BRACKETS} brackets are nested", token.span, hint)
         elif token.text in CLOSERS.values():
             _check_pair(opened.pop() if opened else None, token)
-        leaves += token.type in ("NAME", "NUMBER")
-        if leaves > MAX_LEAVES:
-            hint = "write a series with `sum(EXPR, k, 1, n)`, and read data with `table`"
-            raise error(f"the statement has more than {MAX_LEAVES:,} names and numbers", token.span, hint)
     if opened:
         raise _unclosed(opened[-1])
 
@@ -126,6 +121,8 @@ def _stray(tokens: list[Token], position: int) -> PinncError:
     span = replace(token.span, end_column=token.column + 1)
     if letter == '"':
         return error("this quote is never closed", span, 'end the text with `"` on the same line')
+    if any(a.type == "PRIMES" and b.text in ("from", "(", ",") for b, a in pairwise(tokens[:position])):
+        return error("single quotes do not enclose text", span, DOUBLE_QUOTES)
     if is_superscript(letter):
         raised = unicodedata.normalize("NFKC", "".join(takewhile(is_superscript, token.written))).replace("−", "-")
         base = before if before[:1].isalnum() else "(...)"
@@ -161,7 +158,8 @@ def explain(tokens: list[Token], position: int, accepts: set[str], start: str) -
 
 def _misspelt_keyword(tokens: list[Token], position: int) -> PinncError | None:
     first, stop = tokens[0], tokens[position].text if position < len(tokens) else ""
-    if first.type != "NAME" or not (position == 1 or stop in ("in", "from")):
+    equation = any(token.text == "=" for token in tokens[:position])
+    if first.type != "NAME" or equation or not (position == 1 or stop in ("in", "from")):
         return None
     word = _cut(first.text).casefold()
     close = [SYNONYMS[word]] if word in SYNONYMS else difflib.get_close_matches(word, statement_words(), 1, 0.7)
@@ -170,7 +168,7 @@ def _misspelt_keyword(tokens: list[Token], position: int) -> PinncError | None:
     elif close:
         hint = f"did you mean `{close[0]}`?"
     elif stop == "in":
-        hint = "start the line with `domain`, `time`, `param` or `control`; before a region, write `on`"
+        hint = "start the line with `domain`, `time`, `param` or `control`"
     else:
         return None
     return error(f"no statement starts with `{_cut(first.text)}`", first.span, hint)
@@ -208,15 +206,18 @@ def _habit(tokens: list[Token], position: int, accepts: set[str]) -> PinncError 
     multiplied = "TIMES" in accepts and last.type in VALUE_ENDS and last.line == token.line
     if multiplied and token.type in ("NAME", "NUMBER"):
         return _side_by_side(last, token)
-    if token.text == "," and last.type == following.type == "NUMBER" and following.column == token.end_column:
+    between_digits = last.type == following.type == "NUMBER" and following.column == token.end_column
+    if token.text == "," and between_digits and "$END" in accepts:
         hint = f"write `{_cut(last.text)}.{_cut(following.text)}`, and no thousands separator"
         return error("a number has a decimal point, not a comma", token.span, hint)
     if token.text == "|" and "NUMBER" in accepts:
         hint = "write `abs(x)`, or `norm(v)` for a vector"
+    elif token.text in (",", "]") and {"RSQB", "COMMA"} & accepts and "NUMBER" not in accepts and "$END" not in accepts:
+        hint = "square brackets hold an interval `[a, b]` or one index, as in `A[1][2]`; a vector is `(a, b, c)`"
     elif token.text == "{":
-        hint = "braces belong to `solver`; write `u_xx`, `x^2` and round brackets"
+        hint = "write `u_xx`, `x^2` and round brackets; a brace follows only `solver`, on the same line"
     elif token.type == "PRIMES" and "STRING" in accepts:
-        hint = 'put a path or a column\'s name in double quotes, as in `"data.csv"`'
+        hint = DOUBLE_QUOTES
     elif token.type == "SUFFIX":
         hint = "a name starts with a letter, and a derivative has no space: `u_x`"
     elif token.text in ("<", ">") and "AT_MOST" in accepts:
@@ -243,7 +244,7 @@ def _side_by_side(left: Token, right: Token) -> PinncError:
     before = "(...)" if left.text == ")" else _cut(left.text)
     hint = f"write `{before}*{_cut(right.text)}`"
     if left.type == "NAME":
-        hint += f", or `{before}({_cut(right.text)})` for a function"
+        hint += f", or `{before}({_cut(right.text)})` if `{before}` is a function"
     return error("there is no implicit multiplication", replace(right.span, column=left.column), hint)
 
 

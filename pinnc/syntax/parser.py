@@ -9,9 +9,10 @@ from pinnc.syntax import tree
 from pinnc.syntax.grammar import lalr
 from pinnc.syntax.mistakes import check_tokens, explain
 from pinnc.syntax.source import normalized
-from pinnc.syntax.tokens import Token, significant, statements
+from pinnc.syntax.tokens import VALUE_ENDS, Token, scan, statements
 
 MAX_ERRORS = 20
+MAX_NODES = 100_000
 
 
 def parse(source: Source) -> tree.Program:
@@ -19,7 +20,7 @@ def parse(source: Source) -> tree.Program:
     source = normalized(source)
     parsed: list[tree.Statement] = []
     faults: list[Diagnostic] = []
-    for tokens in statements(significant(source)):
+    for tokens in statements(_tokens(source)):
         try:
             parsed.append(_parse(tokens, "statement"))
         except PinncError as fault:
@@ -43,10 +44,26 @@ def parse_setting(source: Source) -> tree.Setting:
 
 def _parse_fragment(source: Source, start: str, hint: str) -> Any:
     source = normalized(source)
-    tokens = [token for token in significant(source) if token.type != "NEWLINE"]
+    tokens = [token for token in _tokens(source) if token.type != "NEWLINE"]
     if not tokens:
         raise error(f"the {start} is empty", Span(source, 1, 1, 1, 1), hint)
     return _parse(tokens, start)
+
+
+def _tokens(source: Source) -> list[Token]:
+    """The tokens that the grammar reads. A text is refused as soon as those that start a node pass the limit."""
+    tokens: list[Token] = []
+    nodes = 0
+    for token in scan(source):
+        if token.type in ("SPACE", "COMMENT"):
+            continue
+        sign = token.text in ("+", "-") and not (tokens and tokens[-1].type in VALUE_ENDS)
+        nodes += sign or token.type in ("NAME", "NUMBER", "STRING", "NOT", "LPAR", "LSQB")
+        if nodes > MAX_NODES:
+            hint = "write a series with `sum(EXPR, k, 1, n)`, and read data with `table`"
+            raise error(f"the source has more than {MAX_NODES:,} nodes", token.span, hint)
+        tokens.append(token)
+    return tokens
 
 
 def _parse(tokens: list[Token], start: str) -> Any:

@@ -76,10 +76,6 @@ def is_superscript(letter: str) -> bool:
     return unicodedata.decomposition(letter).startswith("<super>")
 
 
-def significant(source: Source) -> Iterator[Token]:
-    return (token for token in scan(source) if token.type not in ("SPACE", "COMMENT"))
-
-
 def goes_on(last: Token, brackets: list[str]) -> bool:
     """Whether a line that ends with this token, inside these brackets, is continued by the next."""
     return last.text in OPERATORS or last.text == "," or (bool(brackets) and brackets[-1] != "{")
