@@ -191,6 +191,7 @@ class Stage:
     parameters: Mapping[str, float]
     foci: tuple[Focus, ...]
     layers: tuple[Layer, ...] = ()
+    horizon: float = 1.0  # the share of the time interval that is trained, from its start
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,24 @@ class Tangent:
 
 
 @dataclass(frozen=True, eq=False)
+class Span:
+    """The tangents of one function's network at an anchor: along the `chosen` weights, or along all."""
+
+    function: str
+    anchor: np.ndarray
+    chosen: np.ndarray | None = None
+
+    @property
+    def size(self) -> int:
+        return len(self.anchor if self.chosen is None else self.chosen)
+
+    def direction(self, coefficients: np.ndarray) -> np.ndarray:
+        direction = np.zeros_like(self.anchor)
+        direction[slice(None) if self.chosen is None else self.chosen] = coefficients
+        return direction
+
+
+@dataclass(frozen=True, eq=False)
 class Fitted:
     """The function `offset + scale*(network(weights) + the sum of the tangents)`."""
 
@@ -32,11 +50,12 @@ class Fitted:
         return Layout.of(self.network)
 
     def rescaled(self, offset: float, scale: float) -> "Fitted":
-        """The same function, which must have no tangents yet, with another offset and scale."""
-        weights = self.weights.copy()
-        weights[self.layout.last] *= self.scale / scale
+        """The same function, with another offset and scale."""
+        weights, ratio = self.weights.copy(), self.scale / scale
+        weights[self.layout.last] *= ratio
         weights[-1] += (self.offset - offset) / scale
-        return Fitted(self.network, weights, offset, scale)
+        tangents = tuple(Tangent(tangent.anchor, tangent.direction * ratio) for tangent in self.tangents)
+        return Fitted(self.network, weights, offset, scale, tangents)
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,10 +11,10 @@ import numpy as np
 
 from pinnc.geometry import Points
 from pinnc.networks import kernels
-from pinnc.networks.approximation import Approximation, Fitted
+from pinnc.networks.approximation import Approximation, Fitted, Span
 from pinnc.networks.jets import Basis, formula_jets
 from pinnc.networks.kernels import CHUNK
-from pinnc.spec import Network, Term
+from pinnc.spec import Derivative, Network, Term
 
 
 def bases_for(terms: Iterable[Term], compiled: Mapping[str, Basis] | None = None) -> dict[str, Basis]:
@@ -87,6 +87,7 @@ class Reading:
     """One read of a placed term: its `rows` among the term's reads, and its `columns` among the function's points."""
 
     function: str
+    derivative: Derivative
     select: np.ndarray
     rows: slice
     columns: slice
@@ -144,6 +145,7 @@ class Batch:
         self.bases = bases_for((term for term, _ in terms), compiled)
         self.precision = precision
         self.size = 0
+        self._axes = terms[0][1].at.shape[1]
         self.counts = dict.fromkeys(self.bases, 0)
         self._where: dict[str, list[np.ndarray]] = {name: [] for name in self.bases}
         # Runs of a function's points that belong to runs of rows: (first point, first row, count).
@@ -169,7 +171,8 @@ class Batch:
                 self._runs[name] += [(first, self.size, count) for first in range(start, self.counts[name], count)]
             row = readings[-1].rows.stop if readings else 0
             rows = slice(row, row + len(flat) // count)
-            readings.append(Reading(name, self.bases[name].select(read.derivative), rows, columns[name, read.site]))
+            select = self.bases[name].select(read.derivative)
+            readings.append(Reading(name, read.derivative, select, rows, columns[name, read.site]))
         self.size += count
         shapes = tuple(where[read.site].shape[:-2] for read in term.reads)
         places = chunks(np.hstack([points.at, points.normal]).T)
@@ -204,11 +207,18 @@ class Batch:
             np.concatenate([result[1 + placed.reads :] for placed, result in pairs], axis=1),
         )
 
-    def add_jacobian(
-        self, out: np.ndarray, name: str, fitted: Fitted, anchor: np.ndarray, values: Values, factors: np.ndarray
-    ) -> None:
-        """Adds to `out`, (weights, rows), the derivative of `factors*values` along each tangent at the anchor."""
-        if name not in self.bases:
+    def rates(self, name: str, network: Network) -> np.ndarray:
+        """How fast the network's features vary along each axis that is differentiated: (axes, the function's points)."""
+        spread, rates = np.array(network.spread), np.zeros((self._axes, self.counts[name]))
+        for index, ((axes, _), *others) in enumerate(self.bases[name].components):
+            if len(axes) == 1 and not others:
+                slopes = self.inputs[name][:, index, : len(spread)] * spread[:, None]
+                rates[axes] = np.linalg.norm(slopes, axis=1).ravel()[: self.counts[name]]
+        return rates
+
+    def add_jacobian(self, out: np.ndarray, span: Span, fitted: Fitted, values: Values, factors: np.ndarray) -> None:
+        """Adds to `out`, (the span's weights, rows), the derivative of `factors*values` along each of its tangents."""
+        if (name := span.function) not in self.bases:
             return
         cotangents = np.zeros((len(self.bases[name].components), self.counts[name]))
         for placed, slopes in zip(self.placed, values.in_reads, strict=True):
@@ -216,22 +226,25 @@ class Batch:
                 if reading.function == name:
                     weighted = slopes[reading.rows] * (factors[placed.rows] * fitted.scale)
                     cotangents[:, reading.columns] += np.outer(reading.select, weighted)
-        fixed = fitted.layout, self.bases[name], anchor.astype(self.precision)
+        fixed = fitted.layout, self.bases[name], span.anchor.astype(self.precision)
         pairs = zip(self.inputs[name], chunks(cotangents.astype(self.precision)), strict=True)
         with jax.enable_x64():
             for index, blocks in enumerate(_ahead(kernels.rows(*fixed, *pair) for pair in pairs)):
-                self._scatter(out, self._runs[name], index * CHUNK, blocks)
+                _scatter(out, self._runs[name], index * CHUNK, blocks, span.chosen)
 
-    @staticmethod
-    def _scatter(out: np.ndarray, runs: list[tuple[int, int, int]], start: int, blocks: list[jax.Array]) -> None:
-        top = 0
-        for block in map(np.asarray, blocks):
-            for first, row, count in runs:
-                low, high = max(first, start), min(first + count, start + CHUNK)
-                if low < high:
-                    target = out[top : top + len(block), row + low - first : row + high - first]
-                    target += block[:, low - start : high - start]
-            top += len(block)
+
+def _scatter(
+    out: np.ndarray, runs: list[tuple[int, int, int]], start: int, blocks: list[jax.Array], chosen: np.ndarray | None
+) -> None:
+    """Adds each of a chunk's points to the row that reads it."""
+    top = 0
+    for block in map(np.asarray, blocks) if chosen is None else [np.concatenate(blocks)[chosen]]:
+        for first, row, count in runs:
+            low, high = max(first, start), min(first + count, start + CHUNK)
+            if low < high:
+                target = out[top : top + len(block), row + low - first : row + high - first]
+                target += block[:, low - start : high - start]
+        top += len(block)
 
 
 def _ahead(results: Iterator[Any]) -> Iterator[Any]:
