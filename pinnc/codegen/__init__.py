@@ -1,0 +1,118 @@
+"""From a derived `Problem` to a readable JAX module, and from that very text to the records that are trained."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import sympy
+
+from pinnc import spec
+from pinnc.codegen.loading import loaded
+from pinnc.codegen.module import Module
+from pinnc.diagnostics import Span
+from pinnc.geometry import Whole
+from pinnc.model.nodes import unfold_fluxes
+from pinnc.model.problem import Measured, Problem, Stated
+
+__all__ = ["generate", "load", "load_expressions"]
+
+
+def generate(problem: Problem) -> str:
+    """The source of a module that imports only JAX and NumPy. The same problem always gives the same text."""
+    module = Module(problem)
+    return module.text(_whole_system(module))
+
+
+def load(problem: Problem) -> spec.System:
+    """Runs the text that `generate` gives, and wraps its functions."""
+    module = Module(problem)
+    system = _whole_system(module)
+    return loaded(system, module.text(system))
+
+
+def load_expressions(problem: Problem, expressions: Mapping[str, sympy.Expr]) -> spec.System:
+    """A system with no equations, whose `reports` are the expressions, with the integrals that they need.
+
+    Its numbers begin with the same parameters and unknowns as those of `load`. A term has no region if its expression
+    has no free coordinate.
+    """
+    module = Module(problem)
+    reports = {label: _value(module, "expression", label, value, label) for label, value in expressions.items()}
+    system = _system(module, 0, residuals=(), outputs={}, reports=reports)
+    return loaded(system, module.text(system))
+
+
+def _whole_system(module: Module) -> spec.System:
+    problem = module.problem
+    residuals = tuple(
+        module.term("residual", one.label, one.residual, one.region, one.span, one.origin) for one in problem.equations
+    )
+    objectives = tuple(
+        spec.Objective(
+            module.term("objective", one.label, one.integrand, one.region, one.span), one.squared, one.penalty
+        )
+        for one in problem.objectives
+    )
+    observations = tuple(_samples(module, "observed", measured) for measured in problem.observations)
+    trained = len(module.integrals)
+
+    def stated(kind: str, label: str, value: Stated) -> spec.Term:
+        return _value(module, kind, label, value.expression, value.span)
+
+    def closed_form(kind: str, name: str, value: Stated) -> spec.Term:
+        return module.term(kind, name, unfold_fluxes(value.expression), outputs[name].term.region, value.span)
+
+    outputs = {
+        function.name: spec.Output(
+            module.term("output", function.name, function.applied, function.region, function.span),
+            function.role,
+            tuple(map(problem.coordinates.index, function.applied.args)),
+        )
+        for function in (*problem.functions, *(function for function, _ in problem.eliminated))
+    }
+    return _system(
+        module,
+        trained,
+        residuals=residuals,
+        objectives=objectives,
+        observations=observations,
+        outputs=outputs,
+        cost=problem.cost and stated("cost", "cost", problem.cost),
+        reports={name: stated("report", name, report) for name, report in problem.reports.items()},
+        guesses={name: closed_form("guess", name, guess) for name, guess in problem.guesses.items()},
+        exact={
+            name: _samples(module, "measured", known)
+            if isinstance(known, Measured)
+            else closed_form("exact", name, known)
+            for name, known in problem.exact.items()
+        },
+        curvature=tuple(
+            module.term("curvature", one.label, one.integrand ** (2 if one.squared else 1), one.region, one.span)
+            for one in problem.curvature
+        ),
+    )
+
+
+def _system(module: Module, trained: int, **terms: Any) -> spec.System:
+    """The record of all that was written. The first `trained` integrals are those that trained terms use."""
+    problem = module.problem
+    return spec.System(
+        domain=problem.domain,
+        coordinates=tuple(coordinate.name for coordinate in problem.coordinates),
+        functions=tuple(function.name for function in problem.functions),
+        numbers=tuple(module.numbers),
+        integrals=tuple(
+            spec.Integral(term.label, term, index < trained) for index, term in enumerate(module.integrals.values())
+        ),
+        **terms,
+    )
+
+
+def _value(module: Module, kind: str, label: str, expression: sympy.Expr, where: Span | str) -> spec.Term:
+    """A term that is only evaluated, so that a derivative across a jump means the one on either side."""
+    region = Whole() if expression.free_symbols & set(module.problem.coordinates) else None
+    return module.term(kind, label, unfold_fluxes(expression), region, where)
+
+
+def _samples(module: Module, kind: str, measured: Measured) -> spec.Samples:
+    term = module.term(kind, measured.label, unfold_fluxes(measured.expression), Whole(), measured.span)
+    return spec.Samples(term, measured.points, measured.values, measured.noise)

@@ -1,0 +1,201 @@
+"""The text of a generated module, written one term at a time."""
+
+import itertools
+import re
+import textwrap
+from collections.abc import Iterable, Mapping
+from typing import Literal
+
+import numpy as np
+import sympy
+
+from pinnc import spec
+from pinnc.codegen import runtime
+from pinnc.codegen.graph import Code, Input, call, inputs, statements
+from pinnc.codegen.loading import Defined
+from pinnc.codegen.names import Names
+from pinnc.codegen.printer import NotComputable, literal
+from pinnc.codegen.translation import Reading, Translator
+from pinnc.diagnostics import Span, error, printable
+from pinnc.geometry import Both, Either, Except, Region, Slice, Where, Whole
+from pinnc.model.nodes import Grid, Over, substitute
+from pinnc.model.problem import Problem
+
+NUDGE_SHARE = 1e-10  # of the domain's size
+WIDTH = 120
+_ARGUMENTS = ("point", "normal", "numbers", "reads")
+_RESERVED = """
+    jax jnp np term differentiate evaluate with_totals jitted residuals loss SOURCE COORDINATES FUNCTIONS NUMBERS NUDGE
+    RESIDUALS OBJECTIVES SQUARED OBSERVATIONS INTEGRALS OUTPUTS COST REPORTS GUESSES EXACT CURVATURE
+""".split()  # noqa: SIM905
+
+
+class Module:
+    """Each `term` adds a function to the text, and returns a record that names it."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+        self.numbers: list[spec.Number] = []
+        self.integrals: dict[Over, spec.Term] = {}
+        self._names = Names([*_ARGUMENTS, *_RESERVED, *runtime.FUNCTIONS])
+        self._translator = Translator(problem, self._names, self._total)
+        self._definitions: list[str] = []
+        self._sites: dict[Code, Defined] = {}
+        self._totals = itertools.count(1)
+        self._where: Span | str = problem.source.name
+        self._eliminated: dict[sympy.Expr, sympy.Expr] = {}
+        for function, definition in problem.eliminated:
+            self._eliminated[function.applied] = substitute(definition, self._eliminated)
+        for symbol, value in problem.parameters.items():
+            self._number(symbol, spec.Number(symbol.name, "param", float(value)))
+        for unknown in problem.unknowns:
+            bounds = (unknown.lower, unknown.upper)
+            self._number(unknown.symbol, spec.Number(unknown.symbol.name, unknown.role, unknown.guess, *bounds))
+
+    def term(
+        self, kind: str, label: str, expression: sympy.Expr, region: Region | None, where: Span | str, note: str = ""
+    ) -> spec.Term:
+        """Writes the function of one expression, named after its `kind` and `label`. Errors are reported at `where`."""
+        self._where = where
+        try:
+            body = self._translator.translate(substitute(sympy.S(expression), self._eliminated))
+        except NotComputable as fault:
+            raise error(fault.args[0], where, fault.args[1]) from None
+        name = self._names.of(object(), label if label.startswith(kind) else f"{kind} {label}")
+        readings = [self._translator.readings[node] for place, node in inputs(body).items() if place[0] == "reads"]
+        reads = tuple(
+            spec.Read(read.function, read.derivative, read.site and self._site(read.site)) for read in readings
+        )
+        line = where.line if isinstance(where, Span) else 0
+        remark = ", ".join(filter(None, [line and f"line {line}", printable(note)]))
+        self._definitions.append(
+            _bracketed("@term(", [repr(label), *map(self._declared, readings)], ")")
+            + f"\n{self._function(name, _ARGUMENTS, body if body.operands else call('jnp.asarray', body), remark)}"
+        )
+        return spec.Term(label, Defined(name), reads, region, self._kind(region), line)
+
+    def text(self, system: spec.System) -> str:
+        """The whole module, which ends with tables of the system's terms."""
+        translator = self._translator
+        definitions = [_table(name, grid) for name, grid in translator.tables.items()]
+        for function, spelling, body in translator.abbreviations.values():
+            arguments = [variable.template for variable in inputs(body).values()]
+            definitions.append(self._function(function, arguments, body, spelling))
+        definitions += self._definitions
+        called = set(re.findall(r"(?<![\w.])(\w+)\(", "".join(definitions)))
+        helpers = [runtime.TERM]
+        for name, source in runtime.FUNCTIONS.items():
+            if name in called:
+                helpers.append(source)
+                called.update(re.findall(r"(\w+)\(", source))
+        parts = [self._constants(system), *helpers, *definitions, self._tables(system), runtime.CLOSING]
+        return f"{runtime.OPENING}\n\n" + "\n\n\n".join(parts) + "\n"
+
+    def _number(self, symbol: sympy.Symbol, number: spec.Number) -> Code:
+        self.numbers.append(number)
+        return self._translator.declare(symbol, Input("numbers", len(self.numbers) - 1))
+
+    def _total(self, node: Over) -> Code:
+        if node not in self.integrals:
+            if ranged := sorted(node.free_symbols & set(self.problem.coordinates), key=str):
+                raise NotComputable(
+                    f"this integral has a different value for each `{ranged[0]}`",
+                    "integrate over one coordinate at a time, as in `int(u, x)`",
+                )
+            label = f"total {next(self._totals)}"
+            self.integrals[node] = self.term("integrand of", label, node.integrand, node.region, self._where)
+            self._number(sympy.Symbol(label), spec.Number(label, "total"))
+        return self._translator.variables[sympy.Symbol(self.integrals[node].label)]
+
+    def _site(self, site: Code) -> Defined:
+        if site not in self._sites:
+            name = self._names.of(site, f"site {len(self._sites) + 1}")
+            self._definitions.append(self._function(name, _ARGUMENTS[:3], site))
+            self._sites[site] = Defined(name)
+        return self._sites[site]
+
+    def _declared(self, reading: Reading) -> str:
+        site = f", {self._site(reading.site)}" if reading.site else ""
+        return f"({reading.function!r}, {reading.derivative!r}{site})"
+
+    def _function(self, name: str, arguments: Iterable[str], body: Code, remark: str = "") -> str:
+        """A definition. If it takes `point` and the rest, it first gives their entries names."""
+        arguments, lines = list(arguments), []
+        for argument in filter(arguments.__contains__, _ARGUMENTS):
+            used = [(place, node.template) for (source, place), node in inputs(body).items() if source == argument]
+            if argument != "reads":
+                lines += [f"{variable} = {argument}[{place}]" for place, variable in used]
+            elif used:
+                lines.append(f"[{', '.join(variable for _, variable in used)}] = reads")
+        heading = f"def {name}({', '.join(arguments)}):" + (f"  # {' '.join(remark.split())}" if remark else "")
+        return "\n    ".join([heading, *lines, *statements(body, self._names)])
+
+    def _kind(self, region: Region | None) -> Literal["interior", "boundary", "initial", "single"]:
+        match region:
+            case None:
+                return "single"
+            case Whole():
+                return "interior"
+            case Slice(axis) if self.problem.coordinates[axis] == self.problem.time:
+                return "initial"
+            case Where(part) | Except(part):
+                return self._kind(part)
+            case Both(parts):
+                return max(map(self._kind, parts), key=["interior", "boundary", "initial"].index)
+            case Either(parts):
+                return max(map(self._kind, parts), key=["initial", "boundary", "interior"].index)
+        return "boundary"
+
+    def _constants(self, system: spec.System) -> str:
+        domain = self.problem.domain
+        size = max((domain.upper - domain.lower)[: max(domain.space, 1)])
+        numbers = (f"    {number.name!r}: {literal(number.value)},  # {number.role}\n" for number in system.numbers)
+        return "\n".join(
+            [
+                f"SOURCE = {self.problem.source.name!r}",
+                _bracketed("COORDINATES = [", map(repr, system.coordinates), "]"),
+                _bracketed("FUNCTIONS = [", map(repr, system.functions), "]"),
+                f"NUMBERS = {{\n{''.join(numbers)}}}",
+                f"NUDGE = {literal(NUDGE_SHARE * size)}  # the two sides of an interface are read this far from it",
+            ]
+        )
+
+    def _tables(self, system: spec.System) -> str:
+        def labelled(terms: Iterable[spec.Term]) -> dict[str, spec.Term]:
+            return {term.label: term for term in terms}
+
+        tables: Mapping[str, Mapping[str, spec.Term]] = {
+            "RESIDUALS": labelled(system.residuals),
+            "OBJECTIVES": labelled(objective.term for objective in system.objectives),
+            "OBSERVATIONS": labelled(samples.term for samples in system.observations),
+            "INTEGRALS": labelled(integral.integrand for integral in system.integrals),
+            "OUTPUTS": labelled(output.term for output in system.outputs.values()),
+            "REPORTS": system.reports,
+            "GUESSES": system.guesses,
+            "EXACT": {name: known for name, known in system.exact.items() if isinstance(known, spec.Term)},
+            "CURVATURE": labelled(system.curvature),
+        }
+        lines = [
+            _bracketed(f"{title} = {{", (f"{key!r}: {term.compute}" for key, term in terms.items()), "}")
+            for title, terms in tables.items()
+        ]
+        squared = (repr(objective.term.label) for objective in system.objectives if objective.squared)
+        cost = system.cost and system.cost.compute
+        return "\n".join([*lines, _bracketed("SQUARED = [", squared, "]"), f"COST = {cost}"])
+
+
+def _bracketed(opening: str, entries: Iterable[str], closing: str) -> str:
+    """Entries on one line if they fit, or else one a line."""
+    entries = list(entries)
+    line = f"{opening}{', '.join(entries)}{closing}"
+    return line if len(line) <= WIDTH else "\n".join([opening, *(f"    {entry}," for entry in entries), closing])
+
+
+def _table(name: str, grid: Grid) -> str:
+    def array(values: np.ndarray) -> str:
+        return f"np.array({values.astype(float).tolist()})"
+
+    entries = [f'"knots": [{", ".join(map(array, grid.knots))}],', f'"values": {array(grid.values)},']
+    indents = {"initial_indent": " " * 4, "subsequent_indent": " " * 8}
+    lines = (textwrap.fill(entry, WIDTH, break_on_hyphens=False, **indents) for entry in entries)  # type: ignore[arg-type]
+    return "\n".join([f"{name} = {{  # column {grid.column!r} of {grid.path!r}", *lines, "}"])

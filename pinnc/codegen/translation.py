@@ -1,0 +1,243 @@
+"""From the expressions of a `Problem` to code: variables, reads, abbreviations, cases, tables and integrals."""
+
+import functools
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import sympy
+from sympy.core.function import AppliedUndef
+
+from pinnc.codegen.combinations import Combination, merged
+from pinnc.codegen.graph import Code, Input, call, code, inputs
+from pinnc.codegen.kinks import kinks
+from pinnc.codegen.names import Names
+from pinnc.codegen.printer import NotComputable, operation
+from pinnc.model.nodes import NUDGE, Along, At, Delta, Flux, Grid, Over, Table, differentiate, normal, walk
+from pinnc.model.problem import Problem
+from pinnc.spec import Derivative
+
+GAUSS_NODES = 32
+MOST_PANELS = 64
+MOST_NODES = GAUSS_NODES**3
+# Nodes whose values and slopes are finite wherever their arguments are.
+_TAME = (sympy.Atom, sympy.Add, sympy.Mul, sympy.sin, sympy.cos, sympy.tanh, sympy.atan, sympy.Abs, sympy.sign)
+
+
+class Reading(NamedTuple):
+    """A read before its site is a function: the site is code for every axis, or nothing."""
+
+    function: str
+    derivative: Derivative
+    site: Code | None
+
+
+class Abbreviation(NamedTuple):
+    """A `let`, or a derivative of one, as a function of the variables that it uses."""
+
+    function: str
+    spelling: str
+    body: Code
+
+
+@dataclass(frozen=True)
+class _Scope:
+    moved: tuple[tuple[sympy.Symbol, Code], ...] = ()  # the variables that an `At` or an `Along` has given values
+    shape: tuple[int, ...] = ()  # of the enclosing inner quadratures, innermost first
+    guard: Code | None = None  # the condition under which the enclosing branch is taken
+
+    def moving(self, values: Mapping[sympy.Symbol, Code]) -> "_Scope":
+        return replace(self, moved=tuple({**dict(self.moved), **values}.items()))
+
+    def guarded(self, variable: Code) -> Code:
+        return variable if self.guard is None else call("only", self.guard, variable)
+
+
+@dataclass
+class Translator:
+    """Translates the expressions of one module, and gathers the definitions that they share."""
+
+    problem: Problem
+    names: Names
+    total: Callable[[Over], Code]  # the variable that holds an integral
+    variables: dict[sympy.Symbol, Code] = field(default_factory=dict)
+    readings: dict[Code, Reading] = field(default_factory=dict)
+    abbreviations: dict[sympy.Expr, Abbreviation] = field(default_factory=dict)
+    tables: dict[str, Grid] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        for axis, coordinate in enumerate(self.problem.coordinates):
+            self.declare(coordinate, Input("point", axis))
+        for axis in range(len(self.problem.space)):
+            self.declare(normal(axis), Input("normal", axis))
+
+    def declare(self, symbol: sympy.Symbol, source: Input) -> Code:
+        self.variables[symbol] = code(self.names.of(symbol, symbol.name), input=source)
+        return self.variables[symbol]
+
+    def translate(self, expression: sympy.Expr) -> Code:
+        expression, combinations = merged(expression, self.problem.abbreviations)
+        return _Expression(self, combinations).visit(expression, _Scope())
+
+    def abbreviation(self, node: sympy.Expr) -> Abbreviation:
+        if node not in self.abbreviations:
+            name, along = _differentiated(node)
+            spelling = _suffixed(name.name, along)
+            body = self.translate(functools.reduce(differentiate, along, self.problem.abbreviations[name]))
+            self.abbreviations[node] = Abbreviation(self.names.of(("let", node), f"let {spelling}"), spelling, body)
+        return self.abbreviations[node]
+
+    def reading(self, reading: Reading, spelling: str) -> Code:
+        name = self.names.of(reading, spelling)
+        variable = next((known for known in self.readings if known.template == name), None)
+        variable = variable or code(name, input=Input("reads", len(self.readings)))
+        self.readings[variable] = reading
+        return variable
+
+    def table(self, grid: Grid) -> str:
+        name = self.names.of(repr(replace(grid, slopes=())), f"table {grid.column}")
+        self.tables[name] = grid
+        return name
+
+    @functools.cached_property
+    def integrating(self) -> set[sympy.Expr]:
+        """The abbreviations that hold an inner quadrature, whose shape depends on where they are used."""
+        found: set[sympy.Expr] = set()
+        for name, value in self.problem.abbreviations.items():
+            if any(isinstance(node, Along) or node in found for node in walk(value, closed=(Over,))):
+                found.add(name)
+        return found
+
+
+class _Expression:
+    """The translation of one expression, in which some derivatives stand for combinations."""
+
+    def __init__(self, shared: Translator, combinations: Mapping[sympy.Expr, Combination]) -> None:
+        self.shared, self.problem, self.combinations = shared, shared.problem, combinations
+        self.visit = functools.cache(self._translate)
+
+    def _translate(self, node: sympy.Basic, scope: _Scope) -> Code:
+        match node:
+            case At():
+                unguarded = replace(scope, guard=None)
+                scope = scope.moving({name: self.visit(value, unguarded) for name, value in node.place.items()})
+                return self._named(node.body, scope, self.combinations.get(node))
+            case sympy.Symbol() | AppliedUndef() | sympy.Derivative():
+                return self._named(node, scope, self.combinations.get(node))
+            case sympy.Piecewise():
+                return self._cases(node.args, scope)
+            case Along():
+                return self._along(node, scope)
+            case Over():
+                return scope.guarded(self.shared.total(node))
+            case Table():
+                table, slopes = code(self.shared.table(node.grid)), code(repr(node.grid.slopes))
+                return call("interpolate", table, slopes, *(self.visit(part, scope) for part in node.arguments))
+            case Delta() | sympy.DiracDelta():
+                raise NotComputable("a delta has no value at a point", "use `delta` only as a source in an equation")
+        return operation(node, lambda part: self.visit(part, scope))
+
+    def _named(self, node: sympy.Expr, scope: _Scope, combination: Combination | None) -> Code:
+        name = _differentiated(node)[0]
+        if moved := dict(scope.moved).get(node):
+            return scope.guarded(moved)
+        if node in self.shared.variables:
+            return scope.guarded(self.shared.variables[node])
+        if node == NUDGE:
+            return code("NUDGE")
+        if name in self.shared.integrating:
+            return self.visit(self.problem.written_out(node), scope)
+        if name in self.problem.abbreviations:
+            return self._abbreviation(node, scope)
+        if isinstance(name, AppliedUndef):
+            return self._read(name, combination or ((node, sympy.S.One),), scope)
+        if isinstance(name, Flux | Delta):
+            raise NotComputable(
+                "this differentiates across a jump", "smooth the jump, or state the interface conditions"
+            )
+        raise NotComputable(f"`{node}` has no value here", "")
+
+    def _abbreviation(self, node: sympy.Expr, scope: _Scope) -> Code:
+        function, spelling, body = self.shared.abbreviation(node)
+        arguments = [
+            self.visit(self.problem.coordinates[place], scope) if source == "point" else scope.guarded(variable)
+            for (source, place), variable in inputs(body).items()
+        ]
+        return call(function, *arguments, name=self.shared.names.of(node, spelling))
+
+    def _read(self, function: AppliedUndef, combination: Combination, scope: _Scope) -> Code:
+        coordinates, moved = self.problem.coordinates, dict(scope.moved)
+        parts = ((_differentiated(node)[1], weight) for node, weight in combination)
+        derivative = tuple(sorted((tuple(sorted(map(coordinates.index, along))), float(w)) for along, w in parts))
+        spelling = self._spelling(function.name, derivative)
+        if not moved.keys() & set(function.args):
+            return scope.guarded(self.shared.reading(Reading(function.name, derivative, None), spelling))
+        # The axes that the function lacks are set to 0, so that a single condition never looks at its point.
+        values = {**self.shared.variables, **moved}
+        site = call("place", *(values[name] if name in function.args else code("0.0") for name in coordinates))
+        if any(source == "reads" for source, _ in inputs(site)):
+            raise NotComputable(
+                f"the place where `{function.name}` is read depends on an unknown function",
+                "write places and limits of integration with coordinates, parameters and unknown numbers",
+            )
+        flat = self.shared.reading(Reading(function.name, derivative, site), f"{spelling} there")
+        return scope.guarded(code(f"{{}}.reshape{site.shape}", flat, shape=site.shape) if site.shape else flat)
+
+    def _spelling(self, function: str, derivative: Derivative) -> str:
+        if len(derivative) == 1:
+            return _suffixed(function, [self.problem.coordinates[axis] for axis in derivative[0][0]])
+        laplacian = tuple(((axis, axis), 1.0) for axis in range(len(self.problem.space)))
+        return f"lap {function}" if derivative == laplacian else f"{function} combined"
+
+    def _cases(self, cases: tuple[sympy.Tuple, ...], scope: _Scope) -> Code:
+        if not cases:
+            return code("np.nan")
+        value, condition = cases[0]
+        if condition == sympy.true:
+            return self.visit(value, scope)
+        met = self.visit(condition, replace(scope, guard=None))
+
+        def branch(taken: Code, *values: sympy.Expr) -> _Scope:
+            if all(map(self._is_tame, values)):
+                return scope
+            return replace(scope, guard=taken if scope.guard is None else call("jnp.logical_and", scope.guard, taken))
+
+        otherwise = branch(call("jnp.logical_not", met), *(case[0] for case in cases[1:]))
+        return call("jnp.where", met, self.visit(value, branch(met, value)), self._cases(cases[1:], otherwise))
+
+    def _is_tame(self, value: sympy.Expr) -> bool:
+        return all(
+            (
+                isinstance(node, (*_TAME, AppliedUndef, sympy.Derivative, sympy.Tuple))
+                and node not in self.problem.abbreviations
+            )
+            or (isinstance(node, sympy.Pow) and node.exp.is_Integer and node.exp > 0)
+            for node in walk(value)
+        )
+
+    def _along(self, node: Along, scope: _Scope) -> Code:
+        breaks = kinks(node, self.problem)
+        if len(breaks) >= MOST_PANELS:
+            raise NotComputable(
+                f"this integral over one variable crosses more than {MOST_PANELS - 1} kinks",
+                "give the integral a field of its own, whose derivative is the integrand",
+            )
+        count = max(4, min(GAUSS_NODES, 4 * GAUSS_NODES // (len(breaks) + 1)))
+        shape = (count * (len(breaks) + 1), *scope.shape)
+        if math.prod(shape) > MOST_NODES:
+            raise NotComputable("these integrals nest too deeply", "give an inner integral a field of its own")
+        edges = [self.visit(edge, replace(scope, guard=None)) for edge in (node.lower, *breaks, node.upper)]
+        rule = call("gauss", code(str(count)), code(repr(scope.shape)), *edges, shape=shape)
+        name = self.shared.names.of(("nodes", node.variable), f"{node.variable.name} nodes")
+        inner = replace(scope.moving({node.variable: code("{}[0]", rule, name=name)}), shape=shape)
+        weights = scope.guarded(code("{}[1]", rule))
+        return call("integrate", weights, self.visit(node.integrand, inner), shape=scope.shape)
+
+
+def _differentiated(node: sympy.Expr) -> tuple[sympy.Expr, tuple[sympy.Symbol, ...]]:
+    return (node.expr, node.variables) if isinstance(node, sympy.Derivative) else (node, ())
+
+
+def _suffixed(name: str, along: Sequence[sympy.Symbol]) -> str:
+    return f"{name}_{''.join(coordinate.name for coordinate in along)}" if along else name
