@@ -1,1 +1,57 @@
-"""pinnc: a compiler for physics-informed neural networks."""
+"""A compiler for physics-informed neural networks: state the mathematics, get a solution and an error estimate.
+
+    problem = pinnc.load("burgers.pinn", set={"nu": 1e-3})
+    solution = problem.solve(tol=1e-5)
+    solution.eval("u_x", x=xs, t=0.5)
+
+Bad input of any kind raises `PinncError`.
+"""
+
+import importlib
+import os
+from typing import TYPE_CHECKING
+
+# OpenBLAS reads this when it loads. By default its idle threads spin, and starve XLA's.
+os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
+
+# Names are imported on first use: SymPy and JAX take seconds, and `pinnc --help` needs neither.
+_HOMES = {
+    "Derivation": "pinnc.api",
+    "Interrupted": "pinnc.results.recording",
+    "PinncError": "pinnc.diagnostics",
+    "Problem": "pinnc.api",
+    "Solution": "pinnc.results.solution",
+    "examples": "pinnc.sources",
+    "format_file": "pinnc.sources",
+    "load": "pinnc.api",
+    "open_run": "pinnc.results.solution",
+    "parse": "pinnc.api",
+}
+__all__ = [
+    "Derivation",
+    "Interrupted",
+    "PinncError",
+    "Problem",
+    "Solution",
+    "examples",
+    "format_file",
+    "load",
+    "open_run",
+    "parse",
+]
+
+if TYPE_CHECKING:
+    from pinnc.api import Derivation, Problem, load, parse
+    from pinnc.diagnostics import PinncError
+    from pinnc.results.recording import Interrupted
+    from pinnc.results.solution import Solution, open_run
+    from pinnc.sources import examples, format_file
+else:
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'pinnc' has no attribute {name!r}")
+        return getattr(importlib.import_module(_HOMES[name]), name)
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -1,0 +1,168 @@
+"""Chains the stages: text, tree, problem, derived system, plan and generated module, solution."""
+
+from __future__ import annotations
+
+import logging
+import os
+from collections.abc import Callable, Mapping
+from contextlib import nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+from time import perf_counter
+from typing import TYPE_CHECKING, TypeAlias
+
+from pinnc import codegen, model, syntax
+from pinnc.derive import Verification, derive, printing, verify
+from pinnc.diagnostics import PinncError, Source, error
+from pinnc.model.problem import Problem as Lowered
+from pinnc.results.statement import Statement
+from pinnc.spec import Progress, Settings
+from pinnc.syntax.source import normalized
+
+if TYPE_CHECKING:
+    from pinnc.results.solution import Solution
+
+Place: TypeAlias = str | os.PathLike[str]
+Values: TypeAlias = Mapping[str, str | float] | None  # each as the language writes it, or as a number
+
+
+def load(path: Place, *, set: Values = None) -> Problem:
+    """The problem in a `.pinn` file. `set` overrides its params."""
+    return _read(perf_counter(), syntax.read_source(os.fspath(path)), Path(path).parent, set)
+
+
+def parse(text: str, *, set: Values = None, folder: Place = ".") -> Problem:
+    """The problem that a text states. Its data files are looked for in `folder`."""
+    return _read(perf_counter(), normalized(Source("<text>", text)), Path(folder), set)
+
+
+def _read(started: float, source: Source, folder: Path, values: Values) -> Problem:
+    program, overrides = syntax.parse(source), {name: str(value) for name, value in (values or {}).items()}
+    try:
+        lowered = model.lower(program, folder, overrides)
+    except PinncError as fault:
+        try:
+            model.read_settings(program, [])
+        except PinncError as further:  # one pass reports both
+            raise PinncError(*fault.diagnostics, *further.diagnostics) from None
+        raise
+    model.read_settings(program, [])
+    data = {name: (folder / name).read_bytes() for name in lowered.files}
+    return Problem(Statement(source, overrides, data), lowered, perf_counter() - started)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Problem:
+    """What `load` and `parse` return. Each method's `solver` overrides settings of the `solver` block."""
+
+    statement: Statement
+    lowered: Lowered
+    reading_seconds: float
+
+    def __repr__(self) -> str:
+        return f"<Problem {self.statement.source.name}>"
+
+    def settings(self, *, solver: Values = None, **shortcuts: float | None) -> Settings:
+        """The solver settings, with defaults. A shortcut such as `tol=1e-5` comes before `solver`."""
+        return model.read_settings(self.statement.program, _lines(solver, **shortcuts))
+
+    def derive(self, *, solver: Values = None) -> Derivation:
+        """The system of equations that is trained."""
+        system = derive(self.lowered, self.settings(solver=solver).formulation)
+        model.resolve_settings(self.statement.program, _lines(solver), system)
+        return Derivation(self.lowered, system)
+
+    def emit(self, *, solver: Values = None) -> str:
+        """The source of the generated JAX module."""
+        return codegen.generate(self.derive(solver=solver).system)
+
+    def check(self, *, solver: Values = None) -> None:
+        """Raises a `PinncError` for any fault that can be found without training."""
+        self.emit(solver=solver)
+
+    def solve(
+        self,
+        *,
+        tol: float | None = None,
+        time: float | None = None,
+        seed: int | None = None,
+        solver: Values = None,
+        start: Solution | Place | None = None,
+        out: Place | None = None,
+        resume: bool = False,
+        progress: Callable[[Progress], None] | None = None,
+    ) -> Solution:
+        """The best solution that was found; its `summary` says whether it converged.
+
+        `start` is an earlier solution, or its run folder. With `out`, checkpoints and the result go to that run folder,
+        and `resume` continues from what is there. Ctrl-C raises `Interrupted`, which holds the best solution so far.
+        """
+        if resume and (out is None or start is not None):
+            raise error("this continues the run in `--out`", "--resume", "name that folder, and no other start")
+        before = perf_counter()
+        overrides = _lines(solver, tol=tol, time=time, seed=seed)
+        system = derive(self.lowered, model.read_settings(self.statement.program, overrides).formulation)
+        settings = model.resolve_settings(self.statement.program, overrides, system)
+        spent = self.reading_seconds + perf_counter() - before
+
+        # The numerical half takes seconds to import: bad input is refused sooner, and the clock does not run.
+        from pinnc.plan import make_plan
+        from pinnc.results import recording
+        from pinnc.results.folder import Folder
+        from pinnc.train import train
+
+        guess = None if start is None else recording.starting_point(start, system)
+        with nullcontext() if out is None else Folder(out).claimed(existing=resume) as folder:
+            earlier = recording.resumed(folder, self.statement, system, settings) if folder and resume else None
+            started = perf_counter() - spent
+            module, plan = codegen.load(system), make_plan(system, settings)
+            for note in plan.notes:
+                logging.getLogger("pinnc").info("%s", note)
+            record = recording.Recording(self.statement, system, plan, folder, earlier, progress)
+            with recording.interruptions() as interrupted:
+                approximation, verdict = train(
+                    module,
+                    plan,
+                    started=started,
+                    start=earlier.approximation if earlier else guess,
+                    report=record.report,
+                    checkpoint=record.checkpoint,
+                    interrupted=interrupted,
+                )
+                return record.finish(approximation, verdict, interrupted())
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Derivation:
+    """A problem's derived system. It prints as text, and a notebook typesets it."""
+
+    stated: Lowered
+    system: Lowered
+
+    @property
+    def text(self) -> str:
+        return printing.as_text(self.system)
+
+    @property
+    def latex(self) -> str:
+        return printing.as_latex(self.system)
+
+    @property
+    def pinn(self) -> str:
+        """The source of a forward problem with the same solution."""
+        return printing.as_pinn(self.system)
+
+    def verify(self) -> Verification:
+        """Tests the derivation numerically. The result has `passed`, and prints what was tested."""
+        return verify(self.stated, self.system)
+
+    def __repr__(self) -> str:
+        return self.text
+
+    def _repr_latex_(self) -> str:
+        return self.latex
+
+
+def _lines(solver: Values, **shortcuts: float | None) -> list[str]:
+    given = {**(solver or {}), **{key: value for key, value in shortcuts.items() if value is not None}}
+    return [f"{key}={value}" for key, value in given.items()]

@@ -1,0 +1,21 @@
+"""The arguments and options that several commands take."""
+
+import click
+
+FILE = click.Path(readable=False)  # for completion only: the API has the messages for a bad path
+
+
+def _pairs(context: click.Context, option: click.Parameter, words: tuple[str, ...]) -> dict[str, str]:
+    parts = [word.partition("=") for word in words]
+    for name, sign, value in parts:
+        if not (name.strip() and value.strip()):
+            raise click.BadParameter(f"`{name}{sign}{value}` is not of the form {option.metavar}")
+    return {name.strip(): value for name, _, value in parts}
+
+
+overrides = click.option(
+    "--set", "overrides", multiple=True, metavar="NAME=VALUE", callback=_pairs, help="Override a param. Repeatable."
+)
+solver = click.option(
+    "--solver", multiple=True, metavar="KEY=VALUE", callback=_pairs, help="Override a solver setting. Repeatable."
+)

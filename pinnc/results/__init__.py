@@ -1,0 +1,1 @@
+"""Solutions, and the run folders that keep them."""

@@ -1,0 +1,62 @@
+"""What the derivation added to a problem, as text: enough to evaluate a solution without deriving again."""
+
+from dataclasses import dataclass, replace
+
+import sympy
+
+from pinnc.derive.printing import spell
+from pinnc.geometry import Region
+from pinnc.model.problem import Function, Problem, Unknown
+from pinnc.results.statement import Statement
+from pinnc.syntax.tree import NOWHERE
+
+
+@dataclass(frozen=True)
+class Adjoint:
+    name: str
+    group: str
+    axes: tuple[int, ...]
+    region: Region
+
+
+@dataclass(frozen=True)
+class Definitions:
+    """`controls` has the definition of each eliminated control, in the language of the source."""
+
+    adjoints: tuple[Adjoint, ...]
+    multipliers: tuple[str, ...]
+    controls: dict[str, str]
+
+    @staticmethod
+    def of(derived: Problem) -> "Definitions":
+        return Definitions(
+            tuple(
+                Adjoint(one.name, one.group, tuple(map(derived.coordinates.index, one.applied.args)), one.region)
+                for one in derived.functions
+                if one.role == "adjoint"
+            ),
+            tuple(unknown.symbol.name for unknown in derived.unknowns if unknown.role == "multiplier"),
+            {control.name: spell(value, derived) for control, value in derived.eliminated},
+        )
+
+    def added_to(self, stated: Problem, statement: Statement) -> Problem:
+        """The stated problem, with the functions and numbers of the derived one."""
+
+        def function(adjoint: Adjoint) -> Function:
+            applied = sympy.Function(adjoint.name, real=True)(*(stated.coordinates[axis] for axis in adjoint.axes))
+            return Function(adjoint.name, adjoint.group, applied, "adjoint", NOWHERE, adjoint.region)
+
+        multipliers = (Unknown(sympy.Symbol(name, real=True), 0.0, NOWHERE, "multiplier") for name in self.multipliers)
+        whole = replace(
+            stated,
+            functions=(*stated.functions, *map(function, self.adjoints)),
+            unknowns=(*stated.unknowns, *multipliers),
+        )
+        by_name = {one.name: one for one in stated.functions}
+        return replace(
+            whole,
+            functions=tuple(one for one in whole.functions if one.name not in self.controls),
+            eliminated=tuple(
+                (by_name[name], statement.expression(whole, text).item()) for name, text in self.controls.items()
+            ),
+        )

@@ -1,0 +1,136 @@
+"""The run folder as files: its format version, its lock, atomic writes, and reads that stay inside it."""
+
+import contextlib
+import hashlib
+import os
+import re
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import filelock
+
+from pinnc.diagnostics import PinncError, error
+
+FORMAT = 1
+VERSION_FILE = "pinnc-format"
+LOCK = ".pinnc-lock"
+PARTIAL = ".pinnc-partial"  # a file that is still being written; one name will do, under the lock
+STORED = re.compile(r"(data|weights)/[0-9a-f]{16}\.(csv|npz)")
+
+
+class Folder:
+    """A run folder. Data and weights are stored under their digests, so that a new file never replaces one in use."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = Path(path)
+
+    def fault(self, message: str, hint: str) -> PinncError:
+        return error(message, str(self.path), hint)
+
+    def damaged(self, cause: str) -> PinncError:
+        return self.fault(f"the run folder is damaged: {cause}", "restore it from a copy, or solve the problem again")
+
+    def check_format(self) -> None:
+        """Refuses all but a run folder that this version can read."""
+        if not self.has(VERSION_FILE):
+            message = "this is not a run folder" if self.has(".") else "there is no such run folder"
+            raise self.fault(message, "name a folder that `pinnc solve` wrote")
+        version = self.read(VERSION_FILE).strip()
+        if not re.fullmatch(rb"[1-9][0-9]{0,5}", version):
+            raise self.damaged(f"`{VERSION_FILE}` holds no version")
+        if int(version) > FORMAT:
+            message = f"the run folder has format {int(version)}, and this pinnc reads formats up to {FORMAT}"
+            raise self.fault(message, "upgrade pinnc")
+
+    @contextlib.contextmanager
+    def claimed(self, existing: bool = False) -> Iterator["Folder"]:
+        """The folder, made unless `existing`, locked, and shown to be writable. Any but a run is left untouched."""
+        lock = filelock.FileLock(self.path / LOCK, blocking=False)
+        with self._writing():
+            if existing or self.has(VERSION_FILE):
+                self.check_format()
+            elif self.has(".") and not self._empty():
+                raise self.fault("this exists and is not a run folder", "choose a new or empty folder for the run")
+            self.path.mkdir(parents=True, exist_ok=True)
+            try:
+                lock.acquire()
+            except filelock.Timeout:
+                hint = "wait for it to end, or choose another folder"
+                raise self.fault("another solve is writing to this folder", hint) from None
+        try:
+            self.write(VERSION_FILE, f"{FORMAT}\n".encode())
+            yield self
+        finally:
+            lock.release()
+
+    def has(self, name: str) -> bool:
+        return os.path.lexists(self.path / name)
+
+    def inside(self, name: str) -> Path:
+        """The path of an entry, which no link may lead out of the folder."""
+        if not Path(os.path.realpath(self.path / name)).is_relative_to(os.path.realpath(self.path)):
+            raise self.damaged(f"`{name}` leads out of the folder")
+        return self.path / name
+
+    def read(self, name: str) -> bytes:
+        try:
+            if not self.inside(name).is_file():  # a pipe or a device would never end
+                raise self.damaged(f"`{name}` is missing")
+            return (self.path / name).read_bytes()
+        except OSError as fault:
+            raise self.fault(f"cannot read `{name}`: {fault.strerror}", "check its permissions") from None
+
+    def write(self, name: str, content: bytes) -> None:
+        """Replaces a file in one step, and only once its content is on the disk."""
+        partial = self.path / PARTIAL
+        with self._writing():
+            self.inside(str(Path(name).parent)).mkdir(exist_ok=True)
+            partial.unlink(missing_ok=True)
+            try:
+                with partial.open("xb") as stream:
+                    stream.write(content)
+                    stream.flush()
+                    os.fsync(stream.fileno())
+                partial.replace(self.path / name)
+            finally:
+                partial.unlink(missing_ok=True)
+
+    def remove(self, name: str) -> None:
+        with self._writing():
+            (self.path / name).unlink(missing_ok=True)
+
+    def store(self, kind: str, suffix: str, content: bytes) -> str:
+        """Writes content under a name that no other content has, and returns that name."""
+        name = f"{kind}/{_digest(content)}{suffix}"
+        self.write(name, content)
+        return name
+
+    def stored(self, name: str) -> bytes:
+        """The content that `store` wrote, unchanged."""
+        if not STORED.fullmatch(name):
+            raise self.damaged(f"`{name}` is not one of its files")
+        content = self.read(name)
+        if _digest(content) != Path(name).stem:
+            raise self.damaged(f"`{name}` has changed")
+        return content
+
+    def keep_only(self, needed: Callable[[str], bool]) -> None:
+        """Removes every other file that `store` wrote, and nothing else."""
+        found = (f"{kind}/{path.name}" for kind in ("data", "weights") for path in self.inside(kind).glob("*"))
+        for name in [name for name in found if STORED.fullmatch(name) and not needed(name)]:
+            self.remove(name)
+
+    def _empty(self) -> bool:
+        return self.path.is_dir() and all(entry.name in (LOCK, PARTIAL) for entry in self.path.iterdir())
+
+    @contextlib.contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as fault:
+            hint = "make room on the disk, or choose a folder that you may write to"
+            raise self.fault(f"cannot write the run folder: {fault.strerror}", hint) from None
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]

@@ -1,0 +1,33 @@
+"""Evaluates expressions at the points in a data file, as the table that `pinnc eval` prints."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from pinnc.datafile import read_columns
+from pinnc.results.quantity import Outside, Quantity
+from pinnc.results.tables import Column, csv_blocks, echoed, inert, quoted
+
+
+def tabulated(path: str, quantities: Sequence[Quantity], strict: bool) -> Iterator[str]:
+    """The file's columns, then one for each component. Every fault is raised before the first block of text."""
+    names = [coordinate.name for coordinate in quantities[0].problem.coordinates]
+    file = read_columns(path, names)
+    needed = {name for quantity in quantities for name in quantity.coordinates}
+    given = {name: file.column(name) for name in names if name in needed}
+    header = list(map(inert, file.header))
+    columns: list[Column] = list(map(echoed, file.cells))
+    for quantity in quantities:
+        try:
+            values = quantity.values(quantity.by_axis(given), file.rows, strict)
+        except Outside as fault:
+            [cause] = fault.diagnostics
+            raise file.origin.fault(cause.message, cause.hint, file.lines[fault.index]) from None
+        columns += list(values.reshape(file.rows, -1).T)
+        header += map(quoted, _titles(quantity.text, quantity.components.shape))
+    return csv_blocks(header, columns)
+
+
+def _titles(text: str, shape: tuple[int, ...]) -> list[str]:
+    base = text if text.isidentifier() or not shape else f"({text})"
+    return [base + "".join(f"[{i + 1}]" for i in index) for index in np.ndindex(shape)]

@@ -1,0 +1,157 @@
+"""Expressions of a solution, compiled: what they depend on, where they are defined, and their values."""
+
+import functools
+import unicodedata
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import sympy
+
+from pinnc.codegen import load_expressions
+from pinnc.diagnostics import PinncError, error, suggest
+from pinnc.geometry import Both, Boundary, Focus, Points, Region, Slice, Whole
+from pinnc.model.nodes import Along, At, Over, is_normal, substitute, walk
+from pinnc.model.problem import Function, Problem
+from pinnc.networks.approximation import Approximation
+from pinnc.networks.evaluation import evaluate, integrated
+from pinnc.spec import System
+
+ROUNDING = 1e-6  # of the domain's size: a point written with seven digits is still on its boundary
+
+
+class Outside(PinncError):
+    """A point at which an expression has no value. `index` counts the points from 0."""
+
+    index: int
+
+
+@dataclass(frozen=True, eq=False)
+class Quantity:
+    """A scalar, vector or matrix expression under an approximation. `components` is an array of SymPy scalars."""
+
+    text: str
+    components: np.ndarray
+    problem: Problem
+    trained: Approximation
+    foci: Sequence[Focus]
+
+    @functools.cached_property
+    def system(self) -> System:
+        """Its `reports` are the components, in order."""
+        return load_expressions(self.problem, {f"{self.text} {i}": one for i, one in enumerate(self.components.flat)})
+
+    @functools.cached_property
+    def approximation(self) -> Approximation:
+        """The trained one, with the numbers that `system` expects."""
+        system = self.system
+        return integrated(system.integrals, self.trained.ordered(system.numbers), system.domain, self.foci)[0]
+
+    @functools.cached_property
+    def needs_normal(self) -> bool:
+        definitions = {control.applied: value for control, value in self.problem.eliminated}
+        return any(
+            is_normal(one) for part in self.components.flat for one in substitute(part, definitions).free_symbols
+        )
+
+    @functools.cached_property
+    def coordinates(self) -> tuple[str, ...]:
+        """The coordinates and ranged parameters that the value depends on."""
+        free = sympy.Tuple(*self.components.flat).free_symbols | set(self.problem.space if self.needs_normal else ())
+        return tuple(coordinate.name for coordinate in self.problem.coordinates if coordinate in free)
+
+    def by_axis(self, given: Mapping[str, Any]) -> dict[int, Any]:
+        """Arrays by name, as arrays by axis. A vector coordinate has its components along its last dimension."""
+        axes = {_folded(coordinate.name): axis for axis, coordinate in enumerate(self.problem.coordinates)}
+        found = {}
+        for name, value in given.items():
+            parts = [axis for other, axis in axes.items() if other.partition("[")[0] == _folded(name)]
+            if _folded(name) in axes:
+                found[axes[_folded(name)]] = value
+            elif not parts:
+                hint = suggest(name, axes) or f"the coordinates are {_listed(list(axes))}"
+                raise error(f"`{name}` is not a coordinate", "eval", hint)
+            elif value.shape[-1:] != (len(parts),):
+                hint = f"give it an array whose last dimension has length {len(parts)}"
+                raise error(f"`{name}` has {len(parts)} components", "eval", hint)
+            else:
+                found |= {axis: value[..., index] for index, axis in enumerate(parts)}
+        if missing := [name for name in self.coordinates if axes[_folded(name)] not in found]:
+            hint = f"give a value for each of {_listed(self.coordinates)}"
+            raise error(f"`{self.text}` depends on {_listed(missing)}", "eval", hint)
+        return found
+
+    def values(self, columns: Mapping[int, np.ndarray], count: int, strict: bool = True) -> np.ndarray:
+        """The value at `count` points, given by axis. Unless `strict`, it is NaN outside a function's region."""
+        domain = self.problem.domain
+        at = np.empty((count, domain.axes))
+        for axis in range(domain.axes):
+            at[:, axis] = columns.get(axis, domain.lower[axis])
+        self._require(self._in_domain(at, columns), at, columns, "is outside the domain", self._extent(columns))
+        defined = np.ones(count, bool)
+        for function in self._confined if self._all_space(columns) else ():
+            defined &= domain.contains(function.region, _on_slices(at, function.region, columns), ROUNDING)
+            if strict:
+                hint = f"`{function.group}` is declared only on a part of the domain; give points there"
+                self._require(defined, at, columns, f"is outside the region of `{function.group}`", hint)
+        at = at if defined.all() else at[defined]
+        normal = np.zeros((len(at), domain.space))
+        if self.needs_normal:  # at a corner, that of the face on which a control acts
+            faces = [function.region for function in self._confined if domain.on_boundary(function.region)]
+            region = faces[0] if faces else Boundary()
+            normal = domain.normals(region, _on_slices(at, region, columns), ROUNDING)
+            hint = f"`{self.text}` needs a normal; give points on the boundary"
+            self._require(normal.any(axis=1), at, columns, "is not on the boundary", hint)
+        points, values = Points(at, normal, np.ones(len(at))), np.full((count, self.components.size), np.nan)
+        for index, term in enumerate(self.system.reports.values()):
+            values[defined, index] = evaluate(term, points, self.approximation)
+        return values.reshape(count, *self.components.shape)
+
+    @property
+    def _confined(self) -> list[Function]:
+        """The functions that are read at the point itself, and are declared on only a part of the domain."""
+        here = set(walk(sympy.Tuple(*self.components.flat), closed=(At, Over, Along)))
+        functions = (*self.problem.functions, *(control for control, _ in self.problem.eliminated))
+        return [one for one in functions if one.applied in here and one.region != Whole()]
+
+    def _all_space(self, columns: Mapping[int, np.ndarray]) -> bool:
+        return columns.keys() >= set(range(self.problem.domain.space))
+
+    def _in_domain(self, at: np.ndarray, columns: Mapping[int, np.ndarray]) -> np.ndarray:
+        """Without every space coordinate, only the bounds of those that are given can be tested."""
+        domain = self.problem.domain
+        lower, upper = domain.lower, domain.upper
+        within = (abs(at - (lower + upper) / 2) <= (0.5 + ROUNDING) * (upper - lower)).all(axis=1)
+        return domain.contains(Whole(), at, ROUNDING) if within.all() and self._all_space(columns) else within
+
+    def _extent(self, columns: Mapping[int, np.ndarray]) -> str:
+        domain, names = self.problem.domain, self.problem.coordinates
+        ranges = (f"{names[i].name} in [{domain.lower[i]:.8g}, {domain.upper[i]:.8g}]" for i in sorted(columns))
+        return f"the domain lies within {', '.join(ranges)}"
+
+    def _require(self, met: np.ndarray, at: np.ndarray, given: Mapping[int, Any], fault: str, hint: str) -> None:
+        if not met.all():
+            index = int(np.argmin(met))
+            place = ", ".join(f"{self.problem.coordinates[i].name} = {at[index, i]:.10g}" for i in sorted(given))
+            outside = Outside(*error(f"the point {place} {fault}", "eval", hint).diagnostics)
+            outside.index = index
+            raise outside
+
+
+def _on_slices(at: np.ndarray, region: Region, given: Mapping[int, Any]) -> np.ndarray:
+    """The points, with each coordinate that was not given put where the region fixes it."""
+    moved = at.copy()
+    for part in region.parts if isinstance(region, Both) else [region]:
+        if isinstance(part, Slice) and part.axis not in given:
+            moved[:, part.axis] = part.value
+    return moved
+
+
+def _folded(name: str) -> str:
+    """Python reads the names of keyword arguments in this form."""
+    return unicodedata.normalize("NFKC", name)
+
+
+def _listed(names: Sequence[str]) -> str:
+    return ", ".join(f"`{name}`" for name in names)

@@ -1,0 +1,131 @@
+"""Keeps a solve safe while it runs: the history, checkpoints, interruptions, and where it starts from."""
+
+import contextlib
+import logging
+import math
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+
+from pinnc.diagnostics import PinncError, error
+from pinnc.model.problem import Problem
+from pinnc.networks.approximation import Approximation
+from pinnc.results import snapshot
+from pinnc.results.definitions import Definitions
+from pinnc.results.folder import Folder
+from pinnc.results.snapshot import CHECKPOINT, RESULT, Snapshot
+from pinnc.results.solution import Solution, open_run, restored
+from pinnc.results.statement import Statement
+from pinnc.spec import Plan, Progress, Settings, Verdict
+
+ECHO_SECONDS = 1.0  # a signal sent to a process and to its group arrives twice
+
+log = logging.getLogger("pinnc")
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C or SIGTERM stopped a solve. `solution` is the best so far, and the run folder, if any, has it too."""
+
+    def __init__(self, solution: Solution) -> None:
+        super().__init__("the solve was interrupted; this exception's `solution` is the best so far")
+        self.solution = solution
+
+
+@contextlib.contextmanager
+def interruptions() -> Iterator[Callable[[], bool]]:
+    """Turns Ctrl-C and SIGTERM into a flag, so that training can stop between steps. A second one stops it at once."""
+    times: list[float] = []
+
+    def note(*_: object) -> None:
+        times.append(time.monotonic())
+        if times[-1] - times[0] > ECHO_SECONDS:
+            raise KeyboardInterrupt
+
+    with contextlib.ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():  # no other thread gets signals
+            for number in (signal.SIGINT, signal.SIGTERM):
+                stack.callback(signal.signal, number, signal.signal(number, note))
+        yield lambda: bool(times)
+
+
+@dataclass
+class Recording:
+    """Takes the trainer's reports and checkpoints. Steps and seconds go on from those of an `earlier` solve."""
+
+    statement: Statement
+    problem: Problem
+    plan: Plan
+    folder: Folder | None
+    earlier: Solution | None
+    listener: Callable[[Progress], None] | None
+
+    def __post_init__(self) -> None:
+        self._data = snapshot.store_data(self.folder, self.statement) if self.folder else {}
+        self._definitions = Definitions.of(self.problem)
+        self._history = list(self.earlier.history if self.earlier else ())
+        self._before = self._history[-1] if self._history else Progress(0, 0.0, "", {})
+        self._warned = False
+
+    def report(self, progress: Progress) -> None:
+        progress = replace(progress, step=self._before.step + progress.step)
+        self._history.append(replace(progress, seconds=self._before.seconds + progress.seconds))
+        if self.listener:
+            self.listener(progress)
+
+    def checkpoint(self, approximation: Approximation, progress: Progress) -> None:
+        """A failure does not stop the training: the disk may have room again by the end."""
+        if not self.folder:
+            return
+        estimate = math.inf if progress.estimate is None else progress.estimate
+        steps, message = self._before.step + progress.step, "the solve has not ended"
+        verdict = Verdict(False, estimate, {}, message, "continue it with `--resume`", steps, progress.seconds)
+        state = Snapshot(self.statement, self._definitions, self.plan, approximation, verdict, tuple(self._history))
+        try:
+            snapshot.write(self.folder, CHECKPOINT, state, self._data)
+        except PinncError as fault:
+            if not self._warned:
+                log.warning("warning: no checkpoint was saved: %s", fault.diagnostics[0].message)
+            self._warned = True
+
+    def finish(self, approximation: Approximation, verdict: Verdict, interrupted: bool) -> Solution:
+        """Saves the solution. That of an interrupted solve is only a checkpoint, and replaces no earlier result."""
+        verdict = replace(verdict, steps=self._before.step + verdict.steps)
+        solution = Solution(self.statement, self.problem, self.plan, approximation, verdict, tuple(self._history))
+        if self.folder:
+            snapshot.write(self.folder, CHECKPOINT if interrupted else RESULT, solution.snapshot(), self._data)
+        if interrupted:
+            raise Interrupted(solution)
+        return solution
+
+
+def resumed(folder: Folder, statement: Statement, problem: Problem, settings: Settings) -> Solution:
+    """The folder's latest state, if it belongs to the same problem. Solver settings and comments may differ."""
+    earlier = restored(folder, CHECKPOINT, RESULT)
+    flags = " ".join(f"--set {name}={value}" for name, value in earlier.statement.overrides.items())
+    sameness = {
+        "its statements differ": earlier.statement.mathematics == statement.mathematics,
+        f"the run had {flags or 'no --set'}": dict(earlier.problem.parameters) == dict(problem.parameters),
+        "its data files differ": earlier.statement.data == statement.data,
+        "its formulation differs": earlier.plan.settings.formulation.name == settings.formulation.name,
+    }
+    if cause := next((cause for cause, same in sameness.items() if not same), None):
+        hint = "to start a changed problem from this solution, use `--from` in place of `--resume`"
+        raise folder.fault(f"cannot resume, because the problem has changed: {cause}", hint)
+    return earlier
+
+
+def starting_point(start: Solution | str | os.PathLike[str], problem: Problem) -> Approximation:
+    """Another solution as a first guess. It must have the same coordinates, and some of the same functions."""
+    earlier = start if isinstance(start, Solution) else open_run(start)
+    place, hint = "--from", "start from a solution of a similar problem, or from none"
+    if earlier.problem.coordinates != problem.coordinates:
+        names = ", ".join(coordinate.name for coordinate in earlier.problem.coordinates)
+        raise error(f"the earlier solution has other coordinates: {names}", place, hint)
+    applied = {function.applied for function in problem.functions}
+    shared = [function.name for function in earlier.problem.functions if function.applied in applied]
+    if not shared:
+        raise error("the earlier solution has none of this problem's functions", place, hint)
+    return replace(earlier.approximation, functions={name: earlier.approximation.functions[name] for name in shared})

@@ -1,0 +1,60 @@
+"""Frozen records to strict JSON and back. Only the annotations decide what is built, never the file."""
+
+import dataclasses
+import functools
+import math
+import types
+import typing
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+TAG = "@"  # holds a record's name; no user's name or label is spelt so
+
+_annotations = functools.cache(typing.get_type_hints)
+
+
+def encoded(value: Any) -> Any:
+    """Plain data for a record, mapping or tuple of them. A number that JSON lacks becomes `{"@": "inf"}`."""
+    if dataclasses.is_dataclass(value):
+        fields = {field.name: encoded(getattr(value, field.name)) for field in dataclasses.fields(value)}
+        return {TAG: type(value).__name__, **fields}
+    if isinstance(value, Mapping):
+        return {key: encoded(item) for key, item in value.items()}
+    if isinstance(value, tuple | list):
+        return [encoded(item) for item in value]
+    value = value.item() if isinstance(value, np.generic) else value
+    return {TAG: repr(value)} if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def decoded(data: Any, kind: Any) -> Any:
+    """The value of an annotated type that the data encodes. Raises `TypeError` if there is none."""
+    origin, parts = typing.get_origin(kind), typing.get_args(kind)
+    if isinstance(data, dict) and data.get(TAG) in ("inf", "-inf", "nan"):
+        data = float(data[TAG])
+    if origin in (typing.Union, types.UnionType):
+        return decoded(data, next((part for part in parts if _fits(data, part)), parts[0]))
+    if not _fits(data, kind):
+        raise TypeError(f"expected {getattr(origin or kind, '__name__', kind)}, found {data!r:.40}")
+    if isinstance(kind, type) and dataclasses.is_dataclass(kind):
+        kinds = _annotations(kind)
+        return kind(**{name: decoded(item, kinds[name]) for name, item in data.items() if name != TAG})
+    if isinstance(data, dict):
+        return {key: decoded(item, parts[1] if parts else Any) for key, item in data.items()}
+    if isinstance(data, list):
+        repeated = not parts or parts[-1] is ...
+        return tuple(map(decoded, data, [parts[0] if parts else Any] * len(data) if repeated else parts))
+    return data
+
+
+def _fits(data: Any, kind: Any) -> bool:
+    """Whether the data's outermost level is that of the type."""
+    origin, parts = typing.get_origin(kind), typing.get_args(kind)
+    if dataclasses.is_dataclass(kind):
+        return isinstance(data, dict) and data.get(TAG) == getattr(kind, "__name__", None)
+    if origin is typing.Literal:
+        return data in parts
+    if origin is tuple:
+        return isinstance(data, list) and (parts[-1] is ... or len(data) == len(parts))
+    return kind is Any or isinstance(data, int | float if kind is float else origin or kind)

@@ -1,0 +1,164 @@
+"""A solved problem: its values anywhere, its summary, and its run folder."""
+
+import functools
+import math
+import os
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import jax
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pinnc.codegen import load
+from pinnc.diagnostics import PinncError, error
+from pinnc.geometry import Points, Whole
+from pinnc.model.problem import Problem
+from pinnc.networks.approximation import Approximation
+from pinnc.networks.evaluation import evaluate
+from pinnc.results import snapshot
+from pinnc.results.definitions import Definitions
+from pinnc.results.folder import Folder
+from pinnc.results.pointsfile import tabulated
+from pinnc.results.quantity import Quantity
+from pinnc.results.snapshot import CHECKPOINT, RESULT, Probes, Snapshot
+from pinnc.results.statement import Statement
+from pinnc.results.traceable import traceable
+from pinnc.spec import Plan, Progress, System, Verdict
+
+PROBES = 8
+PROBE_TOLERANCE = 1e-5  # relative; machines round differently, and a tangent correction magnifies that
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Solution:
+    """What `Problem.solve` and `open_run` return. `problem` knows the adjoints and the eliminated controls."""
+
+    statement: Statement
+    problem: Problem
+    plan: Plan
+    approximation: Approximation
+    verdict: Verdict
+    history: tuple[Progress, ...]
+    _quantities: dict[str, Quantity] = field(default_factory=dict, init=False)
+
+    def __repr__(self) -> str:
+        name, status = self.statement.source.name, self.summary["status"].replace("_", " ")
+        return f"<Solution of {name}: {status}, error estimate {self.verdict.estimate:.1e}>"
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        """The content of the run's `summary.json`."""
+        return snapshot.summary(self.verdict)
+
+    @property
+    def json(self) -> str:
+        """The text of the run's `summary.json`."""
+        return snapshot.as_json(self.summary)
+
+    @property
+    def functions(self) -> tuple[str, ...]:
+        """The declared names of the fields, then of the controls, then of the adjoints."""
+        everything = (*self.problem.functions, *(control for control, _ in self.problem.eliminated))
+        ordered = sorted(everything, key=lambda one: ["field", "control", "adjoint"].index(one.role))
+        return tuple(dict.fromkeys(one.group for one in ordered))
+
+    @functools.cached_property
+    def system(self) -> System:
+        """The outputs, the observations and the exact solutions. It has no equations, since opening derives none."""
+        nothing: dict[str, Any] = {"equations": (), "objectives": (), "curvature": (), "reports": {}, "guesses": {}}
+        return load(replace(self.problem, cost=None, **nothing))
+
+    def quantity(self, expression: str) -> Quantity:
+        """An expression in the language of the source, compiled once."""
+        if not isinstance(expression, str):
+            raise error("an expression must be text", "eval", f'write it in quotes, as in "{self.functions[0]}"')
+        if expression not in self._quantities:
+            components = self.statement.expression(self.problem, expression)
+            foci = self.plan.stages[-1].foci
+            self._quantities[expression] = Quantity(expression, components, self.problem, self.approximation, foci)
+        return self._quantities[expression]
+
+    def eval(self, expression: str, /, **coordinates: ArrayLike) -> np.ndarray:
+        """The expression at the coordinates, which broadcast together. A vector's components come last."""
+        quantity = self.quantity(expression)
+        columns = quantity.by_axis({name: _numbers(name, value) for name, value in coordinates.items()})
+        try:
+            shape = np.broadcast_shapes(*(column.shape for column in columns.values()))
+        except ValueError:
+            shapes = ", ".join(f"`{name}` has {np.shape(value)}" for name, value in coordinates.items())
+            raise error(f"the shapes do not broadcast: {shapes}", "eval", "for a grid, use `x[:, None]`") from None
+        flat = {axis: np.broadcast_to(column, shape).ravel() for axis, column in columns.items()}
+        return quantity.values(flat, math.prod(shape)).reshape(shape + quantity.components.shape)[()]
+
+    def function(self, expression: str) -> Callable[..., jax.Array]:
+        """The expression as a JAX function of the coordinates that it depends on, in order or by name.
+
+        It works under `jit`, `vmap` and `grad`, and does not check that points are in the domain.
+        """
+        return traceable(self.quantity(expression))
+
+    def tabulate(self, points: str | os.PathLike[str], expressions: Sequence[str] = ()) -> Iterator[str]:
+        """The CSV text of `pinnc eval`, in blocks. By default it has every function, each empty outside its region."""
+        quantities = [self.quantity(expression) for expression in expressions or self.functions]
+        return tabulated(os.fspath(points), quantities, strict=bool(expressions))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes a run folder. An earlier run there is replaced; any other folder that holds files is refused."""
+        with Folder(path).claimed() as folder:
+            snapshot.write(folder, RESULT, self.snapshot(), snapshot.store_data(folder, self.statement))
+
+    def snapshot(self) -> Snapshot:
+        points = self.problem.domain.sample(Whole(), PROBES, np.random.default_rng(0)).at
+        probes = Probes(tuple(map(tuple, points.tolist())), self._probed(points))
+        definitions = Definitions.of(self.problem)
+        return Snapshot(self.statement, definitions, self.plan, self.approximation, self.verdict, self.history, probes)
+
+    def _probed(self, at: np.ndarray) -> dict[str, tuple[float, ...]]:
+        """Each output's formula at the points, whatever its region, and with a normal that has every component."""
+        points = Points(at, np.ones((len(at), self.problem.domain.space)), np.ones(len(at)))
+        approximation = self.approximation.ordered(self.system.numbers)
+        outputs = self.system.outputs.items()
+        return {name: tuple(evaluate(output.term, points, approximation).tolist()) for name, output in outputs}
+
+    def _differences(self, probes: Probes) -> list[str]:
+        found = self._probed(np.array(probes.points))
+        return [
+            name
+            for name, values in found.items()
+            if not np.allclose(
+                values, probes.values[name], 0, PROBE_TOLERANCE * max(abs(np.nan_to_num(values))), equal_nan=True
+            )
+        ]
+
+
+def open_run(path: str | os.PathLike[str]) -> Solution:
+    """The solution in a run folder, or its checkpoint if no solve has ended there. No saved code is run."""
+    return restored(Folder(path), RESULT, CHECKPOINT)
+
+
+def restored(folder: Folder, *files: str) -> Solution:
+    """The solution in the first of the files that the folder has, checked against its probes."""
+    try:
+        saved = snapshot.read(folder, *files)
+        statement = saved.statement
+        try:
+            problem = saved.definitions.added_to(statement.lowered(), statement)
+        except PinncError as fault:
+            raise folder.damaged(f"its problem is refused: {fault.diagnostics[0].message}") from None
+        if {function.name for function in problem.functions} - saved.approximation.functions.keys():
+            raise folder.damaged("a function has no weights")
+        solution = Solution(statement, problem, saved.plan, saved.approximation, saved.verdict, saved.history)
+        if saved.probes and (changed := solution._differences(saved.probes)):
+            raise folder.damaged(f"`{changed[0]}` does not have the values that it had when it was saved")
+    except (ArithmeticError, LookupError, RecursionError, TypeError, ValueError) as fault:
+        raise folder.damaged(f"its record cannot be read ({fault!r:.120})") from None
+    return solution
+
+
+def _numbers(name: str, value: ArrayLike) -> np.ndarray:
+    try:
+        return np.asarray(value).astype(float, casting="same_kind")
+    except (TypeError, ValueError):
+        raise error(f"`{name}` is not an array of real numbers", "eval", "give a number or an array") from None

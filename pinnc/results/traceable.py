@@ -1,0 +1,102 @@
+"""A quantity as a JAX function of its coordinates, for use under `jit`, `vmap` and `grad`."""
+
+import functools
+from collections.abc import Callable, Mapping
+from typing import Any, TypeAlias
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from pinnc import formula
+from pinnc.diagnostics import error
+from pinnc.networks import kernels
+from pinnc.networks.approximation import Fitted
+from pinnc.networks.jets import VALUE_ONLY
+from pinnc.results.quantity import Quantity
+from pinnc.spec import Read
+
+Pointwise: TypeAlias = Callable[[jax.Array], jax.Array]
+
+# NumPy's operations under their names in `jax.numpy`; those that only use operators stay as they are.
+OPERATIONS: formula.Operations = {
+    **formula.NUMPY,
+    **{name: getattr(jnp, name) for name in formula.NUMPY if hasattr(jnp, name) and name not in ("add", "min", "max")},
+    "min": formula.folded(jnp.minimum),
+    "max": formula.folded(jnp.maximum),
+    "and": formula.folded(jnp.logical_and),
+    "or": formula.folded(jnp.logical_or),
+    "not": jnp.logical_not,
+    "if": jnp.where,
+    "erf": jax.scipy.special.erf,
+    "pow": lambda base, power: base ** (int(power) if isinstance(power, float) and power.is_integer() else power),
+}
+
+
+def traceable(quantity: Quantity) -> Callable[..., jax.Array]:
+    """The function takes the quantity's coordinates, in order or by name, and broadcasts them."""
+    if quantity.needs_normal:
+        raise error(f"`{quantity.text}` needs a normal, which a JAX function lacks", "function", "use `eval` for it")
+    domain, approximation = quantity.problem.domain, quantity.approximation
+    names = list(dict.fromkeys(name.partition("[")[0] for name in quantity.coordinates))
+
+    def read(wanted: Read, point: jax.Array, fixed: tuple[Any, ...]) -> jax.Array:
+        value = functools.partial(_value, approximation.functions[wanted.function], approximation.numbers)
+        places = point if wanted.site is None else wanted.site(point, *fixed)
+        return sum(
+            factor * jnp.vectorize(functools.reduce(_along, axes, value), signature="(n)->()")(places)
+            for axes, factor in wanted.derivative
+        )
+
+    def at_one_point(point: jax.Array) -> jax.Array:
+        fixed = jnp.zeros(domain.space), jnp.asarray(approximation.vector)
+        terms = quantity.system.reports.values()
+        values = [term.compute(point, *fixed, tuple(read(one, point, fixed) for one in term.reads)) for term in terms]
+        return jnp.array(values, float).reshape(quantity.components.shape)
+
+    at_points = jax.vmap(_in_float64(at_one_point))
+
+    def function(*ordered: Any, **named: Any) -> jax.Array:
+        if len(ordered) > len(names):
+            hint = f"it takes ({', '.join(names)})"
+            raise error(f"too many arguments for `{quantity.text}`", "function", hint)
+        given = dict(zip(names, ordered, strict=False)) | named
+        columns = quantity.by_axis({name: jnp.asarray(value, float) for name, value in given.items()})
+        points = jnp.stack(jnp.broadcast_arrays(*(columns.get(i, domain.lower[i]) for i in range(domain.axes))), -1)
+        return at_points(points.reshape(-1, domain.axes)).reshape(*points.shape[:-1], *quantity.components.shape)
+
+    return function
+
+
+def _value(fitted: Fitted, numbers: Mapping[str, float], point: jax.Array) -> jax.Array:
+    closed_forms = (*fitted.network.features, *fitted.network.pieces)
+    inputs = jnp.array([formula.evaluate(one, list(point), numbers, OPERATIONS) for one in closed_forms], float)
+
+    def network(weights: jax.Array | np.ndarray) -> jax.Array:
+        return kernels.forward(fitted.layout, VALUE_ONLY, jnp.asarray(weights), inputs[None, :, None])[0, 0]
+
+    corrections = (jax.jvp(network, (one.anchor,), (one.direction,))[1] for one in fitted.tangents)
+    return fitted.offset + fitted.scale * sum(corrections, network(fitted.weights))
+
+
+def _along(function: Pointwise, axis: int) -> Pointwise:
+    return lambda point: jax.jvp(function, (point,), (jnp.zeros_like(point).at[axis].set(1),))[1]
+
+
+def _in_float64(function: Pointwise) -> Pointwise:
+    """The function and all its derivatives, computed in float64 and returned in the caller's precision.
+
+    A tangent correction is a sum of large terms that nearly cancel, so float32 would lose it. The rule for derivatives
+    keeps float64 out of the caller's backward pass, which may run with that type switched off.
+    """
+
+    @jax.custom_jvp
+    def precise(point: jax.Array) -> jax.Array:
+        with jax.enable_x64():
+            return function(point.astype(float)).astype(point.dtype)
+
+    @precise.defjvp
+    def _(points: tuple[jax.Array], moves: tuple[jax.Array]) -> tuple[jax.Array, jax.Array]:
+        return precise(*points), jnp.dot(_in_float64(jax.jacfwd(function))(*points), *moves, precision="highest")
+
+    return precise

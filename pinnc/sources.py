@@ -1,0 +1,33 @@
+"""Source files as text: the shipped examples, and formatting in place."""
+
+import os
+import shutil
+import tempfile
+from importlib import resources
+from pathlib import Path
+
+from pinnc.diagnostics import error
+from pinnc.syntax import format_source, read_source
+
+
+def examples() -> dict[str, str]:
+    """The text of each shipped problem, by name."""
+    files = {file.name: file for file in (resources.files("pinnc") / "problems").iterdir()}
+    names = sorted(name for name in files if name.endswith(".pinn"))
+    return {name.removesuffix(".pinn"): files[name].read_text(encoding="utf-8") for name in names}
+
+
+def format_file(path: str | os.PathLike[str], *, check: bool = False) -> bool:
+    """Whether a file differs from its canonical layout. Unless `check`, it is then replaced, in one step."""
+    formatted = format_source(read_source(os.fspath(path))).encode()
+    file = Path(path).resolve()
+    try:
+        differs = file.read_bytes() != formatted
+        if differs and not check:
+            with tempfile.TemporaryDirectory(dir=file.parent) as scratch:
+                (copy := Path(scratch, file.name)).write_bytes(formatted)
+                shutil.copymode(file, copy)
+                copy.replace(file)
+    except OSError as fault:
+        raise error(f"cannot rewrite the file: {fault.strerror}", os.fspath(path), "check its folder") from None
+    return differs
