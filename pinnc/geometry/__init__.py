@@ -1,6 +1,9 @@
 """Shapes and regions: membership, normals, measure, samples and quadrature."""
 
 from pinnc.geometry.domain import Domain
+from pinnc.geometry.faces import Corner, Face
+from pinnc.geometry.faults import shape_fault
+from pinnc.geometry.points import Points
 from pinnc.geometry.regions import Both, Boundary, Either, Except, Focus, Interface, Region, Slice, Where, Whole
 from pinnc.geometry.shapes import Ball, Box, Difference, Intersection, Polygon, Shape, Union
 
@@ -9,13 +12,16 @@ __all__ = [
     "Both",
     "Boundary",
     "Box",
+    "Corner",
     "Difference",
     "Domain",
     "Either",
     "Except",
+    "Face",
     "Focus",
     "Interface",
     "Intersection",
+    "Points",
     "Polygon",
     "Region",
     "Shape",
@@ -23,4 +29,5 @@ __all__ = [
     "Union",
     "Where",
     "Whole",
+    "shape_fault",
 ]

@@ -1,12 +1,31 @@
 """The domain: a shape in space, an interval of time and the ranges of parameters."""
 
+import functools
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
-from pinnc.geometry.shapes import Box, Shape
+import numpy as np
+
+from pinnc.geometry import faces, integration, membership, quadrature, relations, sampling
+from pinnc.geometry.faces import Corner, Face
+from pinnc.geometry.integration import Integrand
+from pinnc.geometry.partition import partition
+from pinnc.geometry.points import Points
+from pinnc.geometry.regions import Focus, Region, Whole
+from pinnc.geometry.shapes import Ball, Box, Polygon, Shape, hull, reordered
+from pinnc.geometry.surfaces import Frame
+
+SLACK = 1e-9
 
 
 @dataclass(frozen=True)
 class Domain:
+    """Axes count space, then time, then the ranged parameters.
+
+    A region whose parts differ in dimension is measured and sampled on those of the highest.
+    """
+
     shape: Shape | None
     time: tuple[float, float] | None = None
     ranges: tuple[tuple[float, float], ...] = ()
@@ -14,8 +33,101 @@ class Domain:
 
     @property
     def space(self) -> int:
-        return len(self.shape.lower) if isinstance(self.shape, Box) else 0
+        return self.axes - len(self._intervals)
 
     @property
     def axes(self) -> int:
-        return self.space + (self.time is not None) + len(self.ranges)
+        return len(self.frame.lower)
+
+    @property
+    def lower(self) -> np.ndarray:
+        return _bounds(self).lower.copy()
+
+    @property
+    def upper(self) -> np.ndarray:
+        return _bounds(self).upper.copy()
+
+    @property
+    def frame(self) -> Frame:
+        """A box around the domain, whose size sets every tolerance. It may be larger than `lower` to `upper`."""
+        return _frame(self)
+
+    @property
+    def _intervals(self) -> tuple[tuple[float, float], ...]:
+        return self.ranges if self.time is None else (self.time, *self.ranges)
+
+    def dimension(self, region: Region) -> int:
+        """The region's dimension in space and time, or -1 if it is empty."""
+        cells = partition(self, region).cells
+        return sum(axis < self.axes - len(self.ranges) for axis in cells[0].axes) if cells else -1
+
+    def is_empty(self, region: Region) -> bool:
+        return not partition(self, region).cells
+
+    def measure(self, region: Region) -> float:
+        """Length, area or volume in space and time. Each point of a finite region counts 1."""
+        return sampling.measure(self, region)
+
+    def on_boundary(self, region: Region) -> bool:
+        """Whether the region lies in the boundary in space, and is not empty."""
+        return relations.on_boundary(self, region)
+
+    def contains(self, region: Region, at: np.ndarray, slack: float = SLACK) -> np.ndarray:
+        """Which points of shape (count, axes) lie in the region, to within `slack` times the size of each axis."""
+        return membership.contains(self, region, np.asarray(at, float), self.frame.reach(slack))
+
+    def normals(self, region: Region, at: np.ndarray, slack: float = SLACK) -> np.ndarray:
+        """Outward on the boundary, up the axis on an inner slice, out of the shape on an interface, and else zero."""
+        return membership.normals(self, region, np.asarray(at, float), self.frame.reach(slack))
+
+    def overlap(self, first: Region, second: Region) -> bool:
+        """Whether the regions have one dimension, and share a part of it."""
+        return relations.overlap(self, first, second)
+
+    def split(self, regions: Sequence[Region]) -> list[tuple[Region, tuple[int, ...]]]:
+        """The boundary in disjoint parts, each with the indices of the regions that cover it, if any."""
+        return relations.split(self, regions)
+
+    def faces(self) -> tuple[Face, ...]:
+        return faces.faces(self)
+
+    def corners(self) -> tuple[Corner, ...]:
+        """The corners of a shape in two dimensions. Other shapes have none."""
+        return faces.corners(self)
+
+    def sample(self, region: Region, count: int, rng: np.random.Generator, foci: Iterable[Focus] = ()) -> Points:
+        """Exactly `count` evenly scattered points, half of them graded toward the foci; or all of a finite region."""
+        return sampling.sample(self, region, count, rng, tuple(foci))
+
+    def quadrature(self, region: Region, count: int, foci: Iterable[Focus] = ()) -> Points:
+        """A fixed rule of about `count` points. A focus of width 0 marks a place where the integrand may break."""
+        return quadrature.quadrature(self, region, count, tuple(foci))
+
+    def integrate(
+        self, f: Integrand, region: Region, rtol: float = 1e-8, foci: Iterable[Focus] = (), limit: int = 500_000
+    ) -> tuple[Any, Any]:
+        """The integral of `f` and its estimated error, from at most `limit` values.
+
+        `f` maps `Points` to an array of shape (count, ...). The aim is an error of `rtol` times the integral of `|f|`.
+        """
+        return integration.integrate(self, f, region, rtol, tuple(foci), limit)
+
+
+@functools.lru_cache(maxsize=256)
+def _frame(domain: Domain) -> Frame:
+    lower, upper = ((), ()) if domain.shape is None else hull(domain.shape)
+    first, last = np.reshape(domain._intervals, (-1, 2)).T
+    return Frame(np.append(lower, first).astype(float), np.append(upper, last).astype(float))
+
+
+@functools.lru_cache(maxsize=256)
+def _bounds(domain: Domain) -> Frame:
+    """The smallest box around the domain. Cells have constant limits on their first axis, so each axis takes a turn."""
+    if domain.shape is None or isinstance(domain.shape, Box | Ball | Polygon):
+        return domain.frame
+    limits = []
+    for axis in range(domain.space):
+        turned = Domain(reordered(domain.shape, np.roll(range(domain.space), -axis).tolist()))
+        ends = [sheet.height(cell.centre) for cell in partition(turned, Whole()).cells for sheet in cell.limits[0]]
+        limits.append((np.min(ends), np.max(ends)))
+    return domain.frame.common(domain.frame.narrowed(*np.transpose(limits)))

@@ -1,7 +1,9 @@
-"""Shapes in space, as plain records."""
+"""Shapes in space: plain records, their extent and their inside."""
 
 from dataclasses import dataclass
 from typing import TypeAlias
+
+import numpy as np
 
 Point: TypeAlias = tuple[float, ...]
 
@@ -42,3 +44,64 @@ class Difference:
 
 
 Shape: TypeAlias = Box | Ball | Polygon | Union | Intersection | Difference
+
+
+def primitives(shape: Shape) -> list[Box | Ball | Polygon]:
+    match shape:
+        case Union(parts) | Intersection(parts):
+            return [primitive for part in parts for primitive in primitives(part)]
+        case Difference(kept, removed):
+            return primitives(kept) + primitives(removed)
+    return [shape]
+
+
+def hull(shape: Shape) -> tuple[np.ndarray, np.ndarray]:
+    """The corners of a box around the shape. An intersection or a difference may not reach its sides."""
+    match shape:
+        case Box(lower, upper):
+            return np.array(lower, float), np.array(upper, float)
+        case Ball(centre, radius):
+            return np.array(centre, float) - radius, np.array(centre, float) + radius
+        case Polygon(vertices):
+            return np.min(vertices, axis=0).astype(float), np.max(vertices, axis=0).astype(float)
+        case Difference(kept, _):
+            return hull(kept)
+    lowers, uppers = np.stack([hull(part) for part in shape.parts], axis=1)
+    if isinstance(shape, Union):
+        return lowers.min(axis=0), uppers.max(axis=0)
+    return lowers.max(axis=0), uppers.min(axis=0)
+
+
+def inside(shape: Shape, at: np.ndarray) -> np.ndarray:
+    """Which points of shape (..., space) are inside. On the outline of any primitive, the answer is arbitrary."""
+    match shape:
+        case Box(lower, upper):
+            return ((at > lower) & (at < upper)).all(axis=-1)
+        case Ball(centre, radius):
+            return np.linalg.norm(at - centre, axis=-1) < radius
+        case Polygon(vertices):
+            import shapely  # slow to import, and only polygons need it
+
+            return shapely.contains_xy(shapely.Polygon(vertices), at[..., 0], at[..., 1])
+        case Difference(kept, removed):
+            return inside(kept, at) & ~inside(removed, at)
+    combine = np.any if isinstance(shape, Union) else np.all
+    return combine([inside(part, at) for part in shape.parts], axis=0)
+
+
+def reordered(shape: Shape, order: list[int]) -> Shape:
+    """The same shape with its axes in another order."""
+
+    def moved(point: Point) -> Point:
+        return tuple(point[axis] for axis in order)
+
+    match shape:
+        case Box(lower, upper):
+            return Box(moved(lower), moved(upper))
+        case Ball(centre, radius):
+            return Ball(moved(centre), radius)
+        case Polygon(vertices):
+            return Polygon(tuple(map(moved, vertices)))
+        case Difference(kept, removed):
+            return Difference(reordered(kept, order), reordered(removed, order))
+    return type(shape)(tuple(reordered(part, order) for part in shape.parts))
