@@ -246,6 +246,9 @@ class Abs(sympy.Abs):
     def fdiff(self, argindex: int = 1) -> sympy.Expr:
         return sign(self.args[0])
 
+    def _eval_power(self, exponent: sympy.Expr) -> sympy.Expr | None:
+        return self.args[0] ** exponent if exponent.is_Integer and exponent.is_even else None
+
     def _eval_derivative(self, symbol: sympy.Symbol) -> sympy.Expr:
         return self.fdiff() * differentiate(self.args[0], symbol)
 

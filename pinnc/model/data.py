@@ -1,0 +1,110 @@
+"""Tables and measurements: matches the columns of a data file with coordinates and names."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+import sympy
+
+from pinnc.datafile import DataFile, read_columns
+from pinnc.diagnostics import error
+from pinnc.geometry import Whole
+from pinnc.model.nodes import Grid
+from pinnc.model.problem import Measured
+from pinnc.model.scope import Scope
+from pinnc.syntax import tree
+
+ROUNDING = 1e-6  # of an axis's extent: how far outside a point in a file may lie
+
+
+def _open(scope: Scope, path: tree.String, wanted: Iterable[str]) -> DataFile:
+    scope.files[path.text] = None
+    return read_columns(scope.locate(path.text), [*map(str, scope.frame.coordinates), *wanted], path.span)
+
+
+def read_grid(scope: Scope, path: tree.String, column: tree.String | None = None) -> Grid:
+    """The data of `table(path, column)`."""
+    file = _open(scope, path, [column.text] if column else [])
+    coordinates = [name for name in map(str, scope.frame.coordinates) if file.has(name)]
+    if not coordinates:
+        hint = f"name the column of points after one of {', '.join(map(str, scope.frame.coordinates))}"
+        raise file.origin.fault("no column is named after a coordinate", hint, file.header_line)
+    others = [name for j, name in enumerate(file.header) if j not in map(file.position, coordinates)]
+    if column is None and len(others) != 1:
+        hint = f'name one, as in `table("{path.text}", "{others[0]}")`' if others else "add a column of values"
+        raise file.origin.fault(f"there are {len(others)} columns of values", hint, file.header_line)
+    name = column.text if column else others[0]
+    values = file.column(name, allow_empty=True)
+    rows = np.flatnonzero(~np.isnan(values))
+    knots, cells = zip(*(np.unique(file.column(x)[rows], return_inverse=True) for x in coordinates), strict=True)
+    shape = tuple(map(len, knots))
+    if min(shape) < 2:
+        hint = "give at least two points along each coordinate, or remove that column"
+        raise file.origin.fault(f"`{coordinates[shape.index(min(shape))]}` has fewer than two values", hint)
+    if np.prod(shape, dtype=float) > len(rows):
+        hint = f"give a value for every combination of {', '.join(coordinates)}; scattered points are not supported"
+        raise file.origin.fault("the points do not fill a grid", hint)
+    grid = np.full(shape, np.nan)
+    grid[cells] = values[rows]
+    if len(clashes := np.flatnonzero(grid[cells] != values[rows])):
+        message = "this point comes again further down, with another value"
+        raise file.origin.fault(message, "keep one row for each point", file.lines[rows[clashes[0]]])
+    if np.isnan(grid).any():
+        raise file.origin.fault("the points do not fill a grid", "give a value for every combination of coordinates")
+    return Grid(path.text, name, tuple(coordinates), knots, grid)
+
+
+def read_measured(
+    scope: Scope, path: tree.String, expressions: Mapping[str, sympy.Expr], noises: Sequence[float | str | None]
+) -> list[Measured]:
+    """The values of each named expression, with its noise: a number, the name of a column, or none."""
+    file = _open(scope, path, [*expressions, *(noise for noise in noises if isinstance(noise, str))])
+    measured = []
+    for (name, expression), noise in zip(expressions.items(), noises, strict=True):
+        if not file.has(name) and "[" in name and any(map(file.has, expressions)):
+            continue  # a vector may be measured in some components only
+        values = file.column(name, allow_empty=True)
+        rows = np.flatnonzero(~np.isnan(values))
+        if not len(rows):
+            raise file.origin.fault("the column is empty", "fill it in, or do not name it here", column=name)
+        points = _points(scope, file, rows, scope.frame.free(expression))
+        spread = None if noise is None else _noise(file, rows, noise)
+        measured.append(Measured(name, expression, points, values[rows], path.span, spread))
+    if not measured:
+        raise error("there is nothing to read", path.span, "name a field before `from`")
+    return measured
+
+
+def _noise(file: DataFile, rows: np.ndarray, noise: float | str) -> np.ndarray:
+    if not isinstance(noise, str):
+        return np.full(len(rows), noise)
+    spread = file.column(noise, allow_empty=True)[rows]
+    if len(bad := rows[~(spread > 0)]):
+        hint = "give the standard deviation of each measurement"
+        raise file.origin.fault("the noise is not a positive number", hint, file.lines[bad[0]], noise)
+    return spread
+
+
+def _points(scope: Scope, file: DataFile, rows: np.ndarray, needed: Sequence[sympy.Symbol]) -> np.ndarray:
+    """The points of some rows, with every axis. One that is not needed gets its lowest value."""
+    frame = scope.frame
+    lower, upper = frame.domain.lower, frame.domain.upper
+    points = np.tile(lower, (len(rows), 1))
+    for coordinate in needed:
+        points[:, frame.coordinates.index(coordinate)] = file.column(coordinate.name, allow_empty=True)[rows]
+    if len(bad := rows[np.isnan(points).any(axis=1)]):
+        raise file.origin.fault("a coordinate is missing", "fill it in, or remove the row", file.lines[bad[0]])
+    periodic = list(frame.domain.periodic)
+    points[:, periodic] = lower[periodic] + (points - lower)[:, periodic] % (upper - lower)[periodic]
+    if len(bad := rows[outside(scope, points, whole_point=set(frame.space) <= set(needed))]):
+        hint = "check the units and the names of the columns, or remove the row"
+        raise file.origin.fault("this point lies outside the domain", hint, file.lines[bad[0]])
+    return points
+
+
+def outside(scope: Scope, points: np.ndarray, whole_point: bool) -> np.ndarray:
+    """Which points miss the domain; or only its bounding box, unless every space coordinate is meant."""
+    domain = scope.frame.domain
+    lower, upper = domain.lower, domain.upper
+    slack = ROUNDING * (upper - lower)
+    missed = ((points < lower - slack) | (points > upper + slack)).any(axis=1)
+    return missed | ~domain.contains(Whole(), points, ROUNDING) if whole_point else missed

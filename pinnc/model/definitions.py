@@ -1,0 +1,238 @@
+"""Lowers the definitions of a file, each after those that it needs: parameters, the domain, abbreviations, functions."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import TypeAlias
+
+import sympy
+from sympy.core.function import AppliedUndef
+
+from pinnc.diagnostics import PinncError, Source, error, suggest
+from pinnc.geometry import Box, Domain, Shape
+from pinnc.model import regions, shapes
+from pinnc.model.expressions import CONSTANTS, Lowering
+from pinnc.model.faults import Fault, Faults, quoted
+from pinnc.model.limits import MAX_DIMENSION, MAX_NODES, Sizes, too_large
+from pinnc.model.names import Declaration, Names
+from pinnc.model.nodes import Along, Delta, Flux, Over, walk
+from pinnc.model.scope import Binding, Frame, Scope
+from pinnc.model.tensors import Tensor, component_names, tensor
+from pinnc.syntax import parse_expression, tree
+
+Folder: TypeAlias = Path | str | Callable[[str], Path]  # where data files are, or what finds each by its name
+Overrides: TypeAlias = Mapping[str, str | float]
+
+
+def overridden(program: tree.Program, overrides: Overrides) -> tree.Program:
+    """The program with the values of `--set`. A value for a ranged parameter fixes it."""
+    statements = list(program.statements)
+    params = {s.name.text: i for i, s in enumerate(statements) if isinstance(s, tree.Param | tree.RangedParam)}
+    for name, value in overrides.items():
+        if name not in params:
+            known = f"the params are {', '.join(params)}" if params else "the file declares no `param`"
+            raise error(f"there is no `param` named `{name}`", "--set", suggest(name, params) or known)
+        old = program.statements[params[name]]
+        assert isinstance(old, tree.Param | tree.RangedParam)
+        statements[params[name]] = tree.Param(
+            old.name, parse_expression(Source(f"--set {name}", str(value))), span=old.span
+        )
+    return replace(program, statements=tuple(statements))
+
+
+def symbols(name: str, shape: tuple[int, ...]) -> Tensor:
+    if name == "normal" and shape:
+        raise Fault("`normal` is the outward normal", "give this vector another name")
+    return tensor([sympy.Symbol(part, real=True) for part in component_names(name, shape)]).reshape(shape)
+
+
+def functions(name: str, shape: tuple[int, ...], coordinates: Iterable[sympy.Symbol]) -> Tensor:
+    arguments = tuple(coordinates)
+    return tensor([sympy.Function(part, real=True)(*arguments) for part in component_names(name, shape)]).reshape(shape)
+
+
+class Definitions:
+    """Builds the scope of a program. Reports are defined last, by `define`, since they may mention adjoints."""
+
+    def __init__(self, program: tree.Program, folder: Folder, faults: Faults) -> None:
+        self.faults = faults
+        self.names = Names(program, faults)
+        faults.stop_if_any()
+        self.scope = Scope(self.names, folder if callable(folder) else Path(folder).joinpath)
+        self.lowering = Lowering(self.scope)
+        self.sizes = Sizes(self.names, self._terms, self._length)
+        extents = [s for s in program.statements if isinstance(s, tree.Domain | tree.Time | tree.RangedParam)]
+        needed = [n.text for s in extents for node in getattr(s, "extents", [s]) for n in self.names.mentions(node)]
+        self.define(needed)
+        self._define_frame(program)
+        if self.scope.known_frame is None:
+            faults.stop_if_any()
+        self.define(name for name, declared in self.names.declared.items() if declared.kind != "report")
+
+    def define(self, roots: Iterable[str]) -> None:
+        for declaration in self.names.in_order(roots, set(self.scope.lowered), self.faults):
+            with self.faults.gathered(declaration.name.span):
+                try:
+                    self._define(declaration)
+                finally:
+                    self.scope.lowered.add(declaration.name.text)
+
+    def add_adjoint(self, name: str, value: Tensor) -> None:
+        """Defines a name that the derivation gives a meaning, unless the file uses it for something else."""
+        declaration = self.names.declared.setdefault(name, Declaration(tree.Name(name), "adjoint", tree.Name(name)))
+        if declaration.kind == "adjoint":
+            self.scope.meanings[name] = Binding(value)
+
+    def _terms(self, call: tree.Call) -> int:
+        return 1 - self.lowering.integer(call.arguments[2]) + self.lowering.integer(call.arguments[3])
+
+    def _length(self, name: str) -> int:
+        meaning = self.scope.meanings.get(name)
+        return len(meaning.value) if isinstance(meaning, Binding) and meaning.value.ndim else 1
+
+    def _define(self, declaration: Declaration) -> None:
+        scope, lowering, name, node = self.scope, self.lowering, declaration.name.text, declaration.node
+        for mention in self.names.mentions(node):
+            needed = self.names.declared.get(mention.text)
+            if (
+                needed
+                and needed.kind not in ("coordinate", "ranged param", "adjoint")
+                and mention.text not in scope.meanings
+            ):
+                raise PinncError()  # it is faulty, or in a circle
+        if isinstance(node, tree.Param | tree.Let | tree.Shape | tree.Region | tree.Report):
+            self.sizes.define(name, node.value, node.parameters if isinstance(node, tree.Let) else ())
+        else:
+            self.sizes.count(node)
+        match node:
+            case tree.Param(_, value):
+                scope.meanings[name] = self._param(name, value)
+            case tree.Let(_, (), value):
+                scope.meanings[name] = self._folded(name, lowering.binding(value))
+            case tree.Let():
+                scope.meanings[name] = self._checked_template(node)
+            case tree.Shape(_, value):
+                scope.meanings[name] = shapes.lower_shape(lowering, value)
+            case tree.Region(_, value):
+                scope.meanings[name] = regions.placed(lowering, value, None)
+            case tree.Function():
+                scope.meanings[name] = self._function(node)
+            case tree.Unknown():
+                scope.meanings[name] = Binding(symbols(name, ()))
+            case tree.Report(_, value):
+                scope.meanings[name] = Binding(lowering.value(value))
+
+    def _param(self, name: str, node: tree.Expression) -> Binding:
+        value = self.lowering.value(node)
+        self.lowering.numbers(node, value)
+        named = symbols(name, value.shape)
+        for symbol, entry in zip(named.flat, value.flat, strict=True):
+            if entry.free_symbols:
+                self._abbreviate(symbol, entry)
+            else:
+                self.scope.parameters[symbol] = self.scope.constants.values[symbol] = entry
+        return Binding(named)
+
+    def _abbreviate(self, name: sympy.Expr, value: sympy.Expr) -> None:
+        scope = self.scope
+        scope.abbreviations[name], scope.unfolded[name] = value, scope.written_out(value)
+        if scope.constants.facts(scope.unfolded[name]).nodes > MAX_NODES:
+            raise too_large()
+        if (exact := scope.constants.exact(scope.unfolded[name])) is not None:
+            scope.constants.values[name] = exact
+
+    def _folded(self, name: str, binding: Binding) -> Binding:
+        """Gives a name to each component that mentions only coordinates and parameters."""
+        scope, entries = self.scope, []
+        coordinates = scope.known_frame.coordinates if scope.known_frame else ()
+        for part, entry in zip(component_names(name, binding.value.shape), binding.value.flat, strict=True):
+            free = entry.free_symbols
+            closed = all(symbol in coordinates or symbol in scope.constants.values for symbol in free) and not any(
+                isinstance(node, Over | Along | Delta | Flux)
+                or (isinstance(node, AppliedUndef) and node not in scope.unfolded)
+                for node in walk(entry)
+            )
+            plain = entry == 0 or entry in coordinates or (binding.value.ndim and (entry.is_Atom or name == "normal"))
+            if closed and not plain and isinstance(entry, sympy.Expr):
+                arguments = [coordinate for coordinate in coordinates if coordinate in free]
+                folded = (functions(part, (), arguments) if arguments else symbols(part, ())).item()
+                self._abbreviate(folded, entry)
+                entry = folded
+            entries.append(entry)
+        return binding._replace(value=tensor(entries).reshape(binding.value.shape))
+
+    def _checked_template(self, definition: tree.Let) -> tree.Let:
+        """A `let` with parameters is lowered at each call, so only its names can be checked here."""
+        for index, parameter in enumerate(definition.parameters):
+            if parameter in definition.parameters[:index]:
+                raise error(f"`{parameter.text}` is declared twice", parameter.span, "rename one of the two")
+        for mention in self.names.mentions(definition):
+            if mention.text not in (*CONSTANTS, "boundary") and mention.text not in self.names.declared:
+                raise self.lowering.undefined(mention, [*CONSTANTS, *(name.text for name in definition.parameters)])
+        return definition
+
+    def _function(self, node: tree.Function) -> Binding:
+        frame, shape = self.scope.frame, () if node.size is None else (self.lowering.integer(node.size),)
+        if node.size is not None and not 1 <= shape[0] <= MAX_DIMENSION:
+            raise error(f"a vector has 1 to {MAX_DIMENSION} components", node.size.span, "change the size")
+        hint = f"the coordinates are {', '.join(self.names.of_kind('coordinate'))}"
+        own = [entry for name in node.coordinates for entry in self.lowering.coordinates(name, hint).flat]
+        if len(set(own)) < len(own):
+            raise error(f"{quoted(node)} names a coordinate twice", node.span, "name each once")
+        return Binding(functions(node.name.text, shape, frame.free(*(own or frame.space_time), *frame.ranged)))
+
+    def _define_frame(self, program: tree.Program) -> None:
+        faults, lowering = self.faults, self.lowering
+        extents = [extent for s in program.statements if isinstance(s, tree.Domain) for extent in s.extents]
+        times = [s for s in program.statements if isinstance(s, tree.Time)]
+        ranged = [s for s in program.statements if isinstance(s, tree.RangedParam)]
+        if not extents and not times:
+            place = (program.statements or [program])[0].span
+            faults.add("there is no `domain` and no `time`", place, "add a line such as `domain x in [0, 1]`")
+            return
+        for second in times[1:]:
+            faults.add("there is a second `time`", second.span, "keep one, and make the other a `domain`")
+        named: dict[str, Tensor] = {}
+        parts: list[Shape] = []
+        intervals = []
+        for extent in extents:
+            with faults.gathered(extent.span):
+                self.sizes.count(extent)
+                part = shapes.lower_shape(lowering, extent.shape, len(extent.names) if extent.names[1:] else None)
+                if len(extents) > 1 and not isinstance(part, Box):
+                    hint = "name all of them with one shape, as in `domain (x, y, z) in SHAPE`"
+                    raise Fault(
+                        "a product of a shape with further coordinates is not supported, except for boxes", hint
+                    )
+                size = shapes.dimension(part) // len(extent.names)
+                named |= {name.text: symbols(name.text, (size,) if size > 1 else ()) for name in extent.names}
+                parts.append(part)
+        for statement in (*times, *ranged):
+            with faults.gathered(statement.span):
+                self.sizes.count(statement)
+                intervals.append(shapes.lower_interval(lowering, statement.interval))
+                named[statement.name.text] = symbols(statement.name.text, ())
+        if len(parts) + len(intervals) < len(extents) + len(times) + len(ranged) or len(times) > 1:
+            return
+        boxes = [part for part in parts if isinstance(part, Box)]
+        if len(boxes) > 1:
+            parts = [Box(sum((box.lower for box in boxes), ()), sum((box.upper for box in boxes), ()))]
+        domain = Domain(parts[0] if parts else None, intervals[0] if times else None, tuple(intervals[len(times) :]))
+        frame = Frame(domain, tuple(symbol for value in named.values() for symbol in value.flat))
+        self.scope.meanings |= {name: Binding(value) for name, value in named.items()}
+        self.scope.known_frame = frame
+        self.scope.known_frame = replace(frame, domain=replace(domain, periodic=self._periodic(program)))
+
+    def _periodic(self, program: tree.Program) -> tuple[int, ...]:
+        frame, axes = self.scope.frame, set()
+        for name in (name for s in program.statements if isinstance(s, tree.Periodic) for name in s.names):
+            with self.faults.gathered(name.span):
+                if name.text not in self.names.of_kind("coordinate"):
+                    known = self.names.of_kind("coordinate")
+                    raise Fault(f"`{name.text}` is not a coordinate", f"the coordinates are {', '.join(known)}")
+                for axis in map(frame.coordinates.index, self.lowering.value(name).flat):
+                    if axis < len(frame.space) and not shapes.has_faces(frame.domain, axis):
+                        hint = "a periodic coordinate needs a flat face at each of its ends"
+                        raise Fault(f"this domain cannot be periodic in `{name.text}`", hint)
+                    axes.add(axis)
+        return tuple(sorted(axes))

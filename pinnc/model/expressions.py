@@ -1,0 +1,345 @@
+"""Lowers an expression of the tree to a tensor of SymPy scalars."""
+
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import sympy
+from sympy.logic.boolalg import BooleanAtom, BooleanFunction
+
+from pinnc.diagnostics import PinncError, error, suggest
+from pinnc.model import calculus, forms
+from pinnc.model.constants import literal, power, product, shortened
+from pinnc.model.faults import Fault, quoted
+from pinnc.model.limits import MAX_NODES, too_large
+from pinnc.model.names import named_argument
+from pinnc.model.nodes import Abs, normal, sign
+from pinnc.model.scope import Binding, Scope
+from pinnc.model.tensors import ALGEBRA, Tensor, build, common_shape, described, each, stacked, tensor
+from pinnc.syntax import tree
+
+_SYMPY = ("sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh", "sech", "log", "sqrt", "erf", "erfc")
+SCALAR: dict[str, tuple[int, Callable[..., sympy.Expr]]] = {
+    **{name: (1, getattr(sympy, name)) for name in _SYMPY},
+    **{"exp": (1, functools.partial(power, sympy.E)), "abs": (1, Abs), "sign": (1, sign), "atan2": (2, sympy.atan2)},
+}
+FUNCTIONS = (*SCALAR, *ALGEBRA, *calculus.OPERATORS, *forms.FORMS)
+CONSTANTS = ("pi", "normal", "identity", "inf")
+_RELATIONS = {"<": sympy.Lt, "<=": sympy.Le, ">": sympy.Gt, ">=": sympy.Ge, "=": sympy.Eq}
+_OTHER_SPELLINGS = {
+    **{"ln": "log", "arcsin": "asin", "arccos": "acos", "arctan": "atan", "sgn": "sign", "laplacian": "lap"},
+    **{"integral": "int", "integrate": "int", "tr": "trace", "dirac": "delta", "heaviside": "if", "e": "exp(1)"},
+}
+MAX_VISITS = 3 * MAX_NODES  # stops what `Sizes` cannot foresee, such as a sum whose limit is an argument
+
+
+def _is_condition(entry: sympy.Basic) -> bool:
+    return isinstance(entry, sympy.Rel | BooleanFunction | BooleanAtom)
+
+
+@dataclass(frozen=True)
+class Lowering:
+    """Lowers expressions in a scope. `local` has the arguments of a `let`, and the variables of sums and integrals."""
+
+    scope: Scope
+    local: Mapping[str, Binding] = field(default_factory=dict)
+    repeats: int = 1  # the terms of the sums around this expression
+
+    def binding(self, node: tree.Expression) -> Binding:
+        """A tensor or a condition, with every constant in it checked."""
+        scope = self.scope
+        outer, scope.order = scope.order, 0
+        scope.visits += 1
+        try:
+            if scope.visits > MAX_VISITS:
+                raise too_large() if scope.visits == MAX_VISITS + 1 else PinncError()
+            value = self._lowered(node)
+            if 1 in value.shape and len(scope.frame.space) == 1:
+                value = value.squeeze()
+            for entry in value.flat:
+                scope.constants.facts(entry)
+        except Fault as fault:
+            raise error(fault.message, node.span, fault.hint) from None
+        order, scope.order = scope.order, max(outer, scope.order)
+        return Binding(value, order)
+
+    def value(self, node: tree.Expression) -> Tensor:
+        value = self.binding(node).value
+        if _is_condition(value.flat[0]):
+            raise error("this is a condition, where a value is needed", node.span, "write `if(CONDITION, 1, 0)`")
+        return value
+
+    def fitted(self, nodes: Sequence[tree.Expression], what: str) -> list[Tensor]:
+        """Values of one shape, which a literal 0 takes from the others."""
+        values = [self.value(node) for node in nodes]
+        zero = [isinstance(node, tree.Number) and value.item() == 0 for node, value in zip(nodes, values, strict=True)]
+        shape = common_shape(what, [value for value, fits in zip(values, zero, strict=True) if not fits] or values)
+        return [np.broadcast_to(value, shape) for value in values]
+
+    def scalar(self, node: tree.Expression, hint: str = "take a component such as `v[1]`, or `norm(v)`") -> sympy.Expr:
+        value = self.value(node)
+        if value.ndim:
+            raise error(f"{quoted(node)} is {described(value.shape)}, where a scalar is needed", node.span, hint)
+        return value.item()
+
+    def condition(self, node: tree.Expression) -> sympy.Basic:
+        entry = self.binding(node).value.flat[0]
+        if not _is_condition(entry):
+            raise error(f"{quoted(node)} is not a condition", node.span, "compare it, as in `x > 0`")
+        return entry
+
+    def bound(self, node: tree.Expression) -> sympy.Expr:
+        """A scalar, `inf` or `-inf`."""
+        name = node.operand if isinstance(node, tree.Negate) else node
+        if name == tree.Name("inf") and "inf" not in self.scope.names.declared and "inf" not in self.local:
+            return sympy.oo if name is node else -sympy.oo
+        return self.scalar(node)
+
+    def numbers(self, node: tree.Expression, value: Tensor | None = None) -> list[float]:
+        """The components of a constant."""
+        numbers = [self.scope.constants.number(entry) for entry in (self.value(node) if value is None else value).flat]
+        if None in numbers:
+            raise error(f"{quoted(node)} is not a constant", node.span, "use only numbers and `param`s here")
+        return [number for number in numbers if number is not None]
+
+    def number(self, node: tree.Expression) -> float:
+        return self.numbers(node, tensor(self.scalar(node)))[0]
+
+    def integer(self, node: tree.Expression) -> int:
+        exact = self.scope.constants.exact(self.scalar(node))
+        if exact is None or not exact.is_Integer:
+            raise error(f"{quoted(node)} is not a constant whole number", node.span, "write one such as `2`")
+        return int(exact)
+
+    def coordinates(self, node: tree.Expression, hint: str) -> Tensor:
+        """The coordinate or coordinates that a node names, whatever the local names are."""
+        value = Lowering(self.scope, {k: v for k, v in self.local.items() if k not in self.scope.meanings}).value(node)
+        if not all(entry in self.scope.frame.coordinates for entry in value.flat):
+            raise error(f"{quoted(node)} is not a coordinate", node.span, hint)
+        return value
+
+    def place(self, left: tree.Expression, right: tree.Expression, hint: str) -> dict[sympy.Symbol, sympy.Expr]:
+        """`x = 0`, `x[2] = 1` or `(x, y) = (0, 1)`, by coordinate."""
+        names, values = self.coordinates(left, hint), self.value(right)
+        if not isinstance(right, tree.Number) or values.item() != 0:
+            common_shape("the coordinate and its value", [names, values])
+        return dict(zip(names.flat, np.broadcast_to(values, names.shape).flat, strict=True))
+
+    def meaning(self, name: tree.Name) -> Any:
+        """What a declared name stands for."""
+        scope, declaration = self.scope, self.scope.names.declared[name.text]
+        if name.text in scope.meanings:
+            return scope.meanings[name.text]
+        if name.text in scope.lowered:
+            raise PinncError()
+        if declaration.kind == "adjoint":
+            hint = "an adjoint can be used in `report`, `exact` and `guess`, and needs an interior equation of its own"
+            raise error(f"the adjoint `{name.text}` cannot be used here", name.span, hint)
+        raise error(f"the domain cannot depend on `{name.text}`", name.span, "build the domain from constants alone")
+
+    def undefined(self, name: tree.Name, known: Sequence[str] = (*CONSTANTS,)) -> PinncError:
+        names, text = self.scope.names, name.text
+        base, _, suffix = text.rpartition("_")
+        if text in FUNCTIONS:
+            return error(f"`{text}` is a function", name.span, f"call it, as in `{text}(u)`")
+        if base in names.of_kind("field", "control"):
+            hint = f"`{suffix}` is not made of the coordinates, which are {', '.join(names.of_kind('coordinate'))}"
+        elif text in _OTHER_SPELLINGS:
+            hint = f"did you mean `{_OTHER_SPELLINGS[text]}`?"
+        elif base and names.split(suffix) and (close := suggest(base, names.declared)):
+            hint = close.replace("`?", f"_{suffix}`?")
+        else:
+            every = [*names.declared, *self.local, *known]
+            one_letter_off = [other for other in every if len(other) == len(text) == 2]  # `mu` is nearer `nu` than `u`
+            hint = suggest(text, one_letter_off) or suggest(text[:100], every)
+        return error(f"`{text}` is not defined", name.span, hint or "declare it with `param`, `let` or `field`")
+
+    def _lowered(self, node: tree.Expression) -> Tensor:
+        match node:
+            case tree.Number(text):
+                return tensor(literal(text))
+            case tree.Name():
+                return self._named(node)
+            case tree.Vector(items):
+                return stacked([self.value(item) for item in items])
+            case tree.Negate(operand):
+                return each(lambda entry: -entry, self.value(operand))
+            case tree.Sum(operands, operators) if "|" not in operators:
+                signs = [1, *(1 if operator == "+" else -1 for operator in operators)]
+                terms = self.fitted(operands, "the terms of this sum")
+                return each(lambda *row: shortened(sympy.Add(*map(sympy.Mul, signs, row))), *terms)
+            case tree.Product(_, operators) if "&" not in operators:
+                return self._product(node)
+            case tree.Power(base, exponent):
+                return tensor(power(self.scalar(base, "write `dot(v, v)` or `norm(v)^2`"), self.scalar(exponent)))
+            case tree.Index():
+                return self._component(node)
+            case tree.Suffix(base, suffix):
+                if (along := self.scope.names.split(suffix)) is None:
+                    raise Fault(f"`{suffix}` is not made of coordinates", "a suffix names derivatives, as in `v[1]_xy`")
+                return self._suffixed(self.value(base), along)
+            case tree.Prime(base, order):
+                return self._primed(self.value(base), order)
+            case tree.Call():
+                return self._call(node)
+            case tree.Compare() | tree.And() | tree.Or() | tree.Not():
+                return tensor(self._logic(node))
+            case tree.String():
+                raise Fault("text is not a value", 'to read a file, write `table("file.csv")`')
+            case tree.Interval():
+                raise Fault("an interval is not a value", "write a vector with round brackets, as in `(1, 2)`")
+        raise Fault("this is a shape or a region, where a value is needed", "use `inside(SHAPE)` or `int(u on REGION)`")
+
+    def _named(self, node: tree.Name) -> Tensor:
+        scope, text = self.scope, node.text
+        if text in self.local or text in scope.names.declared:
+            meaning = self.local[text] if text in self.local else self.meaning(node)
+            if isinstance(meaning, tree.Let):
+                call = f"{text}({', '.join(name.text for name in meaning.parameters)})"
+                raise Fault(f"`{text}` needs its arguments", f"it is defined as `{call}`")
+            if not isinstance(meaning, Binding):
+                kind = scope.names.declared[text].kind
+                hint = f"write `inside({text})`" if kind == "shape" else f"write `on {text}`, as in `int(u on {text})`"
+                raise Fault(f"`{text}` is a {kind}, and cannot stand here", hint)
+            scope.order = meaning.order
+            return meaning.value
+        if reading := scope.names.as_derivative(text, self.local):
+            return self._suffixed(self.value(tree.Name(reading[0], span=node.span)), reading[1])
+        match text:
+            case "pi":
+                return tensor(sympy.pi)
+            case "normal":
+                return build((len(self.space(text)),), normal)
+            case "identity":
+                return build((len(self.space(text)),) * 2, lambda i, j: sympy.Integer(int(i == j)))
+            case "inf":
+                raise Fault("this constant is infinite", "`inf` can only be a bound, as in `control u in [0, inf]`")
+            case "boundary":
+                raise Fault("`boundary` is a region, and cannot stand here", "write `on boundary`")
+        raise self.undefined(node)
+
+    def space(self, user: str) -> tuple[sympy.Symbol, ...]:
+        if not self.scope.frame.space:
+            raise Fault(f"`{user}` needs a space coordinate", "declare a `domain`; a derivative in time is `u'`")
+        return self.scope.frame.space
+
+    def _product(self, node: tree.Product) -> Tensor:
+        scalars, tensors = [], []
+        for operator, operand in zip(("*", *node.operators), node.operands, strict=True):
+            if operator == "/":
+                divisor = self.scalar(operand)
+                if self.scope.constants.number(divisor) == 0:
+                    raise error(f"division by zero: {quoted(operand)} is 0", operand.span, "check the values in it")
+                scalars.append(1 / divisor)
+            elif (value := self.value(operand)).ndim:
+                tensors.append(value)
+            else:
+                scalars.append(value.item())
+        if len(tensors) > 1:
+            message = f"`*` cannot multiply {described(tensors[0].shape)} by {described(tensors[1].shape)}"
+            raise Fault(message, "use `dot`, `inner`, `outer` or `cross`")
+        factor = product(scalars)
+        return each(lambda entry: shortened(factor * entry), *tensors) if tensors else tensor(factor)
+
+    def _component(self, node: tree.Index) -> Tensor:
+        value, index = self.value(node.base), self.integer(node.index)
+        if not value.ndim and index == 1 and len(self.scope.frame.space) == 1:
+            return value
+        if not value.ndim:
+            raise Fault(f"{quoted(node.base)} is a scalar, and has no components", "declare a vector as `field v[2]`")
+        if not 1 <= index <= len(value):
+            hint = f"{quoted(node.base)} has components 1 to {len(value)}"
+            raise error(f"the index {index:g} is out of range", node.index.span, hint)
+        return value[index - 1, ...]
+
+    def _suffixed(self, value: Tensor, names: Sequence[str]) -> Tensor:
+        along = [self.meaning(tree.Name(name)).value for name in names if self.scope.frame]
+        if any(coordinate.ndim for coordinate in along):
+            raise Fault("a suffix cannot name a vector coordinate", "write `diff(u, x[1])` or `grad(u)`")
+        return calculus.derivative(self.scope, value, [coordinate.item() for coordinate in along])
+
+    def _primed(self, value: Tensor, order: int) -> Tensor:
+        frame = self.scope.frame
+        along = [name for name in frame.free(*value.flat) if name in frame.space_time] or frame.space_time
+        if len(along) != 1:
+            raise Fault("a prime needs a function of one coordinate", f"name the coordinate, as in `u_{along[-1]}`")
+        return calculus.derivative(self.scope, value, [along[0]] * order)
+
+    def _logic(self, node: tree.Compare | tree.And | tree.Or | tree.Not) -> sympy.Basic:
+        if isinstance(node, tree.Not):
+            return sympy.Not(self.condition(node.operand))
+        if not isinstance(node, tree.Compare):
+            return (sympy.And if isinstance(node, tree.And) else sympy.Or)(*map(self.condition, node.operands))
+        values, parts = [self.scalar(operand) for operand in node.operands], []
+        for operator, left, right in zip(node.operators, values, values[1:], strict=False):
+            relation = _RELATIONS[operator](left, right, evaluate=False)
+            truth = self.scope.constants.exact(relation)
+            if truth is None and operator == "=":
+                raise Fault("a condition cannot use `=`", "compare with `<` or `>`; for a slice write `on x = 0`")
+            parts.append(relation if truth is None else truth)
+        return sympy.And(*parts)
+
+    def arguments(self, call: tree.Call, *counts: int, usage: str = "") -> tuple[tree.Expression, ...]:
+        if len(call.arguments) not in counts:
+            takes = f"{' or '.join(map(str, counts))} argument{'s' * (counts != (1,))}"
+            hint = f"write `{usage}`" if usage else "check the commas and the brackets"
+            raise error(f"{quoted(call.function)} takes {takes}, not {len(call.arguments)}", call.span, hint)
+        return call.arguments
+
+    def _call(self, node: tree.Call) -> Tensor:
+        scope, function = self.scope, node.function
+        name = scope.names.built_in(node)
+        if name in forms.FORMS:
+            return forms.FORMS[name](self, node)
+        if name in SCALAR:
+            return tensor(SCALAR[name][1](*map(self.scalar, self.arguments(node, SCALAR[name][0]))))
+        if name in ALGEBRA:
+            return ALGEBRA[name][1](*map(self.value, self.arguments(node, ALGEBRA[name][0])))
+        if name in calculus.OPERATORS:
+            order, operator = calculus.OPERATORS[name]
+            value = self.value(*self.arguments(node, 1))
+            calculus.raise_order(scope, value, self.space(name), order)
+            return operator(scope, value)
+        callee = function.base if isinstance(function, tree.Prime) else function
+        declaration = scope.names.declared.get(callee.text) if isinstance(callee, tree.Name) else None
+        if declaration and declaration.takes_arguments:
+            return self._applied(self.meaning(declaration.name), node)
+        if node.arguments and all(map(named_argument, node.arguments)):
+            return self._elsewhere(node)
+        if name in ("box", "disk", "ball", "polygon", "boundary"):
+            raise Fault(f"`{name}(...)` is not a value", "use `inside(SHAPE)` or `int(u on REGION)`")
+        if name and not (declaration or name in (*self.local, *CONSTANTS) or scope.names.as_derivative(name)):
+            raise self.undefined(tree.Name(name, span=function.span), FUNCTIONS)
+        example = f"{quoted(function)[:-1]}({(scope.names.of_kind('coordinate') or ['x'])[0]} = 0)`"
+        hint = f"write `*` for a product; for a value elsewhere name the coordinate, as in {example}"
+        raise Fault(f"{quoted(function)} takes no plain arguments", hint)
+
+    def _applied(self, definition: tree.Let, call: tree.Call) -> Tensor:
+        """`g(a, b)` or `g'(a)`, for a `let` with parameters."""
+        names = [name.text for name in definition.parameters]
+        arguments = self.arguments(call, len(names), usage=f"{definition.name.text}({', '.join(names)})")
+        if any(map(named_argument, arguments)):
+            raise Fault(f"the arguments of `{definition.name.text}` have no names", "give the values alone, in order")
+        local = dict(zip(names, map(self.binding, arguments), strict=True))
+        if not isinstance(call.function, tree.Prime):
+            return Lowering(self.scope, local, self.repeats).binding(definition.value).value
+        if len(names) != 1 or local[names[0]].value.ndim:
+            raise Fault("a prime needs a function of one scalar", "use `diff` along a coordinate")
+        variable = forms.fresh_variable(self, names[0])
+        value = Lowering(self.scope, {names[0]: Binding(tensor(variable))}, self.repeats).value(definition.value)
+        value = calculus.derivative(self.scope, value, [variable] * call.function.order)
+        return each(
+            lambda entry: calculus.elsewhere(self.scope, entry, {variable: local[names[0]].value.item()}), value
+        )
+
+    def _elsewhere(self, node: tree.Call) -> Tensor:
+        value = self.value(node.function)
+        place: dict[sympy.Symbol, sympy.Expr] = {}
+        for left, right in filter(None, map(named_argument, node.arguments)):
+            part = self.place(left, right, "name a coordinate, as in `u(x = 0)`")
+            if not place.keys().isdisjoint(part):
+                raise error(f"{quoted(left)} is given twice", left.span, "give each coordinate one value")
+            place |= part
+        return each(lambda entry: calculus.elsewhere(self.scope, entry, place), value)

@@ -1,0 +1,362 @@
+"""Lowers a program to a `Problem`, statement by statement, and an expression in a program's scope."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+import sympy
+from sympy.core.function import AppliedUndef
+
+from pinnc.diagnostics import Source, Span, error, suggest
+from pinnc.geometry import Boundary, Region, Slice, Whole
+from pinnc.model import checks, data, reach, regions, shapes
+from pinnc.model.calculus import holds_function, holds_normal
+from pinnc.model.definitions import Definitions, Folder, Overrides, functions, overridden
+from pinnc.model.faults import Fault, Faults, quoted
+from pinnc.model.nodes import Along, At, Over, substitute, walk
+from pinnc.model.problem import Equation, Function, Measured, Problem, Stated, Unknown
+from pinnc.model.tensors import Tensor, component_names, tensor
+from pinnc.syntax import parse_expression, tree
+
+_LATE = tree.Guess | tree.Exact | tree.ExactFrom | tree.Report  # these may mention adjoints
+
+
+def lower(program: tree.Program, folder: Folder, overrides: Overrides | None = None) -> Problem:
+    """The problem that a file states. Raises a `PinncError` with every fault that one pass can find."""
+    return _Statements(overridden(program, overrides or {}), folder).problem()
+
+
+def lower_expression(
+    source: Source, program: tree.Program, folder: Folder, overrides: Overrides, problem: Problem
+) -> tuple[tuple[str, sympy.Expr], ...]:
+    """The components of an expression, each with its index such as `[1]`, or with none for a scalar.
+
+    It may use the program's names, and the functions and numbers that the derivation added to `problem`.
+    """
+    faults, node = Faults(), parse_expression(source)
+    definitions = Definitions(overridden(program, overrides), folder, faults)
+    every = (*problem.functions, *(function for function, _ in problem.eliminated))
+    for group, members in groupby((f for f in every if f.role == "adjoint"), lambda function: function.group):
+        applied = tensor([function.applied for function in members])
+        definitions.add_adjoint(group, applied.reshape(()) if applied[0].name == group else applied)
+    for unknown in problem.unknowns:
+        if unknown.role == "multiplier":
+            definitions.add_adjoint(unknown.symbol.name, tensor(unknown.symbol))
+    definitions.define(name.text for name in definitions.names.mentions(node))
+    with faults.gathered(node.span):
+        definitions.sizes.count(node)
+        value = definitions.lowering.value(node)
+        checks.no_delta(value)
+    faults.stop_if_any()
+    return tuple(zip(component_names("", value.shape), value.flat, strict=True))
+
+
+class _Statements:
+    """Gathers the parts of a `Problem`."""
+
+    def __init__(self, program: tree.Program, folder: Folder) -> None:
+        self.program, self.faults = program, Faults()
+        self.definitions = Definitions(program, folder, self.faults)
+        self.scope, self.lowering = self.definitions.scope, self.definitions.lowering
+        self.frame = self.scope.frame
+        self.functions: list[Function] = []
+        self.unknowns: list[Unknown] = []
+        self.equations: list[Equation] = []
+        self.bounds: list[Stated] = []
+        self.observations: list[Measured] = []
+        self.minimize: Stated | None = None
+        self.guesses: dict[str, Stated] = {}
+        self.exact: dict[str, Stated | Measured] = {}
+        self.reports: dict[str, Stated] = {}
+        self.interior: list[Tensor] = []  # the residuals of each interior statement
+        self.labels: set[str] = set()
+        self.chosen_labels = {s.label.text for s in self.of_kind(tree.Equation) if s.label}
+        self.unlabelled: Counter[str] = Counter()
+
+    def of_kind(self, kind: Any) -> list[Any]:
+        return [statement for statement in self.program.statements if isinstance(statement, kind)]
+
+    def problem(self) -> Problem:
+        self._lower(
+            self.of_kind(tree.Field | tree.Control | tree.Unknown | tree.Equation | tree.Minimize | tree.Observe)
+        )
+        adjoint_names = self._name_adjoints()
+        self.definitions.define(self.scope.names.of_kind("report"))
+        self._lower(self.of_kind(_LATE))
+        self.faults.stop_if_any()
+        problem = Problem(
+            source=self.program.span.source,
+            domain=self.frame.domain,
+            coordinates=self.frame.coordinates,
+            parameters=self.scope.parameters,
+            abbreviations=self.scope.abbreviations,
+            functions=tuple(self.functions),
+            equations=tuple(self.equations),
+            unknowns=tuple(self.unknowns),
+            minimize=self.minimize,
+            bounds=tuple(self.bounds),
+            adjoint_names=adjoint_names,
+            observations=tuple(self.observations),
+            guesses=self.guesses,
+            exact=self.exact,
+            reports=self.reports,
+            files=tuple(self.scope.files),
+        )
+        with self.faults.gathered(self.program.statements[0].span):
+            checks.check_problem(problem, self.faults)
+        self.faults.stop_if_any()
+        return problem
+
+    def _lower(self, statements: list[tree.Statement]) -> None:
+        for statement in statements:
+            with self.faults.gathered(statement.span):
+                self.definitions.sizes.count(statement)
+                match statement:
+                    case tree.Field():
+                        for function in statement.functions:
+                            self.functions += self._components(function.name, "field")
+                    case tree.Control():
+                        self._control(statement)
+                    case tree.Unknown():
+                        self._unknown(statement)
+                    case tree.Equation(relation="="):
+                        self._equation(statement)
+                    case tree.Equation():
+                        self._bound(statement)
+                    case tree.Minimize():
+                        self._minimize(statement)
+                    case tree.Observe():
+                        self._observe(statement)
+                    case tree.Guess():
+                        self._known(statement, "guess", self.guesses)
+                    case tree.Exact():
+                        self._known(statement, "exact", self.exact)
+                    case tree.ExactFrom():
+                        self._exact_from(statement)
+                    case tree.Report():
+                        self._report(statement)
+
+    def _components(self, name: tree.Name, role: Any) -> list[Function]:
+        return [Function(f.name, name.text, f, role, name.span) for f in self.lowering.meaning(name).value.flat]
+
+    def _control(self, node: tree.Control) -> None:
+        components = self._components(node.function.name, "control")
+        region = regions.placed(self.lowering, node.region, node.condition)
+        lower, upper = -sympy.oo, sympy.oo
+        if node.bounds:
+            lower, upper = shapes.ordered_bounds(self.lowering, *shapes.ends(node.bounds))
+            bounds = tensor([end for end in (lower, upper) if end not in (sympy.oo, -sympy.oo)])
+            self._closed_form(bounds, "a bound", components[0].applied, region, node.bounds.span)
+            reach.check_order(self.scope, lower, upper, region, node.bounds.span)
+        self.functions += [replace(function, region=region, lower=lower, upper=upper) for function in components]
+
+    def _closed_form(self, value: Tensor, what: str, function: sympy.Expr, region: Region, span: Span) -> None:
+        """Checks a value that is given for a function: it is known beforehand, and has no further coordinates."""
+        whole = sympy.Tuple(*value.flat)
+        unknowns = {symbol.name for symbol in whole.free_symbols} & set(self.scope.names.of_kind("unknown"))
+        if holds_function(self.scope, whole) or (unknowns and what != "`guess`"):
+            raise error(f"{what} cannot depend on what is unknown", span, "use only coordinates and `param`s")
+        if further := [name for name in self.frame.free(whole) if name not in function.args]:
+            hint = f"see the declaration of `{function.name}`"
+            raise error(f"{what} depends on `{further[0]}`, and `{function.name}` does not", span, hint)
+        self._check(value, region, span)
+
+    def _check(self, value: Tensor, region: Region | None, span: Span) -> None:
+        checks.no_delta(value)
+        regions.check_normal(self.frame, value, region, span)
+        reach.check_reach(self.scope, value, region)
+
+    def _unknown(self, node: tree.Unknown) -> None:
+        guess, lower, upper = self.lowering.number(node.guess), -np.inf, np.inf
+        if node.bounds:
+            ends = shapes.ends(node.bounds)
+            lower, upper = (
+                float(bound) if bound.is_infinite else self.lowering.number(end)
+                for bound, end in zip(shapes.ordered_bounds(self.lowering, *ends), ends, strict=True)
+            )
+            if lower == upper:
+                raise error("this interval is empty", node.bounds.span, "a number that is known is a `param`")
+            if not lower <= guess <= upper:
+                hint = f"start between {lower:g} and {upper:g}"
+                raise error(f"the first guess, {guess:g}, is outside the bounds", node.guess.span, hint)
+        symbol = self.lowering.scalar(node.name)
+        self.unknowns.append(Unknown(symbol, guess, node.name.span, lower=lower, upper=upper))
+
+    def _equation(self, node: tree.Equation) -> None:
+        left, right = self.lowering.fitted([node.left, node.right], "the two sides")
+        region: Region | None = regions.placed(self.lowering, node.region, node.condition)
+        if node.region is None and node.condition is None:
+            left, right, region = self._implied_region(left, right)
+        sides = tensor([*left.flat, *right.flat])
+        checks.deltas_are_sources(sides, region)
+        regions.check_normal(self.frame, sides, region, node.span)
+        reach.check_reach(self.scope, sides, region)
+        label = self._label(node, region)
+        parts = zip(component_names(label, left.shape), left.flat, right.flat, strict=True)
+        equations = [Equation(name, lhs, rhs, region, node.span) for name, lhs, rhs in parts if lhs != rhs]
+        unknowns = {sympy.Symbol(name, real=True) for name in self.scope.names.of_kind("unknown")}
+        residuals = [equation.residual for equation in equations]
+        if not residuals or not all(holds_function(self.scope, r) or r.free_symbols & unknowns for r in residuals):
+            hint = "an equation needs a field, control or unknown that does not cancel; a constant is set by `param`"
+            raise Fault("this equation says nothing about any unknown", hint)
+        self.equations += equations
+        if regions.is_interior(region):
+            self.interior.append(tensor(left - right))
+
+    def _implied_region(self, left: Tensor, right: Tensor) -> tuple[Tensor, Tensor, Region | None]:
+        """Without a region an equation holds in the interior, or once; but `u(x = 0) = g` is `u = g at x = 0`."""
+        whole = sympy.Tuple(*left.flat, *right.flat)
+        kinds = (At, AppliedUndef, sympy.Derivative, Over, Along)
+        reads = [n for n in walk(whole, closed=kinds) if isinstance(n, kinds) and holds_function(self.scope, n)]
+        places = {tuple(read.place.items()) if isinstance(read, At) else () for read in reads}
+        free = self.frame.free(whole)
+        if len(places) == 1 and len(place := places.pop()) == 1 and not holds_normal(whole):
+            coordinate, value = place[0]
+            number = self.scope.constants.number(value)
+            if number is not None and coordinate not in free and coordinate in self.frame.space_time:
+                region = Slice(self.frame.coordinates.index(coordinate), number, f"{coordinate} = {number}")
+                if not self.frame.domain.is_empty(region):
+                    here = tensor(list(substitute(whole, {read: read.body for read in reads}))).reshape(2, *left.shape)
+                    return here[0, ...], here[1, ...], region
+        return left, right, Whole() if free else None
+
+    def _label(self, node: tree.Equation, region: Region | None) -> str:
+        if node.label:
+            if node.label.text in self.labels:
+                raise error(f"the label `{node.label.text}` is used twice", node.label.span, "rename one of the two")
+            self.labels.add(node.label.text)
+            return node.label.text
+        kind = self._kind(region)
+        self.unlabelled[kind] += 1
+        number = self.unlabelled[kind] + (kind in self.chosen_labels)
+        return kind if number == 1 else f"{kind} {number}"
+
+    def _kind(self, region: Region | None) -> str:
+        if region is None or regions.is_interior(region):
+            return "condition" if region is None else "interior"
+        domain, parts = self.frame.domain, [p for p in regions.parts_of(region) if isinstance(p, Slice | Boundary)]
+        if domain.time and all(isinstance(part, Slice) and part.axis == domain.space for part in parts):
+            instants = {part.value for part in parts if isinstance(part, Slice)}
+            return "initial" if instants == {domain.time[0]} else "final" if instants == {domain.time[1]} else "instant"
+        return "boundary" if domain.on_boundary(region) else "slice"
+
+    def _number(self, value: Tensor, what: str, span: Span) -> Iterator[Stated]:
+        """Checks that each component is one number."""
+        if free := self.frame.free(*value.flat):
+            hint = f"integrate it with `int(...)`, or name a point as in `u({free[0]} = 0)`"
+            if free[0] in self.frame.ranged:
+                hint = f"`{free[0]}` is a range; give it a value, as in `(...)({free[0]} = 1)` after a `let`"
+            raise error(f"{what} must be a number, and this depends on `{free[0]}`", span, hint)
+        self._check(value, None, span)
+        return (Stated(entry, span) for entry in value.flat)
+
+    def _bound(self, node: tree.Equation) -> None:
+        left, right = self.lowering.fitted([node.left, node.right], "the two sides")
+        if self.frame.free(*left.flat, *right.flat) or node.region or node.condition:
+            hint = "bound a number, as in `int(u) <= 1`, or a control, as in `control u in [0, 1]`"
+            raise Fault("a pointwise bound is not supported", hint)
+        if not self.of_kind(tree.Minimize):
+            raise Fault("a bound needs a `minimize`", "write `=`, or for an unknown `unknown k = 1 in [0, inf]`")
+        excess = tensor(left - right if node.relation == "<=" else right - left)
+        if any(self.scope.constants.exact(entry) is not None for entry in excess.flat):
+            raise Fault("this bound says nothing about any unknown", "bound an integral of a field or a control")
+        self.bounds += self._number(excess, "a bound", node.span)
+
+    def _minimize(self, node: tree.Minimize) -> None:
+        if (first := self.of_kind(tree.Minimize)[0]) is not node:
+            raise Fault("there is a second `minimize`", f"add this cost to the one on line {first.span.line}")
+        cost = self.lowering.scalar(node.cost)
+        (stated,) = self._number(tensor(cost), "the cost", node.cost.span)
+        checks.no_point_value(self.scope, cost)
+        self.minimize = replace(stated, span=node.span)
+
+    def _observe(self, node: tree.Observe) -> None:
+        noises: list[Any] = list(node.noise.items) if isinstance(node.noise, tree.Vector) else [node.noise]
+        values = [self.lowering.value(name) for name in node.names]
+        named = {}
+        for name, value in zip(node.names, values, strict=True):
+            self._check(value, Whole(), name.span)
+            whole = sympy.Tuple(*value.flat)
+            if not holds_function(self.scope, whole) and not set(map(str, whole.free_symbols)) & set(
+                self.scope.names.of_kind("unknown")
+            ):
+                raise error(f"{quoted(name)} holds nothing unknown", name.span, "observe a field, or a `let` of fields")
+            if (first := next(component_names(name.text, value.shape))) in named:
+                raise error(f"`{first}` is named twice", name.span, "name each once")
+            named |= dict(zip(component_names(name.text, value.shape), value.flat, strict=True))
+        if len(noises) == len(values):
+            noises = [noise for noise, value in zip(noises, values, strict=True) for _ in value.flat]
+        if node.noise and len(noises) not in (1, len(named)):
+            message = f"`noise` has {len(noises)} entries, for {len(named)} observed"
+            raise error(message, node.noise.span, "give one for each name, or one for all")
+        spreads = [self._noise(noise) for noise in noises] * (len(named) // len(noises))
+        self.observations += data.read_measured(self.scope, node.path, named, spreads)
+
+    def _noise(self, node: tree.Expression | None) -> float | str | None:
+        if node is None:
+            return None
+        constants = self.scope.names.of_kind("param", "let")
+        if isinstance(node, tree.String) or (isinstance(node, tree.Name) and node.text not in constants):
+            return node.text
+        if (number := self.lowering.number(node)) <= 0:
+            raise error("the noise must be positive", node.span, "give the standard deviation of a measurement")
+        return number
+
+    def _name_adjoints(self) -> tuple[str, ...]:
+        """Lets later statements mention the adjoints, under the names that the derivation will give them."""
+        chosen = [name for statement in self.of_kind(tree.Adjoint) for name in statement.names]
+        count = len(self.interior)
+        if self.faults.found:
+            self.scope.lowered |= {name.text for name in chosen}
+        elif chosen and self.minimize is None:
+            self.faults.add("an `adjoint` needs a `minimize`", chosen[0].span, "add the cost, or remove this line")
+        elif len(chosen) > count:
+            message = f"there are {len(chosen)} adjoints for {count} interior equation{'s' * (count != 1)}"
+            self.faults.add(message, chosen[count].span, "name one for each, in the order of the equations")
+        names = [name.text for name in chosen]
+        if self.minimize:
+            suffixes = [""] if count == 1 else [str(number + 1) for number in range(count)]
+            stem = "adj" if any(f"p{suffix}" in self.scope.names.declared for suffix in suffixes) else "p"
+            defaults = [stem + suffix for suffix in suffixes[len(names) :]]
+            for name, residual in zip(names + defaults, self.interior, strict=False):
+                self.definitions.add_adjoint(name, functions(name, residual.shape, self.frame.free(*residual.flat)))
+            if any(name.text in defaults for s in self.of_kind(_LATE) for name in self._mentions(s)):
+                names += defaults
+        return tuple(names)
+
+    def _mentions(self, statement: tree.Statement) -> list[tree.Name]:
+        return [name for part in tree.children(statement) for name in self.scope.names.mentions(part)]
+
+    def _target(self, name: tree.Name) -> Tensor:
+        known = self.scope.names.of_kind("field", "control", "adjoint")
+        if name.text not in known:
+            hint = "its declaration has its first guess" if name.text in self.scope.names.of_kind("unknown") else ""
+            hint = hint or suggest(name.text, known) or "name a field or a control"
+            raise error(f"`{name.text}` is not an unknown function", name.span, hint)
+        return self.lowering.value(name)
+
+    def _store(self, known: dict[str, Any], word: str, name: str, value: Stated | Measured, span: Span) -> None:
+        if name in known:
+            raise error(f"`{name}` has a second `{word}`", span, f"line {known[name].span.line} has the first")
+        known[name] = value
+
+    def _known(self, node: tree.Guess | tree.Exact, word: str, known: dict[str, Any]) -> None:
+        target = self._target(node.name)
+        _, value = self.lowering.fitted([node.name, node.value], f"`{node.name.text}` and its value")
+        region = next((function.region for function in self.functions if function.group == node.name.text), Whole())
+        self._closed_form(value, f"`{word}`", target.flat[0], region, node.value.span)
+        for function, entry in zip(target.flat, value.flat, strict=True):
+            self._store(known, word, function.name, Stated(entry, node.span), node.name.span)
+
+    def _exact_from(self, node: tree.ExactFrom) -> None:
+        named = {function.name: function for name in node.names for function in self._target(name).flat}
+        for measured in data.read_measured(self.scope, node.path, named, [None] * len(named)):
+            self._store(self.exact, "exact", measured.label, measured, node.span)
+
+    def _report(self, node: tree.Report) -> None:
+        value = self.lowering.value(node.name)
+        numbers = self._number(value, "a `report`", node.value.span)
+        self.reports |= zip(component_names(node.name.text, value.shape), numbers, strict=True)

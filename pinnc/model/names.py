@@ -1,0 +1,148 @@
+"""The names that a file declares, how a name reads as a derivative, and the order in which definitions can be lowered."""
+
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
+
+from pinnc.model.faults import Faults
+from pinnc.syntax import tree
+
+MAX_SUFFIX = 200  # characters; no derivative within the limit on order needs more
+
+
+@dataclass(frozen=True)
+class Declaration:
+    name: tree.Name
+    kind: str  # as messages call it: "coordinate", "param", "field", ...
+    node: tree.Node  # what defines it
+
+    @property
+    def takes_arguments(self) -> bool:
+        return isinstance(self.node, tree.Let) and bool(self.node.parameters)
+
+
+def _declared(statement: tree.Statement) -> Iterator[Declaration]:
+    match statement:
+        case tree.Domain(extents):
+            yield from (Declaration(name, "coordinate", extent) for extent in extents for name in extent.names)
+        case tree.Time(name):
+            yield Declaration(name, "coordinate", statement)
+        case tree.RangedParam(name):
+            yield Declaration(name, "ranged param", statement)
+        case tree.Field(functions):
+            yield from (Declaration(function.name, "field", function) for function in functions)
+        case tree.Control(function):
+            yield Declaration(function.name, "control", function)
+        case tree.Adjoint(names):
+            yield from (Declaration(name, "adjoint", name) for name in names)
+        case tree.Param() | tree.Let() | tree.Shape() | tree.Region() | tree.Unknown() | tree.Report():
+            yield Declaration(statement.name, type(statement).__name__.lower(), statement)
+
+
+def named_argument(node: tree.Expression) -> tuple[tree.Expression, tree.Expression] | None:
+    """The two sides of `x = 0`."""
+    if isinstance(node, tree.Compare) and node.operators == ("=",):
+        return node.operands[0], node.operands[1]
+    return None
+
+
+class Names:
+    """Every declaration of a file, by name."""
+
+    def __init__(self, program: tree.Program, faults: Faults) -> None:
+        self.declared: dict[str, Declaration] = {}
+        for statement in program.statements:
+            for declaration in _declared(statement):
+                name = declaration.name
+                first = self.declared.setdefault(name.text, declaration)
+                if first is not declaration:
+                    hint = f"line {first.name.span.line} declares it too; remove or rename one of the two"
+                    faults.add(f"`{name.text}` is declared twice", name.span, hint)
+        self._coordinates = self.of_kind("coordinate")
+        for text, declaration in self.declared.items():
+            if reading := self.as_derivative(text):
+                message = f"`{text}` already means a derivative of `{reading[0]}`"
+                faults.add(message, declaration.name.span, "choose a name whose suffix is not made of coordinates")
+        self._coordinates = self.of_kind("coordinate", "ranged param")
+
+    def of_kind(self, *kinds: str) -> list[str]:
+        return [text for text, declaration in self.declared.items() if declaration.kind in kinds]
+
+    def split(self, suffix: str) -> tuple[str, ...] | None:
+        """The coordinates that a suffix spells: `x1x2` is `x1`, `x2`. Where there is a choice, the fewest."""
+        if len(suffix) > MAX_SUFFIX:
+            return None
+        readings: dict[int, tuple[str, ...]] = {len(suffix): ()}
+        for start in reversed(range(len(suffix))):
+            ends = ((name, start + len(name)) for name in self._coordinates if suffix.startswith(name, start))
+            if found := [(name, *readings[end]) for name, end in ends if end in readings]:
+                readings[start] = min(found, key=len)
+        return readings.get(0) or None
+
+    def as_derivative(self, text: str, local: Collection[str] = ()) -> tuple[str, tuple[str, ...]] | None:
+        """`u_xt` as `u` and the coordinates `x`, `t`."""
+        cut = len(text)
+        while (cut := text.rfind("_", max(0, len(text) - MAX_SUFFIX - 1), cut)) > 0:
+            base = text[:cut]
+            if (base in local or base in self.declared) and (along := self.split(text[cut + 1 :])):
+                return base, along
+        return None
+
+    def built_in(self, call: tree.Call) -> str | None:
+        """The name that is called, unless the file defines a function of that name or asks for a value elsewhere."""
+        if not isinstance(call.function, tree.Name):
+            return None
+        declaration = self.declared.get(call.function.text)
+        if declaration and (declaration.takes_arguments or all(map(named_argument, call.arguments))):
+            return None
+        return call.function.text
+
+    def bound_variable(self, call: tree.Call) -> tree.Name | None:
+        """The `k` of `sum(EXPR, k, 1, 5)`, of `prod` and of `int`, which is local to the first argument."""
+        if self.built_in(call) in ("sum", "prod", "int") and len(call.arguments) == 4:
+            return call.arguments[1] if isinstance(call.arguments[1], tree.Name) else None
+        return None
+
+    def mentions(self, node: tree.Node) -> Iterator[tree.Name]:
+        """The names that a definition or an expression takes from outside itself."""
+        pending: list[tuple[tree.Node, frozenset[str]]] = [(node, frozenset())]
+        while pending:
+            node, local = pending.pop()
+            parts: Iterable[tree.Node] = tree.children(node)
+            match node:
+                case tree.Name(text):
+                    reading = None if text in self.declared else self.as_derivative(text, local)
+                    if text not in local and not (reading and reading[0] in local):
+                        yield tree.Name(reading[0], span=node.span) if reading else node
+                case tree.Let(_, parameters, value):
+                    parts, local = [value], frozenset(name.text for name in parameters)
+                case tree.Call(_, arguments) if variable := self.bound_variable(node):
+                    pending.append((arguments[0], local | {variable.text}))
+                    parts = arguments[2:]
+                case tree.Call(_, arguments) if self.built_in(node):
+                    parts = arguments
+                case tree.Extent(_, shape):
+                    parts = [shape]
+                case tree.Statement() | tree.Function():
+                    parts = list(parts)[1:]  # without the name that it declares
+            pending.extend((part, local) for part in reversed(list(parts)))
+
+    def in_order(self, roots: Iterable[str], done: set[str], faults: Faults) -> Iterator[Declaration]:
+        """The roots and all that they need, each after what it needs. `done` grows; a circle is reported."""
+        path: dict[str, Iterator[str]] = {"": iter(roots)}
+        while path:
+            current = next(reversed(path))
+            needed = next(path[current], None)
+            if needed is None:
+                path.popitem()
+                if current:
+                    done.add(current)
+                    yield self.declared[current]
+            elif needed in path:
+                circle = [*list(path)[list(path).index(needed) :], needed]
+                shown = " needs ".join(f"`{name}`" for name in (circle if len(circle) < 8 else [*circle[:5], "..."]))
+                faults.add(f"`{needed}` is defined in a circle", self.declared[needed].name.span, shown)
+            elif needed in self.declared and needed not in done and self.declared[needed].kind not in _SET_APART:
+                path[needed] = iter(dict.fromkeys(name.text for name in self.mentions(self.declared[needed].node)))
+
+
+_SET_APART = ("coordinate", "ranged param", "adjoint")  # the domain and the equations define these

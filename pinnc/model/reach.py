@@ -1,0 +1,129 @@
+"""Checks, on sample points, that tables are read between their points and functions inside the domain."""
+
+import itertools
+from collections.abc import Mapping
+from typing import TypeAlias
+
+import numpy as np
+import sympy
+
+from pinnc.diagnostics import Span, error
+from pinnc.formula import evaluate
+from pinnc.geometry import Region, Whole
+from pinnc.model.data import ROUNDING, outside
+from pinnc.model.faults import Fault
+from pinnc.model.formulas import to_formula
+from pinnc.model.nodes import Along, At, Over, Table, walk
+from pinnc.model.scope import Scope
+from pinnc.model.tensors import Tensor
+
+SAMPLES = 256
+Cloud: TypeAlias = Mapping[sympy.Symbol, np.ndarray]  # the value of each variable at each point
+
+
+def check_reach(scope: Scope, value: Tensor, region: Region | None) -> None:
+    whole = sympy.Tuple(*value.flat)
+    if scope.files or whole.has(At):
+        whole = scope.written_out(whole)
+        _Reach(scope).visit(whole, _cloud(scope, region or Whole()))
+
+
+def check_order(scope: Scope, lower: sympy.Expr, upper: sympy.Expr, region: Region, span: Span) -> None:
+    """Refuses bounds that cross somewhere in the region."""
+    if lower != -sympy.oo and upper != sympy.oo and scope.frame.free(lower, upper):
+        cloud = _cloud(scope, region)
+        low, high = (_values(scope, end, cloud) for end in (lower, upper))
+        if low is not None and high is not None and (low - high > 1e-12 * np.max(abs(high))).any():
+            where = ", ".join(f"{x} = {cloud[x][np.argmax(low - high)]:g}" for x in scope.frame.free(lower, upper))
+            raise error(f"these bounds are reversed at {where}", span, "keep the lower below the upper everywhere")
+
+
+def _cloud(scope: Scope, region: Region) -> Cloud:
+    """Points of the region, with copies moved to both ends of each axis where the region reaches them."""
+    frame = scope.frame
+    points = frame.domain.sample(region, SAMPLES, np.random.default_rng(0)).at
+    ends = itertools.product(range(min(len(frame.coordinates), 4)), (0, 1))
+    for axis, end in ends:
+        moved = points[:: max(1, len(points) // 32)].copy()
+        moved[:, -1 - axis] = frame.bounds[-1 - axis][end]
+        points = np.vstack([points, moved[frame.domain.contains(region, moved)]])
+    return dict(zip(frame.coordinates, points.T, strict=True))
+
+
+def _values(scope: Scope, expression: sympy.Basic, cloud: Cloud) -> np.ndarray | None:
+    """The values at the points, unless they depend on the solution."""
+    expression = scope.closed_form(expression)
+    try:
+        formula = to_formula(expression, list(cloud))
+    except ValueError:
+        return None
+    if not expression.free_symbols <= cloud.keys():
+        return None
+    columns = list(cloud.values())
+    with np.errstate(all="ignore"):
+        return np.broadcast_to(evaluate(formula, columns, {}), columns[0].shape)
+
+
+class _Reach:
+    def __init__(self, scope: Scope) -> None:
+        self.scope = scope
+
+    def visit(self, expression: sympy.Basic, cloud: Cloud) -> None:
+        for node in walk(expression, closed=(Over, Along, At, sympy.Piecewise)):
+            match node:
+                case Table():
+                    self._table(node, cloud)
+                case Over() if node.has(At, Table):
+                    self.visit(node.integrand, _cloud(self.scope, node.region))
+                case Along():
+                    self._along(node, cloud)
+                case At():
+                    self._elsewhere(node, cloud)
+                case sympy.Piecewise() if node.has(At, Table):
+                    self._cases(node, cloud)
+
+    def _table(self, node: Table, cloud: Cloud) -> None:
+        grid = node.grid
+        for name, knots, argument in zip(grid.coordinates, grid.knots, node.arguments, strict=True):
+            values, slack = _values(self.scope, argument, cloud), ROUNDING * (knots[-1] - knots[0])
+            if values is not None and (beyond := np.maximum(knots[0] - values, values - knots[-1])).max() > slack:
+                message = f"the table `{grid.path}` is read at {name} = {values[beyond.argmax()]:g}, outside its points"
+                raise Fault(message, f"they run from {knots[0]:g} to {knots[-1]:g}; add rows, or shorten the domain")
+
+    def _along(self, node: Along, cloud: Cloud) -> None:
+        lower, upper = (_values(self.scope, end, cloud) for end in (node.lower, node.upper))
+        self.visit(sympy.Tuple(node.lower, node.upper), cloud)
+        if lower is None or upper is None or not all(np.isfinite(end).all() for end in (lower, upper)):
+            return
+        rows = np.arange(max(len(lower), SAMPLES)) % len(lower)
+        fractions = np.clip(np.random.default_rng(len(cloud)).uniform(-0.5, 1.5, len(rows)), 0, 1)  # the ends too
+        inner = {name: values[rows] for name, values in cloud.items()}
+        self.visit(node.integrand, inner | {node.variable: lower[rows] + fractions * (upper - lower)[rows]})
+
+    def _cases(self, node: sympy.Piecewise, cloud: Cloud) -> None:
+        for value, condition in node.args:
+            self.visit(condition, cloud)
+            if (met := _values(self.scope, condition, cloud)) is None:
+                return  # the solution decides which branch is read
+            if met.any():
+                self.visit(value, {name: values[met] for name, values in cloud.items()})
+            if met.all():
+                return
+            cloud = {name: values[~met] for name, values in cloud.items()}
+
+    def _elsewhere(self, node: At, cloud: Cloud) -> None:
+        frame, place = self.scope.frame, node.place
+        self.visit(node.args[2], cloud)
+        moved = {name: _values(self.scope, value, cloud) for name, value in place.items() if name in frame.coordinates}
+        if any(values is None for values in moved.values()):
+            return
+        points = np.column_stack([moved.get(name, cloud[name]) for name in frame.coordinates])
+        for axis in frame.domain.periodic:
+            low, high = frame.bounds[axis]
+            points[:, axis] = low + (points[:, axis] - low) % (high - low)
+        whole_point = set(frame.space) <= node.body.free_symbols
+        if (missed := outside(self.scope, points, whole_point)).any():
+            point = dict(zip(frame.coordinates, points[missed][0], strict=True))
+            where = ", ".join(f"{name} = {point[name]:g}" for name in frame.free(node.body))
+            hint = "keep the place inside, or give the value outside with `if(CONDITION, a, b)`"
+            raise Fault(f"a function is read at {where}, outside the domain", hint)

@@ -1,0 +1,151 @@
+"""Lowers the `on` and `where` clauses of equations, integrals and controls."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import sympy
+
+from pinnc.diagnostics import Span, error, suggest
+from pinnc.geometry import Both, Boundary, Either, Except, Region, Slice, Where, Whole
+from pinnc.model.calculus import holds_normal
+from pinnc.model.faults import quoted
+from pinnc.model.formulas import to_formula
+from pinnc.model.names import named_argument
+from pinnc.model.scope import Frame
+from pinnc.model.shapes import lower_shape
+from pinnc.model.tensors import Tensor
+from pinnc.syntax import tree, unparse
+
+if TYPE_CHECKING:
+    from pinnc.model.expressions import Lowering
+
+_REGION_HINT = "write `boundary`, `boundary(SHAPE)` or a slice such as `x = 0`, joined by `and`, `or` or `except`"
+
+
+def placed(lowering: Lowering, on: tree.Expression | None, where: tree.Expression | None) -> Region:
+    """The region of `on REGION where CONDITION`, which is not empty. Without either clause it is the interior."""
+    region = Whole() if on is None else _region(lowering, on)
+    if where is not None:
+        region = _restricted(lowering, region, where)
+    return _not_empty(lowering, region, last) if (last := where or on) else region
+
+
+def parts_of(region: Region) -> Iterator[Region]:
+    """The region and those that it is made from, except what it leaves out."""
+    yield region
+    match region:
+        case Both(parts) | Either(parts):
+            for part in parts:
+                yield from parts_of(part)
+        case Except(part, _) | Where(part, _):
+            yield from parts_of(part)
+
+
+def is_interior(region: Region | None) -> bool:
+    """Whether a region has the full dimension of space and time."""
+    return region is not None and not any(isinstance(part, Boundary | Slice) for part in parts_of(region))
+
+
+def check_normal(frame: Frame, value: Tensor, region: Region | None, span: Span) -> None:
+    if any(map(holds_normal, value.flat)) and (region is None or not frame.domain.on_boundary(region)):
+        message = "`normal` and `dn` exist only on the boundary, and this is taken in the interior"
+        raise error(message, span, "add a region such as `on boundary`, or write the derivative out as in `u_x`")
+
+
+def _not_empty(lowering: Lowering, region: Region, node: tree.Expression) -> Region:
+    frame = lowering.scope.frame
+    if not frame.domain.is_empty(region):
+        return region
+    hint = "no point of the domain meets it"
+    if isinstance(region, Slice):
+        lower, upper = frame.bounds[region.axis]
+        hint = f"`{frame.coordinates[region.axis]}` runs from {lower:g} to {upper:g}"
+    elif isinstance(region, Boundary) and not frame.space:
+        hint = f"only space has a boundary; for an instant write `at {frame.coordinates[0]} = 0`"
+    elif isinstance(region, Boundary):
+        hint = (
+            "no part of the domain's boundary lies on that shape's"
+            if region.shape
+            else "periodic faces are no boundary"
+        )
+    raise error(f"the region {quoted(node)} is empty", node.span, hint)
+
+
+def _is_condition(lowering: Lowering, node: tree.Expression) -> bool:
+    match node:
+        case tree.And(operands) | tree.Or(operands):
+            return all(_is_condition(lowering, operand) for operand in operands)
+        case tree.Name(text):
+            return text in lowering.scope.names.of_kind("let")
+        case tree.Compare(_, operators):
+            return "=" not in operators
+    return isinstance(node, tree.Not) or (isinstance(node, tree.Call) and node.function == tree.Name("inside"))
+
+
+def _region(lowering: Lowering, node: tree.Expression) -> Region:
+    names = lowering.scope.names
+    if _is_condition(lowering, node):
+        return _restricted(lowering, Whole(), node)
+    match node:
+        case tree.Name("boundary"):
+            return Boundary(text="boundary")
+        case tree.Call(tree.Name("boundary")):
+            (shape,) = lowering.arguments(node, 1, usage="boundary(SHAPE)")
+            return Boundary(lower_shape(lowering, shape, len(lowering.space("boundary"))), unparse(node))
+        case tree.Name(text) if text in names.of_kind("region"):
+            return lowering.meaning(node)
+        case tree.Name(text) if text in names.of_kind("shape"):
+            hint = f"write `on boundary({text})` for its edge, or `where inside({text})` for its interior"
+            raise error(f"`{text}` is a shape, where a region is needed", node.span, hint)
+        case tree.Name(text) if text not in names.declared:
+            hint = suggest(text, ["boundary", *names.of_kind("region")]) or f"declare it with `region {text} = ...`"
+            raise error(f"`{text}` is not defined", node.span, hint)
+        case tree.Compare() if sides := named_argument(node):
+            return _slice(lowering, *sides)
+        case tree.And(operands):
+            parts = [placed(lowering, operand, None) for operand in operands if not _is_condition(lowering, operand)]
+            region = Both(tuple(parts)) if len(parts) > 1 else parts[0]
+            for condition in (operand for operand in operands if _is_condition(lowering, operand)):
+                region = _restricted(lowering, region, condition)
+            return region
+        case tree.Or(operands):
+            return _either(lowering, operands)
+        case tree.Except((kept, *removed)):
+            return Except(placed(lowering, kept, None), _either(lowering, tuple(removed)))
+        case tree.Restricted(body, None, condition):
+            return placed(lowering, body, condition)
+    raise error(f"{quoted(node)} is not a region", node.span, _REGION_HINT)
+
+
+def _either(lowering: Lowering, operands: tuple[tree.Expression, ...]) -> Region:
+    parts = tuple(dict.fromkeys(placed(lowering, operand, None) for operand in operands))
+    return Either(parts) if len(parts) > 1 else parts[0]
+
+
+def _slice(lowering: Lowering, left: tree.Expression, right: tree.Expression) -> Region:
+    place = lowering.place(left, right, "a slice gives a coordinate a value, as in `x = 0`")
+    parts = []
+    for coordinate, value in place.items():
+        if (number := lowering.scope.constants.number(value)) is None:
+            hint = "a slice gives a coordinate a constant value; for a slanted edge write `boundary where CONDITION`"
+            raise error(f"{quoted(right)} is not a constant", right.span, hint)
+        text = f"{coordinate} = {unparse(right) if len(place) == 1 and not lowering.local else number}"
+        parts.append(Slice(lowering.scope.frame.coordinates.index(coordinate), number, text))
+    return Both(tuple(parts)) if len(parts) > 1 else parts[0]
+
+
+def _restricted(lowering: Lowering, region: Region, node: tree.Expression) -> Region:
+    scope = lowering.scope
+    condition = scope.closed_form(lowering.condition(node))
+    if condition == sympy.true:
+        return region
+    try:
+        if not condition.free_symbols <= set(scope.frame.coordinates):
+            raise ValueError
+        formula = to_formula(condition, scope.frame.coordinates)
+    except ValueError:
+        hint = "use only coordinates and `param`s; for a condition on anything else write `if(CONDITION, a, b)`"
+        raise error("a region's condition must be a formula in the coordinates", node.span, hint) from None
+    return Where(region, formula, "" if lowering.local else unparse(node))

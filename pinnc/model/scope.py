@@ -1,0 +1,83 @@
+"""What the names of a file stand for, as its definitions are lowered one by one."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+import sympy
+
+from pinnc.geometry import Domain, Region, Shape
+from pinnc.model.constants import Constants
+from pinnc.model.faults import Fault
+from pinnc.model.names import Names
+from pinnc.model.nodes import substitute
+from pinnc.model.tensors import Tensor
+from pinnc.syntax import tree
+
+
+class Binding(NamedTuple):
+    """A value, and the order of the highest derivative that went into it."""
+
+    value: Tensor
+    order: int = 0
+
+
+@dataclass(frozen=True)
+class Frame:
+    """The domain, with the symbol of each axis."""
+
+    domain: Domain
+    coordinates: tuple[sympy.Symbol, ...]
+
+    @property
+    def space(self) -> tuple[sympy.Symbol, ...]:
+        return self.coordinates[: self.domain.space]
+
+    @property
+    def space_time(self) -> tuple[sympy.Symbol, ...]:
+        return self.coordinates[: len(self.coordinates) - len(self.domain.ranges)]
+
+    @property
+    def ranged(self) -> tuple[sympy.Symbol, ...]:
+        return self.coordinates[len(self.space_time) :]
+
+    @functools.cached_property
+    def bounds(self) -> list[tuple[float, float]]:
+        """The lowest and the highest value on each axis."""
+        return list(zip(self.domain.lower.tolist(), self.domain.upper.tolist(), strict=True))
+
+    def free(self, *expressions: sympy.Basic) -> tuple[sympy.Symbol, ...]:
+        """The coordinates that the expressions depend on, in the order of the axes."""
+        symbols = sympy.Tuple(*expressions).free_symbols
+        return tuple(coordinate for coordinate in self.coordinates if coordinate in symbols)
+
+
+@dataclass
+class Scope:
+    names: Names
+    locate: Callable[[str], Path]  # a data file, by the name that the source gives it
+    meanings: dict[str, Binding | tree.Let | Shape | Region] = field(default_factory=dict)
+    lowered: set[str] = field(default_factory=set)  # those without a meaning had a fault
+    constants: Constants = field(default_factory=Constants)
+    parameters: dict[sympy.Symbol, sympy.Expr] = field(default_factory=dict)
+    abbreviations: dict[sympy.Expr, sympy.Expr] = field(default_factory=dict)
+    unfolded: dict[sympy.Expr, sympy.Expr] = field(default_factory=dict)
+    files: dict[str, None] = field(default_factory=dict)
+    known_frame: Frame | None = None
+    order: int = 0  # the highest derivative in what has been lowered of the current node
+    visits: int = 0
+
+    @property
+    def frame(self) -> Frame:
+        if self.known_frame is None:
+            raise Fault("this needs the domain, and the domain needs this", "build the domain from constants alone")
+        return self.known_frame
+
+    def written_out(self, expression: sympy.Basic) -> sympy.Expr:
+        return substitute(expression, self.unfolded)
+
+    def closed_form(self, expression: sympy.Basic) -> sympy.Expr:
+        """The expression without abbreviations, and with each parameter's value."""
+        return substitute(self.written_out(expression), self.parameters)

@@ -1,0 +1,200 @@
+"""Lowers intervals and shapes, and turns a shape into inequalities."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import sympy
+
+from pinnc.diagnostics import error, suggest
+from pinnc.geometry import Ball, Box, Difference, Domain, Intersection, Polygon, Shape, Slice, Union, Whole, shape_fault
+from pinnc.model.faults import quoted
+from pinnc.model.limits import MAX_DIMENSION
+from pinnc.syntax import tree
+
+if TYPE_CHECKING:
+    from pinnc.model.expressions import Lowering
+
+_FORMS = ("box", "disk", "ball", "polygon")
+_SHAPE_HINT = "write `[a, b]^n`, `box(...)`, `disk(...)`, `ball(...)` or `polygon(...)`, joined by `|`, `&` or `-`"
+MAX_PARTS = 2_000  # boxes, balls and corners in one shape
+
+
+def rational(number: float) -> sympy.Rational:
+    return sympy.Rational(repr(float(number)))
+
+
+def ends(node: tree.Expression) -> tuple[tree.Expression, tree.Expression]:
+    """The two ends of `[a, b]` or `(a, b)`."""
+    match node:
+        case tree.Interval(low, high) | tree.Vector((low, high)):
+            return low, high
+    raise error(f"{quoted(node)} is not an interval", node.span, "write its two ends, as in `[0, 1]`")
+
+
+def lower_interval(lowering: Lowering, node: tree.Expression) -> tuple[float, float]:
+    low, high = map(lowering.number, ends(node))
+    if not low < high:
+        raise error(f"this interval is empty: it runs from {low:g} to {high:g}", node.span, "put the smaller end first")
+    return low, high
+
+
+def ordered_bounds(lowering: Lowering, low: tree.Expression, high: tree.Expression) -> tuple[sympy.Expr, sympy.Expr]:
+    """Bounds, which may be infinite and need not be constant."""
+    lower, upper = lowering.bound(low), lowering.bound(high)
+    finite = lower != -sympy.oo and upper != sympy.oo
+    if (
+        lower == sympy.oo
+        or upper == -sympy.oo
+        or (finite and (lowering.scope.constants.number(lower - upper) or 0) > 0)
+    ):
+        raise error(
+            f"these bounds are reversed: {quoted(low)} is above {quoted(high)}", low.span, "put the lower first"
+        )
+    return lower, upper
+
+
+def dimension(shape: Shape) -> int:
+    return Domain(shape).space
+
+
+def lower_shape(lowering: Lowering, node: tree.Expression, needed: int | None = None) -> Shape:
+    """A shape that is not empty, in the `needed` number of dimensions."""
+    shape = _shape(lowering, node, needed)
+    if _parts(shape) > MAX_PARTS:
+        raise error(f"this shape has more than {MAX_PARTS:,} parts and corners", node.span, "simplify it")
+    if fault := shape_fault(shape):
+        raise error(fault, node.span, "check its sizes, the order of its corners, and which shape is taken from which")
+    return shape
+
+
+def _parts(shape: Shape) -> int:
+    count, pending = 0, [shape]
+    while pending and count <= MAX_PARTS:
+        match pending.pop():
+            case Union(parts) | Intersection(parts):
+                pending += parts
+            case Difference(kept, removed):
+                pending += [kept, removed]
+            case part:
+                count += len(part.vertices) if isinstance(part, Polygon) else 1
+    return count
+
+
+def _shape(lowering: Lowering, node: tree.Expression, needed: int | None) -> Shape:
+    shape: Shape
+    match node:
+        case tree.Interval() | tree.Vector((_, _)):
+            shape = Box(*zip(lower_interval(lowering, node), strict=True))
+        case tree.Power(tree.Interval() | tree.Vector() as side, exponent):
+            (low, high), count = lower_interval(lowering, side), lowering.integer(exponent)
+            if not 1 <= count <= MAX_DIMENSION:
+                raise error(f"a shape has 1 to {MAX_DIMENSION} dimensions", exponent.span, "change the exponent")
+            shape = Box((low,) * count, (high,) * count)
+        case tree.Name(text) if text in lowering.scope.names.of_kind("shape"):
+            shape = lowering.meaning(node)
+        case tree.Name(text) if text not in lowering.scope.names.declared:
+            hint = suggest(text, lowering.scope.names.of_kind("shape")) or f"declare it with `shape {text} = ...`"
+            raise error(f"`{text}` is not defined", node.span, hint)
+        case tree.Call(tree.Name(text)) if text in _FORMS:
+            shape = _primitive(lowering, text, node)
+        case tree.Chain(operands, operators) if set(operators) <= {"|", "&", "-"}:
+            shape = _shape(lowering, operands[0], needed)
+            needed = dimension(shape)
+            for operator, operand in zip(operators, operands[1:], strict=True):
+                shape = _combined(shape, operator, _shape(lowering, operand, needed))
+        case tree.Call(tree.Name(text)):
+            raise error(f"`{text}` is not a shape", node.span, suggest(text, _FORMS) or _SHAPE_HINT)
+        case _:
+            raise error(f"{quoted(node)} is not a shape", node.span, _SHAPE_HINT)
+    if needed not in (None, dimension(shape)):
+        message = f"this shape has dimension {dimension(shape)}, where dimension {needed} is needed"
+        raise error(message, node.span, "a shape has one dimension for each space coordinate")
+    return shape
+
+
+def _combined(left: Shape, operator: str, right: Shape) -> Shape:
+    """Runs of one operator stay flat, so that a plate with a thousand holes is not a thousand levels deep."""
+    if operator == "-":
+        if isinstance(left, Difference):
+            return Difference(left.kept, _combined(left.removed, "|", right))
+        return Difference(left, right)
+    kind = Union if operator == "|" else Intersection
+    return kind((*left.parts, right) if isinstance(left, kind) else (left, right))
+
+
+def _point(lowering: Lowering, node: tree.Expression, size: int | None = None) -> tuple[float, ...]:
+    value = lowering.value(node)
+    if value.ndim > 1 or value.size > MAX_DIMENSION or size not in (None, value.size):
+        message = f"{quoted(node)} is not a point" + (f" with {size} coordinates" if size else "")
+        raise error(message, node.span, "write a point as `(0, 1)`")
+    return tuple(lowering.numbers(node, value))
+
+
+def _primitive(lowering: Lowering, name: str, call: tree.Call) -> Shape:
+    if name == "polygon":
+        if len(call.arguments) < 3:
+            raise error("a polygon needs 3 or more corners", call.span, "write `polygon((0, 0), (1, 0), (0, 1))`")
+        corners = [_point(lowering, corner, 2) for corner in call.arguments]
+        return Polygon(tuple(corners[:-1] if corners[0] == corners[-1] and len(corners) > 3 else corners))
+    if name == "box":
+        first, second = lowering.arguments(call, 2, usage="box((x0, y0), (x1, y1))")
+        lower = _point(lowering, first)
+        return Box(lower, _point(lowering, second, len(lower)))
+    centre, size = lowering.arguments(call, 2, usage=f"{name}((cx, cy), r)")
+    return Ball(_point(lowering, centre, 2 if name == "disk" else None), lowering.number(size))
+
+
+def is_straight(domain: Domain, axis: int) -> bool:
+    """Whether every line along a space axis that meets the domain runs through it from end to end."""
+
+    def straight(shape: Shape | None) -> bool:
+        match shape:
+            case Union(parts) | Intersection(parts):
+                return all(map(straight, parts))
+            case Difference(kept, removed):
+                return straight(kept) and straight(removed)
+        lower, upper = domain.lower[axis], domain.upper[axis]
+        return isinstance(shape, Box) and shape.lower[axis] <= lower and upper <= shape.upper[axis]
+
+    return straight(domain.shape)
+
+
+def has_faces(domain: Domain, axis: int) -> bool:
+    """Whether the domain ends in flat faces of one size at both ends of a space axis."""
+    faces = [Slice(axis, float(end[axis])) for end in (domain.lower, domain.upper)]
+    flat = all(domain.dimension(face) == domain.dimension(Whole()) - 1 for face in faces)
+    return flat and math.isclose(*map(domain.measure, faces), rel_tol=1e-3)
+
+
+def inequalities(shape: Shape, space: Sequence[sympy.Symbol]) -> sympy.Basic:
+    """The condition that a point lies in the closed shape."""
+    match shape:
+        case Box(lower, upper):
+            above = (sympy.Ge(x, rational(end)) for x, end in zip(space, lower, strict=True))
+            return sympy.And(*above, *(sympy.Le(x, rational(end)) for x, end in zip(space, upper, strict=True)))
+        case Ball(centre, radius):
+            distance = sympy.Add(*((x - rational(middle)) ** 2 for x, middle in zip(space, centre, strict=True)))
+            return sympy.Le(distance, rational(radius) ** 2, evaluate=False)
+        case Polygon():
+            return _inside_polygon(shape, *space)
+        case Difference(kept, removed):
+            return sympy.And(inequalities(kept, space), sympy.Not(inequalities(removed, space)))
+    return (sympy.Or if isinstance(shape, Union) else sympy.And)(*(inequalities(part, space) for part in shape.parts))
+
+
+def _inside_polygon(polygon: Polygon, x: sympy.Symbol, y: sympy.Symbol) -> sympy.Basic:
+    """Left of every edge of a convex polygon, taken anticlockwise; any other is a union of triangles."""
+    import shapely  # slow to import, and rarely needed
+
+    whole = shapely.Polygon(polygon.vertices)
+    pieces = [whole] if whole.equals(whole.convex_hull) else shapely.constrained_delaunay_triangles(whole).geoms
+    conditions = []
+    for piece in shapely.orient_polygons(list(pieces)):
+        corners = [tuple(map(rational, corner)) for corner in piece.exterior.coords]
+        edges = zip(corners, corners[1:], strict=False)
+        sides = ((x1 - x0) * (y - y0) - (y1 - y0) * (x - x0) for (x0, y0), (x1, y1) in edges)
+        conditions.append(sympy.And(*(sympy.Ge(side, 0) for side in sides)))
+    return sympy.Or(*conditions)
