@@ -1,11 +1,18 @@
-"""From a `Problem` with a cost to a `Problem` with equations only."""
+"""From a `Problem` with a cost, point loads or jumping coefficients to a `Problem` with equations only."""
 
-from pinnc.diagnostics import error
+from pinnc.derive.interfaces import with_interfaces
+from pinnc.derive.objectives import fitted, penalized
+from pinnc.derive.optimality import optimality
+from pinnc.derive.verification import Verification, verify
 from pinnc.model.problem import Problem
 from pinnc.spec import Choice
 
+__all__ = ["Verification", "derive", "verify"]
+
 
 def derive(problem: Problem, formulation: Choice) -> Problem:
-    if problem.minimize:
-        raise error("`minimize` cannot be derived yet", problem.minimize.span)
-    return problem
+    if formulation.name == "penalty":
+        return penalized(problem, **formulation.arguments)
+    if problem.minimize is None:
+        return with_interfaces(problem)
+    return fitted(problem) if problem.observations else with_interfaces(optimality(problem).system)

@@ -1,0 +1,192 @@
+"""The cells of a place: the parts on which one set of terms and conditions acts."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+import sympy
+from sympy import Expr
+
+from pinnc.derive.algebra import expanded, shortest
+from pinnc.derive.calculus import jet
+from pinnc.derive.sampling import Sampler, nodes
+from pinnc.derive.sites import Place, Site, both, exact
+from pinnc.derive.traces import Form, Frame
+from pinnc.geometry import Ball, Boundary, Either, Except, Focus, Points, Region, Slice, Whole
+from pinnc.geometry.points import picked
+from pinnc.model.nodes import normal
+from pinnc.model.problem import Problem
+
+Key = TypeVar("Key")
+
+JITTER = 1e-4  # a value is zero if it is negligible beside the terms that it has this far away
+NEGLIGIBLE = 1e-9
+
+
+class Partition:
+    """Nodes on a place, with some in every overlap of the masks. A cell is a set of those nodes."""
+
+    def __init__(self, problem: Problem, place: Place, masks: Sequence[Region]) -> None:
+        self.problem, self.place, self.sampler = problem, place, Sampler(problem)
+        self.base = Boundary() if place.wall else Whole()
+        self.ends = tuple(Slice(axis, value) for axis, value in place.ends)
+        self.masks = [mask for mask in dict.fromkeys(masks) if mask != Whole()]
+        faces = problem.domain.faces() if place.wall else ()
+        self.spheres = [face.region for face in faces if face.normal is None]
+        self.flats = {face.region: face.normal for face in faces if face.normal and np.count_nonzero(face.normal) == 1}
+        self.nodes = nodes(problem, both(self.base, *self.ends), [Focus(mask, 0.0) for mask in self.masks])
+        names = dict.fromkeys([*self.masks, self.base, *self.spheres, *self.flats])
+        self.members = {name: problem.domain.contains(name, self.nodes.at) for name in names}
+        self.members[Whole()] = np.ones(len(self.nodes.at), bool)
+
+    def cells(self) -> list["Cell"]:
+        signatures = np.array([self.members[name] for name in (Whole(), *self.masks, *self.spheres)]).T
+        normals = tuple(map(normal, range(self.problem.domain.space))) if self.place.wall else ()
+        chosen = ((signatures == signature).all(axis=1) for signature in np.unique(signatures, axis=0)[::-1])
+        return [self.cell(selected, normals) for selected in chosen]
+
+    def cell(self, selected: np.ndarray, normals: tuple[Expr, ...]) -> "Cell":
+        points, bend = picked(self.nodes, selected), sympy.S.Zero
+        ball = next((_ball(sphere) for sphere in self.spheres if self.members[sphere][selected].all()), None)
+        if ball:
+            outward = (points.at[0, : len(normals)] - ball.centre) @ points.normal[0] > 0
+            bend = (1 if outward else -1) / exact(ball.radius)
+        frame = Frame(self.problem.coordinates, tuple(end.axis for end in self.ends), normals, bend)
+        return Cell(self, selected, points, self.spelled(selected), frame, ball)
+
+    def region(self, cells: Sequence["Cell"]) -> Region:
+        return both(self.spelled(np.any([cell.selected for cell in cells], axis=0)), *self.ends)
+
+    def spelled(self, selected: np.ndarray) -> Region:
+        """A short name for a union of cells, from the user's own regions where they serve."""
+        if selected.all():
+            return self.base
+        if union := self._union(selected, selected):
+            return union
+        larger = [name for name, inside in self.members.items() if inside[selected].all() and name != Whole()]
+        kept, inside = [self.base], self.members[Whole()]
+        for name in sorted(larger, key=lambda name: self.members[name].sum()):
+            if (inside & ~self.members[name]).any():
+                kept, inside = [*(part for part in kept if part != self.base), name], inside & self.members[name]
+        if (inside == selected).all():
+            return both(*kept)
+        if removed := self._union(inside & ~selected, ~selected):
+            return Except(both(*kept), removed)
+        half = next(inside for inside in self.members.values() if 0 < inside[selected].sum() < selected.sum())
+        return Either((self.spelled(selected & half), self.spelled(selected & ~half)))
+
+    def _union(self, needed: np.ndarray, allowed: np.ndarray) -> Region | None:
+        """A union of named regions that holds the needed nodes, and only allowed ones."""
+        names, parts = [name for name, inside in self.members.items() if allowed[inside].all()], []
+        while names and needed.any():
+            best = max(names, key=lambda name: needed[self.members[name]].sum())
+            if not needed[self.members[best]].any():
+                break
+            parts.append(best)
+            needed = needed & ~self.members[best]
+        return None if needed.any() else parts[0] if len(parts) == 1 else Either(tuple(parts))
+
+
+def _ball(sphere: Region) -> Ball | None:
+    shape = getattr(getattr(sphere, "region", sphere), "shape", None)
+    return shape if isinstance(shape, Ball) else None
+
+
+@dataclass(frozen=True, eq=False)
+class Cell:
+    """`mask` names the cell within its place. A cell on a wall is flat, or lies on one `ball`."""
+
+    partition: Partition
+    selected: np.ndarray
+    nodes: Points
+    mask: Region
+    frame: Frame
+    ball: Ball | None
+
+    @property
+    def problem(self) -> Problem:
+        return self.partition.problem
+
+    @property
+    def place(self) -> Place:
+        return self.partition.place
+
+    @property
+    def space(self) -> frozenset[int]:
+        return frozenset(range(self.problem.domain.space))
+
+    @property
+    def site(self) -> Site:
+        return Site(self.place.axes, tuple(part for part in (self.mask, *self.partition.ends) if part != Whole()))
+
+    @property
+    def closed(self) -> bool:
+        """Whether the cell is a whole sphere, which has no edge."""
+        if self.ball is None:
+            return False
+        directions = np.random.default_rng(0).normal(size=(2000, len(self.space)))
+        at = np.repeat(self.nodes.at[:1], len(directions), axis=0)
+        at[:, : len(self.space)] = (
+            self.ball.centre + self.ball.radius * directions / np.linalg.norm(directions, axis=1)[:, None]
+        )
+        return bool(self.problem.domain.contains(self.mask, at).all())
+
+    def within(self, mask: Region) -> bool:
+        return bool(self.partition.members[mask][self.selected].all())
+
+    def spans(self, target: Expr) -> bool:
+        """Whether a target depends on every axis of the place."""
+        return all(self.problem.coordinates[axis] in target.args for axis in self.place.axes)
+
+    def faces(self) -> list["Cell"]:
+        """The cell's faces, with numbers for normals, if all are square to an axis and its own normal is a symbol."""
+        members, symbolic = self.partition.members, any(part.is_Symbol for part in self.frame.normal)
+        parts = [(members[face] & self.selected, outward) for face, outward in self.partition.flats.items()]
+        if not symbolic or sum(selected.sum() for selected, _ in parts) != self.selected.sum():
+            return []
+        return [
+            self.partition.cell(selected, tuple(map(exact, outward))) for selected, outward in parts if selected.any()
+        ]
+
+    def localized(self, expression: Expr) -> Expr:
+        """The expression with the numbers of a face's normal."""
+        return expression.xreplace({normal(axis): part for axis, part in enumerate(self.frame.normal)})
+
+    def form(self, terms: Mapping[Expr, Expr]) -> Form:
+        """A sum of values and derivatives of functions, in traces."""
+        axes = self.problem.coordinates.index
+        derivatives = {(jet(key)[0], tuple(sorted(map(axes, jet(key)[1])))): rate for key, rate in terms.items()}
+        return self.pruned(self.frame.form(derivatives))
+
+    def pruned(self, terms: Mapping[Key, Expr]) -> dict[Key, Expr]:
+        """Short coefficients, without those that vanish on all of the cell."""
+        short = {key: shortest(self.localized(factor), self.frame.normal) for key, factor in terms.items()}
+        return {key: factor for key, factor in short.items() if factor != 0 and not self._vanishes(factor)}
+
+    def values(self, expression: Expr) -> np.ndarray:
+        """The values at the nodes, with random functions for the unknown ones."""
+        return self.partition.sampler.on(expression, self.nodes)
+
+    def never_zero(self, expression: Expr) -> bool:
+        return not np.any(abs(self.values(expression)) <= NEGLIGIBLE * self._size(expression))
+
+    def periodic(self, expression: Expr, axis: int) -> bool:
+        return self.partition.sampler.periodic(expression, axis, self.nodes)
+
+    def _vanishes(self, expression: Expr) -> bool:
+        """Only the place itself can make a coefficient vanish: one that is zero nearby too, like 0*c, is kept."""
+        if not self.place.on_boundary or expression.is_number:
+            return False
+        size = self._size(expression)
+        return bool(
+            np.any(size > 0) and np.all(abs(self.values(expression)) <= NEGLIGIBLE * size) and np.isfinite(size).all()
+        )
+
+    def _size(self, expression: Expr) -> np.ndarray:
+        at, outward, weight = self.nodes
+        lengths = self.problem.domain.upper - self.problem.domain.lower
+        nearby = Points(
+            at + JITTER * lengths * np.sign(at.mean(axis=0) + 1e-3 * lengths - at), outward + JITTER, weight
+        )
+        return sum(abs(self.partition.sampler.on(term, nearby)) for term in sympy.Add.make_args(expanded(expression)))

@@ -1,0 +1,135 @@
+"""Gradient equations: projection onto bounds, shrinkage for `abs`, and the elimination of controls."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import sympy
+from sympy import Expr
+
+from pinnc.derive.algebra import collected, combined, shortest
+from pinnc.derive.calculus import carriers, holds, is_data, partials
+from pinnc.derive.cells import Cell
+from pinnc.derive.lagrangian import patch, primals, statements, substituted, symbol
+from pinnc.derive.sites import exact
+from pinnc.diagnostics import error
+from pinnc.geometry import Slice
+from pinnc.model.nodes import Abs, Along, At, Clip, Maximum, Over, is_normal, sign, substitute, walk
+from pinnc.model.problem import Equation, Function, Problem, Unknown
+
+
+@dataclass(frozen=True)
+class Projection:
+    """The optimality condition 0 in slope + weight*sign(value - kink) + (the normal cone of the bounds).
+
+    For any positive `step` it says that `value` is a fixed point of a projected gradient step of length 1/step.
+    """
+
+    label: str
+    value: Expr
+    slope: Expr
+    lower: Expr
+    upper: Expr
+    step: Expr = sympy.S.One
+    weight: Expr = sympy.S.Zero
+    kink: Expr = sympy.S.Zero
+
+    @property
+    def plain(self) -> bool:
+        """Whether the condition is just `slope = 0`."""
+        return self.weight == 0 and (self.lower, self.upper) == (-sympy.oo, sympy.oo)
+
+    @property
+    def image(self) -> Expr:
+        pull = shortest(self.slope - self.step * (self.value - self.kink))
+        shrunk = pull if self.weight == 0 else sign(pull) * Maximum(Abs(pull) - self.weight, 0)
+        return Clip(self.kink - shrunk / self.step, self.lower, self.upper)
+
+    @property
+    def sides(self) -> tuple[Expr, Expr]:
+        return (self.slope, sympy.S.Zero) if self.plain else (self.value, self.image)
+
+
+def bounds(declared: Function | Unknown) -> tuple[Expr, Expr]:
+    if isinstance(declared, Function):
+        return declared.lower, declared.upper
+    return exact(declared.lower), exact(declared.upper)
+
+
+def projection(
+    problem: Problem, label: str, declared: Function | Unknown, gradient: Expr, cells: Sequence[Cell]
+) -> Projection:
+    """The condition for one control or number, where `gradient` is the coefficient of its variation."""
+    u, targets = symbol(declared), primals(problem)
+
+    def least(data: Expr) -> float:
+        return min(cell.values(data).min() for cell in cells)
+
+    if any(holds(bound, targets) for bound in bounds(declared)):
+        raise error(
+            f"the bounds of `{u.name}` depend on what is solved for",
+            declared.span,
+            "scale the control, so that its bounds hold only coordinates and parameters",
+        )
+    gradient = gradient.xreplace({patch(problem, declared): 1}) if patch(problem, declared) != 1 else gradient
+    terms = collected(gradient, lambda node: any(holds(kink, [u]) for kink in node.atoms(sign)))
+    kinks = [key for key, factor in terms.items() if isinstance(key, sign) and not holds(factor, [u])]
+    found = Projection(label, u, gradient, *bounds(declared))
+    if kinks:
+        rate = partials(kinks[0].args[0], [u]).get(u, sympy.S.Zero)
+        kink = shortest(u - kinks[0].args[0] / rate) if rate.is_Rational and rate != 0 else u
+        weight = terms.pop(kinks[0]) * sympy.sign(rate)
+        if len(kinks) > 1 or holds(kink, targets) or not is_data(problem, weight) or least(weight) < 0:
+            raise error(
+                f"the optimum cannot be derived at this kink in `{u.name}`",
+                declared.span,
+                f"the cost may hold one `abs({u.name} - ...)`, with a known centre and a weight that is not negative",
+            )
+        found = replace(found, slope=combined(terms), weight=weight, kink=kink)
+    step = shortest(partials(found.slope, [u]).get(u, sympy.S.Zero))
+    known = problem.written_out(step).xreplace(problem.parameters)
+    if least(step) > 0 if is_data(problem, step) else known.is_positive and not holds(step, [u]):
+        return replace(found, step=step)
+    return found
+
+
+def eliminate(problem: Problem, control: Function, condition: Projection) -> Problem:
+    """The problem without a control that its one gradient equation defines locally, or else the same problem."""
+    u = control.applied
+    earlier = {other.applied: value for other, value in problem.eliminated}
+    definition = substitute(condition.image, earlier)
+    others = tuple(equation for equation in problem.equations if equation.label != condition.label)
+    uses = [
+        statement.expression
+        for statement in (*statements(problem), *problem.reports.values(), problem.cost)
+        if statement
+    ]
+    uses = [use for use in uses if holds(use, [u])]
+    if (
+        holds(definition, [u])
+        or definition.has(Over, Along)
+        or any(read.axes for use in uses for read in problem.reads(use) if read.function == control.name)
+        or (any(map(is_normal, definition.free_symbols)) and any(_read_elsewhere(use, u) for use in uses))
+    ):
+        return problem
+    without = substituted(replace(problem, equations=others), {u: definition})
+    return replace(
+        without,
+        functions=tuple(function for function in problem.functions if function != control),
+        equations=tuple(_in_place(problem, equation) for equation in without.equations),
+        eliminated=(*without.eliminated, (control, patch(problem, control) * definition)),
+        guesses={name: guess for name, guess in problem.guesses.items() if name != control.name},
+    )
+
+
+def _read_elsewhere(expression: Expr, u: Expr) -> bool:
+    return any(isinstance(node, At) and carriers(node, [u]) for node in walk(expression))
+
+
+def _in_place(problem: Problem, equation: Equation) -> Equation:
+    """`y = -p(t = 0) at t = 0` as `y = -p at t = 0`."""
+    if not isinstance(region := equation.region, Slice):
+        return equation
+    place = {problem.coordinates[region.axis]: exact(region.value)}
+    nodes = walk(equation.residual, closed=(At, Over, Along))
+    here = {node: node.body for node in nodes if isinstance(node, At) and node.place == place}
+    return replace(equation, lhs=equation.lhs.xreplace(here), rhs=equation.rhs.xreplace(here))

@@ -1,0 +1,228 @@
+"""The Lagrangian J - int(p*(lhs - rhs)) + mu*(bound), with a named multiplier for each constraint that needs one."""
+
+import itertools
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+
+import sympy
+from sympy import Expr
+
+from pinnc.derive.calculus import ELSEWHERE, carriers, leaves
+from pinnc.derive.sites import Site, indicator, integrate, region_axes, restricted, settled, sites
+from pinnc.diagnostics import error
+from pinnc.geometry import Both, Slice, Whole
+from pinnc.model.nodes import At, at, substitute, unfold_fluxes
+from pinnc.model.problem import Equation, Function, Problem, Stated, Unknown
+
+
+@dataclass(frozen=True)
+class Lagrangian:
+    """`conditions` hold pointwise on the boundary or at an end of time. Their multipliers are eliminated, unnamed."""
+
+    terms: tuple[Stated, ...]
+    conditions: tuple[tuple[Equation, Site], ...]
+    multipliers: Mapping[str, Function | Unknown]  # by the label of the equation
+    prices: tuple[Unknown, ...]  # one for each of the problem's bounds
+
+    @property
+    def duals(self) -> dict[Expr, Function | Unknown]:
+        return {symbol(dual): dual for dual in (*self.multipliers.values(), *self.prices)}
+
+
+def symbol(declared: Function | Unknown) -> Expr:
+    return declared.applied if isinstance(declared, Function) else declared.symbol
+
+
+def primals(problem: Problem) -> dict[Expr, Function | Unknown]:
+    """Everything that is varied."""
+    everything: tuple[Function | Unknown, ...] = (*problem.functions, *problem.unknowns)
+    return {symbol(declared): declared for declared in everything}
+
+
+def free_axes(problem: Problem, expression: Expr) -> frozenset[int]:
+    """The axes of space and time that an expression depends on."""
+    count = len(problem.coordinates) - len(problem.domain.ranges)
+    free = expression.free_symbols
+    return frozenset(axis for axis in range(count) if problem.coordinates[axis] in free)
+
+
+def patch(problem: Problem, declared: Function | Unknown) -> Expr:
+    """1 where a control on a patch acts, and 0 elsewhere. It is 1 for everything else."""
+    return (
+        indicator(problem, declared.region)
+        if isinstance(declared, Function) and restricted(declared.region)
+        else sympy.S.One
+    )
+
+
+def confined(problem: Problem) -> Problem:
+    """The problem in which a control on a patch is zero outside it."""
+    patched = {f.applied: patch(problem, f) * f.applied for f in problem.functions if patch(problem, f) != 1}
+    for statement in statements(problem) if patched else ():
+        for read in problem.reads(statement.expression):
+            if read.axes and any(read.function == control.name for control in patched):
+                raise error(
+                    f"`{read.function}` acts on a patch, so it jumps and has no derivative",
+                    statement.span,
+                    "let the control act everywhere, and multiply it by `if(inside(...), 1, 0)` in the equation",
+                )
+    return substituted(problem, patched)
+
+
+def statements(problem: Problem) -> Iterator[Stated]:
+    """The equations, the bounds and the cost."""
+    yield from (Stated(equation.residual, equation.span) for equation in problem.equations)
+    yield from problem.bounds
+    yield from filter(None, [problem.minimize])
+
+
+def substituted(problem: Problem, values: Mapping[Expr, Expr]) -> Problem:
+    """The problem with values in place of functions, wherever it uses them."""
+
+    def stated(statement: Stated) -> Stated:
+        return replace(statement, expression=substitute(statement.expression, values))
+
+    if not values:
+        return problem
+    return replace(
+        problem,
+        equations=tuple(
+            replace(old, lhs=substitute(old.lhs, values), rhs=substitute(old.rhs, values)) for old in problem.equations
+        ),
+        minimize=problem.minimize and stated(problem.minimize),
+        cost=problem.cost and stated(problem.cost),
+        bounds=tuple(map(stated, problem.bounds)),
+        reports={name: stated(report) for name, report in problem.reports.items()},
+        eliminated=tuple((control, substitute(value, values)) for control, value in problem.eliminated),
+        curvature=tuple(replace(part, integrand=substitute(part.integrand, values)) for part in problem.curvature),
+    )
+
+
+def only_differentiated(problem: Problem, expressions: list[Expr]) -> set[str]:
+    """The functions that the expressions read only under a derivative in space, so that their level is free."""
+    reads = [read for expression in expressions for read in problem.reads(expression)]
+    levelled = {read.function for read in reads if all(axis >= problem.domain.space for axis in read.axes)}
+    return {read.function for read in reads} - levelled
+
+
+def lagrangian(problem: Problem) -> Lagrangian:
+    assert problem.minimize
+    targets, levels = primals(problem), _levels(problem)
+    interior, distant, conditions = [], [], []
+    for equation in (_localized(problem, stated) for stated in problem.equations if stated not in levels):
+        region = equation.region or Whole()
+        axes = free_axes(problem, equation.residual) | region_axes(problem, region)
+        if restricted(region):
+            raise error(
+                "under `minimize`, an equation cannot hold on only a part of the interior",
+                equation.span,
+                "state one equation everywhere, with `if(...)` in its coefficients",
+            )
+        found = sites(problem, region, axes, equation.span)
+        pointwise = not any(isinstance(node, ELSEWHERE) for node in carriers(equation.residual, targets))
+        if region == Whole() and axes:
+            interior.append((equation, found[0]))
+        elif axes and pointwise and all(settled(problem, site, equation.span).on_boundary for site in found):
+            conditions += [(equation, site) for site in found]
+        elif len(found) == 1:
+            distant.append((equation, found[0]))
+        else:
+            raise error("this condition needs its own multiplier on each part", equation.span, "state it part by part")
+
+    taken = _taken_names(problem)
+    names = _adjoint_names(problem, [equation for equation, _ in interior], taken)
+    names |= _fresh_names([equation.label for equation, _ in distant], ("mu", "lambda"), taken)
+    multipliers, terms = {}, [problem.minimize]
+    for equation, site in (*interior, *distant):
+        multipliers[equation.label] = dual = _multiplier(problem, names[equation.label], equation, site)
+        paired = integrate(problem, symbol(dual) * equation.residual, site, site.axes, equation.span)
+        terms.append(Stated(-paired, equation.span))
+
+    prices = []
+    price_names = _fresh_names([str(index) for index in range(len(problem.bounds))], ("mu", "price"), taken)
+    for name, bound in zip(price_names.values(), problem.bounds, strict=True):
+        prices.append(Unknown(sympy.Symbol(name, real=True), 0.0, bound.span, "multiplier"))
+        terms.append(Stated(prices[-1].symbol * bound.expression, bound.span))
+    if problem.domain.ranges and (numbers := (*problem.unknowns, *prices)):
+        raise error(
+            "the optimum of a number cannot follow a ranged parameter",
+            numbers[0].span,
+            "give the parameter one value, and change it with `--set`",
+        )
+    return Lagrangian(tuple(terms), tuple(conditions), multipliers, tuple(prices))
+
+
+def _levels(problem: Problem) -> list[Equation]:
+    """The conditions that only fix the level of a field such as a pressure. Their multipliers are zero."""
+    levels, targets = [], primals(problem)
+    for equation in problem.equations:
+        reads = problem.reads(equation.residual)
+        if len(reads) != 1 or reads[0].axes or len(leaves(equation.residual) & targets.keys()) != 1:
+            continue
+        slices = equation.region.parts if isinstance(equation.region, Both) else [equation.region]
+        free = free_axes(problem, equation.residual) - {part.axis for part in slices if isinstance(part, Slice)}
+        if all(axis >= problem.domain.space for axis in free) and reads[0].function not in {
+            problem.reads(level.residual)[0].function for level in levels
+        }:
+            others = [other.expression for other in statements(problem) if other.expression != equation.residual]
+            levels += [equation] if reads[0].function in only_differentiated(problem, others) else []
+    return levels
+
+
+def _localized(problem: Problem, equation: Equation) -> Equation:
+    """`u(x = 0) = 1` as `u = 1 at x = 0`."""
+    nodes = [node for node in carriers(unfold_fluxes(equation.residual), primals(problem)) if not node.is_Symbol]
+    if equation.region not in (None, Whole()) or not nodes or not all(isinstance(node, At) for node in nodes):
+        return equation
+    place = nodes[0].place
+    values = {x: problem.written_out(value).xreplace(problem.parameters) for x, value in place.items()}
+    if any(node.place != place for node in nodes) or not all(value.is_number for value in values.values()):
+        return equation
+    here = at(equation.residual, place).xreplace({node: node.body for node in nodes})
+    if at(here, place) != equation.residual:
+        return equation
+    slices = [Slice(problem.coordinates.index(x), float(value)) for x, value in values.items()]
+    return replace(equation, lhs=here, rhs=sympy.S.Zero, region=Both(tuple(slices)) if len(slices) > 1 else slices[0])
+
+
+def _multiplier(problem: Problem, name: str, equation: Equation, site: Site) -> Function | Unknown:
+    axes = site.axes - {part.axis for part in site.fixed if isinstance(part, Slice)}
+    ranged = problem.coordinates[len(problem.coordinates) - len(problem.domain.ranges) :]
+    arguments = (*(problem.coordinates[axis] for axis in sorted(axes)), *ranged)
+    if not arguments:
+        return Unknown(sympy.Symbol(re.sub(r"\[(\d+)\]", r"_\1", name), real=True), 0.0, equation.span, "multiplier")
+    applied = sympy.Function(name, real=True)(*arguments)
+    region = equation.region if equation.region and axes == site.axes else Whole()
+    return Function(name, _statement(name), applied, "adjoint", equation.span, region)
+
+
+def _statement(label: str) -> str:
+    """A label or a name without its index."""
+    return re.sub(r"(\[[\d, ]+\])+$", "", label)
+
+
+def _taken_names(problem: Problem) -> set[str]:
+    declared = (*problem.coordinates, *problem.parameters, *problem.abbreviations, *primals(problem))
+    return {_statement(leaf.name) for leaf in declared} | set(problem.reports) | set(problem.adjoint_names)
+
+
+def _adjoint_names(problem: Problem, equations: list[Equation], taken: set[str]) -> dict[str, str]:
+    labels = [equation.label for equation in equations]
+    chosen = dict(zip(dict.fromkeys(map(_statement, labels)), problem.adjoint_names, strict=False))
+    defaults = _fresh_names(labels, ("p", "adj"), taken)
+    return {
+        label: chosen[stem] + label.removeprefix(stem) if (stem := _statement(label)) in chosen else defaults[label]
+        for label in labels
+    }
+
+
+def _fresh_names(labels: list[str], stems: tuple[str, str], taken: set[str]) -> dict[str, str]:
+    """A name for each label, such as `p`, or `p1[1]`, `p1[2]` and `p2`. The names join `taken`."""
+    groups = list(dict.fromkeys(map(_statement, labels)))
+    suffixes = [""] if len(groups) == 1 else [str(number + 1) for number in range(len(groups))]
+    choices = itertools.chain(stems[:1], (stems[1] + "o" * extra for extra in itertools.count()))
+    stem = next(stem for stem in choices if not any(stem + suffix in taken for suffix in suffixes))
+    names = {group: stem + suffix for group, suffix in zip(groups, suffixes, strict=True)}
+    taken.update(names.values())
+    return {label: names[_statement(label)] + label.removeprefix(_statement(label)) for label in labels}

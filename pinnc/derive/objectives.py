@@ -1,0 +1,109 @@
+"""Costs that the trainer minimizes directly: beside measurements, or with the equations as penalties."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
+import sympy
+from sympy import Expr
+
+from pinnc.derive.algebra import collected, summed
+from pinnc.derive.calculus import holds, is_data
+from pinnc.derive.interfaces import with_interfaces
+from pinnc.derive.lagrangian import confined, primals
+from pinnc.derive.sampling import Sampler, nodes
+from pinnc.derive.sites import exact, extent
+from pinnc.diagnostics import error
+from pinnc.geometry import Region, Whole
+from pinnc.model.nodes import Along, Maximum, Over
+from pinnc.model.problem import Objective, Problem
+
+
+def fitted(stated: Problem) -> Problem:
+    """Under `observe` the equations hold, and the cost joins the misfit."""
+    for bound in stated.bounds:
+        hint = "add a term to the cost that prices the excess"
+        raise error("a bound on an integral cannot be combined with `observe`", bound.span, hint)
+    for control in stated.functions:
+        if (control.lower, control.upper) != (-sympy.oo, sympy.oo):
+            hint = "fit a function without bounds, and use one that cannot leave them, such as its `exp`"
+            raise error(f"the bounds of `{control.name}` cannot be combined with `observe`", control.span, hint)
+    return _with_cost(stated)
+
+
+def penalized(stated: Problem, pde: float, boundary: float) -> Problem:
+    """The cost, plus pde/2*int(residual^2) for each equation inside, and boundary/2 times the same for all else."""
+    hint = "remove `formulation` from the solver settings"
+    if stated.observations:
+        message = "under `observe` the equations hold exactly, so they cannot be penalties"
+        raise error(message, stated.observations[0].span, hint)
+    if stated.minimize is None:
+        raise error("the penalty formulation needs a `minimize`", stated.equations[0].span, hint)
+    problem = _with_cost(stated)
+    weights = {True: sympy.sqrt(exact(pde) / 2), False: sympy.sqrt(exact(boundary) / 2)}
+    penalties = tuple(replace(part, integrand=weights[inside] * part.integrand) for part, inside in violations(problem))
+    return replace(problem, equations=(), bounds=(), objectives=problem.objectives + penalties)
+
+
+def violations(problem: Problem) -> Iterator[tuple[Objective, bool]]:
+    """By how much each equation and each bound is missed, and whether it is an equation in the interior."""
+    for equation in problem.equations:
+        part = Objective(equation.label, equation.residual, equation.region, equation.span, squared=True, penalty=True)
+        yield part, equation.region == Whole()
+    excesses = [(f"bound {n}", bound.expression, None, bound.span) for n, bound in enumerate(problem.bounds, 1)]
+    for f in problem.functions:
+        excesses.append((f"lower {f.name}", f.lower - f.applied, f.region, f.span) if f.lower != -sympy.oo else None)
+        excesses.append((f"upper {f.name}", f.applied - f.upper, f.region, f.span) if f.upper != sympy.oo else None)
+    for label, excess, region, span in filter(None, excesses):
+        yield Objective(label, Maximum(excess, 0), region, span, squared=True, penalty=True), False
+
+
+def _with_cost(stated: Problem) -> Problem:
+    problem = confined(stated)
+    problem = with_interfaces(replace(problem, minimize=None, cost=problem.minimize))
+    assert problem.cost
+    parts = list(_parts(problem, problem.cost.expression, None))
+    squares = [(region, root, True) for region, root, squared in parts if squared]
+    others = summed((region, term) for region, term, squared in parts if not squared)
+    objectives = (
+        Objective(f"cost {number}", integrand, region, problem.cost.span, squared)
+        for number, (region, integrand, squared) in enumerate(
+            [*squares, *((*item, False) for item in others.items())], 1
+        )
+    )
+    return replace(problem, objectives=tuple(objectives))
+
+
+def _parts(problem: Problem, expression: Expr, region: Region | None) -> Iterator[tuple[Region | None, Expr, bool]]:
+    """The terms of a cost, each with its region: as its root if it is a square with a known weight."""
+    targets = primals(problem)
+    for key, weight in collected(expression, lambda node: holds(node, targets)).items():
+        if region is None and isinstance(key, Over):
+            yield from _parts(problem, weight * key.integrand, key.region)
+        elif region is None and (spread := _spread(problem, key)) is not None:
+            yield from _parts(problem, weight * spread, Whole())
+        elif _is_square(key) and is_data(problem, weight) and _least(problem, weight, region) >= 0:
+            roots = (power.base ** (power.exp // 2) for power in sympy.Mul.make_args(key))
+            yield region, sympy.sqrt(weight) * sympy.Mul(*roots), True
+        else:
+            yield region, weight * key, False
+
+
+def _spread(problem: Problem, integral: Expr) -> Expr | None:
+    """For an integral over whole axes such as `int(u^2, t)`, what has the same integral over the whole domain."""
+    lengths = []
+    while isinstance(integral, Along) and integral.variable in problem.coordinates:
+        lower, upper = extent(problem, problem.coordinates.index(integral.variable))
+        limits = [problem.written_out(limit).xreplace(problem.parameters) for limit in integral.args[2:]]
+        if not all(limit.is_number for limit in limits) or tuple(map(float, limits)) != (lower, upper):
+            return None
+        integral, lengths = integral.integrand, [*lengths, upper - lower]
+    return integral * exact(float(f"{math.prod(lengths) / problem.domain.measure(Whole()):.15g}")) if lengths else None
+
+
+def _is_square(product: Expr) -> bool:
+    return all(power.is_Pow and power.exp.is_even and power.exp > 0 for power in sympy.Mul.make_args(product))
+
+
+def _least(problem: Problem, data: Expr, region: Region | None) -> float:
+    return float(Sampler(problem).on(data, nodes(problem, region or Whole())).min())

@@ -1,0 +1,106 @@
+"""The optimality system, as a forward problem: labelled equations, adjoints, multipliers and eliminated controls."""
+
+import itertools
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import sympy
+
+from pinnc.derive.calculus import holds
+from pinnc.derive.controls import Projection, eliminate, projection
+from pinnc.derive.curvature import curvature
+from pinnc.derive.lagrangian import Lagrangian, confined, free_axes, lagrangian, only_differentiated, primals
+from pinnc.derive.rows import Share
+from pinnc.derive.sites import Place, Site, integrate, restricted
+from pinnc.derive.stationarity import Stationarity, Stationary
+from pinnc.diagnostics import error
+from pinnc.geometry import Region, Whole
+from pinnc.model.problem import Equation, Function, Problem, Unknown
+
+
+@dataclass(frozen=True)
+class Optimality:
+    """The `system`, and what its verification needs: which equation stands for which share of the first variation."""
+
+    system: Problem
+    lagrangian: Lagrangian
+    shares: tuple[Share, ...]
+    rows: Mapping[str, Stationary]  # by label
+    projections: tuple[Projection, ...]
+
+
+def optimality(stated: Problem) -> Optimality:
+    problem = confined(stated)
+    whole = lagrangian(problem)
+    found = Stationarity(problem, whole)
+    targets, equations, rows, projections, counts = primals(problem), [], {}, [], Counter[str]()
+    for stationary in sorted(found.equations, key=lambda stationary: targets[stationary.row.target].role != "field"):
+        row, cell, declared = stationary.row, stationary.cells[0], targets[stationary.row.target]
+        kind = "gradient" if declared.role != "field" else "adjoint" if holds(row.lhs, whole.duals) else "variation"
+        stem = f"{kind} {row.target.name}"
+        counts[stem] += 1
+        label = stem if counts[stem] == 1 else f"{stem} {counts[stem]}"
+        rows[label], (lhs, rhs) = stationary, (row.lhs, row.rhs)
+        if row.gradient:
+            projections.append(projection(problem, label, declared, row.lhs, stationary.cells))
+            lhs, rhs = projections[-1].sides
+        span = found.span if declared.role == "field" else declared.span
+        origin = f"varying {row.target.name}{_words(problem, cell.place)}"
+        equations.append(Equation(label, lhs, rhs, _region(declared, stationary), span, origin))
+
+    for price, bound in zip(whole.prices, problem.bounds, strict=True):
+        label = f"slackness {price.symbol.name}"
+        projections.append(Projection(label, price.symbol, -bound.expression, sympy.S.Zero, sympy.oo))
+        origin = f"the bound on line {bound.span.line} holds, and its price is zero unless it is met exactly"
+        equations.append(Equation(label, *projections[-1].sides, None, bound.span, origin))
+
+    for target, declared in targets.items():
+        if declared.role != "field" and not any(stationary.row.target == target for stationary in found.equations):
+            hint = "use it in the cost or in an equation"
+            raise error(f"the cost does not depend on `{target.name}`, so nothing chooses it", declared.span, hint)
+
+    duals = whole.duals.values()
+    system = replace(
+        problem,
+        functions=(*problem.functions, *(dual for dual in duals if isinstance(dual, Function))),
+        unknowns=(*problem.unknowns, *(dual for dual in duals if isinstance(dual, Unknown))),
+        equations=(*problem.equations, *equations),
+        minimize=None,
+        bounds=(),
+        cost=problem.minimize,
+    )
+    for control in (function for function in problem.functions if function.role == "control"):
+        own = [condition for condition in projections if condition.value == control.applied]
+        if len(own) == 1 and counts[f"gradient {control.name}"] == 1:
+            system = eliminate(system, control, own[0])
+    system = replace(
+        system,
+        equations=(*system.equations, *_levels(system)),
+        curvature=curvature(problem, whole, found.shares, system),
+    )
+    return Optimality(system, whole, tuple(found.shares), rows, tuple(projections))
+
+
+def _region(declared: Function | Unknown, stationary: Stationary) -> Region | None:
+    if isinstance(declared, Unknown):
+        return None
+    return declared.region if restricted(declared.region) else stationary.region
+
+
+def _words(problem: Problem, place: Place) -> str:
+    ends = (f" at {problem.coordinates[axis]} = {value:g}" for axis, value in place.ends)
+    return "".join(itertools.chain([" on the boundary"] if place.wall else [], ends))
+
+
+def _levels(system: Problem) -> list[Equation]:
+    """An adjoint such as the pressure's appears only under derivatives in space, and needs a level."""
+    free, levels = only_differentiated(system, [equation.residual for equation in system.equations]), []
+    for adjoint in (function for function in system.functions if function.role == "adjoint" and function.name in free):
+        axes = free_axes(system, adjoint.applied)
+        space = frozenset(axis for axis in axes if axis < system.domain.space)
+        mean = integrate(system, adjoint.applied, Site(axes), space, adjoint.span)
+        region = Whole() if len(adjoint.applied.args) > len(space) else None
+        origin = f"nothing else fixes the level of {adjoint.name}"
+        levels.append(Equation(f"level {adjoint.name}", mean, sympy.S.Zero, region, adjoint.span, origin))
+    return levels

@@ -1,0 +1,135 @@
+"""The equations that make a form vanish on one cell, each reduced by those that set a trace to zero."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+import sympy
+from sympy import Expr
+
+from pinnc.derive.algebra import collected, combined, denominators, expanded, shortest
+from pinnc.derive.calculus import holds, jet, variation
+from pinnc.derive.cells import Cell
+from pinnc.derive.traces import Form, Trace
+from pinnc.model.nodes import is_normal, normal
+
+ZERO, ONE = sympy.S.Zero, sympy.S.One
+
+
+class Row(NamedTuple):
+    """`lhs = rhs`, from varying a target. A `gradient` is `lhs = 0` only where no bound or kink is in the way."""
+
+    target: Expr
+    lhs: Expr
+    rhs: Expr
+    gradient: bool = False
+
+
+@dataclass(frozen=True)
+class Share:
+    """A part of the first variation: the integral over a cell of `weight` times the `trace` of a residual.
+
+    The residual is that of a derived row, or the variation of the stated condition with that label, or 1.
+    """
+
+    cell: Cell
+    weight: Expr
+    source: Row | str | None = None
+    trace: Trace = Trace(ONE)  # noqa: RUF009
+
+
+class Rows:
+    """From the coefficient of each independent trace to `rows`, and to the `shares` that account for them."""
+
+    def __init__(self, cell: Cell, form: Form, duals: Collection[Expr], gradients: Collection[Trace]) -> None:
+        self.cell, self.duals = cell, duals
+        self.zeros: dict[Trace, Row] = {}
+        self.shares: list[Share] = []
+        pending = dict(sorted(form.items(), key=lambda item: -item[0].order))
+        while cell.place.on_boundary and self._find_zeros(pending, gradients):
+            pass
+        others = [self._row(trace, coefficient, trace in gradients) for trace, coefficient in pending.items()]
+        self.rows = [*self.zeros.values(), *filter(None, others)]
+
+    def is_zero(self, expression: Expr, target: Expr) -> bool:
+        """Whether the rows that set a trace to zero make an expression vanish."""
+        form = self._linear(expression, target)
+        return form is not None and all(trace.base in self.zeros for trace in form)
+
+    def _terms(self, expression: Expr, target: Expr) -> dict[Expr, Expr]:
+        """An adjoint equation is collected by its adjoints, and any other by the function that was varied."""
+        leading = self.duals if holds(expression, self.duals) else [target]
+        return collected(expression, lambda node: holds(node, leading))
+
+    def _linear(self, expression: Expr, target: Expr) -> Form | None:
+        """The expression in traces, unless it is not homogeneous and linear in them."""
+        terms = self.cell.pruned(self._terms(expression, target))
+        if not all(jet(key)[0] in (target, *self.duals) and self.cell.spans(jet(key)[0]) for key in terms):
+            return None
+        return self.cell.form(terms)
+
+    def _find_zeros(self, pending: Form, gradients: Collection[Trace]) -> bool:
+        """Settles the equations that are homogeneous in as many traces as there are equations, and regular."""
+        forms = {trace: self._linear(pending[trace], trace.target) for trace in pending if trace not in gradients}
+        groups: dict[frozenset[Trace], dict[Trace, Form]] = {}
+        for trace, form in forms.items():
+            if form is not None:
+                groups.setdefault(frozenset(key for key in form if key.base not in self.zeros), {})[trace] = form
+        settled = False
+        for group in groups.values():
+            unknowns = [key for key in next(iter(group.values())) if key.base not in self.zeros]
+            if unknowns and not self._regular(group, unknowns):
+                continue
+            frame = replace(self.cell.frame, normal=tuple(map(normal, range(len(self.cell.frame.normal)))))
+            for key, trace in zip(unknowns, group, strict=False):
+                self.zeros[key] = Row(trace.target, expanded(frame.apply(key, key.target)), ZERO)
+            for trace, form in group.items():
+                self._account(trace, form)
+                del pending[trace]
+            settled = True
+        return settled
+
+    def _regular(self, group: Mapping[Trace, Form], unknowns: list[Trace]) -> bool:
+        if len(group) < len(unknowns) or any(key.along for key in unknowns):
+            return False
+        traces = list(group)[: len(unknowns)]
+        matrix = [[group[trace][key] for key in unknowns] for trace in traces]
+        # A flux such as y*p*normal may vanish with the state. The leading coefficient of a higher order may not.
+        if any(trace.order == 0 for trace in traces) and any(
+            self.cell.problem.reads(entry) for row in matrix for entry in row
+        ):
+            return False
+        if len(unknowns) == 1:
+            return self.cell.never_zero(matrix[0][0])
+        values = np.moveaxis(np.array([[self.cell.values(entry) for entry in row] for row in matrix]), -1, 0)
+        return bool(np.isfinite(values).all() and np.all(np.linalg.matrix_rank(values) == len(unknowns)))
+
+    def _test(self, trace: Trace) -> Expr:
+        return self.cell.frame.apply(trace, variation(trace.target))
+
+    def _account(self, trace: Trace, form: Form) -> None:
+        for key, factor in form.items():
+            along = Trace(ONE, along=key.along)
+            self.shares.append(Share(self.cell, factor * self._test(trace), self.zeros[key.base], along))
+
+    def _row(self, trace: Trace, coefficient: Expr, gradient: bool) -> Row | None:
+        cell, terms = self.cell, self._terms(coefficient, trace.target)
+        for key in [key for key in terms if self.zeros and key != 1 and self.is_zero(key, trace.target)]:
+            self._account(trace, cell.form({key: terms.pop(key)}))
+        # A pivot such as normal[1] may pass through zero, where the equation still holds by continuity.
+        poles = [base for base in denominators(combined(terms)) if all(map(is_normal, base.free_symbols))]
+        scale = ONE if gradient else sympy.Mul(*poles)
+        terms = cell.pruned({key: shortest(factor * scale) for key, factor in terms.items()})
+        if not terms:
+            return None
+        rest = terms.get(ONE, ZERO)
+        if gradient:
+            self.shares.append(Share(cell, combined(terms) * self._test(trace)))
+            return Row(trace.target, combined(terms), ZERO, gradient=True)
+        side = -1 if holds(coefficient, self.duals) else 1
+        row = Row(
+            trace.target, combined({key: side * factor for key, factor in terms.items() if key != 1}), -side * rest
+        )
+        self.shares.append(Share(cell, side / scale * self._test(trace), row))
+        return row

@@ -1,0 +1,228 @@
+"""The one procedure: vary the Lagrangian, integrate by parts, and collect each independent variation on each place."""
+
+import itertools
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import sympy
+from sympy import Expr
+
+from pinnc.derive.algebra import shortest, summed
+from pinnc.derive.calculus import conserving_derivative, holds, partials, require_continuous, variation
+from pinnc.derive.cells import Cell, Partition
+from pinnc.derive.conditions import Condition, constrained
+from pinnc.derive.controls import bounds
+from pinnc.derive.edges import Wall, require_cancelling
+from pinnc.derive.lagrangian import Lagrangian, free_axes, primals
+from pinnc.derive.rows import Row, Rows, Share
+from pinnc.derive.sites import Place, Site, integrate, region_axes, restricted, settled, sites, without
+from pinnc.derive.traces import Form, Trace
+from pinnc.derive.variation import Terms, Variation
+from pinnc.diagnostics import error
+from pinnc.geometry import Region, Whole
+from pinnc.model.nodes import Held, is_normal, switches, unfold_fluxes
+from pinnc.model.problem import Equation, Function, Problem
+
+WALL = -1  # the direction across the wall; the others are axes
+
+
+@dataclass(frozen=True)
+class Stationary:
+    """A derived row, with all the cells of one place on which it holds."""
+
+    row: Row
+    cells: tuple[Cell, ...]
+    region: Region
+
+
+class Stationarity:
+    """The `equations` that make a Lagrangian stationary, and `shares` that add up to its first variation."""
+
+    def __init__(self, problem: Problem, lagrangian: Lagrangian) -> None:
+        self.problem, self.targets, self.duals = problem, primals(problem), lagrangian.duals
+        self.span = lagrangian.terms[0].span
+        self.equations: list[Stationary] = []
+        self.shares: list[Share] = []
+        self._conditions = [
+            (equation, settled(problem, site, equation.span)) for equation, site in lagrangian.conditions
+        ]
+        self._orders: dict[tuple[Expr, int], int] = defaultdict(int)  # the highest derivative in each direction
+        self._homes: dict[Expr, Place] = {}  # the largest place on which each target is varied
+        self._variation = Variation(problem, self.targets)
+        for term in lagrangian.terms:
+            self._variation.spread(sympy.S.One, term.expression, Site(frozenset()), term.span)
+        while self._variation:
+            self._collect(*self._variation.pop())
+
+    def _collect(self, place: Place, terms: Mapping[Region, Terms]) -> None:
+        conditions = [(equation, own) for equation, own in self._conditions if own.place.covers(place)]
+        partition = Partition(self.problem, place, [*terms, *(own.mask for _, own in conditions)])
+        walls, holders = [], defaultdict(list)
+        for whole in partition.cells():
+            here = summed(item for mask, part in terms.items() if whole.within(mask) for item in part.items())
+            acting = [(equation, own.place) for equation, own in conditions if whole.within(own.mask)]
+            for cell, form, fixed in self._admissible(whole, here, acting):
+                form, flows = self._by_parts(cell, self._own(cell, form))
+                rows = Rows(cell, form, self.duals, [trace for trace in form if self._is_gradient(place, trace)])
+                self._require_regular(cell, form, rows, [equation for equation, _ in acting])
+                self.shares += rows.shares
+                walls.append(Wall(rows, fixed, flows))
+                for row in rows.rows:
+                    holders[row].append(cell)
+        require_cancelling(walls, self.span)
+        self.equations += [Stationary(row, tuple(cells), partition.region(cells)) for row, cells in holders.items()]
+
+    def _admissible(
+        self, cell: Cell, terms: Terms, acting: list[tuple[Equation, Place]]
+    ) -> Iterator[tuple[Cell, Form, set[Trace]]]:
+        """The terms on variations that keep the conditions. Normals stay symbols unless numbers make things plainer."""
+        order = max((len(axes) for _, axes in terms), default=0)
+        faces = cell.faces()
+        partial = any(0 < len(free_axes(self.problem, f) & cell.space) < len(cell.space) for f, _ in terms)
+        if not faces or (order <= 1 and not partial):
+            conditions = [item for equation, place in acting for item in self._linearized(cell, equation, place, order)]
+            if not faces or not any(map(_skew, conditions)):
+                functions = {f: own for f, own in self.targets.items() if isinstance(own, Function) and cell.spans(f)}
+                form, fixed = constrained(cell, cell.pruned(cell.frame.form(terms)), conditions, functions)
+                if not faces or not any(any(map(cell.frame.on_wall, trace.along)) for trace in form):
+                    yield cell, form, fixed
+                    return
+        for face in faces:
+            yield from self._admissible(face, terms, acting)
+
+    def _linearized(self, cell: Cell, equation: Equation, place: Place, order: int) -> Iterator[Condition]:
+        """A condition on a larger place holds here too, with its derivatives along that place."""
+        require_continuous(equation.residual, self.targets, equation.span)
+        normals = range(order + 1 if cell.place.wall and not place.wall else 1)
+        axes = [axis for axis, _ in cell.place.ends if axis not in dict(place.ends)]
+        acrosses = [across for n in range(order + 1) for across in itertools.combinations_with_replacement(axes, n)]
+        for j, across in itertools.product(normals, acrosses):
+            mark = Trace(Held(equation.label), j, across)
+            rates = partials(cell.frame.apply(mark, unfold_fluxes(equation.residual)), self.targets)
+            yield Condition(cell.form(rates) | {mark: -sympy.S.One}, equation, place != cell.place)
+
+    def _own(self, cell: Cell, form: Form) -> Form:
+        """Hands on the terms of targets with fewer coordinates than the cell, integrated over those that they lack."""
+        own = {}
+        for trace, coefficient in form.items():
+            if isinstance(trace.target, Held):
+                self.shares.append(Share(cell, coefficient, trace.target.record, trace))
+            elif missing := cell.place.axes - free_axes(self.problem, trace.target):
+                for carrier, rate in partials(cell.frame.apply(trace, trace.target), self.targets).items():
+                    total = integrate(self.problem, shortest(coefficient * rate), cell.site, missing, self.span)
+                    rest = without(self.problem, cell.site, missing)
+                    self._variation.add(total, self._variation.derivative(carrier), rest, self.span)
+            else:
+                own[trace] = coefficient
+                self._homes.setdefault(trace.target, cell.place)
+        return own
+
+    def _by_parts(self, cell: Cell, form: Form) -> tuple[Form, dict[Trace, dict[int, Expr]]]:
+        """Moves every tangential derivative off the variations. Returns also what is left on a wall's edges."""
+        flows: dict[Trace, dict[int, Expr]] = defaultdict(dict)
+        walled = cell.space if cell.space <= cell.place.axes else frozenset()
+        for trace in form:
+            for direction, count in Counter(WALL if axis in walled else axis for axis in trace.along).items():
+                if direction != WALL or not cell.place.wall:
+                    self._orders[trace.target, direction] = max(self._orders[trace.target, direction], count)
+        for depth in range(max((len(trace.along) for trace in form), default=0), 0, -1):
+            parts = [(trace, coefficient) for trace, coefficient in form.items() if len(trace.along) < depth]
+            for trace in (trace for trace in form if len(trace.along) == depth):
+                require_continuous(form[trace], self.targets, self.span)
+                # Mixed derivatives in space are taken off evenly, which makes the boundary terms the usual ones.
+                choices = trace.along if trace.along[0] in walled and not cell.place.wall else trace.along[:1]
+                for axis, count in Counter(choices).items():
+                    index, part = trace.along.index(axis), form[trace] * sympy.Rational(count, len(choices))
+                    rest = trace._replace(along=trace.along[:index] + trace.along[index + 1 :])
+                    if cell.frame.on_wall(axis):
+                        flows[rest][axis] = part
+                        parts.append((rest, -self._along_wall(cell, part, rest, axis)))
+                    else:
+                        parts.append((rest, -self._along_axis(cell, part, rest, axis)))
+            form = summed(parts)
+        return form, flows
+
+    def _along_wall(self, cell: Cell, coefficient: Expr, rest: Trace, axis: int) -> Expr:
+        if switches(self.problem.written_out(coefficient)):
+            raise error("a coefficient that jumps along the boundary would have to be differentiated", self.span)
+        tested = coefficient * cell.frame.apply(rest, variation(rest.target))
+        self.shares.append(Share(cell, cell.frame.divergence(tested, axis)))
+        return cell.frame.divergence(coefficient, axis)
+
+    def _along_axis(self, cell: Cell, coefficient: Expr, rest: Trace, axis: int) -> Expr:
+        x = self.problem.coordinates[axis]
+        if axis in region_axes(self.problem, cell.mask):
+            hint = "state one condition on the whole region, with `if(...)` in its data"
+            raise error(f"a derivative along `{x.name}` meets a condition that changes along it", self.span, hint)
+        if axis in self.problem.domain.periodic and not cell.periodic(unfold_fluxes(coefficient), axis):
+            hint = "make the coefficients of derivatives periodic"
+            raise error(f"a coefficient jumps at the seam of the periodic `{x.name}`", self.span, hint)
+        for edge, outward in self._variation.edges(cell.site, axis):
+            for carrier, rate in partials(cell.frame.apply(rest, rest.target), self.targets).items():
+                weight = outward * rate * unfold_fluxes(coefficient)
+                self._variation.add(weight, self._variation.derivative(carrier), edge, self.span)
+        return conserving_derivative(self.problem, coefficient, x)
+
+    def _is_gradient(self, place: Place, trace: Trace) -> bool:
+        declared = self.targets[trace.target]
+        if declared.role == "field":
+            return False
+        bounded = any(bound not in (sympy.oo, -sympy.oo) for bound in bounds(declared))
+        if bounded and trace.order:
+            hint = "price only its value and its first derivatives"
+            raise error(f"`{trace.target.name}` has bounds, and too high a derivative for them", declared.span, hint)
+        return bounded or (trace.order == 0 and self._homes[trace.target] == place)
+
+    def _require_regular(self, cell: Cell, form: Form, rows: Rows, acting: list[Equation]) -> None:
+        """A trace that no derivative inside leads to can only be balanced by a multiplier that is a Dirac measure."""
+        place = cell.place
+        regular = {trace: coefficient for trace, coefficient in form.items() if self._is_regular(place, trace)}
+        for trace in (trace for trace in form if trace not in regular):
+            if not Rows(cell, regular, self.duals, ()).is_zero(form[trace], trace.target):
+                declared, name = self.targets[trace.target], trace.target.name
+                raise error(
+                    f"`{name}` is read on the boundary, or at an end of time, where no derivative of it gives that meaning",
+                    declared.span if declared.role == "control" else self.span,
+                    f"declare where it acts, as in `control {name} on boundary`, or price its derivatives"
+                    if declared.role == "control"
+                    else "there, read only derivatives of a lower order than its equation's",
+                )
+        for row in rows.rows if place.wall and place.ends else ():
+            if (
+                self.targets[row.target].role == "field"
+                and self._constrained(row.target)
+                and not holds(row.lhs, self.duals)
+            ):
+                ratios = (cell.values((row.lhs - row.rhs) / equation.residual) for equation in acting)
+                if not any(ratio.std() <= 1e-9 * abs(ratio.mean()) for ratio in ratios):
+                    hint = "at an end of time, price values rather than derivatives or values on the boundary"
+                    raise error(
+                        "the adjoint would be concentrated where the boundary meets an end of time", self.span, hint
+                    )
+
+    def _is_regular(self, place: Place, trace: Trace) -> bool:
+        declared = self.targets[trace.target]
+        orders = {axis: trace.across.count(axis) for axis, _ in place.ends} | (
+            {WALL: trace.normal} if place.wall else {}
+        )
+        own = self._directions(declared.region) if orders and isinstance(declared, Function) else set()
+        return all(order < max(self._orders[trace.target, way], way in own) for way, order in orders.items())
+
+    def _constrained(self, target: Expr) -> bool:
+        return any(e.region == Whole() and holds(e.residual, [target]) for e in self.problem.equations)
+
+    def _directions(self, region: Region) -> set[int]:
+        """The directions in which a region has no thickness."""
+        if region == Whole() or restricted(region):
+            return set()
+        axes = free_axes(self.problem, sympy.Tuple(*self.problem.coordinates))
+        places = [settled(self.problem, site, self.span).place for site in sites(self.problem, region, axes, self.span)]
+        return {axis for place in places for axis, _ in place.ends} | {WALL for place in places if place.wall}
+
+
+def _skew(condition: Condition) -> bool:
+    """Whether a condition's leading coefficients hold the normal, as in `y_x = 0` or `dot(v, normal) = 0`."""
+    order = max((trace.order for trace in condition.traces), default=0)
+    leading = (condition.form[trace] for trace in condition.traces if trace.order == order)
+    return any(is_normal(symbol) for coefficient in leading for symbol in coefficient.free_symbols)
