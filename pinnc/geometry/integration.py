@@ -154,7 +154,7 @@ def _estimate(parts: Partition, columns: Integrand, panels: Panels) -> Estimates
             spectrum = abs(terms @ analysis.T)
             last, before = summed(spectrum[..., -2:].sum(axis=-1)), summed(spectrum[..., -4:-2].sum(axis=-1))
             # Gauss rules are exact well past the last coefficient, which counts for less the faster they fall.
-            tail = last * np.minimum(last / (before + 1e-300), 0.25)
+            tail = last / 4 * np.minimum(4 * last / (before + 1e-300), 1) ** 2
             surprise = np.nan_to_num(abs(line[..., [0, -1]] - line[..., 1:-1] @ outlook.T), posinf=0.0)
             hidden = summed((surprise * measure[..., [0, -1]]).sum(axis=-1)) * nodes[1]
             errors.append(tail + hidden)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -86,7 +86,7 @@ def partition(domain: Domain, region: Region, others: tuple[Region, ...] = ()) -
         cells = [cell for on in carriers for cell in decompose(on, box if all(s.flat for s in on) else bare)]
     found = _select(domain, region, cells, exact)
     if not found.cells and _only_slices(region) and domain.shape is not None:  # a slice may just touch the domain
-        return partition(domain, Both((region, Boundary())), others)
+        return replace(partition(domain, Both((region, Boundary())), others), region=region)
     return found
 
 

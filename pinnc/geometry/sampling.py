@@ -128,8 +128,9 @@ def _cell_measures(parts: Partition) -> np.ndarray:
     measures = []
     for index, cell in enumerate(parts.cells):
         if cell.straight or parts.rank <= MOST_GAUSS_AXES:
-            shaping = {axis for sheets in cell.limits for sheet in sheets for axis in sheet.surface.axes[:-1]}
-            order = 1 if cell.straight else 3 if not cell.rims and parts.rank <= 2 else 32 if len(shaping) < 3 else 20
+            surfaces = [sheet.surface for sheets in cell.limits for sheet in sheets]
+            shaping = {axis for surface in surfaces for axis in surface.axes[:-1]}
+            order = 2 if all(surface.flat for surface in surfaces) else 32 if len(shaping) < 3 else 20
             rule = product([gauss(order if axis in shaping else 1) for axis in cell.axes])
         else:
             rule = np.random.default_rng(0).random((4096, parts.rank)), np.full(4096, 1 / 4096)
