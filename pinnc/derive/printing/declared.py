@@ -1,0 +1,27 @@
+"""What a problem's source says beyond the `Problem`: its statements as the user wrote them, and its names."""
+
+from pinnc.model.faults import Faults
+from pinnc.model.names import Names
+from pinnc.model.problem import Problem
+from pinnc.syntax import parse, tree
+
+_CONSTANTS = ("pi", "normal", "inf")
+
+
+class Declared:
+    def __init__(self, problem: Problem) -> None:
+        program = parse(problem.source)
+        self.statements = program.statements
+        self.names = Names(program, Faults())
+        # The names of the language that the file has taken for something else.
+        self.shadowed = frozenset(
+            name
+            for name, declaration in self.names.declared.items()
+            if declaration.takes_arguments or name in _CONSTANTS
+        )
+        # The size of each abbreviation that is written as a tuple.
+        self.sizes = {
+            statement.name.text: len(statement.value.items)
+            for statement in self.statements
+            if isinstance(statement, tree.Let | tree.Param) and isinstance(statement.value, tree.Vector)
+        }

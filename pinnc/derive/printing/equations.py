@@ -1,0 +1,106 @@
+"""The equations and definitions of a derived problem, as statements."""
+
+import itertools
+import re
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import sympy
+from sympy import Expr
+
+from pinnc.derive.algebra import expanded
+from pinnc.derive.printing.operators import Operator
+from pinnc.derive.printing.spelling import Speller
+from pinnc.derive.surfaces import sides
+from pinnc.model.nodes import NUDGE, At, differentiate, substitute, walk
+from pinnc.model.problem import Equation
+from pinnc.syntax import tree
+
+
+class Line(NamedTuple):
+    """A statement with its label, and where it came from in words."""
+
+    label: str
+    statement: tree.Statement
+    origin: str = ""
+
+
+def is_interface_condition(equation: Equation) -> bool:
+    return equation.lhs.has(NUDGE) or equation.rhs.has(NUDGE)
+
+
+def stated(speller: Speller) -> Iterator[Line]:
+    """The user's own equations, word for word. They hold as written, given the definitions of eliminated controls."""
+    labels = {one.span: one.label for one in speller.problem.equations if not one.origin}
+    for statement in speller.declared.statements:
+        if isinstance(statement, tree.Equation) and statement.span in labels:
+            yield Line(labels[statement.span].partition("[")[0], statement, f"line {statement.span.line}")
+
+
+def derived(speller: Speller) -> Iterator[Line]:
+    """The equations that the derivation added, except on interfaces. Components are regrouped where that is simple."""
+
+    def group(equation: Equation) -> tuple[str, object]:
+        return _without_index(equation.label), equation.region
+
+    added = [one for one in speller.problem.equations if one.origin and not is_interface_condition(one)]
+    groups: dict[tuple[str, object], list[Equation]] = {}
+    for equation in added:
+        groups.setdefault(group(equation), []).append(equation)
+    for (label, _), components in groups.items():
+        first, speller.where = components[0], components[0].span
+        clauses = speller.regions.clauses(first.region)
+        pairs = [one.singular or (one.lhs, one.rhs) for one in components]
+        left, right = (speller.vector(side) if pairs[1:] else None for side in zip(*pairs, strict=True))
+        if left and right:
+            yield Line(label, tree.Equation(None, left, "=", right, *clauses), _without_index(first.origin))
+            continue
+        for one, (lhs, rhs) in zip(components, pairs, strict=True):
+            statement = tree.Equation(None, speller.expression(lhs), "=", speller.expression(rhs), *clauses)
+            yield Line(one.label, statement, one.origin)
+
+
+def on_interfaces(speller: Speller) -> Iterator[Line]:
+    """Written with `jump(q)`: the value just ahead of the surface, where its normal points, less the one behind."""
+    for equation in filter(is_interface_condition, speller.problem.equations):
+        left, right = _as_jump(speller, equation)
+        clauses = speller.regions.clauses(equation.region)
+        statement = tree.Equation(None, speller.expression(left), "=", speller.expression(right), *clauses)
+        yield Line(equation.label, statement, equation.origin)
+
+
+def eliminated(speller: Speller) -> Iterator[Line]:
+    for name, members in itertools.groupby(speller.problem.eliminated, lambda pair: pair[0].group):
+        controls, values = zip(*members, strict=True)
+        speller.where = controls[0].span
+        value = vector(speller, values)
+        yield Line(f"control {name}", tree.Let(tree.Name(name), (), value), f"varying {name}")
+
+
+def vector(speller: Speller, components: Iterable[Expr]) -> tree.Expression:
+    """A scalar, an expression between vectors, or else a tuple."""
+    first, *others = components
+    if not others:
+        return speller.expression(first)
+    return speller.vector([first, *others]) or tree.Vector(tuple(map(speller.expression, (first, *others))))
+
+
+def _without_index(text: str) -> str:
+    return re.sub(r"\[\d+\]", "", text)
+
+
+def _as_jump(speller: Speller, equation: Equation) -> tuple[Expr, Expr]:
+    """The two sides with `jump`, if that says exactly the same; or else as they are."""
+    problem, flat = speller.problem, sympy.Add.make_args(expanded(equation.residual))
+    load = sympy.Add(*(term for term in flat if not term.has(NUDGE)))
+
+    def is_ahead(term: Expr) -> bool:
+        steps = (value for node in walk(term) if isinstance(node, At) for value in node.place.values())
+        return any(differentiate(step, NUDGE).as_coeff_Mul()[0] > 0 for step in steps)
+
+    quantity = substitute(sympy.Add(*filter(is_ahead, flat)), {NUDGE: sympy.S.Zero})
+    ahead, behind = sides(problem, quantity, equation.region)
+    if expanded(ahead - behind + load - equation.residual) != 0:
+        return equation.lhs, equation.rhs
+    way = -1 if quantity.could_extract_minus_sign() else 1
+    return Operator("jump", way * quantity), -way * load

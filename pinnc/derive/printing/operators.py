@@ -1,0 +1,231 @@
+"""Puts back what lowering took apart: `lap`, `div`, `dn`, `dot` and `grad`, and equations between vectors.
+
+Each rewriting proposes an operator from one term, writes that operator out, and is taken only if all of its terms are
+there. So the result always equals the input.
+"""
+
+import functools
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import sympy
+from sympy import Add, Expr, Mul
+from sympy.core.function import AppliedUndef
+from sympy.core.symbol import Str
+
+from pinnc.derive.algebra import expanded
+from pinnc.derive.calculus import jet
+from pinnc.derive.printing.declared import Declared
+from pinnc.model.nodes import At, Flux, differentiate, normal, walk
+from pinnc.model.problem import Problem
+
+
+class Operator(Expr):
+    """A function of the language, such as `lap`. The name `diff` has a vector, and then coordinates."""
+
+    is_commutative = True
+    is_real = True
+    is_number = False
+
+    def __new__(cls, name: str | Str, *operands: Expr) -> "Operator":
+        return super().__new__(cls, Str(str(name)), *operands)
+
+    @property
+    def name(self) -> str:
+        return self.args[0].name
+
+    @property
+    def operands(self) -> tuple[Expr, ...]:
+        return self.args[1:]
+
+
+class Vector(NamedTuple):
+    whole: Expr
+    components: tuple[Expr, ...]
+
+
+NORMAL = sympy.Symbol("normal", real=True)
+
+
+def _slope(node: Expr, along: Sequence[sympy.Symbol]) -> Expr:
+    return functools.reduce(differentiate, along, node)
+
+
+def _dot(first: Expr, second: Expr) -> Expr:
+    """Of two vectors, with the normal or else a gradient last."""
+
+    def is_gradient(vector: Expr) -> bool:
+        return isinstance(vector, Operator) and vector.name == "grad"
+
+    first, second = sorted((first, second), key=lambda vector: (vector == NORMAL, is_gradient(vector), str(vector)))
+    return (
+        Operator("dn", *first.operands) if second == NORMAL and is_gradient(first) else Operator("dot", first, second)
+    )
+
+
+class Operators:
+    def __init__(self, problem: Problem, declared: Declared) -> None:
+        self.space, self._declared = problem.space, declared
+        functions = (*problem.functions, *(control for control, _ in problem.eliminated))
+        named = [*problem.parameters, *problem.abbreviations, *(function.applied for function in functions)]
+        self._components = {leaf.name: leaf for leaf in (*named, *map(normal, range(len(self.space))))}
+        self._abbreviations = problem.abbreviations
+        self.gathered = functools.cache(self._gathered)
+
+    def tidied(self, expression: Expr) -> Expr:
+        """With operators, and multiplied out if that shows more of them."""
+        forms = dict.fromkeys(map(self.gathered, (expression, expanded(expression))))
+        return min(forms, key=_length)
+
+    def regrouped(self, components: Sequence[Expr]) -> Expr | None:
+        """One vector for tidied components, if each of their terms is a scalar times a component of a vector."""
+        remaining, terms = [set(Add.make_args(component)) - {0} for component in components], []
+        for term in Add.make_args(components[0]) if components[0] != 0 else ():
+            for factor in Mul.make_args(term):
+                scale = term / factor
+                fitting = (
+                    vector
+                    for vector in self._vectors(factor)
+                    if len(vector.components) == len(components)
+                    if all(scale * part in terms for part, terms in zip(vector.components, remaining, strict=True))
+                )
+                if vector := next(fitting, None):
+                    remaining = [rest - {scale * part} for part, rest in zip(vector.components, remaining, strict=True)]
+                    terms.append(scale * vector.whole)
+                    break
+        return None if any(remaining) else Add(*terms)
+
+    def _gathered(self, node: sympy.Basic) -> sympy.Basic:
+        if isinstance(node, AppliedUndef | At) or not node.args:
+            return node
+        if isinstance(node, sympy.Derivative):
+            if not isinstance(node.expr, Flux):
+                return node
+            return Operator("diff", self.gathered(node.expr.body), *node.variables)
+        if isinstance(node, Add | Mul) and self.space:
+            node = self._contracted(node)
+        parts = tuple(map(self.gathered, node.args))
+        return node if parts == node.args else node.func(*parts)
+
+    def _contracted(self, total: Expr) -> Expr:
+        terms = dict.fromkeys(Add.make_args(total))
+        found = []
+        for term in list(terms):
+            for operator, parts in self._proposals(term) if term in terms else ():
+                if len(parts) < len(self.space) or not self._allowed(operator):
+                    continue
+                scale = term / parts[0]
+                if all(part != 0 and scale * part in terms for part in parts) and len(set(parts)) == len(parts):
+                    terms = {other: None for other in terms if other not in {scale * part for part in parts}}
+                    found.append(scale * operator)
+                    break
+        return Add(*terms, *found) if found else total
+
+    def _allowed(self, operator: Expr) -> bool:
+        names = {node.name for node in walk(operator) if isinstance(node, Operator)}
+        if len(self.space) == 1 and names != {"dn"}:
+            return False
+        return self._declared.shadowed.isdisjoint(names)
+
+    def _proposals(self, term: Expr) -> Iterator[tuple[Expr, Sequence[Expr]]]:
+        """Operators with their terms, of which the first is a factor of `term`."""
+        factors = [base for factor in Mul.make_args(term) for base in _repeated(factor)]
+        x = self.space[0]
+        for factor in factors:
+            body, along = jet(factor)
+            if isinstance(body, Flux):
+                yield from self._divergences(body.body) if along == (x,) else ()
+            elif along.count(x) >= 4:
+                inner = self._without(factor, 4)
+                pairs = itertools.combinations_with_replacement(self.space, 2)
+                parts = [(1 if a == b else 2) * _slope(inner, (a, a, b, b)) for a, b in pairs]
+                yield Operator("lap", Operator("lap", inner)), parts
+        for first, second in itertools.permutations(factors, 2):
+            if not isinstance(jet(second)[0], Flux) and first == normal(0) and jet(second)[1].count(x) >= 3:
+                inner = self._without(second, 3)
+                slopes = enumerate(self.space)
+                parts = [normal(axis) * _slope(inner, (a, b, b)) for axis, a in slopes for b in self.space]
+                yield Operator("dn", Operator("lap", inner)), parts
+        for first, second in itertools.combinations(factors, 2):
+            for a, b in itertools.product(self._vectors(first), self._vectors(second)):
+                if len(a.components) == len(b.components):
+                    yield _dot(a.whole, b.whole), list(map(Mul, a.components, b.components))
+        for factor in factors:
+            body, along = jet(factor)
+            if x in along and not isinstance(body, Flux):
+                for vector in self._vectors(self._without(factor, 1)):
+                    if len(vector.components) == len(self.space):
+                        is_gradient = isinstance(vector.whole, Operator) and vector.whole.name == "grad"
+                        operator = (
+                            Operator("lap", *vector.whole.operands) if is_gradient else Operator("div", vector.whole)
+                        )
+                        yield operator, list(map(differentiate, vector.components, self.space))
+
+    def _divergences(self, flux: Expr) -> Iterator[tuple[Expr, Sequence[Expr]]]:
+        """`div(k*grad(u))`, for the first component of a flux that jumps."""
+        for factor in Mul.make_args(flux):
+            scale = flux / factor
+            for vector in self._vectors(factor):
+                if len(vector.components) == len(self.space):
+                    slopes = zip(vector.components, self.space, strict=True)
+                    parts = [sympy.Derivative(Flux(scale * part), x) for part, x in slopes]
+                    yield Operator("div", scale * vector.whole), parts
+
+    def _without(self, derivative: Expr, count: int) -> Expr:
+        """What a derivative is the `count`th derivative of, along the first axis."""
+        body, along = jet(derivative)
+        x = self.space[0]
+        return _slope(body, [*[x] * (along.count(x) - count), *(other for other in along if other != x)])
+
+    def _vectors(self, first: Expr) -> Iterator[Vector]:
+        """The vectors whose first component this is."""
+        body, along = jet(first)
+        if isinstance(body, sympy.Symbol | AppliedUndef):
+            if named := self._named(body):
+                whole = Operator("diff", named.whole, *along) if along else named.whole
+                yield Vector(whole, tuple(_slope(part, along) for part in named.components))
+            if self.space and self.space[0] in along:
+                inner = self._without(first, 1)
+                yield Vector(Operator("grad", inner), tuple(differentiate(inner, x) for x in self.space))
+        elif isinstance(first, Operator) and first.name in ("lap", "dn"):
+            for inner in self._vectors(*first.operands):
+                parts = tuple(Operator(first.name, part) for part in inner.components)
+                yield Vector(Operator(first.name, inner.whole), parts)
+        elif isinstance(first, Operator) and first.name == "dot":
+            yield from self._matrix_products(*first.operands)
+            yield from self._matrix_products(*reversed(first.operands))
+
+    def _matrix_products(self, fixed: Expr, varied: Expr) -> Iterator[Vector]:
+        """`dot(grad(v), b)` from its first row, and `dot(b, grad(v))` from its first column."""
+        if isinstance(varied, Operator) and varied.name == "grad":
+            for vector in self._vectors(*varied.operands):
+                rows = tuple(_dot(fixed, Operator("grad", part)) for part in vector.components)
+                yield Vector(Operator("dot", Operator("grad", vector.whole), fixed), rows)
+        elif isinstance(varied, Operator) and varied.name == "diff" and varied.operands[1:] == self.space[:1]:
+            columns = tuple(_dot(fixed, Operator("diff", varied.operands[0], x)) for x in self.space)
+            yield Vector(Operator("dot", fixed, Operator("grad", varied.operands[0])), columns)
+
+    def _named(self, leaf: Expr) -> Vector | None:
+        """`v` for `v[1]`."""
+        if not leaf.name.endswith("[1]") or leaf.name not in self._components:
+            return None
+        name = leaf.name.removesuffix("[1]")
+        names = (f"{name}[{index}]" for index in itertools.count(1))
+        components = tuple(self._components[part] for part in itertools.takewhile(self._components.__contains__, names))
+        # A component of a `let` that is a plain number has no name, so only its definition tells its size.
+        if leaf in self._abbreviations and len(components) != self._declared.sizes.get(name, len(self.space)):
+            return None
+        return Vector(sympy.Symbol(name, real=True), components)
+
+
+def _repeated(factor: Expr) -> list[Expr]:
+    return [factor.base] * 2 if factor.is_Pow and factor.exp == 2 else [factor]
+
+
+@functools.lru_cache(maxsize=10_000)
+def _length(expression: sympy.Basic) -> int:
+    """How many names and numbers it takes to write."""
+    if isinstance(expression, AppliedUndef | sympy.Derivative) or not expression.args:
+        return int(expression != -1)
+    return sum(map(_length, expression.args))

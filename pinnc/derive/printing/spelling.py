@@ -1,0 +1,247 @@
+"""From SymPy to syntax trees, with terms and factors in a textbook's order."""
+
+import functools
+import itertools
+import re
+from collections.abc import Iterator, Sequence
+
+import sympy
+from sympy import Add, Expr
+from sympy.core.function import AppliedUndef
+
+from pinnc.derive.calculus import jet
+from pinnc.derive.printing.declared import Declared
+from pinnc.derive.printing.numerals import fraction
+from pinnc.derive.printing.operators import NORMAL, Operator, Operators
+from pinnc.derive.printing.regions import Regions, parsed
+from pinnc.diagnostics import Span, error
+from pinnc.geometry import Where, Whole
+from pinnc.model import nodes
+from pinnc.model.formulas import from_formula
+from pinnc.model.problem import Problem
+from pinnc.model.shapes import is_straight
+from pinnc.syntax import tree, unparse
+
+_SAME_NAME = "sin cos tan asin acos atan atan2 sinh cosh tanh sech exp log erf erfc sign"
+_FUNCTIONS = {
+    **{getattr(sympy, name): name for name in _SAME_NAME.split()},
+    **{sympy.Abs: "abs", nodes.Clip: "clip", nodes.Minimum: "min", nodes.Maximum: "max"},
+    **{sympy.Min: "min", sympy.Max: "max"},
+}
+_RECIPROCALS = {sympy.cot: "tan", sympy.coth: "tanh", sympy.csc: "sin", sympy.sec: "cos"}
+_ORDERS = {"lap": 2, "grad": 1, "div": 1, "dn": 1}
+ONE = tree.Number("1")
+
+
+class Speller:
+    """Spells the expressions of one problem. If `strict`, it refuses what would not read back as the same thing."""
+
+    def __init__(self, problem: Problem, *, strict: bool) -> None:
+        self.problem, self.strict = problem, strict
+        self.declared = Declared(problem)
+        self.operators = Operators(problem, self.declared)
+        self.regions = Regions(problem.coordinates, self.spelled)
+        self.where: Span | str = problem.source.name
+        functions = (*problem.functions, *(control for control, _ in problem.eliminated))
+        self._solved = {name for function in functions for name in (function.name, function.group)}
+        self._conditions = dict(self._stated_conditions())
+
+    def expression(self, expression: Expr) -> tree.Expression:
+        return self.spelled(self.operators.tidied(sympy.S(expression)))
+
+    def vector(self, components: Sequence[Expr]) -> tree.Expression | None:
+        """The components as one expression between vectors, if that is simple."""
+        whole = self.operators.regrouped([self.operators.tidied(component) for component in components])
+        return None if whole is None else self.spelled(whole)
+
+    def spelled(self, node: sympy.Basic) -> tree.Expression:
+        if node in self._conditions:
+            return self._conditions[node]
+        match node:
+            case sympy.Symbol() | AppliedUndef():
+                return self._name(node)
+            case sympy.oo | sympy.pi:
+                return self._built_in("pi" if node == sympy.pi else "inf")
+            case sympy.S.NegativeInfinity:
+                return tree.Negate(self.spelled(sympy.oo))
+            case sympy.E:
+                return self._call("exp", sympy.S.One)
+            case sympy.Add():
+                return self._sum(node)
+            case sympy.Number() | sympy.Mul() | sympy.Pow():
+                return self._product(node)
+            case sympy.Derivative():
+                return self._derivative(*jet(node))
+            case Operator() if node.name == "diff":
+                return self._derivative(node.operands[0], node.operands[1:])
+            case Operator():
+                return self._call(node.name, *node.operands)
+            case sympy.Piecewise():
+                (value, condition), *others = node.args
+                rest = others[0].expr if len(others) == 1 else sympy.Piecewise(*others)
+                return self._call("if", condition, value, rest)
+            case sympy.logic.boolalg.Boolean():
+                return self._condition(node)
+            case nodes.At():
+                return self._elsewhere(self.expression(node.body), node.place)
+            case nodes.Over() | nodes.Along():
+                return self._integral(node)
+            case nodes.Table():
+                return self._table(node)
+            case nodes.Delta():
+                return self._call("delta", node.coordinate - node.position)
+            case nodes.Flux():
+                return self.spelled(node.body)
+        for kind in type(node).__mro__:
+            if kind in _FUNCTIONS:
+                return self._call(_FUNCTIONS[kind], *node.args)
+            if kind in _RECIPROCALS:
+                return tree.Product((ONE, self._call(_RECIPROCALS[kind], *node.args)), ("/",))
+        raise error(f"`{type(node).__name__}` cannot be written in the language", self.where)
+
+    def refuse(self, message: str, hint: str) -> None:
+        if self.strict:
+            raise error(message, self.where, hint)
+
+    def _stated_conditions(self) -> Iterator[tuple[sympy.Basic, tree.Expression]]:
+        """The derivation turns a region such as `where inside(patch)` into inequalities. These are the user's words."""
+        problem = self.problem
+        regions = [control.region for control in (*problem.functions, *(pair[0] for pair in problem.eliminated))]
+        regions += [integral.region for integral in problem.cost.expression.atoms(nodes.Over)] if problem.cost else []
+        for region in regions:
+            if isinstance(region, Where) and region.text:
+                yield from_formula(region.condition, problem.coordinates), parsed(region.text)
+
+    def _built_in(self, name: str) -> tree.Name:
+        if name in self.declared.shadowed:
+            self.refuse(f"the derived system needs the language's `{name}`, and this file redefines it", "rename yours")
+        return tree.Name(name)
+
+    def _call(self, name: str, *arguments: sympy.Basic) -> tree.Expression:
+        return tree.Call(self._built_in(name), tuple(map(self.spelled, arguments)))
+
+    def _name(self, leaf: Expr) -> tree.Expression:
+        if leaf == nodes.NUDGE:
+            self.refuse("a condition on an interface cannot be written in the language", "solve the original file")
+            return tree.Name("nudge")
+        stem, *indices = re.split(r"\]?\[", leaf.name.removesuffix("]"))
+        name: tree.Expression = self._built_in(stem) if leaf == NORMAL or nodes.is_normal(leaf) else tree.Name(stem)
+        for index in indices:
+            name = tree.Index(name, tree.Number(index))
+        return name
+
+    def _derivative(self, body: Expr, along: Sequence[sympy.Symbol]) -> tree.Expression:
+        problem, base = self.problem, self.spelled(body)
+        along = sorted(along, key=lambda x: problem.coordinates.index(x) if x in problem.coordinates else 0)
+        names = tuple(x.name for x in along)
+        if isinstance(base, tree.Name | tree.Index):
+            if len(problem.coordinates) == 1 and len(along) <= 3 and set(along) == set(problem.coordinates):
+                return tree.Prime(base, len(along))
+            if self.declared.names.split(suffix := "".join(names)) == names and "_" not in suffix:
+                return tree.Name(f"{base.text}_{suffix}") if isinstance(base, tree.Name) else tree.Suffix(base, suffix)
+        for x, repeats in itertools.groupby(along):
+            order = len(list(repeats))
+            base = tree.Call(self._built_in("diff"), (base, self.spelled(x), *[tree.Number(str(order))] * (order > 1)))
+        return base
+
+    def _rank(self, node: Expr) -> tuple[int, int, int]:
+        """Larger for a derivative in time, then for a higher one in space, then for what is solved for."""
+        if isinstance(node, sympy.Symbol | AppliedUndef):
+            return 0, 0, 3 if node.name in self._solved else 2 if node.args or node in self.problem.coordinates else 1
+        is_slope = isinstance(node, Operator) and node.name == "diff"
+        body, along = (node.operands[0], node.operands[1:]) if is_slope else jet(node)
+        parts = [body] if along else [node.body] if isinstance(node, nodes.At) else node.args
+        time, space, solved = max(map(self._rank, parts), default=(0, 0, 0))
+        if solved < 3 or isinstance(node, sympy.Function):
+            return 0, 0, solved
+        in_time = along.count(self.problem.time)
+        return time + in_time, space + len(along) - in_time + _ORDERS.get(getattr(node, "name", ""), 0), solved
+
+    def _sum(self, total: Add) -> tree.Expression:
+        entries = []
+        for term in total.args:
+            coefficient, factors = term.as_coeff_mul(rational=False)
+            size = self._factors(abs(coefficient), factors)
+            entries.append(([-part for part in self._rank(term)], bool(coefficient < 0), unparse(size), term, size))
+        entries.sort(key=lambda entry: entry[:3])
+        if not any(entries[0][0][:2]):  # only an operator is worth a leading minus
+            entries.insert(0, entries.pop(next((i for i, entry in enumerate(entries) if not entry[1]), 0)))
+        operands = (self.spelled(entries[0][3]), *(entry[4] for entry in entries[1:]))
+        return tree.Sum(operands, tuple("-" if entry[1] else "+" for entry in entries[1:]))
+
+    def _product(self, product: Expr) -> tree.Expression:
+        coefficient, factors = product.as_coeff_mul(rational=False) if not product.is_Number else (product, ())
+        size = self._factors(abs(coefficient), factors)
+        if coefficient >= 0:
+            return size
+        if isinstance(size, tree.Product):
+            return tree.Product((tree.Negate(size.operands[0]), *size.operands[1:]), size.operators)
+        return tree.Negate(size)
+
+    def _factors(self, coefficient: sympy.Number, factors: Sequence[Expr]) -> tree.Expression:
+        exact = coefficient if coefficient.is_Rational else sympy.Rational(repr(float(coefficient)))
+        above, below = ([] if part == "1" else [tree.Number(part)] for part in fraction(exact))
+        sides: tuple[list[tree.Expression], list[tree.Expression]] = ([*above], [*below])
+        for factor in sorted(factors, key=lambda factor: (self._rank(factor)[::-1], not factor.is_Atom)):
+            base, exponent = factor.args if factor.is_Pow else (factor, sympy.S.One)
+            inverted = bool(exponent.is_Number and exponent < 0)
+            sides[inverted].append(self._power(base, -exponent if inverted else exponent))
+        operands = sides[0] or [ONE]
+        operators = ["*"] * (len(operands) - 1)
+        if divisors := sides[1]:
+            operands.append(
+                tree.Product(tuple(divisors), ("*",) * (len(divisors) - 1)) if divisors[1:] else divisors[0]
+            )
+            operators.append("/")
+        return tree.Product(tuple(operands), tuple(operators)) if operators else operands[0]
+
+    def _power(self, base: Expr, exponent: Expr) -> tree.Expression:
+        if exponent == sympy.S.Half:
+            return self._call("sqrt", base)
+        return self.spelled(base) if exponent == 1 else tree.Power(self.spelled(base), self.spelled(exponent))
+
+    def _condition(self, condition: sympy.Basic) -> tree.Expression:
+        match condition:
+            case sympy.Rel():
+                return tree.Compare(tuple(map(self.spelled, condition.args)), (condition.rel_op,))
+            case sympy.Not():
+                return tree.Not(self.spelled(*condition.args))
+            case sympy.ITE():
+                test, met, unmet = condition.args
+                return self.spelled((test & met) | (~test & unmet))
+            case sympy.And() | sympy.Or():
+                parts = tuple(sorted(map(self.spelled, condition.args), key=unparse))
+                return tree.And(parts) if isinstance(condition, sympy.And) else tree.Or(parts)
+        return tree.Compare((tree.Number("0"), ONE), ("<" if condition == sympy.true else ">",))
+
+    def _elsewhere(self, value: tree.Expression, place: dict[sympy.Symbol, Expr]) -> tree.Expression:
+        moves = (tree.Compare((self.spelled(x), self.expression(to)), ("=",)) for x, to in place.items() if x != to)
+        return tree.Call(value, arguments) if (arguments := tuple(moves)) else value
+
+    def _integral(self, integral: nodes.Over | nodes.Along) -> tree.Expression:
+        problem, body = self.problem, self.expression(integral.integrand)
+        if isinstance(integral, nodes.Along):
+            axis = problem.coordinates.index(integral.variable) if integral.variable in problem.coordinates else None
+            limits = integral.lower, integral.upper
+            whole = axis is not None and all(limit.is_number for limit in limits)
+            whole = whole and tuple(map(float, limits)) == (problem.domain.lower[axis], problem.domain.upper[axis])
+            whole = whole and (integral.variable not in problem.space or is_straight(problem.domain, axis))
+            rest = [integral.variable, *([] if whole else limits)]
+            return tree.Call(self._built_in("int"), (body, *map(self.spelled, rest)))
+        if integral.region != Whole():
+            body = tree.Restricted(body, *self.regions.clauses(integral.region))
+        if integral.variables == problem.over(sympy.S.One, Whole()).variables:
+            return tree.Call(self._built_in("int"), (body,))
+        self.refuse("an integral over this region at each instant cannot be written", "solve the original file")
+        return tree.Call(tree.Name("int"), (body, *map(self.spelled, integral.variables)))
+
+    def _table(self, table: nodes.Table) -> tree.Expression:
+        grid = table.grid
+        coordinates = [sympy.Symbol(name, real=True) for name in grid.coordinates]
+        read: tree.Expression = tree.Call(self._built_in("table"), (tree.String(grid.path), tree.String(grid.column)))
+        read = functools.reduce(
+            lambda inner, axis: tree.Call(self._built_in("diff"), (inner, self.spelled(coordinates[axis]))),
+            grid.slopes,
+            read,
+        )
+        return self._elsewhere(read, dict(zip(coordinates, table.arguments, strict=True)))
