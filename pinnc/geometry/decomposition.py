@@ -73,16 +73,17 @@ def _project(carrier: Sequence[Surface], surfaces: Sequence[Surface], frame: Fra
     levels = []
     for axis in reversed(axes):
         level = Arrangement(cutting[axis], frame)
+        seen = slice(axis + 1)  # shadows cross even if their surfaces lie apart along an axis that is gone
         if binding[axis]:
             first, *others = sorted(binding[axis], key=_roughness)
             for other in others:
                 file(crossing(first, other, axis), binding)
-            for other in level.meeting(first.extent.lower, first.extent.upper):
+            for other in level.meeting(first.extent.lower[seen], first.extent.upper[seen]):
                 file(crossing(first, other, axis), cutting)
             level = Arrangement([first], frame)
         for index, surface in enumerate(level.surfaces if axis else ()):
             file(silhouette(surface, axis), cutting)
-            for other in level.meeting(surface.extent.lower, surface.extent.upper, index + 1):
+            for other in level.meeting(surface.extent.lower[seen], surface.extent.upper[seen], index + 1):
                 file(crossing(surface, other, axis), cutting)
         levels.append((bool(binding[axis]), level))
     return levels[::-1]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
+import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -53,7 +54,7 @@ def integrate(
         nonlocal shape
         values = np.asarray(integrand(points), float)
         shape = values.shape[1:]
-        return np.broadcast_to(values, (len(points.at), *shape)).reshape(len(points.at), -1)
+        return np.broadcast_to(values, (len(points.at), *shape)).reshape(len(points.at), math.prod(shape))
 
     if parts.rank == 0:
         value = columns(isolated(parts)).sum(axis=0)
@@ -72,7 +73,7 @@ def _first_panels(layouts: list[list[list[Stretch]]], most: int) -> Panels | Non
     """Panels that grow away from the foci as gently as `most` allows, if it allows any."""
     for ratio in (4.0, 16.0, 256.0):
         spans = [[_spans(axis, ratio) for axis in layout] for layout in layouts]
-        if sum(np.prod([len(axis) for axis in cell]) for cell in spans) <= most / 2:
+        if sum(math.prod(map(len, cell)) for cell in spans) <= most / 2:
             boxes = [(index, box) for index, cell in enumerate(spans) for box in itertools.product(*cell)]
             limits = np.array([box for _, box in boxes])
             return Panels(np.array([index for index, _ in boxes]), limits[..., 0], limits[..., 1] - limits[..., 0])

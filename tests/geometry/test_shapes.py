@@ -55,6 +55,7 @@ SHAPES = {
     "cavity": (Difference(CUBE, Ball((0.5, 0.4, 0.5), 0.25)), 1 - pi / 48, 6 + pi / 4, 7),
     "octant": (Intersection((CUBE, Ball((0, 0, 0), 1))), pi / 6, 5 * pi / 4, 4),
     "two balls": (Union((Ball((0, 0, 0), 1), Ball((2 / 3, 1 / 3, 2 / 3), 1))), 9 * pi / 4, 6 * pi, 2),
+    "ball under slab": (Union((Ball((0, 0, 0), 1), Box((0, 0.5, 2), (2, 2, 3)))), 4 * pi / 3 + 3, 4 * pi + 13, 7),
     "ten": (Box((0,) * 10, (1,) * 10), 1, 20, 20),
     "ball in six": (Ball((0,) * 6, 1), pi**3 / 6, pi**3, 1),
 }
