@@ -56,6 +56,12 @@ def jet(carrier: Expr) -> tuple[Expr, tuple[sympy.Symbol, ...]]:
     return (carrier.expr, carrier.variables) if isinstance(carrier, sympy.Derivative) else (carrier, ())
 
 
+def derivative(problem: Problem, carrier: Expr) -> tuple[Expr, tuple[int, ...]]:
+    """A value or a derivative, as its target and its sorted axes."""
+    target, coordinates = jet(carrier)
+    return target, tuple(sorted(map(problem.coordinates.index, coordinates)))
+
+
 def carriers(expression: Expr, targets: Collection[Expr]) -> list[Expr]:
     """The outermost nodes through which an expression depends on the targets."""
     nodes = walk(expression, closed=CARRIERS)

@@ -1,5 +1,6 @@
 """The cells of a place: the parts on which one set of terms and conditions acts."""
 
+import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
@@ -9,9 +10,9 @@ import sympy
 from sympy import Expr
 
 from pinnc.derive.algebra import expanded, shortest
-from pinnc.derive.calculus import jet
+from pinnc.derive.calculus import derivative
 from pinnc.derive.sampling import Sampler, nodes
-from pinnc.derive.sites import Place, Site, both, exact
+from pinnc.derive.sites import Place, Site, both, exact, indicator
 from pinnc.derive.traces import Form, Frame
 from pinnc.geometry import Ball, Boundary, Either, Except, Focus, Points, Region, Slice, Whole
 from pinnc.geometry.points import picked
@@ -27,8 +28,8 @@ NEGLIGIBLE = 1e-9
 class Partition:
     """Nodes on a place, with some in every overlap of the masks. A cell is a set of those nodes."""
 
-    def __init__(self, problem: Problem, place: Place, masks: Sequence[Region]) -> None:
-        self.problem, self.place, self.sampler = problem, place, Sampler(problem)
+    def __init__(self, problem: Problem, place: Place, masks: Sequence[Region], patches: Sequence[Region]) -> None:
+        self.problem, self.place, self.patches, self.sampler = problem, place, patches, Sampler(problem)
         self.base = Boundary() if place.wall else Whole()
         self.ends = tuple(Slice(axis, value) for axis, value in place.ends)
         self.masks = [mask for mask in dict.fromkeys(masks) if mask != Whole()]
@@ -83,7 +84,7 @@ class Partition:
             best = max(names, key=lambda name: needed[self.members[name]].sum())
             if not needed[self.members[best]].any():
                 break
-            parts.append(best)
+            parts += best.parts if isinstance(best, Either) else [best]
             needed = needed & ~self.members[best]
         return None if needed.any() else parts[0] if len(parts) == 1 else Either(tuple(parts))
 
@@ -149,19 +150,26 @@ class Cell:
             self.partition.cell(selected, tuple(map(exact, outward))) for selected, outward in parts if selected.any()
         ]
 
-    def localized(self, expression: Expr) -> Expr:
-        """The expression with the numbers of a face's normal."""
-        return expression.xreplace({normal(axis): part for axis, part in enumerate(self.frame.normal)})
+    def shortest(self, expression: Expr) -> Expr:
+        return shortest(expression.xreplace(self._constants), self.frame.normal)
+
+    @functools.cached_property
+    def _constants(self) -> dict[Expr, Expr]:
+        """The numbers of a face's normal, and the indicators of the patches that part this cell from others."""
+        constants = {normal(axis): part for axis, part in enumerate(self.frame.normal)}
+        for patch in self.partition.patches:
+            inside = self.problem.domain.contains(patch, self.nodes.at)
+            if inside.all() or not inside.any():
+                constants[indicator(self.problem, patch)] = sympy.Integer(int(inside.all()))
+        return constants
 
     def form(self, terms: Mapping[Expr, Expr]) -> Form:
         """A sum of values and derivatives of functions, in traces."""
-        axes = self.problem.coordinates.index
-        derivatives = {(jet(key)[0], tuple(sorted(map(axes, jet(key)[1])))): rate for key, rate in terms.items()}
-        return self.pruned(self.frame.form(derivatives))
+        return self.pruned(self.frame.form({derivative(self.problem, key): rate for key, rate in terms.items()}))
 
     def pruned(self, terms: Mapping[Key, Expr]) -> dict[Key, Expr]:
         """Short coefficients, without those that vanish on all of the cell."""
-        short = {key: shortest(self.localized(factor), self.frame.normal) for key, factor in terms.items()}
+        short = {key: self.shortest(factor) for key, factor in terms.items()}
         return {key: factor for key, factor in short.items() if factor != 0 and not self._vanishes(factor)}
 
     def values(self, expression: Expr) -> np.ndarray:
@@ -169,7 +177,9 @@ class Cell:
         return self.partition.sampler.on(expression, self.nodes)
 
     def never_zero(self, expression: Expr) -> bool:
-        return not np.any(abs(self.values(expression)) <= NEGLIGIBLE * self._size(expression))
+        """Whether one may divide by an expression here. SymPy would divide by a case that is 0 elsewhere, too."""
+        small = abs(self.values(expression)) <= NEGLIGIBLE * self._size(expression)
+        return not small.any() and not (1 / expression).has(sympy.zoo)
 
     def periodic(self, expression: Expr, axis: int) -> bool:
         return self.partition.sampler.periodic(expression, axis, self.nodes)

@@ -76,14 +76,14 @@ def _without(cell: Cell, form: Form, pivot: Trace, condition: Form) -> Form:
     """Subtracts multiples of a condition and of its tangential derivatives, until the pivot is gone."""
     while tied := [trace for trace in form if trace.base == pivot]:
         trace = max(tied, key=lambda other: len(other.along))
-        derivative = condition
+        differentiated = condition
         for axis in reversed(trace.along):
-            derivative = cell.frame.differentiated(derivative, axis)
+            differentiated = cell.frame.differentiated(differentiated, axis)
         multiplier = _ratio(form[trace], condition[pivot])
         changed = summed(
-            [*((key, form.get(key, 0) - multiplier * rate) for key, rate in derivative.items() if key != trace)]
+            [*((key, form.get(key, 0) - multiplier * rate) for key, rate in differentiated.items() if key != trace)]
         )
-        form = {key: rate for key, rate in form.items() if key not in derivative} | cell.pruned(changed)
+        form = {key: rate for key, rate in form.items() if key not in differentiated} | cell.pruned(changed)
     return form
 
 

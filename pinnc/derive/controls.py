@@ -12,9 +12,8 @@ from pinnc.derive.cells import Cell
 from pinnc.derive.lagrangian import patch, primals, statements, substituted, symbol
 from pinnc.derive.sites import exact
 from pinnc.diagnostics import error
-from pinnc.geometry import Slice
 from pinnc.model.nodes import Abs, Along, At, Clip, Maximum, Over, is_normal, sign, substitute, walk
-from pinnc.model.problem import Equation, Function, Problem, Unknown
+from pinnc.model.problem import Function, Problem, Unknown
 
 
 @dataclass(frozen=True)
@@ -42,7 +41,8 @@ class Projection:
     def image(self) -> Expr:
         pull = shortest(self.slope - self.step * (self.value - self.kink))
         shrunk = pull if self.weight == 0 else sign(pull) * Maximum(Abs(pull) - self.weight, 0)
-        return Clip(self.kink - shrunk / self.step, self.lower, self.upper)
+        move = (-shrunk) / self.step if shrunk.could_extract_minus_sign() else -(shrunk / self.step)
+        return Clip(self.kink + move, self.lower, self.upper)
 
     @property
     def sides(self) -> tuple[Expr, Expr]:
@@ -87,7 +87,11 @@ def projection(
         found = replace(found, slope=combined(terms), weight=weight, kink=kink)
     step = shortest(partials(found.slope, [u]).get(u, sympy.S.Zero))
     known = problem.written_out(step).xreplace(problem.parameters)
-    if least(step) > 0 if is_data(problem, step) else known.is_positive and not holds(step, [u]):
+    if (
+        (least(step) > 0 and cells[0].never_zero(step))
+        if is_data(problem, step)
+        else known.is_positive and not holds(step, [u])
+    ):
         return replace(found, step=step)
     return found
 
@@ -115,7 +119,6 @@ def eliminate(problem: Problem, control: Function, condition: Projection) -> Pro
     return replace(
         without,
         functions=tuple(function for function in problem.functions if function != control),
-        equations=tuple(_in_place(problem, equation) for equation in without.equations),
         eliminated=(*without.eliminated, (control, patch(problem, control) * definition)),
         guesses={name: guess for name, guess in problem.guesses.items() if name != control.name},
     )
@@ -123,13 +126,3 @@ def eliminate(problem: Problem, control: Function, condition: Projection) -> Pro
 
 def _read_elsewhere(expression: Expr, u: Expr) -> bool:
     return any(isinstance(node, At) and carriers(node, [u]) for node in walk(expression))
-
-
-def _in_place(problem: Problem, equation: Equation) -> Equation:
-    """`y = -p(t = 0) at t = 0` as `y = -p at t = 0`."""
-    if not isinstance(region := equation.region, Slice):
-        return equation
-    place = {problem.coordinates[region.axis]: exact(region.value)}
-    nodes = walk(equation.residual, closed=(At, Over, Along))
-    here = {node: node.body for node in nodes if isinstance(node, At) and node.place == place}
-    return replace(equation, lhs=equation.lhs.xreplace(here), rhs=equation.rhs.xreplace(here))

@@ -10,7 +10,6 @@ from pinnc.derive.cells import Cell
 from pinnc.derive.rows import Rows
 from pinnc.derive.traces import Trace
 from pinnc.diagnostics import Span, error
-from pinnc.model.nodes import substitute
 
 
 @dataclass(frozen=True)
@@ -31,7 +30,7 @@ def require_cancelling(walls: list[Wall], span: Span) -> None:
         for trace, flow in wall.flows.items():
             if wall.cell.closed or all(wall.rows.is_zero(rate, trace.target) for rate in flow.values()):
                 continue
-            if trace.along or trace.normal or not all(_cancels(wall, other, trace) for other in walls):
+            if not all(_cancels(wall, other, trace) for other in walls):
                 raise error(
                     f"varying `{trace.target.name}` leaves a force concentrated at a corner or an edge of the boundary",
                     span,
@@ -41,10 +40,11 @@ def require_cancelling(walls: list[Wall], span: Span) -> None:
 
 def _cancels(wall: Wall, other: Wall, trace: Trace) -> bool:
     """Where walls with normals n and m meet, the conormals are parallel to the tangential parts of m and of n."""
-    if trace in other.fixed or other.cell.closed or (other is wall and wall.cell.frame.bend != 0):
+    n, value = wall.cell.frame.normal, not trace.along and not trace.normal
+    smooth = wall.cell.ball is not None or not n[0].is_Symbol
+    if (value and trace in other.fixed) or other.cell.closed or (other is wall and smooth):
         return True
-    n = wall.cell.frame.normal
-    flow, counterflow = wall.flows[trace], other.flows.get(trace, {})
+    flow, counterflow = wall.flows[trace], other.flows.get(trace, {}) if value else {}
     zeros = {key.target: sympy.S.Zero for key in (*wall.rows.zeros, *other.rows.zeros) if key.order == 0}
     for face in other.cell.faces() or [other.cell]:
         renamed = {part: sympy.Symbol(f"other {part}", real=True) for part in face.frame.normal if part.is_Symbol}
@@ -55,7 +55,7 @@ def _cancels(wall: Wall, other: Wall, trace: Trace) -> bool:
             outgoing = Add(*(rate * m[axis] for axis, rate in flow.items()))
             totals = [outgoing + Add(*(rate.xreplace(renamed) * n[axis] for axis, rate in counterflow.items()))]
         for total in totals:
-            rest = total if total.has(sympy.Derivative) else substitute(total, zeros)
+            rest = total.xreplace({slope: slope for slope in total.atoms(sympy.Derivative)} | zeros)
             for unit in (unit for unit in (n, m) if unit[0].is_Symbol):
                 rest = on_sphere(rest, unit)
             if shortest(rest) != 0:

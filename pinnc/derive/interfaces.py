@@ -65,7 +65,7 @@ def with_interfaces(stated: Problem) -> Problem:
 
     return replace(
         problem,
-        equations=(*(replace(e, lhs=_smooth(e.lhs), rhs=_smooth(e.rhs)) for e in inside), *conditions),
+        equations=(*map(_between, inside), *conditions),
         cost=problem.cost and regular(problem.cost),
         bounds=tuple(map(regular, problem.bounds)),
         reports={name: regular(report) for name, report in problem.reports.items()},
@@ -77,11 +77,26 @@ def with_interfaces(stated: Problem) -> Problem:
     )
 
 
+def dirac_parts(problem: Problem, label: str, test: Expr) -> Iterator[Expr]:
+    """What the interfaces add to the integral of `test` times the residual of the equation with that label."""
+    for equation in problem.equations:
+        stem, surface = equation.label.split(ACROSS)[0], equation.region
+        if stem == f"jump {label}" and surface:
+            yield problem.over(test * equation.residual, surface)
+        elif stem == f"jump in moment {label}" and isinstance(surface, Slice):
+            yield problem.over(-differentiate(test, problem.coordinates[surface.axis]) * equation.residual, surface)
+
+
 def _smooth(expression: Expr) -> Expr:
     """The expression away from every interface."""
     if not expression.has(Delta, Flux):
         return expression
     return unfold_fluxes(substitute(expression, dict.fromkeys(expression.atoms(Delta), sympy.S.Zero)))
+
+
+def _between(equation: Equation) -> Equation:
+    singular = (equation.lhs, equation.rhs) if equation.residual.has(Delta, Flux) else None
+    return replace(equation, lhs=_smooth(equation.lhs), rhs=_smooth(equation.rhs), singular=singular)
 
 
 def _away(statement: Stated) -> Stated:
@@ -206,7 +221,12 @@ class _Interface:
                 self.problem, functools.reduce(differentiate, rest, unfold_fluxes(body)), self.surface
             )
             flux.append(unfold_fluxes(weight) * self.normal[axis] * (ahead - behind))
-            moments += self._moments(key, equation.span)
+            for moment in self._moments(
+                key, equation.span
+            ):  # a*[G]*delta' is a*[G] in front of delta', less a'*[G]*delta
+                ahead, behind = sides(self.problem, moment, self.surface)
+                moments.append((weight * ahead, weight * behind))
+                flux.append(-differentiate(weight, self.across[axis]) * (ahead - behind))
         if not self.problem.reads(Add(*flux)) or len(moments) > 1:
             hint = "a load or a jumping flux needs a derivative of second or higher order across it, in one term"
             raise error("no jump in a derivative can balance the Dirac term here", equation.span, hint)
@@ -216,7 +236,7 @@ class _Interface:
         )
         for moment in moments:
             label, origin = f"jump in moment {equation.label}", "what is differentiated twice is continuous"
-            yield Equation(label, *sides(self.problem, moment, self.surface), self.surface, equation.span, origin)
+            yield Equation(label, *moment, self.surface, equation.span, origin)
 
     def _moments(self, key: Expr, span: Span) -> list[Expr]:
         """What must be continuous, like the bending moment in (EI*w'')'', lest the term hold a derivative of a Dirac."""

@@ -12,7 +12,7 @@ from pinnc.derive.calculus import ELSEWHERE, carriers, leaves
 from pinnc.derive.sites import Site, indicator, integrate, region_axes, restricted, settled, sites
 from pinnc.diagnostics import error
 from pinnc.geometry import Both, Slice, Whole
-from pinnc.model.nodes import At, at, substitute, unfold_fluxes
+from pinnc.model.nodes import substitute
 from pinnc.model.problem import Equation, Function, Problem, Stated, Unknown
 
 
@@ -41,10 +41,8 @@ def primals(problem: Problem) -> dict[Expr, Function | Unknown]:
 
 
 def free_axes(problem: Problem, expression: Expr) -> frozenset[int]:
-    """The axes of space and time that an expression depends on."""
-    count = len(problem.coordinates) - len(problem.domain.ranges)
     free = expression.free_symbols
-    return frozenset(axis for axis in range(count) if problem.coordinates[axis] in free)
+    return frozenset(axis for axis, coordinate in enumerate(problem.coordinates) if coordinate in free)
 
 
 def patch(problem: Problem, declared: Function | Unknown) -> Expr:
@@ -108,9 +106,12 @@ def only_differentiated(problem: Problem, expressions: list[Expr]) -> set[str]:
 
 def lagrangian(problem: Problem) -> Lagrangian:
     assert problem.minimize
+    if problem.domain.ranges:
+        hint = "give the parameter one value, and change it with `--set`"
+        raise error("a cost cannot be minimized for a whole range of a parameter", problem.minimize.span, hint)
     targets, levels = primals(problem), _levels(problem)
     interior, distant, conditions = [], [], []
-    for equation in (_localized(problem, stated) for stated in problem.equations if stated not in levels):
+    for equation in (stated for stated in problem.equations if stated not in levels):
         region = equation.region or Whole()
         axes = free_axes(problem, equation.residual) | region_axes(problem, region)
         if restricted(region):
@@ -144,12 +145,6 @@ def lagrangian(problem: Problem) -> Lagrangian:
     for name, bound in zip(price_names.values(), problem.bounds, strict=True):
         prices.append(Unknown(sympy.Symbol(name, real=True), 0.0, bound.span, "multiplier"))
         terms.append(Stated(prices[-1].symbol * bound.expression, bound.span))
-    if problem.domain.ranges and (numbers := (*problem.unknowns, *prices)):
-        raise error(
-            "the optimum of a number cannot follow a ranged parameter",
-            numbers[0].span,
-            "give the parameter one value, and change it with `--set`",
-        )
     return Lagrangian(tuple(terms), tuple(conditions), multipliers, tuple(prices))
 
 
@@ -170,26 +165,9 @@ def _levels(problem: Problem) -> list[Equation]:
     return levels
 
 
-def _localized(problem: Problem, equation: Equation) -> Equation:
-    """`u(x = 0) = 1` as `u = 1 at x = 0`."""
-    nodes = [node for node in carriers(unfold_fluxes(equation.residual), primals(problem)) if not node.is_Symbol]
-    if equation.region not in (None, Whole()) or not nodes or not all(isinstance(node, At) for node in nodes):
-        return equation
-    place = nodes[0].place
-    values = {x: problem.written_out(value).xreplace(problem.parameters) for x, value in place.items()}
-    if any(node.place != place for node in nodes) or not all(value.is_number for value in values.values()):
-        return equation
-    here = at(equation.residual, place).xreplace({node: node.body for node in nodes})
-    if at(here, place) != equation.residual:
-        return equation
-    slices = [Slice(problem.coordinates.index(x), float(value)) for x, value in values.items()]
-    return replace(equation, lhs=here, rhs=sympy.S.Zero, region=Both(tuple(slices)) if len(slices) > 1 else slices[0])
-
-
 def _multiplier(problem: Problem, name: str, equation: Equation, site: Site) -> Function | Unknown:
     axes = site.axes - {part.axis for part in site.fixed if isinstance(part, Slice)}
-    ranged = problem.coordinates[len(problem.coordinates) - len(problem.domain.ranges) :]
-    arguments = (*(problem.coordinates[axis] for axis in sorted(axes)), *ranged)
+    arguments = [problem.coordinates[axis] for axis in sorted(axes)]
     if not arguments:
         return Unknown(sympy.Symbol(re.sub(r"\[(\d+)\]", r"_\1", name), real=True), 0.0, equation.span, "multiplier")
     applied = sympy.Function(name, real=True)(*arguments)

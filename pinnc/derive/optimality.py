@@ -2,20 +2,23 @@
 
 import itertools
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
 import sympy
+from sympy import Expr
 
-from pinnc.derive.calculus import holds
+from pinnc.derive.algebra import collected, combined, size
+from pinnc.derive.calculus import ELSEWHERE, holds
 from pinnc.derive.controls import Projection, eliminate, projection
 from pinnc.derive.curvature import curvature
 from pinnc.derive.lagrangian import Lagrangian, confined, free_axes, lagrangian, only_differentiated, primals
 from pinnc.derive.rows import Share
-from pinnc.derive.sites import Place, Site, integrate, restricted
+from pinnc.derive.sites import Place, Site, exact, integrate, restricted
 from pinnc.derive.stationarity import Stationarity, Stationary
 from pinnc.diagnostics import error
-from pinnc.geometry import Region, Whole
+from pinnc.geometry import Region, Slice, Whole
+from pinnc.model.nodes import Along, At, Over, walk
 from pinnc.model.problem import Equation, Function, Problem, Unknown
 
 
@@ -37,7 +40,7 @@ def optimality(stated: Problem) -> Optimality:
     targets, equations, rows, projections, counts = primals(problem), [], {}, [], Counter[str]()
     for stationary in sorted(found.equations, key=lambda stationary: targets[stationary.row.target].role != "field"):
         row, cell, declared = stationary.row, stationary.cells[0], targets[stationary.row.target]
-        kind = "gradient" if declared.role != "field" else "adjoint" if holds(row.lhs, whole.duals) else "variation"
+        kind = "gradient" if declared.role != "field" else "adjoint" if holds(row.lhs, found.adjoints) else "variation"
         stem = f"{kind} {row.target.name}"
         counts[stem] += 1
         label = stem if counts[stem] == 1 else f"{stem} {counts[stem]}"
@@ -76,10 +79,26 @@ def optimality(stated: Problem) -> Optimality:
             system = eliminate(system, control, own[0])
     system = replace(
         system,
-        equations=(*system.equations, *_levels(system)),
+        equations=(*(_tidied(system, equation, found.adjoints) for equation in system.equations), *_levels(system)),
         curvature=curvature(problem, whole, found.shares, system),
     )
     return Optimality(system, whole, tuple(found.shares), rows, tuple(projections))
+
+
+def _tidied(problem: Problem, equation: Equation, adjoints: Collection[Expr]) -> Equation:
+    """Writes `p(t = 0)` as `p` where t = 0, and cancels what an eliminated control put on both sides."""
+    lhs, rhs = equation.lhs, equation.rhs
+    if isinstance(region := equation.region, Slice):
+        place = {problem.coordinates[region.axis]: exact(region.value)}
+        nodes = walk(equation.residual, closed=ELSEWHERE)
+        here = {node: node.body for node in nodes if isinstance(node, At) and node.place == place}
+        kept = {node: node for node in equation.residual.atoms(Over, Along)}
+        lhs, rhs = lhs.xreplace(kept | here), rhs.xreplace(kept | here)
+    if equation.label.startswith("adjoint ") and holds(rhs, adjoints):
+        terms = collected(lhs - rhs, lambda node: holds(node, adjoints))
+        rest = -terms.pop(sympy.S.One, sympy.S.Zero)
+        lhs, rhs = min((lhs, rhs), (combined(terms), rest), key=lambda sides: size(sides[0]) + size(sides[1]))
+    return replace(equation, lhs=lhs, rhs=rhs)
 
 
 def _region(declared: Function | Unknown, stationary: Stationary) -> Region | None:

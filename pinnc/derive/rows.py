@@ -9,7 +9,7 @@ import sympy
 from sympy import Expr
 
 from pinnc.derive.algebra import collected, combined, denominators, expanded, shortest
-from pinnc.derive.calculus import holds, jet, variation
+from pinnc.derive.calculus import derivative, holds, jet, variation
 from pinnc.derive.cells import Cell
 from pinnc.derive.traces import Form, Trace
 from pinnc.model.nodes import is_normal, normal
@@ -42,15 +42,16 @@ class Share:
 class Rows:
     """From the coefficient of each independent trace to `rows`, and to the `shares` that account for them."""
 
-    def __init__(self, cell: Cell, form: Form, duals: Collection[Expr], gradients: Collection[Trace]) -> None:
-        self.cell, self.duals = cell, duals
+    def __init__(self, cell: Cell, form: Form, adjoints: Collection[Expr], gradients: Collection[Trace]) -> None:
+        self.cell, self.adjoints = cell, adjoints
         self.zeros: dict[Trace, Row] = {}
         self.shares: list[Share] = []
         pending = dict(sorted(form.items(), key=lambda item: -item[0].order))
         while cell.place.on_boundary and self._find_zeros(pending, gradients):
             pass
-        others = [self._row(trace, coefficient, trace in gradients) for trace, coefficient in pending.items()]
-        self.rows = [*self.zeros.values(), *filter(None, others)]
+        self.rows = list(self.zeros.values())
+        for trace, coefficient in pending.items():
+            self._add_row(trace, coefficient, trace in gradients)
 
     def is_zero(self, expression: Expr, target: Expr) -> bool:
         """Whether the rows that set a trace to zero make an expression vanish."""
@@ -59,13 +60,13 @@ class Rows:
 
     def _terms(self, expression: Expr, target: Expr) -> dict[Expr, Expr]:
         """An adjoint equation is collected by its adjoints, and any other by the function that was varied."""
-        leading = self.duals if holds(expression, self.duals) else [target]
+        leading = self.adjoints if holds(expression, self.adjoints) else [target]
         return collected(expression, lambda node: holds(node, leading))
 
     def _linear(self, expression: Expr, target: Expr) -> Form | None:
         """The expression in traces, unless it is not homogeneous and linear in them."""
         terms = self.cell.pruned(self._terms(expression, target))
-        if not all(jet(key)[0] in (target, *self.duals) and self.cell.spans(jet(key)[0]) for key in terms):
+        if not all(jet(key)[0] in (target, *self.adjoints) and self.cell.spans(jet(key)[0]) for key in terms):
             return None
         return self.cell.form(terms)
 
@@ -113,23 +114,35 @@ class Rows:
             along = Trace(ONE, along=key.along)
             self.shares.append(Share(self.cell, factor * self._test(trace), self.zeros[key.base], along))
 
-    def _row(self, trace: Trace, coefficient: Expr, gradient: bool) -> Row | None:
+    def _add_row(self, trace: Trace, coefficient: Expr, gradient: bool) -> None:
         cell, terms = self.cell, self._terms(coefficient, trace.target)
-        for key in [key for key in terms if self.zeros and key != 1 and self.is_zero(key, trace.target)]:
+        for key in [key for key in terms if self._is_plainly_zero(key)]:
             self._account(trace, cell.form({key: terms.pop(key)}))
         # A pivot such as normal[1] may pass through zero, where the equation still holds by continuity.
-        poles = [base for base in denominators(combined(terms)) if all(map(is_normal, base.free_symbols))]
+        poles = [base for base in denominators(combined(terms)) if any(map(is_normal, base.free_symbols))]
         scale = ONE if gradient else sympy.Mul(*poles)
-        terms = cell.pruned({key: shortest(factor * scale) for key, factor in terms.items()})
-        if not terms:
-            return None
-        rest = terms.get(ONE, ZERO)
+        # Terms that vanish only with a component of the normal stay, so that `dn(p)` remains whole.
+        terms = {key: short for key, factor in terms.items() if (short := cell.shortest(shortest(factor * scale))) != 0}
+        if not cell.pruned(terms):
+            return
         if gradient:
             self.shares.append(Share(cell, combined(terms) * self._test(trace)))
-            return Row(trace.target, combined(terms), ZERO, gradient=True)
-        side = -1 if holds(coefficient, self.duals) else 1
-        row = Row(
-            trace.target, combined({key: side * factor for key, factor in terms.items() if key != 1}), -side * rest
-        )
+            self.rows.append(Row(trace.target, combined(terms), ZERO, gradient=True))
+            return
+        rest, usual = terms.pop(ONE, ZERO), -1 if holds(coefficient, self.adjoints) else 1
+        forms = {
+            side: Row(trace.target, combined({key: side * factor for key, factor in terms.items()}), -side * rest)
+            for side in (usual, -usual)
+        }
+        repeats = ((side, row) for side, form in forms.items() for row in self.rows if row[1:] == form[1:])
+        side, row = next(repeats, (usual, forms[usual]))
+        self.rows += [] if row in self.rows else [row]
         self.shares.append(Share(cell, side / scale * self._test(trace), row))
-        return row
+
+    def _is_plainly_zero(self, key: Expr) -> bool:
+        """Whether a value or a derivative is zero, whatever the normal of the cell may be."""
+        if jet(key)[0] not in {trace.target for trace in self.zeros}:
+            return False
+        return all(
+            trace.base in self.zeros for trace in self.cell.frame.form({derivative(self.cell.problem, key): ONE})
+        )

@@ -1,6 +1,7 @@
 """Values of expressions in NumPy, with a random smooth function or number for each unknown one."""
 
 import functools
+import itertools
 import zlib
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
@@ -187,7 +188,7 @@ class Sampler:
             _leading(column, values) for column in np.polynomial.legendre.leggauss(2 * NODES_PER_AXIS * self.level)
         )
         ends, total = [lower, *(np.clip(knot, lower, upper) for knot in knots), upper], 0.0
-        for start, end in zip(ends, ends[1:], strict=False):
+        for start, end in itertools.pairwise(ends):
             inner = self._value(
                 integral.integrand, values | {integral.variable: start + (end - start) * (unit + 1) / 2}
             )

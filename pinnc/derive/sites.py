@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import sympy
@@ -74,8 +74,12 @@ def extent(problem: Problem, axis: int) -> tuple[float, float]:
 
 
 def both(*regions: Region) -> Region:
-    parts = tuple(dict.fromkeys(region for region in regions if region != Whole()))
-    return Both(parts) if len(parts) > 1 else parts[0] if parts else Whole()
+    """The common part, as the language spells it: each `where` comes last."""
+    parts = list(dict.fromkeys(region for region in regions if region != Whole()))
+    for patch in parts:
+        if isinstance(patch, Where) and patch.region == Whole():
+            return replace(patch, region=both(*(part for part in parts if part != patch)))
+    return Both(tuple(parts)) if len(parts) > 1 else parts[0] if parts else Whole()
 
 
 def restricted(region: Region | None) -> bool:
@@ -105,8 +109,7 @@ def region_axes(problem: Problem, region: Region) -> frozenset[int]:
         case Slice(axis):
             return frozenset([axis])
         case Where(inner, formula):
-            count = problem.domain.axes - len(problem.domain.ranges)
-            return region_axes(problem, inner) | {axis for axis in _formula_axes(formula) if axis < count}
+            return region_axes(problem, inner) | set(_formula_axes(formula))
         case Both(parts) | Either(parts):
             return frozenset().union(*(region_axes(problem, part) for part in parts))
         case Except(kept, removed):

@@ -2,26 +2,37 @@
 
 import itertools
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
+import numpy as np
 import sympy
 from sympy import Expr
 
 from pinnc.derive.algebra import shortest, summed
-from pinnc.derive.calculus import conserving_derivative, holds, partials, require_continuous, variation
+from pinnc.derive.calculus import (
+    carriers,
+    conserving_derivative,
+    derivative,
+    holds,
+    jet,
+    partials,
+    require_continuous,
+    variation,
+)
 from pinnc.derive.cells import Cell, Partition
 from pinnc.derive.conditions import Condition, constrained
 from pinnc.derive.controls import bounds
 from pinnc.derive.edges import Wall, require_cancelling
 from pinnc.derive.lagrangian import Lagrangian, free_axes, primals
 from pinnc.derive.rows import Row, Rows, Share
+from pinnc.derive.sampling import Sampler
 from pinnc.derive.sites import Place, Site, integrate, region_axes, restricted, settled, sites, without
 from pinnc.derive.traces import Form, Trace
 from pinnc.derive.variation import Terms, Variation
 from pinnc.diagnostics import error
 from pinnc.geometry import Region, Whole
-from pinnc.model.nodes import Held, is_normal, switches, unfold_fluxes
+from pinnc.model.nodes import Flux, Held, is_normal, switches, unfold_fluxes, walk
 from pinnc.model.problem import Equation, Function, Problem
 
 WALL = -1  # the direction across the wall; the others are axes
@@ -41,6 +52,7 @@ class Stationarity:
 
     def __init__(self, problem: Problem, lagrangian: Lagrangian) -> None:
         self.problem, self.targets, self.duals = problem, primals(problem), lagrangian.duals
+        self.adjoints = {dual for dual in self.duals if not dual.is_Symbol}
         self.span = lagrangian.terms[0].span
         self.equations: list[Stationary] = []
         self.shares: list[Share] = []
@@ -52,19 +64,24 @@ class Stationarity:
         self._variation = Variation(problem, self.targets)
         for term in lagrangian.terms:
             self._variation.spread(sympy.S.One, term.expression, Site(frozenset()), term.span)
+            # The weak form of a flux that jumps no longer shows the order of its equation.
+            for carrier in (node for node in walk(term.expression) if isinstance(jet(node)[0], Flux)):
+                for inner in carriers(unfold_fluxes(carrier), self.targets):
+                    self._note_order(*derivative(problem, inner))
         while self._variation:
             self._collect(*self._variation.pop())
 
     def _collect(self, place: Place, terms: Mapping[Region, Terms]) -> None:
         conditions = [(equation, own) for equation, own in self._conditions if own.place.covers(place)]
-        partition = Partition(self.problem, place, [*terms, *(own.mask for _, own in conditions)])
+        masks = [*terms, *(own.mask for _, own in conditions)]
+        partition = Partition(self.problem, place, masks, [patch for _, own in conditions for patch in own.patches])
         walls, holders = [], defaultdict(list)
         for whole in partition.cells():
             here = summed(item for mask, part in terms.items() if whole.within(mask) for item in part.items())
             acting = [(equation, own.place) for equation, own in conditions if whole.within(own.mask)]
             for cell, form, fixed in self._admissible(whole, here, acting):
                 form, flows = self._by_parts(cell, self._own(cell, form))
-                rows = Rows(cell, form, self.duals, [trace for trace in form if self._is_gradient(place, trace)])
+                rows = Rows(cell, form, self.adjoints, [trace for trace in form if self._is_gradient(place, trace)])
                 self._require_regular(cell, form, rows, [equation for equation, _ in acting])
                 self.shares += rows.shares
                 walls.append(Wall(rows, fixed, flows))
@@ -85,7 +102,7 @@ class Stationarity:
             if not faces or not any(map(_skew, conditions)):
                 functions = {f: own for f, own in self.targets.items() if isinstance(own, Function) and cell.spans(f)}
                 form, fixed = constrained(cell, cell.pruned(cell.frame.form(terms)), conditions, functions)
-                if not faces or not any(any(map(cell.frame.on_wall, trace.along)) for trace in form):
+                if not any(_uneven(face, form) for face in faces):
                     yield cell, form, fixed
                     return
         for face in faces:
@@ -112,7 +129,7 @@ class Stationarity:
                 for carrier, rate in partials(cell.frame.apply(trace, trace.target), self.targets).items():
                     total = integrate(self.problem, shortest(coefficient * rate), cell.site, missing, self.span)
                     rest = without(self.problem, cell.site, missing)
-                    self._variation.add(total, self._variation.derivative(carrier), rest, self.span)
+                    self._variation.add(total, carrier, rest, self.span)
             else:
                 own[trace] = coefficient
                 self._homes.setdefault(trace.target, cell.place)
@@ -123,9 +140,7 @@ class Stationarity:
         flows: dict[Trace, dict[int, Expr]] = defaultdict(dict)
         walled = cell.space if cell.space <= cell.place.axes else frozenset()
         for trace in form:
-            for direction, count in Counter(WALL if axis in walled else axis for axis in trace.along).items():
-                if direction != WALL or not cell.place.wall:
-                    self._orders[trace.target, direction] = max(self._orders[trace.target, direction], count)
+            self._note_order(trace.target, [axis for axis in trace.along if not cell.frame.on_wall(axis)])
         for depth in range(max((len(trace.along) for trace in form), default=0), 0, -1):
             parts = [(trace, coefficient) for trace, coefficient in form.items() if len(trace.along) < depth]
             for trace in (trace for trace in form if len(trace.along) == depth):
@@ -142,6 +157,12 @@ class Stationarity:
                         parts.append((rest, -self._along_axis(cell, part, rest, axis)))
             form = summed(parts)
         return form, flows
+
+    def _note_order(self, target: Expr, axes: Iterable[int]) -> None:
+        space = set(range(self.problem.domain.space))
+        walled = space if space <= free_axes(self.problem, target) else set()
+        for direction, count in Counter(WALL if axis in walled else axis for axis in axes).items():
+            self._orders[target, direction] = max(self._orders[target, direction], count)
 
     def _along_wall(self, cell: Cell, coefficient: Expr, rest: Trace, axis: int) -> Expr:
         if switches(self.problem.written_out(coefficient)):
@@ -161,7 +182,7 @@ class Stationarity:
         for edge, outward in self._variation.edges(cell.site, axis):
             for carrier, rate in partials(cell.frame.apply(rest, rest.target), self.targets).items():
                 weight = outward * rate * unfold_fluxes(coefficient)
-                self._variation.add(weight, self._variation.derivative(carrier), edge, self.span)
+                self._variation.add(weight, carrier, edge, self.span)
         return conserving_derivative(self.problem, coefficient, x)
 
     def _is_gradient(self, place: Place, trace: Trace) -> bool:
@@ -179,7 +200,7 @@ class Stationarity:
         place = cell.place
         regular = {trace: coefficient for trace, coefficient in form.items() if self._is_regular(place, trace)}
         for trace in (trace for trace in form if trace not in regular):
-            if not Rows(cell, regular, self.duals, ()).is_zero(form[trace], trace.target):
+            if not Rows(cell, regular, self.adjoints, ()).is_zero(form[trace], trace.target):
                 declared, name = self.targets[trace.target], trace.target.name
                 raise error(
                     f"`{name}` is read on the boundary, or at an end of time, where no derivative of it gives that meaning",
@@ -192,10 +213,12 @@ class Stationarity:
             if (
                 self.targets[row.target].role == "field"
                 and self._constrained(row.target)
-                and not holds(row.lhs, self.duals)
+                and not holds(row.lhs - row.rhs, self.duals)
             ):
-                ratios = (cell.values((row.lhs - row.rhs) / equation.residual) for equation in acting)
-                if not any(ratio.std() <= 1e-9 * abs(ratio.mean()) for ratio in ratios):
+                samplers = [Sampler(self.problem, seed) for seed in range(3)]
+                quotients = ((row.lhs - row.rhs) / equation.residual for equation in acting)
+                ratios = ([sampler.on(quotient, cell.nodes) for sampler in samplers] for quotient in quotients)
+                if not any(np.allclose(ratio, ratio[0], atol=0) for ratio in ratios):
                     hint = "at an end of time, price values rather than derivatives or values on the boundary"
                     raise error(
                         "the adjoint would be concentrated where the boundary meets an end of time", self.span, hint
@@ -219,6 +242,12 @@ class Stationarity:
         axes = free_axes(self.problem, sympy.Tuple(*self.problem.coordinates))
         places = [settled(self.problem, site, self.span).place for site in sites(self.problem, region, axes, self.span)]
         return {axis for place in places for axis, _ in place.ends} | {WALL for place in places if place.wall}
+
+
+def _uneven(face: Cell, form: Form) -> bool:
+    """Whether a form has derivatives along the wall, or terms that vanish on this face though not on the others."""
+    own = {trace: coefficient for trace, coefficient in form.items() if not isinstance(trace.target, Held)}
+    return any(any(map(face.frame.on_wall, trace.along)) for trace in own) or len(face.pruned(own)) < len(own)
 
 
 def _skew(condition: Condition) -> bool:

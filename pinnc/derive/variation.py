@@ -8,7 +8,7 @@ import sympy
 from sympy import Expr
 
 from pinnc.derive.algebra import summed
-from pinnc.derive.calculus import conserving_derivative, jet, partials, require_continuous
+from pinnc.derive.calculus import conserving_derivative, derivative, jet, partials, require_continuous
 from pinnc.derive.sites import Place, Site, exact, extent, integrate, settled, sites, without
 from pinnc.diagnostics import Span, error
 from pinnc.geometry import Boundary, Region, Slice
@@ -34,15 +34,9 @@ class Variation:
         place = min(self._terms, key=lambda p: (-len(p.axes), p.wall + len(p.ends), sorted(p.axes), not p.wall, p.ends))
         return place, {mask: summed(terms) for mask, terms in self._terms.pop(place).items()}
 
-    def derivative(self, carrier: Expr) -> Derivative:
-        target, coordinates = jet(carrier)
-        return target, tuple(sorted(map(self.problem.coordinates.index, coordinates)))
-
-    def add(self, coefficient: Expr, derivative: Derivative, site: Site, span: Span) -> None:
+    def add(self, coefficient: Expr, carrier: Expr, site: Site, span: Span) -> None:
         place, mask, weight = settled(self.problem, site, span).weighted(self.problem)
-        if not set(derivative[1]) <= site.axes:
-            raise error("under `minimize`, nothing may be differentiated along a ranged parameter", span)
-        self._terms[place][mask].append((derivative, weight * coefficient))
+        self._terms[place][mask].append((derivative(self.problem, carrier), weight * coefficient))
 
     def spread(self, coefficient: Expr, expression: Expr, site: Site, span: Span) -> None:
         """Adds the integral over a site of the coefficient times the variation of the expression."""
@@ -60,7 +54,7 @@ class Variation:
             elif isinstance(jet(carrier)[0], Flux):
                 self._flux(weight, carrier, site, span)
             else:
-                self.add(weight, self.derivative(carrier), site, span)
+                self.add(weight, carrier, site, span)
 
     def _enter(self, coefficient: Expr, expression: Expr, outer: Site, inner: Site, span: Span) -> None:
         """Fubini: the axes that the inner integral binds again are first integrated out of the coefficient."""

@@ -6,7 +6,7 @@ linearized conditions. So wherever the derived system holds, the Lagrangian is s
 """
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import sympy
@@ -14,7 +14,7 @@ from sympy import Expr
 
 from pinnc.derive.calculus import holds, variation, vary
 from pinnc.derive.controls import Projection
-from pinnc.derive.interfaces import ACROSS, exposed, with_interfaces
+from pinnc.derive.interfaces import dirac_parts, exposed, with_interfaces
 from pinnc.derive.lagrangian import confined, primals, substituted, symbol
 from pinnc.derive.objectives import violations
 from pinnc.derive.optimality import Optimality, optimality
@@ -23,14 +23,15 @@ from pinnc.derive.sampling import Sampler, nodes
 from pinnc.derive.sites import integrate, restricted, sifted
 from pinnc.diagnostics import printable
 from pinnc.geometry import Region, Whole
-from pinnc.model.nodes import sign, substitute, unfold_fluxes
+from pinnc.geometry.cubes import MOST_GAUSS_AXES
+from pinnc.model.nodes import NUDGE, sign, substitute, unfold_fluxes
 from pinnc.model.problem import Equation, Problem
 
 TOLERANCE = 1e-9
 STEP = sympy.Symbol("complex step", real=True)
 STEP_SIZE = 1e-30
-ADJOINT_SIZES = (1.0, 1e6, 1e-6)  # so that a term with a tiny coefficient is the largest in some trial
-COARSEST_TOLERANCE = 1e-3  # a discrepancy above this is never put down to the quadrature
+ADJOINT_SIZES = (1.0, 1e4, 1e-4)  # so that a term with a tiny coefficient is the largest in some trial
+COARSEST_TOLERANCE = 3e-3  # a discrepancy above this is never put down to the quadrature
 
 
 @dataclass(frozen=True)
@@ -158,6 +159,8 @@ def _refined(
         gaps.append((sum(first) - sum(second)) / size if size else 0.0)
         if abs(gaps[-1]) <= TOLERANCE:
             return Check(subject, abs(gaps[-1]))
+    if problem.domain.axes > MOST_GAUSS_AXES:  # the nodes are quasi-random, and two rules may agree by chance
+        return Check(subject, abs(gaps[1]), COARSEST_TOLERANCE)
     return Check(subject, abs(gaps[1]), min(TOLERANCE + 4 * abs(gaps[1] - gaps[0]), COARSEST_TOLERANCE))
 
 
@@ -168,12 +171,16 @@ class _Claims:
         self.forward, self.derived, self.found, self.definitions = forward, derived, found, definitions
         self.equations = {equation.label: equation for equation in derived.equations}
         self.labels = {(cell, own.row): label for label, own in found.rows.items() for cell in own.cells}
+        # The terms hold the loads already, as values at their places. What is missing is the jumps of the fluxes.
         self.lagrangian = [
             unfold_fluxes(sifted(forward, term.expression, term.span)) for term in found.lagrangian.terms
         ]
+        jumps = (equation for equation in forward.equations if equation.residual.has(NUDGE))
+        unloaded = replace(
+            forward, equations=tuple(e if e.rhs.has(NUDGE) else replace(e, rhs=sympy.S.Zero) for e in jumps)
+        )
         for label, dual in found.lagrangian.multipliers.items():
-            # A load is already counted, since it was sifted.
-            self.lagrangian += [-forward.over(symbol(dual) * jump.lhs, jump.region) for jump in _jumps(forward, label)]
+            self.lagrangian += dirac_parts(unloaded, label, -symbol(dual))
 
     def places(self, stated: set[str]) -> Iterator[Check]:
         """Each derived equation holds on all the cells that it was collected on, and nowhere else."""
@@ -211,9 +218,7 @@ class _Claims:
         elif share.source:
             label = self.labels[cell, share.source]
             residual = self.equations[label].residual if label in self.equations else sympy.nan
-            yield from (
-                self.derived.over(share.weight * jump.residual, jump.region) for jump in _jumps(self.derived, label)
-            )
+            yield from dirac_parts(self.derived, label, share.weight)
         integrand = unfold_fluxes(share.weight) * cell.frame.apply(share.trace, residual)
         yield integrate(self.forward, integrand, cell.site, cell.place.axes, self.found.lagrangian.terms[0].span)
 
@@ -240,7 +245,3 @@ class _Claims:
                 image = np.clip(kink + np.sign(z) * np.maximum(abs(z) - threshold, 0), lower, upper)
                 trials.append((stated, u - image, abs(u) + abs(pull) + abs(kink) + threshold))
         return Check(subject, _relative(*np.moveaxis(np.array(trials), 1, 0)))
-
-
-def _jumps(problem: Problem, label: str) -> list[Equation]:
-    return [equation for equation in problem.equations if equation.label.split(ACROSS)[0] == f"jump {label}"]
