@@ -13,8 +13,10 @@ from typing import TYPE_CHECKING, TypeAlias
 
 from pinnc import codegen, model, syntax
 from pinnc.derive import Verification, derive, printing, verify
-from pinnc.diagnostics import PinncError, Source, error
+from pinnc.diagnostics import Source, error
 from pinnc.model.problem import Problem as Lowered
+from pinnc.results.definitions import Definitions
+from pinnc.results.folder import Folder
 from pinnc.results.statement import Statement
 from pinnc.spec import Progress, Settings
 from pinnc.syntax.source import normalized
@@ -38,15 +40,8 @@ def parse(text: str, *, set: Values = None, folder: Place = ".") -> Problem:
 
 def _read(started: float, source: Source, folder: Path, values: Values) -> Problem:
     program, overrides = syntax.parse(source), {name: str(value) for name, value in (values or {}).items()}
-    try:
-        lowered = model.lower(program, folder, overrides)
-    except PinncError as fault:
-        try:
-            model.read_settings(program, [])
-        except PinncError as further:  # one pass reports both
-            raise PinncError(*fault.diagnostics, *further.diagnostics) from None
-        raise
-    model.read_settings(program, [])
+    lowered = model.lower(program, folder, overrides)
+    model.read_settings(program, [], lowered)
     data = {name: (folder / name).read_bytes() for name in lowered.files}
     return Problem(Statement(source, overrides, data), lowered, perf_counter() - started)
 
@@ -64,13 +59,11 @@ class Problem:
 
     def settings(self, *, solver: Values = None, **shortcuts: float | None) -> Settings:
         """The solver settings, with defaults. A shortcut such as `tol=1e-5` comes before `solver`."""
-        return model.read_settings(self.statement.program, _lines(solver, **shortcuts))
+        return model.read_settings(self.statement.program, _lines(solver, **shortcuts), self.lowered)
 
     def derive(self, *, solver: Values = None) -> Derivation:
         """The system of equations that is trained."""
-        system = derive(self.lowered, self.settings(solver=solver).formulation)
-        model.resolve_settings(self.statement.program, _lines(solver), system)
-        return Derivation(self.lowered, system)
+        return Derivation(self.lowered, self._derived(_lines(solver))[0])
 
     def emit(self, *, solver: Values = None) -> str:
         """The source of the generated JAX module."""
@@ -100,15 +93,12 @@ class Problem:
         if resume and (out is None or start is not None):
             raise error("this continues the run in `--out`", "--resume", "name that folder, and no other start")
         before = perf_counter()
-        overrides = _lines(solver, tol=tol, time=time, seed=seed)
-        system = derive(self.lowered, model.read_settings(self.statement.program, overrides).formulation)
-        settings = model.resolve_settings(self.statement.program, overrides, system)
+        system, settings = self._derived(_lines(solver, tol=tol, time=time, seed=seed))
         spent = self.reading_seconds + perf_counter() - before
 
         # The numerical half takes seconds to import: bad input is refused sooner, and the clock does not run.
         from pinnc.plan import make_plan
         from pinnc.results import recording
-        from pinnc.results.folder import Folder
         from pinnc.train import train
 
         guess = None if start is None else recording.starting_point(start, system)
@@ -118,7 +108,8 @@ class Problem:
             module, plan = codegen.load(system), make_plan(system, settings)
             for note in plan.notes:
                 logging.getLogger("pinnc").info("%s", note)
-            record = recording.Recording(self.statement, system, plan, folder, earlier, progress)
+            definitions = Definitions.of(system, printing.spell)
+            record = recording.Recording(self.statement, definitions, system, plan, folder, earlier, progress)
             with recording.interruptions() as interrupted:
                 approximation, verdict = train(
                     module,
@@ -130,6 +121,11 @@ class Problem:
                     interrupted=interrupted,
                 )
                 return record.finish(approximation, verdict, interrupted())
+
+    def _derived(self, lines: list[str]) -> tuple[Lowered, Settings]:
+        program = self.statement.program
+        system = derive(self.lowered, model.read_settings(program, lines, self.lowered).formulation)
+        return system, model.resolve_settings(program, lines, system)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

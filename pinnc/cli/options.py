@@ -1,8 +1,23 @@
 """The arguments and options that several commands take."""
 
+import math
+
 import click
 
 FILE = click.Path(readable=False)  # for completion only: the API has the messages for a bad path
+
+
+class Amount(click.FloatRange):
+    name = "number"
+
+    def convert(self, value: str, option: click.Parameter | None, context: click.Context | None) -> float:
+        if not math.isfinite(number := super().convert(value, option, context)):
+            self.fail(f"{value!r} is not a finite number", option, context)
+        return number
+
+
+class Count(click.IntRange):
+    name = "whole number"
 
 
 def _pairs(context: click.Context, option: click.Parameter, words: tuple[str, ...]) -> dict[str, str]:

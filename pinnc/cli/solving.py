@@ -19,14 +19,14 @@ from pinnc.diagnostics import printable
 @options.solver
 @click.option(
     "--tol",
-    type=click.FloatRange(0),
+    type=options.Amount(0),
     metavar="ERROR",
     help="The relative error to reach; 0 uses all the time.  [default: 1e-3]",
 )
 @click.option(
-    "--time", type=click.FloatRange(0, min_open=True), metavar="SECONDS", help="The most time to spend.  [default: 300]"
+    "--time", type=options.Amount(0, min_open=True), metavar="SECONDS", help="The most time to spend.  [default: 300]"
 )
-@click.option("--seed", type=click.IntRange(0), metavar="N", help="The seed of all that is random.  [default: 0]")
+@click.option("--seed", type=options.Count(0), metavar="N", help="The seed of all that is random.  [default: 0]")
 @click.option("--resume", is_flag=True, help="Continue from the last checkpoint in the run folder.")
 @click.option("--from", "start", metavar="RUN", type=options.FILE, help="Start from another run's solution.")
 @click.option("--json", "as_json", is_flag=True, help="Print the summary as one JSON object.")

@@ -1,10 +1,10 @@
 """What the derivation added to a problem, as text: enough to evaluate a solution without deriving again."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
 import sympy
 
-from pinnc.derive.printing import spell
 from pinnc.geometry import Region
 from pinnc.model.problem import Function, Problem, Unknown
 from pinnc.results.statement import Statement
@@ -25,10 +25,10 @@ class Definitions:
 
     adjoints: tuple[Adjoint, ...]
     multipliers: tuple[str, ...]
-    controls: dict[str, str]
+    controls: Mapping[str, str]
 
     @staticmethod
-    def of(derived: Problem) -> "Definitions":
+    def of(derived: Problem, spell: Callable[[sympy.Expr, Problem], str]) -> "Definitions":
         return Definitions(
             tuple(
                 Adjoint(one.name, one.group, tuple(map(derived.coordinates.index, one.applied.args)), one.region)

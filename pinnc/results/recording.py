@@ -56,6 +56,7 @@ class Recording:
     """Takes the trainer's reports and checkpoints. Steps and seconds go on from those of an `earlier` solve."""
 
     statement: Statement
+    definitions: Definitions
     problem: Problem
     plan: Plan
     folder: Folder | None
@@ -64,7 +65,6 @@ class Recording:
 
     def __post_init__(self) -> None:
         self._data = snapshot.store_data(self.folder, self.statement) if self.folder else {}
-        self._definitions = Definitions.of(self.problem)
         self._history = list(self.earlier.history if self.earlier else ())
         self._before = self._history[-1] if self._history else Progress(0, 0.0, "", {})
         self._warned = False
@@ -82,7 +82,7 @@ class Recording:
         estimate = math.inf if progress.estimate is None else progress.estimate
         steps, message = self._before.step + progress.step, "the solve has not ended"
         verdict = Verdict(False, estimate, {}, message, "continue it with `--resume`", steps, progress.seconds)
-        state = Snapshot(self.statement, self._definitions, self.plan, approximation, verdict, tuple(self._history))
+        state = Snapshot(self.statement, self.definitions, self.plan, approximation, verdict, tuple(self._history))
         try:
             snapshot.write(self.folder, CHECKPOINT, state, self._data)
         except PinncError as fault:
@@ -93,7 +93,9 @@ class Recording:
     def finish(self, approximation: Approximation, verdict: Verdict, interrupted: bool) -> Solution:
         """Saves the solution. That of an interrupted solve is only a checkpoint, and replaces no earlier result."""
         verdict = replace(verdict, steps=self._before.step + verdict.steps)
-        solution = Solution(self.statement, self.problem, self.plan, approximation, verdict, tuple(self._history))
+        solution = Solution(
+            self.statement, self.definitions, self.problem, self.plan, approximation, verdict, tuple(self._history)
+        )
         if self.folder:
             snapshot.write(self.folder, CHECKPOINT if interrupted else RESULT, solution.snapshot(), self._data)
         if interrupted:

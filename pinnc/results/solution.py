@@ -36,6 +36,7 @@ class Solution:
     """What `Problem.solve` and `open_run` return. `problem` knows the adjoints and the eliminated controls."""
 
     statement: Statement
+    definitions: Definitions
     problem: Problem
     plan: Plan
     approximation: Approximation
@@ -112,8 +113,9 @@ class Solution:
     def snapshot(self) -> Snapshot:
         points = self.problem.domain.sample(Whole(), PROBES, np.random.default_rng(0)).at
         probes = Probes(tuple(map(tuple, points.tolist())), self._probed(points))
-        definitions = Definitions.of(self.problem)
-        return Snapshot(self.statement, definitions, self.plan, self.approximation, self.verdict, self.history, probes)
+        return Snapshot(
+            self.statement, self.definitions, self.plan, self.approximation, self.verdict, self.history, probes
+        )
 
     def _probed(self, at: np.ndarray) -> dict[str, tuple[float, ...]]:
         """Each output's formula at the points, whatever its region, and with a normal that has every component."""
@@ -149,7 +151,9 @@ def restored(folder: Folder, *files: str) -> Solution:
             raise folder.damaged(f"its problem is refused: {fault.diagnostics[0].message}") from None
         if {function.name for function in problem.functions} - saved.approximation.functions.keys():
             raise folder.damaged("a function has no weights")
-        solution = Solution(statement, problem, saved.plan, saved.approximation, saved.verdict, saved.history)
+        solution = Solution(
+            statement, saved.definitions, problem, saved.plan, saved.approximation, saved.verdict, saved.history
+        )
         if saved.probes and (changed := solution._differences(saved.probes)):
             raise folder.damaged(f"`{changed[0]}` does not have the values that it had when it was saved")
     except (ArithmeticError, LookupError, RecursionError, TypeError, ValueError) as fault:
