@@ -51,7 +51,7 @@ class Cell:
             if len(heights) == 1:
                 at[:, axis] = heights[0]
                 continue
-            lower, upper = heights[0], np.maximum(*heights)
+            lower, upper = heights[0], np.maximum(heights[0], heights[1])
             if axis in self.rims:
                 at[:, axis], stretch = _by_angle(next(columns), lower, upper, *self.rims[axis])
             else:
@@ -106,7 +106,7 @@ class Cell:
                 rows.append(gradient[:, self._moving] / gradient[:, [axis]])
         if len(rows) < 2:
             return np.linalg.norm(rows[0], axis=1) if rows else 1.0
-        return abs(np.linalg.qr(np.stack(rows, axis=2), mode="r").diagonal(axis1=1, axis2=2).prod(axis=1))
+        return np.linalg.svdvals(np.stack(rows, axis=1)).prod(axis=1)
 
 
 def _by_angle(

@@ -128,6 +128,7 @@ def _bounds(domain: Domain) -> Frame:
     limits = []
     for axis in range(domain.space):
         turned = Domain(reordered(domain.shape, np.roll(range(domain.space), -axis).tolist()))
-        ends = [sheet.height(cell.centre) for cell in partition(turned, Whole()).cells for sheet in cell.limits[0]]
-        limits.append((np.min(ends), np.max(ends)))
+        cells = partition(turned, Whole()).cells
+        ends = [float(sheet.height(cell.centre)) for cell in cells for sheet in cell.limits[0]]
+        limits.append((min(ends), max(ends)))
     return domain.frame.common(domain.frame.narrowed(*np.transpose(limits)))

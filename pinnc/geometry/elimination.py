@@ -61,7 +61,7 @@ def _conic_crossings(first: Surface, second: Surface, axis: int) -> list[Surface
     resultant = b * f - e * c
     if a.coef[0] or d.coef[0]:
         resultant = (a * f - d * c) ** 2 - (a * e - d * b) * resultant
-    roots = resultant.trim(RESOLUTION * abs(resultant.coef).max()).roots()
+    roots = resultant.trim(RESOLUTION * np.abs(resultant.coef).max()).roots()
     values = first.origin[across] + scale * roots.real[abs(roots.imag) < 1e-6]  # a tangency splits into a complex pair
     lower, upper = first.extent.lower[across], first.extent.upper[across]
     return [axis_plane(across, value, first.extent) for value in values if lower <= value <= upper]

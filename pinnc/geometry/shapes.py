@@ -85,8 +85,8 @@ def inside(shape: Shape, at: np.ndarray) -> np.ndarray:
             return shapely.contains_xy(shapely.Polygon(vertices), at[..., 0], at[..., 1])
         case Difference(kept, removed):
             return inside(kept, at) & ~inside(removed, at)
-    combine = np.any if isinstance(shape, Union) else np.all
-    return combine([inside(part, at) for part in shape.parts], axis=0)
+    combine = np.logical_or if isinstance(shape, Union) else np.logical_and
+    return combine.reduce([inside(part, at) for part in shape.parts])
 
 
 def reordered(shape: Shape, order: list[int]) -> Shape:
