@@ -1,5 +1,6 @@
 """Shapes in space: plain records, their extent and their inside."""
 
+import functools
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -86,7 +87,7 @@ def inside(shape: Shape, at: np.ndarray) -> np.ndarray:
         case Difference(kept, removed):
             return inside(kept, at) & ~inside(removed, at)
     combine = np.logical_or if isinstance(shape, Union) else np.logical_and
-    return combine.reduce([inside(part, at) for part in shape.parts])
+    return functools.reduce(combine, [inside(part, at) for part in shape.parts])
 
 
 def reordered(shape: Shape, order: list[int]) -> Shape:
