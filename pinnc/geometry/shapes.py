@@ -77,7 +77,7 @@ def inside(shape: Shape, at: np.ndarray) -> np.ndarray:
     """Which points of shape (..., space) are inside. On the outline of any primitive, the answer is arbitrary."""
     match shape:
         case Box(lower, upper):
-            return ((at > lower) & (at < upper)).all(axis=-1)
+            return np.asarray(((at > lower) & (at < upper)).all(axis=-1))
         case Ball(centre, radius):
             return np.linalg.norm(at - centre, axis=-1) < radius
         case Polygon(vertices):
