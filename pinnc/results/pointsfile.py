@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 
-import numpy as np
-
 from pinnc.datafile import read_columns
 from pinnc.results.quantity import Outside, Quantity
 from pinnc.results.tables import Column, csv_blocks, echoed, inert, quoted
@@ -24,10 +22,5 @@ def tabulated(path: str, quantities: Sequence[Quantity], strict: bool) -> Iterat
             [cause] = fault.diagnostics
             raise file.origin.fault(cause.message, cause.hint, file.lines[fault.index]) from None
         columns += list(values.reshape(file.rows, -1).T)
-        header += map(quoted, _titles(quantity.text, quantity.components.shape))
+        header += map(quoted, quantity.titles)
     return csv_blocks(header, columns)
-
-
-def _titles(text: str, shape: tuple[int, ...]) -> list[str]:
-    base = text if text.isidentifier() or not shape else f"({text})"
-    return [base + "".join(f"[{i + 1}]" for i in index) for index in np.ndindex(shape)]

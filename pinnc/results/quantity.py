@@ -14,6 +14,7 @@ from pinnc.diagnostics import PinncError, error, suggest
 from pinnc.geometry import Both, Boundary, Focus, Points, Region, Slice, Whole
 from pinnc.model.nodes import Along, At, Over, is_normal, substitute, walk
 from pinnc.model.problem import Function, Problem
+from pinnc.model.tensors import component_names
 from pinnc.networks.approximation import Approximation
 from pinnc.networks.evaluation import evaluate, integrated
 from pinnc.spec import System
@@ -37,10 +38,16 @@ class Quantity:
     trained: Approximation
     foci: Sequence[Focus]
 
+    @property
+    def titles(self) -> list[str]:
+        """The spelling of each component: `u_x`, `v[1]` or `(2*v)[1]`."""
+        base = self.text if self.text.isidentifier() or not self.components.shape else f"({self.text})"
+        return list(component_names(base, self.components.shape))
+
     @functools.cached_property
     def system(self) -> System:
         """Its `reports` are the components, in order."""
-        return load_expressions(self.problem, {f"{self.text} {i}": one for i, one in enumerate(self.components.flat)})
+        return load_expressions(self.problem, dict(zip(self.titles, self.components.flat, strict=True)))
 
     @functools.cached_property
     def approximation(self) -> Approximation:

@@ -54,7 +54,7 @@ def traceable(quantity: Quantity) -> Callable[..., jax.Array]:
         values = [term.compute(point, *fixed, tuple(read(one, point, fixed) for one in term.reads)) for term in terms]
         return jnp.array(values, float).reshape(quantity.components.shape)
 
-    at_points = jax.vmap(_in_float64(at_one_point))
+    at_points = _in_float64(at_one_point)
 
     def function(*ordered: Any, **named: Any) -> jax.Array:
         if len(ordered) > len(names):
@@ -83,20 +83,29 @@ def _along(function: Pointwise, axis: int) -> Pointwise:
     return lambda point: jax.jvp(function, (point,), (jnp.zeros_like(point).at[axis].set(1),))[1]
 
 
-def _in_float64(function: Pointwise) -> Pointwise:
-    """The function and all its derivatives, computed in float64 and returned in the caller's precision.
+def _in_float64(function: Pointwise) -> Callable[[jax.Array], jax.Array]:
+    """The function at rows of points. It and its derivatives are computed in float64, whatever the caller's precision.
 
-    A tangent correction is a sum of large terms that nearly cancel, so float32 would lose it. The rule for derivatives
-    keeps float64 out of the caller's backward pass, which may run with that type switched off.
+    A tangent correction is a sum of large terms that nearly cancel, so float32 would lose it. The two rules keep the
+    caller's `vmap` and `grad`, which may run with float64 switched off, from tracing the inside again.
     """
 
-    @jax.custom_jvp
-    def precise(point: jax.Array) -> jax.Array:
+    @jax.custom_batching.custom_vmap
+    @jax.jit
+    def at_rows(points: jax.Array) -> jax.Array:
         with jax.enable_x64():
-            return function(point.astype(float)).astype(point.dtype)
+            return jax.vmap(function)(points.astype(float)).astype(points.dtype)
+
+    @at_rows.def_vmap
+    def as_more_rows(size: int, batched: list[bool], points: jax.Array) -> tuple[jax.Array, bool]:
+        values = at_rows(points.reshape(-1, points.shape[-1]))
+        return values.reshape(*points.shape[:2], *values.shape[1:]), True
+
+    precise = jax.custom_jvp(lambda points: at_rows(points))
+    slopes = functools.cache(lambda: _in_float64(jax.jacfwd(function)))
 
     @precise.defjvp
-    def _(points: tuple[jax.Array], moves: tuple[jax.Array]) -> tuple[jax.Array, jax.Array]:
-        return precise(*points), jnp.dot(_in_float64(jax.jacfwd(function))(*points), *moves, precision="highest")
+    def by_slopes(points: tuple[jax.Array], moves: tuple[jax.Array]) -> tuple[jax.Array, jax.Array]:
+        return precise(*points), jnp.einsum("p...a,pa->p...", slopes()(*points), *moves, precision="highest")
 
     return precise

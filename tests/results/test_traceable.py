@@ -32,6 +32,8 @@ def test_transformations_agree_with_eval(heat, wide):
         u = heat.function("u")
         found = {
             "u": jax.jit(u)(X, t=0.5),
+            "u + u": jax.vmap(jax.jit(lambda x: 2 * u(x, 0.5)))(X),
+            "u_x": jax.grad(lambda x: u(x, 0.5).sum())(X),
             "u_t": jax.vmap(jax.grad(jax.jit(u), 1), (0, None))(X, 0.5),
             "u_xx": jax.jit(jax.vmap(jax.grad(jax.grad(u)), (0, None)))(X, 0.5),
         }
