@@ -6,7 +6,8 @@ from collections.abc import Callable, Mapping, Sequence
 import sympy
 from sympy.core.function import AppliedUndef
 
-from pinnc.geometry import Slice
+from pinnc.geometry import Ball, Slice
+from pinnc.geometry.shapes import primitives
 from pinnc.model.constants import Constants
 from pinnc.model.faults import Fault
 from pinnc.model.limits import MAX_NODES, MAX_ORDER, too_large
@@ -17,6 +18,12 @@ from pinnc.model.tensors import Tensor, build, described, each, tensor
 
 def holds_function(scope: Scope, expression: sympy.Basic) -> bool:
     return any(isinstance(node, AppliedUndef) and node not in scope.abbreviations for node in walk(expression))
+
+
+def holds_unknown(scope: Scope, expression: sympy.Basic) -> bool:
+    """Whether it holds an unknown function or an unknown number."""
+    numbers = scope.names.of_kind("unknown")
+    return holds_function(scope, expression) or any(symbol.name in numbers for symbol in expression.free_symbols)
 
 
 def holds_normal(expression: sympy.Basic) -> bool:
@@ -33,6 +40,14 @@ def raise_order(scope: Scope, value: Tensor, along: Sequence[sympy.Symbol], orde
         lacking, has = (", ".join(f"`{name}`" for name in names) for names in (along, scope.frame.free(whole)))
         hint = f"it is a function of {has} alone; see its declaration" if has else "it has no free coordinate"
         raise Fault(f"this does not depend on {lacking}, so it has no such derivative", hint)
+
+
+def check_flat(scope: Scope, value: Tensor) -> None:
+    """The normal counts as constant, which is right along itself and on a flat face."""
+    shape = scope.frame.domain.shape
+    if shape and any(map(holds_normal, value.flat)) and any(isinstance(part, Ball) for part in primitives(shape)):
+        message = "a derivative of `normal` or `dn` is not supported on a domain with curved sides"
+        raise Fault(message, "differentiate first, as in `dot(dot(hess(u), normal), normal)`, or write the normal out")
 
 
 def partial(scope: Scope, expression: sympy.Expr, along: sympy.Symbol) -> sympy.Expr:
@@ -53,6 +68,8 @@ def partial(scope: Scope, expression: sympy.Expr, along: sympy.Symbol) -> sympy.
 
 def derivative(scope: Scope, value: Tensor, along: Sequence[sympy.Symbol]) -> Tensor:
     """`u_xxt`, where `along` is `x`, `x`, `t`."""
+    if not set(along).isdisjoint(scope.frame.space):
+        check_flat(scope, value)
     for coordinate in dict.fromkeys(along):
         raise_order(scope, value, [coordinate], along.count(coordinate))
     return each(lambda entry: functools.reduce(functools.partial(partial, scope), along, entry), value)

@@ -103,16 +103,15 @@ def _check_used(problem: Problem, faults: Faults) -> None:
             faults.add(
                 f"the unknown `{unknown.symbol}` is not used", unknown.span, "put it in an equation, or remove it"
             )
-    if problem.minimize and not any(f.applied in in_cost for f in problem.functions):
-        if not any(unknown.symbol in in_cost for unknown in problem.unknowns):
-            faults.add("the cost depends on nothing unknown", problem.minimize.span, "put a field or a control in it")
+    sought = [*(function.applied for function in problem.functions), *(unknown.symbol for unknown in problem.unknowns)]
+    if problem.minimize and not problem.minimize.expression.has(*sought):
+        faults.add("the cost depends on nothing unknown", problem.minimize.span, "put a field or a control in it")
 
 
 def _conditions(problem: Problem, equation: Equation) -> int:
     """How many conditions in time an equation can supply: one for each instant, or one if it ties instants together."""
     axis, residual = problem.domain.space, equation.residual
-    parts = parts_of(equation.region) if equation.region else ()
-    if instants := {part for part in parts if isinstance(part, Slice) and part.axis == axis}:
+    if instants := {part for part in parts_of(equation.region) if isinstance(part, Slice) and part.axis == axis}:
         return len(instants)
     return int(problem.time not in residual.free_symbols)
 
@@ -143,9 +142,10 @@ def _check_conditions_in_time(problem: Problem, faults: Faults) -> None:
         stated = {read for e in problem.equations if _conditions(problem, e) for read in problem.reads(e.residual)}
         wanted = [(i, fields[j].name, k) for i, j in zip(rows, columns, strict=True) for k in range(orders[i, j])]
         row, name, order = next((w for w in wanted if (w[1], (axis,) * w[2]) not in stated), wanted[0])
-        example = f"{name}{'_' * (order > 0)}{str(problem.time) * order} = ... at {problem.time} = {problem.domain.lower[axis]:g}"
-        message = f"too few conditions in time: the equations need {needed}, and there {'is' if given == 1 else 'are'} {given}"
-        faults.add(message, interior[row].span, f"add one such as `{example}`")
+        missing = f"{name}_{str(problem.time) * order}" if order else name
+        hint = f"add one such as `{missing} = ... at {problem.time} = {problem.domain.lower[axis]:g}`"
+        message = f"too few conditions in time: the equations need {needed}, and the file gives {given}"
+        faults.add(message, interior[row].span, hint)
 
 
 def _mentions(formula: object, axis: int) -> bool:

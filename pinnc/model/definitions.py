@@ -1,4 +1,4 @@
-"""Lowers the definitions of a file, each after those that it needs: parameters, the domain, abbreviations, functions."""
+"""Lowers the definitions of a file, each after those that it needs: parameters, domain, abbreviations, functions."""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
@@ -14,7 +14,7 @@ from pinnc.model import regions, shapes
 from pinnc.model.expressions import CONSTANTS, Lowering
 from pinnc.model.faults import Fault, Faults, quoted
 from pinnc.model.limits import MAX_DIMENSION, MAX_NODES, Sizes, too_large
-from pinnc.model.names import Declaration, Names
+from pinnc.model.names import SET_APART, Declaration, Names
 from pinnc.model.nodes import Along, Delta, Flux, Over, walk
 from pinnc.model.scope import Binding, Frame, Scope
 from pinnc.model.tensors import Tensor, component_names, tensor
@@ -79,7 +79,7 @@ class Definitions:
 
     def add_adjoint(self, name: str, value: Tensor) -> None:
         """Defines a name that the derivation gives a meaning, unless the file uses it for something else."""
-        declaration = self.names.declared.setdefault(name, Declaration(tree.Name(name), "adjoint", tree.Name(name)))
+        declaration = self.names.add(Declaration(tree.Name(name), "adjoint", tree.Name(name)))
         if declaration.kind == "adjoint":
             self.scope.meanings[name] = Binding(value)
 
@@ -94,11 +94,7 @@ class Definitions:
         scope, lowering, name, node = self.scope, self.lowering, declaration.name.text, declaration.node
         for mention in self.names.mentions(node):
             needed = self.names.declared.get(mention.text)
-            if (
-                needed
-                and needed.kind not in ("coordinate", "ranged param", "adjoint")
-                and mention.text not in scope.meanings
-            ):
+            if needed and needed.kind not in SET_APART and mention.text not in scope.meanings:
                 raise PinncError()  # it is faulty, or in a circle
         if isinstance(node, tree.Param | tree.Let | tree.Shape | tree.Region | tree.Report):
             self.sizes.define(name, node.value, node.parameters if isinstance(node, tree.Let) else ())
@@ -173,7 +169,7 @@ class Definitions:
 
     def _function(self, node: tree.Function) -> Binding:
         frame, shape = self.scope.frame, () if node.size is None else (self.lowering.integer(node.size),)
-        if node.size is not None and not 1 <= shape[0] <= MAX_DIMENSION:
+        if node.size is not None and not all(1 <= size <= MAX_DIMENSION for size in shape):
             raise error(f"a vector has 1 to {MAX_DIMENSION} components", node.size.span, "change the size")
         hint = f"the coordinates are {', '.join(self.names.of_kind('coordinate'))}"
         own = [entry for name in node.coordinates for entry in self.lowering.coordinates(name, hint).flat]
@@ -207,12 +203,13 @@ class Definitions:
                 size = shapes.dimension(part) // len(extent.names)
                 named |= {name.text: symbols(name.text, (size,) if size > 1 else ()) for name in extent.names}
                 parts.append(part)
-        for statement in (*times, *ranged):
+        spans: list[tree.Time | tree.RangedParam] = [*times, *ranged]
+        for statement in spans:
             with faults.gathered(statement.span):
                 self.sizes.count(statement)
                 intervals.append(shapes.lower_interval(lowering, statement.interval))
                 named[statement.name.text] = symbols(statement.name.text, ())
-        if len(parts) + len(intervals) < len(extents) + len(times) + len(ranged) or len(times) > 1:
+        if len(parts) + len(intervals) < len(extents) + len(spans) or len(times) > 1:
             return
         boxes = [part for part in parts if isinstance(part, Box)]
         if len(boxes) > 1:

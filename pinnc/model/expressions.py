@@ -9,7 +9,7 @@ import numpy as np
 import sympy
 from sympy.logic.boolalg import BooleanAtom, BooleanFunction
 
-from pinnc.diagnostics import PinncError, error, suggest
+from pinnc.diagnostics import PinncError, Span, error, suggest
 from pinnc.model import calculus, forms
 from pinnc.model.constants import literal, power, product, shortened
 from pinnc.model.faults import Fault, quoted
@@ -139,7 +139,7 @@ class Lowering:
             raise error(f"the adjoint `{name.text}` cannot be used here", name.span, hint)
         raise error(f"the domain cannot depend on `{name.text}`", name.span, "build the domain from constants alone")
 
-    def undefined(self, name: tree.Name, known: Sequence[str] = (*CONSTANTS,)) -> PinncError:
+    def undefined(self, name: tree.Name, known: Sequence[str] = CONSTANTS) -> PinncError:
         names, text = self.scope.names, name.text
         base, _, suffix = text.rpartition("_")
         if text in FUNCTIONS:
@@ -179,7 +179,7 @@ class Lowering:
             case tree.Suffix(base, suffix):
                 if (along := self.scope.names.split(suffix)) is None:
                     raise Fault(f"`{suffix}` is not made of coordinates", "a suffix names derivatives, as in `v[1]_xy`")
-                return self._suffixed(self.value(base), along)
+                return self._suffixed(self.value(base), along, node.span)
             case tree.Prime(base, order):
                 return self._primed(self.value(base), order)
             case tree.Call():
@@ -206,7 +206,7 @@ class Lowering:
             scope.order = meaning.order
             return meaning.value
         if reading := scope.names.as_derivative(text, self.local):
-            return self._suffixed(self.value(tree.Name(reading[0], span=node.span)), reading[1])
+            return self._suffixed(self.value(tree.Name(reading[0], span=node.span)), reading[1], node.span)
         match text:
             case "pi":
                 return tensor(sympy.pi)
@@ -254,8 +254,8 @@ class Lowering:
             raise error(f"the index {index:g} is out of range", node.index.span, hint)
         return value[index - 1, ...]
 
-    def _suffixed(self, value: Tensor, names: Sequence[str]) -> Tensor:
-        along = [self.meaning(tree.Name(name)).value for name in names if self.scope.frame]
+    def _suffixed(self, value: Tensor, names: Sequence[str], span: Span) -> Tensor:
+        along = [self.meaning(tree.Name(name, span=span)).value for name in names]
         if any(coordinate.ndim for coordinate in along):
             raise Fault("a suffix cannot name a vector coordinate", "write `diff(u, x[1])` or `grad(u)`")
         return calculus.derivative(self.scope, value, [coordinate.item() for coordinate in along])
@@ -301,6 +301,8 @@ class Lowering:
             order, operator = calculus.OPERATORS[name]
             value = self.value(*self.arguments(node, 1))
             calculus.raise_order(scope, value, self.space(name), order)
+            if name != "dn":
+                calculus.check_flat(scope, value)
             return operator(scope, value)
         callee = function.base if isinstance(function, tree.Prime) else function
         declaration = scope.names.declared.get(callee.text) if isinstance(callee, tree.Name) else None
@@ -312,7 +314,7 @@ class Lowering:
             raise Fault(f"`{name}(...)` is not a value", "use `inside(SHAPE)` or `int(u on REGION)`")
         if name and not (declaration or name in (*self.local, *CONSTANTS) or scope.names.as_derivative(name)):
             raise self.undefined(tree.Name(name, span=function.span), FUNCTIONS)
-        example = f"{quoted(function)[:-1]}({(scope.names.of_kind('coordinate') or ['x'])[0]} = 0)`"
+        example = f"{quoted(function)[:-1]}({scope.frame.coordinates[0]} = 0)`"
         hint = f"write `*` for a product; for a value elsewhere name the coordinate, as in {example}"
         raise Fault(f"{quoted(function)} takes no plain arguments", hint)
 

@@ -87,10 +87,8 @@ def _integral(lowering: Lowering, call: tree.Call) -> Tensor:
     frame = lowering.scope.frame
     body, *rest = lowering.arguments(call, 1, 2, 4, usage="int(EXPR)`, `int(EXPR, x)` or `int(EXPR, s, a, b)")
     if not rest:
-        region = Whole()
-        if isinstance(body, tree.Restricted):
-            body, region = body.body, regions.placed(lowering, body.region, body.condition)
-        value = lowering.value(body)
+        whole = body if isinstance(body, tree.Restricted) else tree.Restricted(body, None, None)
+        region, value = regions.placed(lowering, whole.region, whole.condition), lowering.value(whole.body)
         regions.check_normal(frame, value, region, body.span)
         return each(lambda entry: Over(entry, region, frame.space_time), value)
     if len(rest) == 1:
@@ -134,7 +132,7 @@ def _is_dummy(lowering: Lowering, symbol: sympy.Symbol) -> bool:
 
 def _delta(lowering: Lowering, call: tree.Call) -> Tensor:
     scope = lowering.scope
-    argument = scope.written_out(lowering.scalar(*lowering.arguments(call, 1, usage="delta(x - a)")))
+    argument = scope.written_out(lowering.scalar(lowering.arguments(call, 1, usage="delta(x - a)")[0]))
     free = scope.frame.free(argument)
     if len(free) == 1 and free[0] in scope.frame.space_time:
         slope, offset = differentiate(argument, free[0]), argument.xreplace({free[0]: sympy.S.Zero})
@@ -160,7 +158,7 @@ def _table(lowering: Lowering, call: tree.Call) -> Tensor:
 
 def _inside(lowering: Lowering, call: tree.Call) -> Tensor:
     space = lowering.space("inside")
-    shape = shapes.lower_shape(lowering, *lowering.arguments(call, 1, usage="inside(SHAPE)"), len(space))
+    shape = shapes.lower_shape(lowering, lowering.arguments(call, 1, usage="inside(SHAPE)")[0], len(space))
     return tensor(shapes.inequalities(shape, space))
 
 

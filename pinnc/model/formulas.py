@@ -4,6 +4,8 @@ import functools
 from collections.abc import Callable, Sequence
 
 import sympy
+from sympy.core.numbers import ImaginaryUnit
+from sympy.logic.boolalg import BooleanAtom
 
 from pinnc.formula import Formula, folded
 from pinnc.model.nodes import Abs, Clip, Maximum, Minimum, sign
@@ -38,17 +40,18 @@ def to_formula(expression: sympy.Basic, coordinates: Sequence[sympy.Symbol]) -> 
                 return ("coordinate", coordinates.index(node)) if node in coordinates else ("parameter", node.name)
             case sympy.Number() | sympy.NumberSymbol():
                 return float(node)
-            case sympy.true | sympy.false:
+            case BooleanAtom():
                 return ("less", 0.0, float(bool(node)))
-            case sympy.I:
+            case ImaginaryUnit():
                 return ("complex", 0.0, 1.0)
             case sympy.Lt() | sympy.Gt():
                 return ("less", visit(node.lts), visit(node.gts))
             case sympy.Le() | sympy.Ge():
                 return ("less_equal", visit(node.lts), visit(node.gts))
             case sympy.Piecewise():
-                formula = visit(node.args[-1].expr)
-                for value, condition in reversed(node.args[:-1]):
+                *cases, (otherwise, _) = node.args
+                formula = visit(otherwise)
+                for value, condition in reversed(cases):
                     formula = ("if", visit(condition), visit(value), formula)
                 return formula
             case sympy.ITE():

@@ -13,11 +13,12 @@ from sympy.core.function import AppliedUndef
 from pinnc.diagnostics import Source, Span, error, suggest
 from pinnc.geometry import Boundary, Region, Slice, Whole
 from pinnc.model import checks, data, reach, regions, shapes
-from pinnc.model.calculus import holds_function, holds_normal
+from pinnc.model.calculus import holds_function, holds_normal, holds_unknown
 from pinnc.model.definitions import Definitions, Folder, Overrides, functions, overridden
 from pinnc.model.faults import Fault, Faults, quoted
 from pinnc.model.nodes import Along, At, Over, substitute, walk
 from pinnc.model.problem import Equation, Function, Measured, Problem, Stated, Unknown
+from pinnc.model.settings import check_keys
 from pinnc.model.tensors import Tensor, component_names, tensor
 from pinnc.syntax import parse_expression, tree
 
@@ -83,9 +84,11 @@ class _Statements:
         self._lower(
             self.of_kind(tree.Field | tree.Control | tree.Unknown | tree.Equation | tree.Minimize | tree.Observe)
         )
+        declared = frozenset(self.scope.names.declared)
         adjoint_names = self._name_adjoints()
         self.definitions.define(self.scope.names.of_kind("report"))
         self._lower(self.of_kind(_LATE))
+        check_keys(self.program, self.faults)
         self.faults.stop_if_any()
         problem = Problem(
             source=self.program.span.source,
@@ -104,6 +107,7 @@ class _Statements:
             exact=self.exact,
             reports=self.reports,
             files=tuple(self.scope.files),
+            names=declared,
         )
         with self.faults.gathered(self.program.statements[0].span):
             checks.check_problem(problem, self.faults)
@@ -156,8 +160,7 @@ class _Statements:
     def _closed_form(self, value: Tensor, what: str, function: sympy.Expr, region: Region, span: Span) -> None:
         """Checks a value that is given for a function: it is known beforehand, and has no further coordinates."""
         whole = sympy.Tuple(*value.flat)
-        unknowns = {symbol.name for symbol in whole.free_symbols} & set(self.scope.names.of_kind("unknown"))
-        if holds_function(self.scope, whole) or (unknowns and what != "`guess`"):
+        if (holds_function if what == "`guess`" else holds_unknown)(self.scope, whole):
             raise error(f"{what} cannot depend on what is unknown", span, "use only coordinates and `param`s")
         if further := [name for name in self.frame.free(whole) if name not in function.args]:
             hint = f"see the declaration of `{function.name}`"
@@ -197,9 +200,7 @@ class _Statements:
         label = self._label(node, region)
         parts = zip(component_names(label, left.shape), left.flat, right.flat, strict=True)
         equations = [Equation(name, lhs, rhs, region, node.span) for name, lhs, rhs in parts if lhs != rhs]
-        unknowns = {sympy.Symbol(name, real=True) for name in self.scope.names.of_kind("unknown")}
-        residuals = [equation.residual for equation in equations]
-        if not residuals or not all(holds_function(self.scope, r) or r.free_symbols & unknowns for r in residuals):
+        if not equations or not all(holds_unknown(self.scope, equation.residual) for equation in equations):
             hint = "an equation needs a field, control or unknown that does not cancel; a constant is set by `param`"
             raise Fault("this equation says nothing about any unknown", hint)
         self.equations += equations
@@ -248,7 +249,7 @@ class _Statements:
         if free := self.frame.free(*value.flat):
             hint = f"integrate it with `int(...)`, or name a point as in `u({free[0]} = 0)`"
             if free[0] in self.frame.ranged:
-                hint = f"`{free[0]}` is a range; give it a value, as in `(...)({free[0]} = 1)` after a `let`"
+                hint = f"`{free[0]}` is a range; give it a value too, as in `u({free[0]} = 1)`"
             raise error(f"{what} must be a number, and this depends on `{free[0]}`", span, hint)
         self._check(value, None, span)
         return (Stated(entry, span) for entry in value.flat)
@@ -276,13 +277,10 @@ class _Statements:
     def _observe(self, node: tree.Observe) -> None:
         noises: list[Any] = list(node.noise.items) if isinstance(node.noise, tree.Vector) else [node.noise]
         values = [self.lowering.value(name) for name in node.names]
-        named = {}
+        named: dict[str, sympy.Expr] = {}
         for name, value in zip(node.names, values, strict=True):
             self._check(value, Whole(), name.span)
-            whole = sympy.Tuple(*value.flat)
-            if not holds_function(self.scope, whole) and not set(map(str, whole.free_symbols)) & set(
-                self.scope.names.of_kind("unknown")
-            ):
+            if not holds_unknown(self.scope, sympy.Tuple(*value.flat)):
                 raise error(f"{quoted(name)} holds nothing unknown", name.span, "observe a field, or a `let` of fields")
             if (first := next(component_names(name.text, value.shape))) in named:
                 raise error(f"`{first}` is named twice", name.span, "name each once")

@@ -1,5 +1,6 @@
-"""The names that a file declares, how a name reads as a derivative, and the order in which definitions can be lowered."""
+"""The names that a file declares, how a name reads as a derivative, and the order of definitions."""
 
+from collections import ChainMap, defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 
@@ -7,6 +8,7 @@ from pinnc.model.faults import Faults
 from pinnc.syntax import tree
 
 MAX_SUFFIX = 200  # characters; no derivative within the limit on order needs more
+SET_APART = ("coordinate", "ranged param", "adjoint")  # the domain and the equations define these kinds
 
 
 @dataclass(frozen=True)
@@ -50,22 +52,29 @@ class Names:
 
     def __init__(self, program: tree.Program, faults: Faults) -> None:
         self.declared: dict[str, Declaration] = {}
+        self._by_kind: dict[str, dict[str, Declaration]] = defaultdict(dict)
         for statement in program.statements:
             for declaration in _declared(statement):
                 name = declaration.name
-                first = self.declared.setdefault(name.text, declaration)
+                first = self.add(declaration)
                 if first is not declaration:
                     hint = f"line {first.name.span.line} declares it too; remove or rename one of the two"
                     faults.add(f"`{name.text}` is declared twice", name.span, hint)
-        self._coordinates = self.of_kind("coordinate")
+        self._coordinates = list(self.of_kind("coordinate"))
         for text, declaration in self.declared.items():
             if reading := self.as_derivative(text):
                 message = f"`{text}` already means a derivative of `{reading[0]}`"
                 faults.add(message, declaration.name.span, "choose a name whose suffix is not made of coordinates")
-        self._coordinates = self.of_kind("coordinate", "ranged param")
+        self._coordinates += self.of_kind("ranged param")
 
-    def of_kind(self, *kinds: str) -> list[str]:
-        return [text for text, declaration in self.declared.items() if declaration.kind in kinds]
+    def add(self, declaration: Declaration) -> Declaration:
+        """The first declaration of that name."""
+        first = self.declared.setdefault(declaration.name.text, declaration)
+        self._by_kind[first.kind][first.name.text] = first
+        return first
+
+    def of_kind(self, *kinds: str) -> Collection[str]:
+        return ChainMap(*(self._by_kind[kind] for kind in reversed(kinds)))
 
     def split(self, suffix: str) -> tuple[str, ...] | None:
         """The coordinates that a suffix spells: `x1x2` is `x1`, `x2`. Where there is a choice, the fewest."""
@@ -141,8 +150,5 @@ class Names:
                 circle = [*list(path)[list(path).index(needed) :], needed]
                 shown = " needs ".join(f"`{name}`" for name in (circle if len(circle) < 8 else [*circle[:5], "..."]))
                 faults.add(f"`{needed}` is defined in a circle", self.declared[needed].name.span, shown)
-            elif needed in self.declared and needed not in done and self.declared[needed].kind not in _SET_APART:
+            elif needed in self.declared and needed not in done and self.declared[needed].kind not in SET_APART:
                 path[needed] = iter(dict.fromkeys(name.text for name in self.mentions(self.declared[needed].node)))
-
-
-_SET_APART = ("coordinate", "ranged param", "adjoint")  # the domain and the equations define these

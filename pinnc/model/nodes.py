@@ -56,6 +56,10 @@ class Held(sympy.Atom):
         return self.key
 
 
+def _argument(index: int) -> Any:
+    return property(lambda node: node.args[index])
+
+
 class _Real(sympy.Expr):
     is_commutative = True
     is_real = True
@@ -71,9 +75,7 @@ class At(_Real):
     def __new__(cls, body: sympy.Expr, coordinates: Any, values: Any) -> "At":
         return super().__new__(cls, body, sympy.Tuple(*coordinates), sympy.Tuple(*values))
 
-    @property
-    def body(self) -> sympy.Expr:
-        return self.args[0]
+    body = _argument(0)
 
     @property
     def place(self) -> dict[sympy.Symbol, sympy.Expr]:
@@ -100,9 +102,7 @@ class Over(_Real):
             return sympy.S.Zero
         return super().__new__(cls, sympy.S(integrand), Held(region), sympy.Tuple(*variables))
 
-    @property
-    def integrand(self) -> sympy.Expr:
-        return self.args[0]
+    integrand = _argument(0)
 
     @property
     def region(self) -> Region:
@@ -133,21 +133,10 @@ class Along(_Real):
             return sympy.S.Zero
         return super().__new__(cls, sympy.S(integrand), variable, sympy.S(lower), sympy.S(upper))
 
-    @property
-    def integrand(self) -> sympy.Expr:
-        return self.args[0]
-
-    @property
-    def variable(self) -> sympy.Symbol:
-        return self.args[1]
-
-    @property
-    def lower(self) -> sympy.Expr:
-        return self.args[2]
-
-    @property
-    def upper(self) -> sympy.Expr:
-        return self.args[3]
+    integrand = _argument(0)
+    variable = _argument(1)
+    lower = _argument(2)
+    upper = _argument(3)
 
     @property
     def free_symbols(self) -> set[sympy.Basic]:
@@ -209,13 +198,8 @@ class Table(_Real):
 class Delta(_Real):
     """`Delta(coordinate, position)` is `delta(coordinate - position)`, for a constant position."""
 
-    @property
-    def coordinate(self) -> sympy.Symbol:
-        return self.args[0]
-
-    @property
-    def position(self) -> sympy.Expr:
-        return self.args[1]
+    coordinate = _argument(0)
+    position = _argument(1)
 
     def _eval_derivative(self, symbol: sympy.Symbol) -> None:
         return None
@@ -228,9 +212,7 @@ class Flux(_Real):
     into conditions on the interface, or refuses; only then may it call `unfold_fluxes`.
     """
 
-    @property
-    def body(self) -> sympy.Expr:
-        return self.args[0]
+    body = _argument(0)
 
     def _eval_derivative(self, symbol: sympy.Symbol) -> None:
         return None
@@ -243,14 +225,11 @@ class Abs(sympy.Abs):
     def eval(cls, argument: sympy.Expr) -> sympy.Expr | None:
         return abs(argument) if argument.is_Number else None
 
-    def fdiff(self, argindex: int = 1) -> sympy.Expr:
-        return sign(self.args[0])
-
     def _eval_power(self, exponent: sympy.Expr) -> sympy.Expr | None:
         return self.args[0] ** exponent if exponent.is_Integer and exponent.is_even else None
 
     def _eval_derivative(self, symbol: sympy.Symbol) -> sympy.Expr:
-        return self.fdiff() * differentiate(self.args[0], symbol)
+        return sign(self.args[0]) * differentiate(self.args[0], symbol)
 
 
 class sign(sympy.sign):

@@ -58,6 +58,7 @@ class Equation:
     region: Region | None
     span: Span
     origin: str = ""
+    singular: tuple[sympy.Expr, sympy.Expr] | None = None  # the sides before Dirac terms became interface conditions
 
     @property
     def residual(self) -> sympy.Expr:
@@ -121,6 +122,7 @@ class Problem:
     exact: Mapping[str, Stated | Measured] = field(default_factory=dict)  # by function
     reports: Mapping[str, Stated] = field(default_factory=dict)
     files: tuple[str, ...] = ()  # the data files that were read, as the source names them
+    names: frozenset[str] = frozenset()  # every name that the source declares
     # Set by the derivation
     cost: Stated | None = None  # the value to report
     eliminated: tuple[tuple[Function, sympy.Expr], ...] = ()  # controls that the other functions define

@@ -115,9 +115,10 @@ class _Reach:
         frame, place = self.scope.frame, node.place
         self.visit(node.args[2], cloud)
         moved = {name: _values(self.scope, value, cloud) for name, value in place.items() if name in frame.coordinates}
-        if any(values is None for values in moved.values()):
+        columns = [values for name in frame.coordinates if (values := moved.get(name, cloud[name])) is not None]
+        if len(columns) < len(frame.coordinates):
             return
-        points = np.column_stack([moved.get(name, cloud[name]) for name in frame.coordinates])
+        points = np.column_stack(columns)
         for axis in frame.domain.periodic:
             low, high = frame.bounds[axis]
             points[:, axis] = low + (points[:, axis] - low) % (high - low)

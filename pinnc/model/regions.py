@@ -32,9 +32,10 @@ def placed(lowering: Lowering, on: tree.Expression | None, where: tree.Expressio
     return _not_empty(lowering, region, last) if (last := where or on) else region
 
 
-def parts_of(region: Region) -> Iterator[Region]:
+def parts_of(region: Region | None) -> Iterator[Region]:
     """The region and those that it is made from, except what it leaves out."""
-    yield region
+    if region is not None:
+        yield region
     match region:
         case Both(parts) | Either(parts):
             for part in parts:
@@ -106,12 +107,16 @@ def _region(lowering: Lowering, node: tree.Expression) -> Region:
             return _slice(lowering, *sides)
         case tree.And(operands):
             parts = [placed(lowering, operand, None) for operand in operands if not _is_condition(lowering, operand)]
-            region = Both(tuple(parts)) if len(parts) > 1 else parts[0]
+            region: Region = Both(tuple(parts)) if len(parts) > 1 else parts[0]
             for condition in (operand for operand in operands if _is_condition(lowering, operand)):
                 region = _restricted(lowering, region, condition)
             return region
         case tree.Or(operands):
-            return _either(lowering, operands)
+            region = _either(lowering, operands)
+            if isinstance(region, Either) and len(set(map(lowering.scope.frame.domain.dimension, region.parts))) > 1:
+                hint = "write one equation or integral for each part"
+                raise error("the parts of this region differ in dimension", node.span, hint)
+            return region
         case tree.Except((kept, *removed)):
             return Except(placed(lowering, kept, None), _either(lowering, tuple(removed)))
         case tree.Restricted(body, None, condition):

@@ -115,10 +115,21 @@ def resolve_settings(program: tree.Program, overrides: Sequence[str], problem: P
     return _read(program, overrides, problem, derived=True)
 
 
+def check_keys(program: tree.Program, faults: Faults) -> None:
+    """Finds the faults that need no problem, so that they are reported along with those of the mathematics."""
+    for setting in _stated(program):
+        with faults.gathered(setting.span):
+            _word(setting.key, KEYS, "a solver key")
+
+
+def _stated(program: tree.Program) -> list[tree.Setting]:
+    return [setting for block in program.statements if isinstance(block, tree.Solver) for setting in block.settings]
+
+
 def _read(program: tree.Program, overrides: Sequence[str], problem: Problem, derived: bool) -> Settings:
     faults, lowering = Faults(), _constants(problem)
     stated: dict[tuple[str, tree.Name | None], tree.Setting] = {}
-    for setting in (s for block in program.statements if isinstance(block, tree.Solver) for s in block.settings):
+    for setting in _stated(program):
         if (first := stated.setdefault((setting.key.text, setting.function), setting)) is not setting:
             faults.add(f"`{setting.key.text}` is set twice", setting.span, f"line {first.span.line} sets it too")
     for setting in (parse_setting(Source("--solver", text)) for text in overrides):
@@ -167,7 +178,7 @@ def _value(lowering: Lowering, problem: Problem, key: str, nodes: tuple[tree.Exp
         case "small":
             return _small(lowering, problem, nodes[0])
         case "balance":
-            labels = [part.label for part in (*problem.equations, *problem.objectives)]
+            labels = [equation.label for equation in problem.equations] + [part.label for part in problem.objectives]
             names = ["interior", "boundary", "initial", *(label.partition("[")[0] for label in labels)]
             arguments = dict.fromkeys(filter(str.isidentifier, names), (_POSITIVE, ABSENT))
             return _choice(lowering, key, CHOICES[key] | {"fixed": arguments}, nodes[0])

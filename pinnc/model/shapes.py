@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 import sympy
@@ -194,7 +195,6 @@ def _inside_polygon(polygon: Polygon, x: sympy.Symbol, y: sympy.Symbol) -> sympy
     conditions = []
     for piece in shapely.orient_polygons(list(pieces)):
         corners = [tuple(map(rational, corner)) for corner in piece.exterior.coords]
-        edges = zip(corners, corners[1:], strict=False)
-        sides = ((x1 - x0) * (y - y0) - (y1 - y0) * (x - x0) for (x0, y0), (x1, y1) in edges)
+        sides = ((x1 - x0) * (y - y0) - (y1 - y0) * (x - x0) for (x0, y0), (x1, y1) in pairwise(corners))
         conditions.append(sympy.And(*(sympy.Ge(side, 0) for side in sides)))
     return sympy.Or(*conditions)
