@@ -14,8 +14,9 @@ class Commands(click.Group):
     """Gives every failure its message and its exit status."""
 
     def main(self, *arguments: Any, **options: Any) -> Any:
+        options["standalone_mode"] = False
         try:
-            raise SystemExit(super().main(*arguments, **options, standalone_mode=False))
+            raise SystemExit(super().main(*arguments, **options))
         except click.exceptions.NoArgsIsHelpError as fault:
             click.echo(fault.format_message(), err=True)
         except click.UsageError as fault:

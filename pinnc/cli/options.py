@@ -1,6 +1,7 @@
 """The arguments and options that several commands take."""
 
 import math
+from typing import Any
 
 import click
 
@@ -10,7 +11,7 @@ FILE = click.Path(readable=False)  # for completion only: the API has the messag
 class Amount(click.FloatRange):
     name = "number"
 
-    def convert(self, value: str, option: click.Parameter | None, context: click.Context | None) -> float:
+    def convert(self, value: Any, option: click.Parameter | None, context: click.Context | None) -> float:
         if not math.isfinite(number := super().convert(value, option, context)):
             self.fail(f"{value!r} is not a finite number", option, context)
         return number

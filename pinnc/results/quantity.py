@@ -2,7 +2,7 @@
 
 import functools
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +11,7 @@ import sympy
 
 from pinnc.codegen import load_expressions
 from pinnc.diagnostics import PinncError, error, suggest
-from pinnc.geometry import Both, Boundary, Focus, Points, Region, Slice, Whole
+from pinnc.geometry import Both, Boundary, Except, Focus, Points, Region, Slice, Where, Whole
 from pinnc.model.nodes import Along, At, Over, is_normal, substitute, walk
 from pinnc.model.problem import Function, Problem
 from pinnc.model.tensors import component_names
@@ -97,8 +97,8 @@ class Quantity:
             at[:, axis] = columns.get(axis, domain.lower[axis])
         self._require(self._in_domain(at, columns), at, columns, "is outside the domain", self._extent(columns))
         defined = np.ones(count, bool)
-        for function in self._confined if self._all_space(columns) else ():
-            defined &= domain.contains(function.region, _on_slices(at, function.region, columns), ROUNDING)
+        for function in self._confined:
+            defined &= self._in_region(at, function)
             if strict:
                 hint = f"`{function.group}` is declared only on a part of the domain; give points there"
                 self._require(defined, at, columns, f"is outside the region of `{function.group}`", hint)
@@ -107,9 +107,9 @@ class Quantity:
         if self.needs_normal:  # at a corner, that of the face on which a control acts
             faces = [function.region for function in self._confined if domain.on_boundary(function.region)]
             region = faces[0] if faces else Boundary()
-            normal = domain.normals(region, _on_slices(at, region, columns), ROUNDING)
+            normal = domain.normals(region, at, ROUNDING)
             hint = f"`{self.text}` needs a normal; give points on the boundary"
-            self._require(normal.any(axis=1), at, columns, "is not on the boundary", hint)
+            self._require(np.count_nonzero(normal, axis=1) > 0, at, columns, "is not on the boundary", hint)
         points, values = Points(at, normal, np.ones(len(at))), np.full((count, self.components.size), np.nan)
         for index, term in enumerate(self.system.reports.values()):
             values[defined, index] = evaluate(term, points, self.approximation)
@@ -122,8 +122,18 @@ class Quantity:
         functions = (*self.problem.functions, *(control for control, _ in self.problem.eliminated))
         return [one for one in functions if one.applied in here and one.region != Whole()]
 
-    def _all_space(self, columns: Mapping[int, np.ndarray]) -> bool:
-        return columns.keys() >= set(range(self.problem.domain.space))
+    def _all_space(self, axes: Iterable[int]) -> bool:
+        return set(axes) >= set(range(self.problem.domain.space))
+
+    def _in_region(self, at: np.ndarray, function: Function) -> np.ndarray:
+        """Only the function's own coordinates count: `u(t) on x = 0` has a value at every `x`."""
+        own, fixed = set(map(self.problem.coordinates.index, function.applied.args)), _slices(function.region)
+        if not self._all_space(own | fixed.keys()):
+            return np.ones(len(at), bool)
+        moved = at.copy()
+        for axis in fixed.keys() - own:
+            moved[:, axis] = fixed[axis]
+        return self.problem.domain.contains(function.region, moved, ROUNDING)
 
     def _in_domain(self, at: np.ndarray, columns: Mapping[int, np.ndarray]) -> np.ndarray:
         """Without every space coordinate, only the bounds of those that are given can be tested."""
@@ -146,13 +156,16 @@ class Quantity:
             raise outside
 
 
-def _on_slices(at: np.ndarray, region: Region, given: Mapping[int, Any]) -> np.ndarray:
-    """The points, with each coordinate that was not given put where the region fixes it."""
-    moved = at.copy()
-    for part in region.parts if isinstance(region, Both) else [region]:
-        if isinstance(part, Slice) and part.axis not in given:
-            moved[:, part.axis] = part.value
-    return moved
+def _slices(region: Region) -> dict[int, float]:
+    """The coordinates that have one value throughout a region."""
+    match region:
+        case Slice(axis, value):
+            return {axis: value}
+        case Where(part) | Except(part):
+            return _slices(part)
+        case Both(parts):
+            return {axis: value for part in parts for axis, value in _slices(part).items()}
+    return {}
 
 
 def _folded(name: str) -> str:

@@ -40,8 +40,8 @@ def traceable(quantity: Quantity) -> Callable[..., jax.Array]:
     domain, approximation = quantity.problem.domain, quantity.approximation
     names = list(dict.fromkeys(name.partition("[")[0] for name in quantity.coordinates))
 
-    def read(wanted: Read, point: jax.Array, fixed: tuple[Any, ...]) -> jax.Array:
-        value = functools.partial(_value, approximation.functions[wanted.function], approximation.numbers)
+    def read(wanted: Read, point: jax.Array, fixed: tuple[Any, ...]) -> Any:
+        value: Pointwise = functools.partial(_value, approximation.functions[wanted.function], approximation.numbers)
         places = point if wanted.site is None else wanted.site(point, *fixed)
         return sum(
             factor * jnp.vectorize(functools.reduce(_along, axes, value), signature="(n)->()")(places)

@@ -92,6 +92,12 @@ def test_an_eliminated_control_has_values_only_in_its_region(wall):
         wall.eval("2*u", x=0.5, y=0.5)
 
 
+def test_a_control_is_confined_only_in_its_own_coordinates():
+    text = HEAT.replace("u = 0 on boundary", "u = 0 on x = 0\ndn(u) = c on x = 2\ncontrol c(t) on x = 2")
+    rod = made(f"{text}minimize int(u^2) + int(c^2 on x = 2)/2", {"p": "x*t"})
+    assert abs(rod.eval("c", t=0.5)) == abs(rod.eval("c", x=1, t=0.5)) == pytest.approx(1)
+
+
 @pytest.mark.parametrize(
     ("expression", "coordinates", "message"),
     [
