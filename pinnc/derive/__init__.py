@@ -1,6 +1,6 @@
 """From a `Problem` with a cost, point loads or jumping coefficients to a `Problem` with equations only."""
 
-from pinnc.derive.interfaces import with_interfaces
+from pinnc.derive.interfaces import exposed, with_interfaces
 from pinnc.derive.objectives import fitted, penalized
 from pinnc.derive.optimality import optimality
 from pinnc.derive.verification import Verification, verify
@@ -15,4 +15,4 @@ def derive(problem: Problem, formulation: Choice) -> Problem:
         return penalized(problem, **formulation.arguments)
     if problem.minimize is None:
         return with_interfaces(problem)
-    return fitted(problem) if problem.observations else with_interfaces(optimality(problem).system)
+    return fitted(problem) if problem.observations else with_interfaces(optimality(exposed(problem)).system)

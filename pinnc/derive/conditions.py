@@ -8,7 +8,7 @@ from sympy import Expr
 
 from pinnc.derive.algebra import cancelled, shortest, summed
 from pinnc.derive.cells import Cell
-from pinnc.derive.controls import bounds
+from pinnc.derive.controls import is_bounded
 from pinnc.derive.traces import Form, Trace
 from pinnc.diagnostics import error
 from pinnc.model.nodes import Held
@@ -55,7 +55,7 @@ def constrained(
             for trace in condition.traces
             if trace.target in functions and rank(trace) == best and trace.base not in differentiated
             if cell.never_zero(condition.form[trace])
-            if len(condition.traces) == 1 or not any(bound.is_finite for bound in bounds(functions[trace.target]))
+            if len(condition.traces) == 1 or not is_bounded(functions[trace.target])
         ]
         if not pivots:
             if condition.inherited:

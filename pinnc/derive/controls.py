@@ -55,6 +55,10 @@ def bounds(declared: Function | Unknown) -> tuple[Expr, Expr]:
     return exact(declared.lower), exact(declared.upper)
 
 
+def is_bounded(declared: Function | Unknown) -> bool:
+    return bounds(declared) != (-sympy.oo, sympy.oo)
+
+
 def projection(
     problem: Problem, label: str, declared: Function | Unknown, gradient: Expr, cells: Sequence[Cell]
 ) -> Projection:

@@ -8,6 +8,7 @@ from sympy import Expr
 
 from pinnc.derive.algebra import collected, combined, shortest, summed
 from pinnc.derive.calculus import holds, is_data, partials, variation, vary
+from pinnc.derive.interfaces import dirac_parts, with_interfaces
 from pinnc.derive.lagrangian import Lagrangian, primals, symbol
 from pinnc.derive.rows import Share
 from pinnc.derive.sampling import Sampler, nodes
@@ -28,6 +29,9 @@ def curvature(
         return vary(vary(expression, targets), targets) / 2
 
     total = [second(term.expression) for term in lagrangian.terms]
+    forward = with_interfaces(problem)
+    for label, dual in lagrangian.multipliers.items():
+        total += map(second, dirac_parts(forward, label, -symbol(dual)))
     conditions = {equation.label: second(equation.residual) for equation, _ in lagrangian.conditions}
     for share in shares:
         if isinstance(share.source, str) and (bent := conditions[share.source]) != 0:

@@ -16,7 +16,7 @@ from pinnc.derive.calculus import CARRIERS, ELSEWHERE, jet
 from pinnc.derive.lagrangian import substituted
 from pinnc.derive.sampling import Sampler, nodes
 from pinnc.derive.sites import restricted, sifted
-from pinnc.derive.surfaces import Surface, is_inner, jumps, sides, surfaces
+from pinnc.derive.surfaces import Surface, breaks, is_inner, jumps, sides, surfaces
 from pinnc.derive.traces import Frame, Trace
 from pinnc.diagnostics import PinncError, Span, error
 from pinnc.geometry import Slice, Whole
@@ -103,6 +103,15 @@ def _away(statement: Stated) -> Stated:
     return replace(statement, expression=_smooth(statement.expression))
 
 
+def _ratio(numerator: Expr, denominator: Expr) -> Expr:
+    """SymPy inverts each case of a `Piecewise`, and then no longer cancels it."""
+    common = dict.fromkeys(set(sympy.Mul.make_args(numerator)) & set(sympy.Mul.make_args(denominator)))
+    above, below = (
+        sympy.Mul(*(f for f in sympy.Mul.make_args(side) if f not in common)) for side in (numerator, denominator)
+    )
+    return shortest(above / below)
+
+
 def _misplaced(span: Span) -> PinncError:
     hint = "use `delta`, and derivatives of what jumps, only as terms of an equation that holds in the whole interior"
     return error("this holds a Dirac term that cannot be kept", span, hint)
@@ -130,7 +139,7 @@ def _singular(problem: Problem, expression: Expr, span: Span) -> Iterator[tuple[
             for coordinate in node.variables:
                 axis = problem.coordinates.index(coordinate)
                 if axis in problem.domain.periodic and not Sampler(problem).periodic(
-                    body, axis, nodes(problem, Whole())
+                    body, axis, nodes(problem, Whole(), breaks(problem, body))
                 ):
                     hint = f"shift the interval of `{coordinate}`, so that both of its ends lie in one material"
                     raise error("this differentiates a jump at the periodic seam", span, hint)
@@ -203,7 +212,9 @@ class _Interface:
         terms = {key: factor for key, factor in collected(equation.residual, leads).items() if key != 1}
         if not terms:
             return
-        ratios = ({key: shortest(factor / scale) for key, factor in terms.items()} for scale in (1, *terms.values()))
+        ratios = (
+            {key: _ratio(factor, scale) for key, factor in terms.items()} for scale in (sympy.S.One, *terms.values())
+        )
         weights = next((ratio for ratio in ratios if all(map(self._is_continuous, ratio.values()))), None)
         if weights is None or not all(map(self._is_dirac, terms)) or equation.region != Whole():
             hint = "write the equation in conservation form, as in `div(k*grad(u)) = delta(x - a)`"

@@ -131,7 +131,7 @@ def lagrangian(problem: Problem) -> Lagrangian:
         else:
             raise error("this condition needs its own multiplier on each part", equation.span, "state it part by part")
 
-    taken = _taken_names(problem)
+    taken = {*problem.names, *problem.adjoint_names}
     names = _adjoint_names(problem, [equation for equation, _ in interior], taken)
     names |= _fresh_names([equation.label for equation, _ in distant], ("mu", "lambda"), taken)
     multipliers, terms = {}, [problem.minimize]
@@ -178,11 +178,6 @@ def _multiplier(problem: Problem, name: str, equation: Equation, site: Site) -> 
 def _statement(label: str) -> str:
     """A label or a name without its index."""
     return re.sub(r"(\[[\d, ]+\])+$", "", label)
-
-
-def _taken_names(problem: Problem) -> set[str]:
-    declared = (*problem.coordinates, *problem.parameters, *problem.abbreviations, *primals(problem))
-    return {_statement(leaf.name) for leaf in declared} | set(problem.reports) | set(problem.adjoint_names)
 
 
 def _adjoint_names(problem: Problem, equations: list[Equation], taken: set[str]) -> dict[str, str]:

@@ -9,7 +9,8 @@ from sympy import Expr
 
 from pinnc.derive.algebra import collected, summed
 from pinnc.derive.calculus import holds, is_data
-from pinnc.derive.interfaces import with_interfaces
+from pinnc.derive.controls import is_bounded
+from pinnc.derive.interfaces import exposed, with_interfaces
 from pinnc.derive.lagrangian import confined, primals
 from pinnc.derive.sampling import Sampler, nodes
 from pinnc.derive.sites import exact, extent
@@ -25,7 +26,7 @@ def fitted(stated: Problem) -> Problem:
         hint = "add a term to the cost that prices the excess"
         raise error("a bound on an integral cannot be combined with `observe`", bound.span, hint)
     for control in stated.functions:
-        if (control.lower, control.upper) != (-sympy.oo, sympy.oo):
+        if is_bounded(control):
             hint = "fit a function without bounds, and use one that cannot leave them, such as its `exp`"
             raise error(f"the bounds of `{control.name}` cannot be combined with `observe`", control.span, hint)
     return _with_cost(stated)
@@ -59,7 +60,7 @@ def violations(problem: Problem) -> Iterator[tuple[Objective, bool]]:
 
 
 def _with_cost(stated: Problem) -> Problem:
-    problem = confined(stated)
+    problem = confined(exposed(stated))
     problem = with_interfaces(replace(problem, minimize=None, cost=problem.minimize))
     assert problem.cost
     parts = list(_parts(problem, problem.cost.expression, None))

@@ -10,7 +10,7 @@ from sympy import Expr
 
 from pinnc.derive.algebra import collected, combined, size
 from pinnc.derive.calculus import ELSEWHERE, holds
-from pinnc.derive.controls import Projection, eliminate, projection
+from pinnc.derive.controls import Projection, eliminate, is_bounded, projection
 from pinnc.derive.curvature import curvature
 from pinnc.derive.lagrangian import Lagrangian, confined, free_axes, lagrangian, only_differentiated, primals
 from pinnc.derive.rows import Share
@@ -51,6 +51,13 @@ def optimality(stated: Problem) -> Optimality:
         span = found.span if declared.role == "field" else declared.span
         origin = f"varying {row.target.name}{_words(problem, cell.place)}"
         equations.append(Equation(label, lhs, rhs, _region(declared, stationary), span, origin))
+
+    for number, (target, force, edge) in enumerate(found.corners, 1):
+        if is_bounded(declared := targets[target]):
+            hint = "declare it as a function of the one coordinate along its face"
+            raise error(f"the bounds of `{target.name}` cannot be kept at the ends of its region", declared.span, hint)
+        origin = f"varying {target.name} where two faces meet"
+        equations.append(Equation(f"corner {number}", force, sympy.S.Zero, edge, found.span, origin))
 
     for price, bound in zip(whole.prices, problem.bounds, strict=True):
         label = f"slackness {price.symbol.name}"
@@ -119,7 +126,7 @@ def _levels(system: Problem) -> list[Equation]:
         axes = free_axes(system, adjoint.applied)
         space = frozenset(axis for axis in axes if axis < system.domain.space)
         mean = integrate(system, adjoint.applied, Site(axes), space, adjoint.span)
-        region = Whole() if len(adjoint.applied.args) > len(space) else None
+        region = Whole() if axes - space else None
         origin = f"nothing else fixes the level of {adjoint.name}"
         levels.append(Equation(f"level {adjoint.name}", mean, sympy.S.Zero, region, adjoint.span, origin))
     return levels

@@ -72,7 +72,8 @@ def nodes(problem: Problem, region: Region, foci: Iterable[Focus] = ()) -> Point
 class Sampler:
     """Each function is a constant plus a few waves, times its entry in `sizes`; a number is that constant.
 
-    With a `spread`, each also has a random sign and is up to 10^spread times larger or smaller.
+    With a `spread`, each also has a random sign and is up to 10^spread times larger or smaller. Integrals are split at
+    the `breaks`, and each `level` has more nodes. The `nudge` is a share of the domain's size.
     """
 
     def __init__(
@@ -82,6 +83,7 @@ class Sampler:
         sizes: Mapping[str, complex] = {},
         spread: float = 0.0,
         level: int = 1,
+        breaks: Iterable[Focus] = (),
         nudge: float = 1e-12,
     ) -> None:
         self.problem, self.seed, self.sizes, self.spread, self.level = problem, seed, sizes, spread, level
@@ -89,9 +91,7 @@ class Sampler:
         ranged = range(problem.domain.axes - len(problem.domain.ranges), problem.domain.axes)
         self.constants = {problem.coordinates[axis]: self.lower[axis] + 0.4 * self.lengths[axis] for axis in ranged}
         self.constants[NUDGE] = nudge * self.lengths.min()
-        self.breaks = list(
-            dict.fromkeys(Focus(e.region, 0.0) for e in problem.equations if e.region and e.residual.has(NUDGE))
-        )
+        self.breaks = tuple(breaks)
         self._waves = functools.cache(self._drawn)
         self._rule = functools.cache(self._quadrature)
 

@@ -22,8 +22,8 @@ from pinnc.derive.calculus import (
 )
 from pinnc.derive.cells import Cell, Partition
 from pinnc.derive.conditions import Condition, constrained
-from pinnc.derive.controls import bounds
-from pinnc.derive.edges import Wall, require_cancelling
+from pinnc.derive.controls import is_bounded
+from pinnc.derive.edges import Corner, Wall, corners
 from pinnc.derive.lagrangian import Lagrangian, free_axes, primals
 from pinnc.derive.rows import Row, Rows, Share
 from pinnc.derive.sampling import Sampler
@@ -55,6 +55,7 @@ class Stationarity:
         self.adjoints = {dual for dual in self.duals if not dual.is_Symbol}
         self.span = lagrangian.terms[0].span
         self.equations: list[Stationary] = []
+        self.corners: list[Corner] = []
         self.shares: list[Share] = []
         self._conditions = [
             (equation, settled(problem, site, equation.span)) for equation, site in lagrangian.conditions
@@ -87,7 +88,7 @@ class Stationarity:
                 walls.append(Wall(rows, fixed, flows))
                 for row in rows.rows:
                     holders[row].append(cell)
-        require_cancelling(walls, self.span)
+        self.corners += corners(walls, self.span)
         self.equations += [Stationary(row, tuple(cells), partition.region(cells)) for row, cells in holders.items()]
 
     def _admissible(
@@ -189,7 +190,7 @@ class Stationarity:
         declared = self.targets[trace.target]
         if declared.role == "field":
             return False
-        bounded = any(bound not in (sympy.oo, -sympy.oo) for bound in bounds(declared))
+        bounded = is_bounded(declared)
         if bounded and trace.order:
             hint = "price only its value and its first derivatives"
             raise error(f"`{trace.target.name}` has bounds, and too high a derivative for them", declared.span, hint)

@@ -10,8 +10,8 @@ from pinnc.derive.lagrangian import primals
 from pinnc.derive.sampling import Sampler, nodes
 from pinnc.derive.sites import extent
 from pinnc.diagnostics import Span, error
-from pinnc.geometry import Ball, Interface, Polygon, Slice
-from pinnc.model.nodes import NUDGE, Table, at, differentiate, normal, switches
+from pinnc.geometry import Ball, Focus, Interface, Polygon, Slice
+from pinnc.model.nodes import NUDGE, Table, at, differentiate, normal, switches, walk
 from pinnc.model.problem import Problem
 
 Surface = Slice | Interface
@@ -32,8 +32,24 @@ def surfaces(problem: Problem, expression: Expr, coordinate: sympy.Symbol, span:
         if moving:
             hint = "smooth the switch, for example with `tanh`"
             raise error("this differentiates a jump whose place depends on the solution", span, hint)
-        found += _zero_set(problem, switch.xreplace(problem.parameters), span)
+        if (zeros := _zero_set(problem, switch.xreplace(problem.parameters))) is None:
+            hint = "a jump may lie on a fixed slice, a circle, a sphere, or a straight line in the plane"
+            raise error("this differentiates a jump across a surface that is not supported", span, hint)
+        found += zeros
     return [surface for surface in found if is_inner(problem, surface) and jumps(problem, expression, surface)]
+
+
+def breaks(problem: Problem, expression: sympy.Basic) -> list[Focus]:
+    """Where to split a quadrature, so that it has nodes in each case of an expression, however small."""
+    written = problem.written_out(expression)
+    fixed = (switch.xreplace(problem.parameters) for node in walk(written) for switch in _own_switch(node))
+    placed = (switch for switch in fixed if set() < switch.free_symbols <= set(problem.coordinates))
+    found = dict.fromkeys(surface for switch in placed for surface in _zero_set(problem, switch) or ())
+    return [Focus(surface, 0.0) for surface in found if is_inner(problem, surface)]
+
+
+def _own_switch(node: sympy.Basic) -> list[Expr]:
+    return switches(node)[:1] if isinstance(node, sympy.Rel | sympy.sign) else []
 
 
 def is_inner(problem: Problem, surface: Surface) -> bool:
@@ -56,21 +72,23 @@ def sides(problem: Problem, expression: Expr, surface: Surface) -> tuple[Expr, E
 
 def jumps(problem: Problem, expression: Expr, surface: Surface) -> bool:
     """Whether an expression jumps although the functions in it are smooth."""
-    points, both = nodes(problem, surface), sides(problem, expression, surface)
+    points, both = nodes(problem, surface, breaks(problem, expression)), sides(problem, expression, surface)
     near, far = ([Sampler(problem, nudge=nudge).on(side, points) for side in both] for nudge in (1e-11, 1e-8))
     gap = abs(near[0] - near[1])
     return bool(np.any((gap > abs(far[0] - far[1]) / 2) & (gap > 1e-9 * abs(near[0]))))
 
 
-def _zero_set(problem: Problem, switch: Expr, span: Span) -> list[Surface]:
+def _zero_set(problem: Problem, switch: Expr) -> list[Surface] | None:
+    """The surfaces on which a switch changes sign, unless they are of another kind."""
     free = [x for x in problem.coordinates if x in switch.free_symbols]
     axes = list(map(problem.coordinates.index, free))
     constant, rest = switch.as_independent(*free, as_Add=True)
     scale, core = rest.as_independent(*free, as_Add=False)
     if isinstance(core, sympy.Abs) or (core.is_Pow and core.exp == sympy.S.Half):
         level, inner = -constant / scale, core.args[0]
-        levels = [] if level < 0 else [level**2] if core.is_Pow else list(dict.fromkeys([level, -level]))
-        return [surface for value in levels for surface in _zero_set(problem, inner - value, span)]
+        levels = [] if level.is_negative else [level**2] if core.is_Pow else list(dict.fromkeys([level, -level]))
+        sets = [_zero_set(problem, inner - value) for value in levels]
+        return None if None in sets else [surface for zeros in sets for surface in zeros or ()]
     origin = dict.fromkeys(free, sympy.S.Zero)
     slopes = [differentiate(switch, x) for x in free]
     hessian = sympy.Matrix([[shortest(differentiate(slope, x)) for x in free] for slope in slopes])
@@ -79,6 +97,7 @@ def _zero_set(problem: Problem, switch: Expr, span: Span) -> list[Surface]:
         placed
         and max(axes) < len(problem.coordinates) - len(problem.domain.ranges)
         and switch.is_polynomial(*free)
+        and switch.free_symbols == set(free)
         and hessian[0].is_number
         and hessian == hessian[0] * sympy.eye(len(free))
     ):
@@ -95,11 +114,7 @@ def _zero_set(problem: Problem, switch: Expr, span: Span) -> list[Surface]:
             if len(axes) == 1:
                 return [Slice(axes[0], float(centre[0] + way * np.sqrt(square))) for way in (-1, 1)]
             return [Interface(Ball(tuple(map(float, centre)), float(np.sqrt(square))))]
-    raise error(
-        "this differentiates a jump across a surface that is not supported",
-        span,
-        "a jump may lie on a fixed slice, a circle, a sphere, or a straight line in the plane",
-    )
+    return None
 
 
 def _half_plane(problem: Problem, slope: np.ndarray, value: float) -> Polygon:

@@ -106,8 +106,13 @@ class Variation:
         first, last = map(exact, extent(self.problem, axis))
         if x not in (integral.lower, integral.upper):
             shared = site.axes & {axis}
-            weight = at(integrate(self.problem, kernel, site, shared, span), {s: x})
             rest = without(self.problem, site, shared)
+            if shared and rest.fixed == site.fixed:
+                weight = Along(at(kernel, {x: s, s: x}), s, first, last)
+            elif (weight := integrate(self.problem, kernel, site, shared, span)).has(Over):
+                raise error("no adjoint can be derived for this integral on this region", span)
+            else:
+                weight = at(weight, {s: x})
             self.spread(weight * self._window(integral, axis, span), here, Site(rest.axes | {axis}, rest.fixed), span)
             return
         limits = (x, last) if integral.upper == x else (first, x)

@@ -21,6 +21,7 @@ from pinnc.derive.optimality import Optimality, optimality
 from pinnc.derive.rows import Share
 from pinnc.derive.sampling import Sampler, nodes
 from pinnc.derive.sites import integrate, restricted, sifted
+from pinnc.derive.surfaces import breaks
 from pinnc.diagnostics import printable
 from pinnc.geometry import Region, Whole
 from pinnc.geometry.cubes import MOST_GAUSS_AXES
@@ -78,7 +79,7 @@ def verify(problem: Problem, derived: Problem) -> Verification:
     added = [
         equation
         for equation in with_interfaces(found.system).equations
-        if equation.label.startswith(("level ", "jump "))
+        if equation.label.startswith(("level ", "jump ", "corner "))
     ]
     return Verification(
         (
@@ -148,9 +149,9 @@ def _refined(
     subject: str, problem: Problem, direct: list[Expr], implied: list[Expr], sizes: Mapping[str, float]
 ) -> Check:
     """Compares two sums of integrals. What changes with the quadrature's resolution is not held against them."""
-    gaps = []
+    gaps, foci = [], breaks(problem, sympy.Tuple(*direct, *implied))
     for level in (1, 2):
-        sampler = Sampler(problem, sizes={**sizes, STEP.name: 1j * STEP_SIZE}, level=level)
+        sampler = Sampler(problem, sizes={**sizes, STEP.name: 1j * STEP_SIZE}, level=level, breaks=foci)
         first = [
             sampler.number(term).imag / STEP_SIZE if term.has(STEP) else sampler.number(term).real for term in direct
         ]
