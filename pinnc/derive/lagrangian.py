@@ -131,7 +131,7 @@ def lagrangian(problem: Problem) -> Lagrangian:
         else:
             raise error("this condition needs its own multiplier on each part", equation.span, "state it part by part")
 
-    taken = {*problem.names, *problem.adjoint_names}
+    taken = {*problem.declared, *problem.adjoint_names}
     names = _adjoint_names(problem, [equation for equation, _ in interior], taken)
     names |= _fresh_names([equation.label for equation, _ in distant], ("mu", "lambda"), taken)
     multipliers, terms = {}, [problem.minimize]
