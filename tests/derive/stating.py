@@ -1,0 +1,45 @@
+"""Problems from short texts, in which `;` ends a statement, and comparisons of what is derived from them."""
+
+from pathlib import Path
+
+import numpy as np
+
+from pinnc.derive import derive
+from pinnc.derive.sampling import Sampler, nodes
+from pinnc.diagnostics import Source
+from pinnc.geometry import Whole
+from pinnc.model import Problem, lower
+from pinnc.spec import Choice
+from pinnc.syntax import parse
+
+OPTIMALITY = Choice("optimality")
+LINE = "domain x in [0, 1]; "
+SQUARE = "domain (x1, x2) in [0, 1]^2; "
+DISK = "domain (x1, x2) in disk((0.5, 0), 2); "
+TIME = "time t in [0, 2]; "
+
+
+def stated(text: str, folder: Path = Path()) -> Problem:
+    return lower(parse(Source("test.pinn", text.replace("; ", "\n"))), folder)
+
+
+def derived(text: str) -> Problem:
+    return derive(stated(text), OPTIMALITY)
+
+
+def values(problem, expression, region):
+    """At nodes of a region, for random functions of many sizes. Functions of one name get the same values."""
+    points = nodes(problem, region or Whole())
+    return np.ravel([Sampler(problem, seed, spread=seed / 3).on(expression, points) for seed in range(8)])
+
+
+def proportional(first, second):
+    largest = abs(first).argmax()
+    return second[largest] != 0 and np.allclose(first / first[largest], second / second[largest], rtol=1e-7, atol=1e-13)
+
+
+def same_region(problem, first, second):
+    if first is None or second is None:
+        return first is second
+    pairs = ((first, second), (second, first))
+    return all(problem.domain.contains(outer, nodes(problem, inner).at).all() for outer, inner in pairs)
