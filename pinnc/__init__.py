@@ -17,7 +17,7 @@ os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
 # Names are imported on first use: SymPy and JAX take seconds, and `pinnc --help` needs neither.
 _HOMES = {
     "Derivation": "pinnc.api",
-    "Interrupted": "pinnc.results.recording",
+    "Interrupted": "pinnc.results.interruptions",
     "PinncError": "pinnc.diagnostics",
     "Problem": "pinnc.api",
     "Solution": "pinnc.results.solution",
@@ -43,7 +43,7 @@ __all__ = [
 if TYPE_CHECKING:
     from pinnc.api import Derivation, Problem, load, parse
     from pinnc.diagnostics import PinncError
-    from pinnc.results.recording import Interrupted
+    from pinnc.results.interruptions import Interrupted
     from pinnc.results.solution import Solution, open_run
     from pinnc.sources import examples, format_file
 else:

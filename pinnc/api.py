@@ -15,8 +15,10 @@ from pinnc import codegen, model, syntax
 from pinnc.derive import Verification, derive, printing, verify
 from pinnc.diagnostics import Source, error
 from pinnc.model.problem import Problem as Lowered
+from pinnc.plan import make_plan
 from pinnc.results.definitions import Definitions
 from pinnc.results.folder import Folder
+from pinnc.results.interruptions import interruptions
 from pinnc.results.statement import Statement
 from pinnc.spec import Progress, Settings
 from pinnc.syntax.source import normalized
@@ -43,7 +45,7 @@ def _read(started: float, source: Source, folder: Path, values: Values) -> Probl
     lowered = model.lower(program, folder, overrides)
     model.read_settings(program, [], lowered)
     data = {name: (folder / name).read_bytes() for name in lowered.files}
-    return Problem(Statement(source, overrides, data), lowered, perf_counter() - started)
+    return Problem(Statement(source, overrides, data), folder.absolute(), lowered, perf_counter() - started)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -51,6 +53,7 @@ class Problem:
     """What `load` and `parse` return. Each method's `solver` overrides settings of the `solver` block."""
 
     statement: Statement
+    folder: Path
     lowered: Lowered
     reading_seconds: float
 
@@ -63,7 +66,7 @@ class Problem:
 
     def derive(self, *, solver: Values = None) -> Derivation:
         """The system of equations that is trained."""
-        return Derivation(self.lowered, self._derived(_lines(solver))[0])
+        return Derivation(self.lowered, self._derived(_lines(solver))[0], self.folder)
 
     def emit(self, *, solver: Values = None) -> str:
         """The source of the generated JAX module."""
@@ -71,7 +74,9 @@ class Problem:
 
     def check(self, *, solver: Values = None) -> None:
         """Raises a `PinncError` for any fault that can be found without training."""
-        self.emit(solver=solver)
+        system, settings = self._derived(_lines(solver))
+        codegen.generate(system)
+        make_plan(system, settings)
 
     def solve(
         self,
@@ -94,10 +99,10 @@ class Problem:
             raise error("this continues the run in `--out`", "--resume", "name that folder, and no other start")
         before = perf_counter()
         system, settings = self._derived(_lines(solver, tol=tol, time=time, seed=seed))
+        plan, definitions = make_plan(system, settings), Definitions.of(system, printing.spell)
         spent = self.reading_seconds + perf_counter() - before
 
         # The numerical half takes seconds to import: bad input is refused sooner, and the clock does not run.
-        from pinnc.plan import make_plan
         from pinnc.results import recording
         from pinnc.train import train
 
@@ -105,14 +110,12 @@ class Problem:
         with nullcontext() if out is None else Folder(out).claimed(existing=resume) as folder:
             earlier = recording.resumed(folder, self.statement, system, settings) if folder and resume else None
             started = perf_counter() - spent
-            module, plan = codegen.load(system), make_plan(system, settings)
             for note in plan.notes:
                 logging.getLogger("pinnc").info("%s", note)
-            definitions = Definitions.of(system, printing.spell)
             record = recording.Recording(self.statement, definitions, system, plan, folder, earlier, progress)
-            with recording.interruptions() as interrupted:
+            with interruptions() as interrupted:
                 approximation, verdict = train(
-                    module,
+                    codegen.load(system),
                     plan,
                     started=started,
                     start=earlier.approximation if earlier else guess,
@@ -134,6 +137,7 @@ class Derivation:
 
     stated: Lowered
     system: Lowered
+    folder: Path
 
     @property
     def text(self) -> str:
@@ -146,7 +150,7 @@ class Derivation:
     @property
     def pinn(self) -> str:
         """The source of a forward problem with the same solution."""
-        return printing.as_pinn(self.system)
+        return printing.as_pinn(self.system, self.folder)
 
     def verify(self) -> Verification:
         """Tests the derivation numerically. The result has `passed`, and prints what was tested."""

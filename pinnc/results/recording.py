@@ -1,13 +1,9 @@
-"""Keeps a solve safe while it runs: the history, checkpoints, interruptions, and where it starts from."""
+"""Keeps a solve safe while it runs: the history, checkpoints, and where it starts from."""
 
-import contextlib
 import logging
 import math
 import os
-import signal
-import threading
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from pinnc.diagnostics import PinncError, error
@@ -16,39 +12,13 @@ from pinnc.networks.approximation import Approximation
 from pinnc.results import snapshot
 from pinnc.results.definitions import Definitions
 from pinnc.results.folder import Folder
+from pinnc.results.interruptions import Interrupted
 from pinnc.results.snapshot import CHECKPOINT, RESULT, Snapshot
 from pinnc.results.solution import Solution, open_run, restored
 from pinnc.results.statement import Statement
 from pinnc.spec import Plan, Progress, Settings, Verdict
 
-ECHO_SECONDS = 1.0  # a signal sent to a process and to its group arrives twice
-
 log = logging.getLogger("pinnc")
-
-
-class Interrupted(KeyboardInterrupt):
-    """Ctrl-C or SIGTERM stopped a solve. `solution` is the best so far, and the run folder, if any, has it too."""
-
-    def __init__(self, solution: Solution) -> None:
-        super().__init__("the solve was interrupted; this exception's `solution` is the best so far")
-        self.solution = solution
-
-
-@contextlib.contextmanager
-def interruptions() -> Iterator[Callable[[], bool]]:
-    """Turns Ctrl-C and SIGTERM into a flag, so that training can stop between steps. A second one stops it at once."""
-    times: list[float] = []
-
-    def note(*_: object) -> None:
-        times.append(time.monotonic())
-        if times[-1] - times[0] > ECHO_SECONDS:
-            raise KeyboardInterrupt
-
-    with contextlib.ExitStack() as stack:
-        if threading.current_thread() is threading.main_thread():  # no other thread gets signals
-            for number in (signal.SIGINT, signal.SIGTERM):
-                stack.callback(signal.signal, number, signal.signal(number, note))
-        yield lambda: bool(times)
 
 
 @dataclass
@@ -98,6 +68,8 @@ class Recording:
         )
         if self.folder:
             snapshot.write(self.folder, CHECKPOINT if interrupted else RESULT, solution.snapshot(), self._data)
+            if interrupted and self.folder.has(RESULT):
+                log.warning("%s keeps its earlier result until a solve there ends by itself", self.folder.path)
         if interrupted:
             raise Interrupted(solution)
         return solution

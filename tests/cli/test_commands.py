@@ -1,5 +1,6 @@
 import importlib.metadata
 import os
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -110,7 +111,7 @@ def test_a_derived_system_is_a_problem():
 
 
 def test_a_wrong_derivation_fails_to_verify(monkeypatch):
-    wrong = pinnc.Derivation(pinnc.parse(CONTROL).lowered, pinnc.parse(CONTROL.replace("- 1", "- 2")).derive().system)
+    wrong = replace(pinnc.parse(CONTROL.replace("- 1", "- 2")).derive(), stated=pinnc.parse(CONTROL).lowered)
     monkeypatch.setattr(pinnc.Problem, "derive", lambda *_, **__: wrong)
     assert invoke("derive", "control.pinn", "--verify").exit_code == 1
 
