@@ -28,7 +28,8 @@ def merged(
         site = read.args[1:] if isinstance(read, At) else ()
         classes[_derivative(read).expr, _derivative(read).derivative_count, site, shape].append((read, weight))
 
-    combinations, dropped = {}, set()
+    combinations: dict[sympy.Expr, Combination] = {}
+    dropped: set[sympy.Expr] = set()
     for members in classes.values():
         (kept, unit), *others = members = sorted(members, key=lambda member: sympy.default_sort_key(member[0]))
         if others:

@@ -64,10 +64,10 @@ class Module:
         name = self._names.of(object(), label if label.startswith(kind) else f"{kind} {label}")
         readings = [self._translator.readings[node] for place, node in inputs(body).items() if place[0] == "reads"]
         reads = tuple(
-            spec.Read(read.function, read.derivative, read.site and self._site(read.site)) for read in readings
+            spec.Read(read.function, read.derivative, self._site(read.site) if read.site else None) for read in readings
         )
         line = where.line if isinstance(where, Span) else 0
-        remark = ", ".join(filter(None, [line and f"line {line}", printable(note)]))
+        remark = ", ".join(filter(None, [f"line {line}" if line else "", printable(note)]))
         self._definitions.append(
             _bracketed("@term(", [repr(label), *map(self._declared, readings)], ")")
             + f"\n{self._function(name, _ARGUMENTS, body if body.operands else call('jnp.asarray', body), remark)}"
@@ -78,6 +78,10 @@ class Module:
         """The whole module, which ends with tables of the system's terms."""
         translator = self._translator
         definitions = [_table(name, grid) for name, grid in translator.tables.items()]
+        definitions += [
+            f"{name} = (  # a quadrature, in rows: coordinates, normal, weights\n{_wrapped(_array(rule))}\n)"
+            for name, rule in translator.rules.items()
+        ]
         for function, spelling, body in translator.abbreviations.values():
             arguments = [variable.template for variable in inputs(body).values()]
             definitions.append(self._function(function, arguments, body, spelling))
@@ -97,11 +101,6 @@ class Module:
 
     def _total(self, node: Over) -> Code:
         if node not in self.integrals:
-            if ranged := sorted(node.free_symbols & set(self.problem.coordinates), key=str):
-                raise NotComputable(
-                    f"this integral has a different value for each `{ranged[0]}`",
-                    "integrate over one coordinate at a time, as in `int(u, x)`",
-                )
             label = f"total {next(self._totals)}"
             self.integrals[node] = self.term("integrand of", label, node.integrand, node.region, self._where)
             self._number(sympy.Symbol(label), spec.Number(label, "total"))
@@ -192,10 +191,13 @@ def _bracketed(opening: str, entries: Iterable[str], closing: str) -> str:
 
 
 def _table(name: str, grid: Grid) -> str:
-    def array(values: np.ndarray) -> str:
-        return f"np.array({values.astype(float).tolist()})"
+    entries = [f'"knots": [{", ".join(map(_array, grid.knots))}],', f'"values": {_array(grid.values)},']
+    return "\n".join([f"{name} = {{  # column {grid.column!r} of {grid.path!r}", *map(_wrapped, entries), "}"])
 
-    entries = [f'"knots": [{", ".join(map(array, grid.knots))}],', f'"values": {array(grid.values)},']
-    indents = {"initial_indent": " " * 4, "subsequent_indent": " " * 8}
-    lines = (textwrap.fill(entry, WIDTH, break_on_hyphens=False, **indents) for entry in entries)  # type: ignore[arg-type]
-    return "\n".join([f"{name} = {{  # column {grid.column!r} of {grid.path!r}", *lines, "}"])
+
+def _array(values: np.ndarray) -> str:
+    return f"np.array({values.astype(float).tolist()})"
+
+
+def _wrapped(text: str) -> str:
+    return textwrap.fill(text, WIDTH, initial_indent=" " * 4, subsequent_indent=" " * 8, break_on_hyphens=False)

@@ -47,7 +47,7 @@ def operation(node: sympy.Basic, visit: Visit) -> Code:
         case sympy.Mul():
             return _product(node, visit)
         case sympy.Pow():
-            return _product(node, visit) if node.exp.is_Number and node.exp < 0 else _power(*node.args, visit)
+            return _product(node, visit) if node.exp.is_Number and node.exp < 0 else _power(node.base, node.exp, visit)
         case sympy.Rel():
             needs = (Binding.SUM, Binding.SUM)
             return code(f"{{}} {node.rel_op} {{}}", *map(visit, node.args), needs=needs, binding=Binding.COMPARISON)

@@ -57,6 +57,10 @@ def gauss(count, outer, lower, *edges):
     nodes, weights = (part.reshape(1, count, *[1] * len(outer)) for part in np.polynomial.legendre.leggauss(count))
     start, half = edges[:-1, None], jnp.diff(edges, axis=0)[:, None] / 2
     return (start + half * (nodes + 1)).reshape(-1, *outer), (half * weights).reshape(-1, *outer)''',
+    "spread": '''\
+def spread(row, outer):
+    """A row of a fixed rule, on a new axis before the `outer` ones."""
+    return jnp.broadcast_to(row.reshape(-1, *[1] * len(outer)), (len(row), *outer))''',
     "integrate": """\
 def integrate(weights, values):
     return jnp.sum(weights * values, axis=0)""",

@@ -6,14 +6,15 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+import numpy as np
 import sympy
 from sympy.core.function import AppliedUndef
 
 from pinnc.codegen.combinations import Combination, merged
 from pinnc.codegen.graph import Code, Input, call, code, inputs
-from pinnc.codegen.kinks import kinks
 from pinnc.codegen.names import Names
 from pinnc.codegen.printer import NotComputable, operation
+from pinnc.codegen.quadratures import fixed_rule, kinks
 from pinnc.model.nodes import NUDGE, Along, At, Delta, Flux, Grid, Over, Table, differentiate, normal, walk
 from pinnc.model.problem import Problem
 from pinnc.spec import Derivative
@@ -54,6 +55,9 @@ class _Scope:
         return variable if self.guard is None else call("only", self.guard, variable)
 
 
+_OUTERMOST = _Scope()
+
+
 @dataclass
 class Translator:
     """Translates the expressions of one module, and gathers the definitions that they share."""
@@ -65,6 +69,7 @@ class Translator:
     readings: dict[Code, Reading] = field(default_factory=dict)
     abbreviations: dict[sympy.Expr, Abbreviation] = field(default_factory=dict)
     tables: dict[str, Grid] = field(default_factory=dict)
+    rules: dict[str, np.ndarray] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         for axis, coordinate in enumerate(self.problem.coordinates):
@@ -76,9 +81,9 @@ class Translator:
         self.variables[symbol] = code(self.names.of(symbol, symbol.name), input=source)
         return self.variables[symbol]
 
-    def translate(self, expression: sympy.Expr) -> Code:
+    def translate(self, expression: sympy.Expr, scope: _Scope = _OUTERMOST) -> Code:
         expression, combinations = merged(expression, self.problem.abbreviations)
-        return _Expression(self, combinations).visit(expression, _Scope())
+        return _Expression(self, combinations).visit(expression, scope)
 
     def abbreviation(self, node: sympy.Expr) -> Abbreviation:
         if node not in self.abbreviations:
@@ -100,14 +105,11 @@ class Translator:
         self.tables[name] = grid
         return name
 
-    @functools.cached_property
-    def integrating(self) -> set[sympy.Expr]:
-        """The abbreviations that hold an inner quadrature, whose shape depends on where they are used."""
-        found: set[sympy.Expr] = set()
-        for name, value in self.problem.abbreviations.items():
-            if any(isinstance(node, Along) or node in found for node in walk(value, closed=(Over,))):
-                found.add(name)
-        return found
+    def rule(self, integral: Over) -> str:
+        name = self.names.of(integral.args[1:], "rule")
+        if name not in self.rules:
+            self.rules[name] = fixed_rule(integral, self.problem.domain)
+        return name
 
 
 class _Expression:
@@ -130,7 +132,7 @@ class _Expression:
             case Along():
                 return self._along(node, scope)
             case Over():
-                return scope.guarded(self.shared.total(node))
+                return self._over(node, scope)
             case Table():
                 table, slopes = code(self.shared.table(node.grid)), code(repr(node.grid.slopes))
                 return call("interpolate", table, slopes, *(self.visit(part, scope) for part in node.arguments))
@@ -146,8 +148,6 @@ class _Expression:
             return scope.guarded(self.shared.variables[node])
         if node == NUDGE:
             return code("NUDGE")
-        if name in self.shared.integrating:
-            return self.visit(self.problem.written_out(node), scope)
         if name in self.problem.abbreviations:
             return self._abbreviation(node, scope)
         if isinstance(name, AppliedUndef):
@@ -216,6 +216,22 @@ class _Expression:
             for node in walk(value)
         )
 
+    def _over(self, node: Over, scope: _Scope) -> Code:
+        """A number of its own; but a sum inside the term if it depends on time, on a range or on an outer variable."""
+        problem = self.problem
+        varying = node.free_symbols & {*problem.coordinates, *dict(scope.moved)}
+        if not varying and len(node.variables) == len(problem.coordinates) - len(problem.domain.ranges):
+            return scope.guarded(self.shared.total(node))
+        rule = self.shared.rule(node)
+        shape = _nested(self.shared.rules[rule].shape[1], scope)
+        bound = (*node.variables, *map(normal, range(len(problem.space))))
+        *rows, weights = (
+            call("spread", code(f"{rule}[{row}]"), code(repr(scope.shape)), shape=shape)
+            for row in range(len(bound) + 1)
+        )
+        inner = replace(scope.moving(dict(zip(bound, rows, strict=True))), shape=shape)
+        return call("integrate", weights, self.shared.translate(node.integrand, inner), shape=scope.shape)
+
     def _along(self, node: Along, scope: _Scope) -> Code:
         breaks = kinks(node, self.problem)
         if len(breaks) >= MOST_PANELS:
@@ -224,15 +240,19 @@ class _Expression:
                 "give the integral a field of its own, whose derivative is the integrand",
             )
         count = max(4, min(GAUSS_NODES, 4 * GAUSS_NODES // (len(breaks) + 1)))
-        shape = (count * (len(breaks) + 1), *scope.shape)
-        if math.prod(shape) > MOST_NODES:
-            raise NotComputable("these integrals nest too deeply", "give an inner integral a field of its own")
+        shape = _nested(count * (len(breaks) + 1), scope)
         edges = [self.visit(edge, replace(scope, guard=None)) for edge in (node.lower, *breaks, node.upper)]
         rule = call("gauss", code(str(count)), code(repr(scope.shape)), *edges, shape=shape)
         name = self.shared.names.of(("nodes", node.variable), f"{node.variable.name} nodes")
         inner = replace(scope.moving({node.variable: code("{}[0]", rule, name=name)}), shape=shape)
         weights = scope.guarded(code("{}[1]", rule))
         return call("integrate", weights, self.visit(node.integrand, inner), shape=scope.shape)
+
+
+def _nested(nodes: int, scope: _Scope) -> tuple[int, ...]:
+    if nodes * math.prod(scope.shape) > MOST_NODES:
+        raise NotComputable("these integrals nest too deeply", "give an inner integral a field of its own")
+    return (nodes, *scope.shape)
 
 
 def _differentiated(node: sympy.Expr) -> tuple[sympy.Expr, tuple[sympy.Symbol, ...]]:

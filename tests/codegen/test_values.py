@@ -13,7 +13,9 @@ from scipy.interpolate import RegularGridInterpolator
 from sympy import Piecewise, Rational, exp, log, sqrt
 
 from pinnc import codegen
-from pinnc.model.nodes import NUDGE, Abs, Along, Clip, Grid, Maximum, Minimum, Table, at, normal, sign
+from pinnc.diagnostics import PinncError
+from pinnc.geometry import Boundary, Slice, Where, Whole
+from pinnc.model.nodes import NUDGE, Abs, Along, Clip, Grid, Maximum, Minimum, Over, Table, at, normal, sign
 from tests.codegen.handmade import POINT, a, computed, expected, k, problem_of, s, t, u, v, x, y
 
 UNARY = [sympy.sin, sympy.cos, sympy.tan, sympy.atan, sympy.tanh, sympy.sech, sympy.erf, sympy.erfc, Abs]
@@ -73,7 +75,7 @@ def test_any_residual_equals_sympy(expression):
 
 def test_abbreviations_and_their_derivatives():
     c, f, g, h = sympy.Symbol("c", real=True), *(sympy.Function(name, real=True)(x, y) for name in "fgh")
-    abbreviations = {c: 2 * a, f: c * sympy.sin(x * y), g: f.diff(x) * x, h: Along(s * g, s, 0, x)}
+    abbreviations = {c: 2 * a, f: c * sympy.sin(x * y), g: f.diff(x) * x, h: g**2}
     expression = c * g.diff(y, 2) * u + at(f, {x: t}) - f + Along(h + at(g, {y: s}), s, 0, 1)
     problem = problem_of(expression, abbreviations=abbreviations)
     assert computed(problem) == pytest.approx(float(expected(problem.written_out(expression))), rel=1e-11)
@@ -129,3 +131,12 @@ def test_gradients_are_finite(expression, slope):
     assert math.isfinite(value)
     assert np.isfinite(by_numbers).all()
     assert by_reads[0] == pytest.approx(slope)
+
+
+def test_an_integral_that_varies_is_summed_inside_the_term():
+    outflow = Over(u.diff(x) * normal(0) + u.diff(y) * normal(1), Boundary(), (x, y))
+    sources = Along(Along(u.diff(x, 2) + u.diff(y, 2), x, 0, 1), y, 0, 2)
+    assert computed(problem_of(outflow)) == pytest.approx(float(expected(sources)), rel=1e-11)
+    assert computed(problem_of(Along(Over(s * x, Slice(1, 2.0), (x, y, t)), s, 0, y))) == pytest.approx(1.37**2 / 4)
+    with pytest.raises(PinncError, match="changes with a coordinate"):
+        computed(problem_of(Over(u, Where(Whole(), ("less", ("coordinate", 0), ("coordinate", 2))), (x, y))))

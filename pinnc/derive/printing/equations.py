@@ -11,7 +11,7 @@ from sympy import Expr
 from pinnc.derive.algebra import expanded
 from pinnc.derive.printing.operators import Operator
 from pinnc.derive.printing.spelling import Speller
-from pinnc.derive.surfaces import sides
+from pinnc.derive.surfaces import Surface, sides
 from pinnc.model.nodes import NUDGE, At, differentiate, substitute, walk
 from pinnc.model.problem import Equation
 from pinnc.syntax import tree
@@ -99,6 +99,7 @@ def _as_jump(speller: Speller, equation: Equation) -> tuple[Expr, Expr]:
         return any(differentiate(step, NUDGE).as_coeff_Mul()[0] > 0 for step in steps)
 
     quantity = substitute(sympy.Add(*filter(is_ahead, flat)), {NUDGE: sympy.S.Zero})
+    assert isinstance(equation.region, Surface)
     ahead, behind = sides(problem, quantity, equation.region)
     if expanded(ahead - behind + load - equation.residual) != 0:
         return equation.lhs, equation.rhs

@@ -13,17 +13,16 @@ from pinnc.derive.printing import equations
 from pinnc.derive.printing.equations import Line
 from pinnc.derive.printing.numerals import exact
 from pinnc.derive.printing.spelling import Speller
+from pinnc.derive.sites import region_axes
 from pinnc.diagnostics import error, printable
-from pinnc.geometry import Both, Boundary, Either, Slice, Whole
-from pinnc.model.problem import Function, Problem
-from pinnc.model.regions import parts_of
+from pinnc.model.problem import Problem
 from pinnc.syntax import tree, unparse
 
 _HINT = "solve the original file, or print this system with `--format text`"
 
 
 def as_pinn(problem: Problem, folder: Path | None = None) -> str:
-    """A file that `solve` accepts, wherever it is saved. `folder` has the data files, and is by default the source's."""
+    """A file that `solve` accepts, wherever it is saved. `folder` has the data files; by default the source's."""
     speller = Speller(problem, strict=True)
     _require_forward(problem)
     taken = {*speller.declared.names.declared, *(function.group for function in problem.functions)}
@@ -71,21 +70,9 @@ def _require_forward(problem: Problem) -> None:
         message = "this cost is minimized directly, beside penalties or measurements, so it has no forward form"
         raise error(message, objective.span, _HINT)
     for function in problem.functions:
-        if _is_partial(problem, function):
+        if region_axes(problem, function.region) & set(map(problem.coordinates.index, function.applied.args)):
             message = f"`{function.group}` exists on only a part of the domain, and a `field` cannot"
             raise error(message, function.span, _HINT)
-
-
-def _is_partial(problem: Problem, function: Function) -> bool:
-    """Whether a function's region confines one of its own coordinates."""
-    own = set(function.applied.args)
-    for part in parts_of(function.region):
-        if isinstance(part, Slice | Boundary):
-            if own & set([problem.coordinates[part.axis]] if isinstance(part, Slice) else problem.space):
-                return True
-        elif part != Whole() and not isinstance(part, Both | Either):
-            return True
-    return False
 
 
 def _kept(speller: Speller, statement: tree.Statement, taken: set[str]) -> Iterator[tree.Statement]:

@@ -13,7 +13,9 @@ from pinnc.model.problem import Problem
 from pinnc.syntax import tree
 from pinnc.syntax.printer import LEVELS
 
-_LOWER = "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau upsilon phi chi psi omega"
+_LOWER = """
+    alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau upsilon phi chi psi omega
+"""
 _UPPER = "Gamma Delta Theta Lambda Xi Pi Sigma Upsilon Phi Psi Omega"
 _GREEK = {name: f"\\{name}" for name in f"{_LOWER} {_UPPER}".split()} | {"eps": r"\varepsilon"}
 _LETTERS = {
@@ -53,10 +55,8 @@ def as_latex(problem: Problem) -> str:
     typesetter, rows = _Typesetter(problem), []
     for title, lines in outline(problem).items():
         rows.append(rf"& && \textbf{{{title}}}")
-        rows += [
-            f"& {escaped(line.label)} && {typesetter.statement(line.statement, bool(line.label))} && {escaped(line.origin)}"
-            for line in lines
-        ]
+        for label, statement, origin in lines:
+            rows.append(f"& {escaped(label)} && {typesetter.statement(statement, bool(label))} && {escaped(origin)}")
     return "\\begin{align*}\n" + " \\\\\n".join(rows) + "\n\\end{align*}\n"
 
 
@@ -83,6 +83,7 @@ def _bracketed(text: str) -> str:
 class _Typesetter:
     def __init__(self, problem: Problem) -> None:
         self.declared = Declared(problem)
+        self._everywhere = [tree.Name(name) for name in self.declared.names.of_kind("coordinate")]
 
     def statement(self, node: tree.Statement, labelled: bool) -> str:
         match node:
@@ -212,13 +213,14 @@ class _Typesetter:
             case "transpose", (body,):
                 return rf"{{{self._operand(body)}}}^{{\top}}"
             case "if", (condition, met, unmet):
-                cases = rf"{self.math(met)} & \text{{if }} {self.math(condition)} \\ {self.math(unmet)} & \text{{otherwise}}"
-                return rf"\begin{{cases}} {cases} \end{{cases}}"
+                taken = rf"{self.math(met)} & \text{{if }} {self.math(condition)}"
+                return rf"\begin{{cases}} {taken} \\ {self.math(unmet)} & \text{{otherwise}} \end{{cases}}"
             case "diff", (body, x, *order):
                 power = "".join(f"^{{{self.math(count)}}}" for count in order)
                 return rf"\partial_{{{self.math(x)}}}{power} {self._operand(body)}"
             case "sum" | "prod", (body, index, first, last):
-                return rf"\{name}_{{{self.math(index)} = {self.math(first)}}}^{{{self.math(last)}}} {self._above(tree.Sum, body)}"
+                limits = f"_{{{self.math(index)} = {self.math(first)}}}^{{{self.math(last)}}}"
+                return rf"\{name}{limits} {self._above(tree.Sum, body)}"
             case "int", (body, *rest):
                 return self._integral(body, rest)
         known = name and name not in self.declared.names.declared and name.isascii() and name.isalnum()
@@ -232,10 +234,11 @@ class _Typesetter:
         return self.math(node) if is_prefixed else self._operand(node)
 
     def _integral(self, body: tree.Expression, rest: list[tree.Expression]) -> str:
-        limits = ""
+        limits, variables = "", rest or self._everywhere
         if isinstance(body, tree.Restricted):
-            body, limits = body.body, f"_{{{self._listed(filter(None, (body.region, body.condition)))}}}"
+            limits = f"_{{{self._listed(filter(None, (body.region, body.condition)))}}}"
+            variables, body = [tree.Name("S")] if body.region else variables, body.body
         elif len(rest) == 3:
-            rest, limits = rest[:1], f"_{{{self.math(rest[1])}}}^{{{self.math(rest[2])}}}"
-        measure = "".join(rf"\,\mathrm{{d}}{self.math(variable)}" for variable in rest)
+            variables, limits = rest[:1], f"_{{{self.math(rest[1])}}}^{{{self.math(rest[2])}}}"
+        measure = "".join(rf"\,\mathrm{{d}}{self.math(variable)}" for variable in variables)
         return rf"\int{limits} {self._above(tree.Sum, body)}{measure}"

@@ -4,7 +4,6 @@ from decimal import Decimal
 
 import sympy
 
-
 _SIMPLE = 24  # the largest denominator that is looked for
 
 

@@ -15,7 +15,7 @@ from sympy.core.function import AppliedUndef
 from sympy.core.symbol import Str
 
 from pinnc.derive.algebra import expanded
-from pinnc.derive.calculus import jet
+from pinnc.derive.calculus import conserving_derivative, jet
 from pinnc.derive.printing.declared import Declared
 from pinnc.model.nodes import At, Flux, differentiate, normal, walk
 from pinnc.model.problem import Problem
@@ -45,6 +45,7 @@ class Vector(NamedTuple):
     components: tuple[Expr, ...]
 
 
+Proposal = tuple[Expr, Sequence[Expr]]  # an operator and its terms, the first of which divides the proposing term
 NORMAL = sympy.Symbol("normal", real=True)
 
 
@@ -52,21 +53,27 @@ def _slope(node: Expr, along: Sequence[sympy.Symbol]) -> Expr:
     return functools.reduce(differentiate, along, node)
 
 
+def _without(derivative: Expr, x: sympy.Symbol, count: int) -> Expr:
+    """What a derivative is the `count`th derivative of, along one coordinate."""
+    body, along = jet(derivative)
+    return _slope(body, [*[x] * (along.count(x) - count), *(other for other in along if other != x)])
+
+
+def _is_gradient(vector: Expr) -> bool:
+    return isinstance(vector, Operator) and vector.name == "grad"
+
+
 def _dot(first: Expr, second: Expr) -> Expr:
     """Of two vectors, with the normal or else a gradient last."""
-
-    def is_gradient(vector: Expr) -> bool:
-        return isinstance(vector, Operator) and vector.name == "grad"
-
-    first, second = sorted((first, second), key=lambda vector: (vector == NORMAL, is_gradient(vector), str(vector)))
+    first, second = sorted((first, second), key=lambda vector: (vector == NORMAL, _is_gradient(vector), str(vector)))
     return (
-        Operator("dn", *first.operands) if second == NORMAL and is_gradient(first) else Operator("dot", first, second)
+        Operator("dn", *first.operands) if second == NORMAL and _is_gradient(first) else Operator("dot", first, second)
     )
 
 
 class Operators:
     def __init__(self, problem: Problem, declared: Declared) -> None:
-        self.space, self._declared = problem.space, declared
+        self.space, self._problem, self._declared = problem.space, problem, declared
         functions = (*problem.functions, *(control for control, _ in problem.eliminated))
         named = [*problem.parameters, *problem.abbreviations, *(function.applied for function in functions)]
         self._components = {leaf.name: leaf for leaf in (*named, *map(normal, range(len(self.space))))}
@@ -75,6 +82,8 @@ class Operators:
 
     def tidied(self, expression: Expr) -> Expr:
         """With operators, and multiplied out if that shows more of them."""
+        fluxes = (node for node in expression.atoms(sympy.Derivative) if isinstance(node.expr, Flux))
+        expression = expression.xreplace({flux: _unscaled(flux) for flux in fluxes})
         forms = dict.fromkeys(map(self.gathered, (expression, expanded(expression))))
         return min(forms, key=_length)
 
@@ -111,7 +120,7 @@ class Operators:
     def _contracted(self, total: Expr) -> Expr:
         terms = dict.fromkeys(Add.make_args(total))
         found = []
-        for term in list(terms):
+        for term in sorted(terms, key=_order, reverse=True):
             for operator, parts in self._proposals(term) if term in terms else ():
                 if len(parts) < len(self.space) or not self._allowed(operator):
                     continue
@@ -128,55 +137,51 @@ class Operators:
             return False
         return self._declared.shadowed.isdisjoint(names)
 
-    def _proposals(self, term: Expr) -> Iterator[tuple[Expr, Sequence[Expr]]]:
-        """Operators with their terms, of which the first is a factor of `term`."""
+    def _proposals(self, term: Expr) -> Iterator[Proposal]:
+        """The larger operators come first, since they hold smaller ones."""
         factors = [base for factor in Mul.make_args(term) for base in _repeated(factor)]
-        x = self.space[0]
-        for factor in factors:
-            body, along = jet(factor)
-            if isinstance(body, Flux):
-                yield from self._divergences(body.body) if along == (x,) else ()
-            elif along.count(x) >= 4:
-                inner = self._without(factor, 4)
-                pairs = itertools.combinations_with_replacement(self.space, 2)
-                parts = [(1 if a == b else 2) * _slope(inner, (a, a, b, b)) for a, b in pairs]
-                yield Operator("lap", Operator("lap", inner)), parts
-        for first, second in itertools.permutations(factors, 2):
-            if not isinstance(jet(second)[0], Flux) and first == normal(0) and jet(second)[1].count(x) >= 3:
-                inner = self._without(second, 3)
-                slopes = enumerate(self.space)
-                parts = [normal(axis) * _slope(inner, (a, b, b)) for axis, a in slopes for b in self.space]
-                yield Operator("dn", Operator("lap", inner)), parts
-        for first, second in itertools.combinations(factors, 2):
+        plain = [factor for factor in factors if not isinstance(jet(factor)[0], Flux)]
+        for body, along in map(jet, factors):
+            if isinstance(body, Flux) and len(along) == 1 and along[0] in self.space:
+                yield from self._divergences(body.body, *along)
+        for coefficient, derivative in itertools.product([sympy.S.One, *plain], plain):
+            yield from self._compounds(coefficient, derivative)
+        for first, second in itertools.combinations(plain, 2):
             for a, b in itertools.product(self._vectors(first), self._vectors(second)):
                 if len(a.components) == len(b.components):
                     yield _dot(a.whole, b.whole), list(map(Mul, a.components, b.components))
-        for factor in factors:
-            body, along = jet(factor)
-            if x in along and not isinstance(body, Flux):
-                for vector in self._vectors(self._without(factor, 1)):
-                    if len(vector.components) == len(self.space):
-                        is_gradient = isinstance(vector.whole, Operator) and vector.whole.name == "grad"
-                        operator = (
-                            Operator("lap", *vector.whole.operands) if is_gradient else Operator("div", vector.whole)
-                        )
-                        yield operator, list(map(differentiate, vector.components, self.space))
-
-    def _divergences(self, flux: Expr) -> Iterator[tuple[Expr, Sequence[Expr]]]:
-        """`div(k*grad(u))`, for the first component of a flux that jumps."""
-        for factor in Mul.make_args(flux):
-            scale = flux / factor
-            for vector in self._vectors(factor):
-                if len(vector.components) == len(self.space):
-                    slopes = zip(vector.components, self.space, strict=True)
-                    parts = [sympy.Derivative(Flux(scale * part), x) for part, x in slopes]
-                    yield Operator("div", scale * vector.whole), parts
-
-    def _without(self, derivative: Expr, count: int) -> Expr:
-        """What a derivative is the `count`th derivative of, along the first axis."""
-        body, along = jet(derivative)
         x = self.space[0]
-        return _slope(body, [*[x] * (along.count(x) - count), *(other for other in along if other != x)])
+        for inner in (_without(factor, x, 1) for factor in plain if x in jet(factor)[1]):
+            for whole, components in self._vectors(inner):
+                if len(components) == len(self.space):
+                    operator = Operator("lap", *whole.operands) if _is_gradient(whole) else Operator("div", whole)
+                    yield operator, list(map(differentiate, components, self.space))
+
+    def _compounds(self, coefficient: Expr, derivative: Expr) -> Iterator[Proposal]:
+        """`lap(lap(u))`, `dn(lap(u))` and `div(k*grad(u))`."""
+        space, x = self.space, self.space[0]
+        order = jet(derivative)[1].count(x)
+        if coefficient == 1 and order >= 4:
+            u, pairs = _without(derivative, x, 4), itertools.combinations_with_replacement(space, 2)
+            yield Operator("lap", Operator("lap", u)), [(1 + (a != b)) * _slope(u, (a, a, b, b)) for a, b in pairs]
+        elif coefficient == normal(0) and order >= 3:
+            u = _without(derivative, x, 3)
+            parts = [normal(axis) * _slope(u, (a, b, b)) for axis, a in enumerate(space) for b in space]
+            yield Operator("dn", Operator("lap", u)), parts
+        elif isinstance(coefficient, AppliedUndef) and order >= 2:
+            u = _without(derivative, x, 2)
+            if drifts := [drift for a in space if (drift := differentiate(coefficient, a) * differentiate(u, a)) != 0]:
+                parts = [coefficient * _slope(u, (a, a)) for a in space]
+                yield Operator("div", coefficient * Operator("grad", u)), parts + drifts
+
+    def _divergences(self, flux: Expr, x: sympy.Symbol) -> Iterator[Proposal]:
+        """`div(k*grad(u))`, from a component of the flux that jumps along its own axis."""
+        for factor in Mul.make_args(flux):
+            if x in jet(factor)[1]:
+                scale, inner = flux / factor, _without(factor, x, 1)
+                axes = sorted(self.space, key=lambda other: other != x)
+                parts = [conserving_derivative(self._problem, scale * differentiate(inner, a), a) for a in axes]
+                yield Operator("div", scale * Operator("grad", inner)), parts
 
     def _vectors(self, first: Expr) -> Iterator[Vector]:
         """The vectors whose first component this is."""
@@ -186,7 +191,7 @@ class Operators:
                 whole = Operator("diff", named.whole, *along) if along else named.whole
                 yield Vector(whole, tuple(_slope(part, along) for part in named.components))
             if self.space and self.space[0] in along:
-                inner = self._without(first, 1)
+                inner = _without(first, self.space[0], 1)
                 yield Vector(Operator("grad", inner), tuple(differentiate(inner, x) for x in self.space))
         elif isinstance(first, Operator) and first.name in ("lap", "dn"):
             for inner in self._vectors(*first.operands):
@@ -198,7 +203,7 @@ class Operators:
 
     def _matrix_products(self, fixed: Expr, varied: Expr) -> Iterator[Vector]:
         """`dot(grad(v), b)` from its first row, and `dot(b, grad(v))` from its first column."""
-        if isinstance(varied, Operator) and varied.name == "grad":
+        if _is_gradient(varied):
             for vector in self._vectors(*varied.operands):
                 rows = tuple(_dot(fixed, Operator("grad", part)) for part in vector.components)
                 yield Vector(Operator("dot", Operator("grad", vector.whole), fixed), rows)
@@ -217,6 +222,16 @@ class Operators:
         if leaf in self._abbreviations and len(components) != self._declared.sizes.get(name, len(self.space)):
             return None
         return Vector(sympy.Symbol(name, real=True), components)
+
+
+def _unscaled(derivative: sympy.Derivative) -> Expr:
+    """The derivative of a flux, with the flux's number in front."""
+    number, flux = derivative.expr.body.as_coeff_Mul()
+    return number * sympy.Derivative(Flux(flux), *derivative.variable_count)
+
+
+def _order(term: Expr) -> int:
+    return max(len(jet(factor)[1]) for factor in Mul.make_args(term))
 
 
 def _repeated(factor: Expr) -> list[Expr]:

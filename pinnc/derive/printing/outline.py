@@ -65,6 +65,8 @@ def _objectives(speller: Speller) -> Iterator[Line]:
     for objective in problem.objectives:
         speller.where = objective.span
         weight, root = objective.integrand.as_independent(*_solved(problem), as_Add=False)
+        content, root = root.as_content_primitive()
+        weight *= content
         weight, integrand = (weight**2, root**2) if objective.squared else (weight, root)
         if weight.free_symbols - set(problem.parameters):
             weight, integrand = 1, weight * integrand

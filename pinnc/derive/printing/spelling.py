@@ -14,10 +14,10 @@ from pinnc.derive.printing.declared import Declared
 from pinnc.derive.printing.numerals import fraction
 from pinnc.derive.printing.operators import NORMAL, Operator, Operators
 from pinnc.derive.printing.regions import Regions, parsed
+from pinnc.derive.sites import indicator
 from pinnc.diagnostics import Span, error
 from pinnc.geometry import Where, Whole
 from pinnc.model import nodes
-from pinnc.model.formulas import from_formula
 from pinnc.model.problem import Problem
 from pinnc.model.shapes import is_straight
 from pinnc.syntax import tree, unparse
@@ -69,7 +69,7 @@ class Speller:
             case sympy.Add():
                 return self._sum(node)
             case sympy.Number() | sympy.Mul() | sympy.Pow():
-                return self._product(node)
+                return self._product(*_signed(node))
             case sympy.Derivative():
                 return self._derivative(*jet(node))
             case Operator() if node.name == "diff":
@@ -109,8 +109,8 @@ class Speller:
         regions = [control.region for control in (*problem.functions, *(pair[0] for pair in problem.eliminated))]
         regions += [integral.region for integral in problem.cost.expression.atoms(nodes.Over)] if problem.cost else []
         for region in regions:
-            if isinstance(region, Where) and region.text:
-                yield from_formula(region.condition, problem.coordinates), parsed(region.text)
+            if isinstance(region, Where) and region.text and region.region == Whole():
+                yield indicator(problem, region).args[0].cond, parsed(region.text)
 
     def _built_in(self, name: str) -> tree.Name:
         if name in self.declared.shadowed:
@@ -160,17 +160,17 @@ class Speller:
     def _sum(self, total: Add) -> tree.Expression:
         entries = []
         for term in total.args:
-            coefficient, factors = term.as_coeff_mul(rational=False)
-            size = self._factors(abs(coefficient), factors)
-            entries.append(([-part for part in self._rank(term)], bool(coefficient < 0), unparse(size), term, size))
+            coefficient, factors = _signed(term)
+            order = [-part for part in self._rank(term)], bool(coefficient < 0)
+            entries.append((*order, unparse(self._factors(sympy.S.One, factors)), coefficient, factors))
         entries.sort(key=lambda entry: entry[:3])
-        if not any(entries[0][0][:2]):  # only an operator is worth a leading minus
+        if not any(entries[0][0][:2]):  # only a derivative is worth a leading minus
             entries.insert(0, entries.pop(next((i for i, entry in enumerate(entries) if not entry[1]), 0)))
-        operands = (self.spelled(entries[0][3]), *(entry[4] for entry in entries[1:]))
-        return tree.Sum(operands, tuple("-" if entry[1] else "+" for entry in entries[1:]))
+        first, *others = (entry[3:] for entry in entries)
+        operands = (self._product(*first), *(self._factors(abs(number), factors) for number, factors in others))
+        return tree.Sum(operands, tuple("-" if number < 0 else "+" for number, _ in others))
 
-    def _product(self, product: Expr) -> tree.Expression:
-        coefficient, factors = product.as_coeff_mul(rational=False) if not product.is_Number else (product, ())
+    def _product(self, coefficient: sympy.Number, factors: Sequence[Expr]) -> tree.Expression:
         size = self._factors(abs(coefficient), factors)
         if coefficient >= 0:
             return size
@@ -221,12 +221,7 @@ class Speller:
     def _integral(self, integral: nodes.Over | nodes.Along) -> tree.Expression:
         problem, body = self.problem, self.expression(integral.integrand)
         if isinstance(integral, nodes.Along):
-            axis = problem.coordinates.index(integral.variable) if integral.variable in problem.coordinates else None
-            limits = integral.lower, integral.upper
-            whole = axis is not None and all(limit.is_number for limit in limits)
-            whole = whole and tuple(map(float, limits)) == (problem.domain.lower[axis], problem.domain.upper[axis])
-            whole = whole and (integral.variable not in problem.space or is_straight(problem.domain, axis))
-            rest = [integral.variable, *([] if whole else limits)]
+            rest = [integral.variable, *([] if self._spans_its_axis(integral) else integral.args[2:])]
             return tree.Call(self._built_in("int"), (body, *map(self.spelled, rest)))
         if integral.region != Whole():
             body = tree.Restricted(body, *self.regions.clauses(integral.region))
@@ -234,6 +229,15 @@ class Speller:
             return tree.Call(self._built_in("int"), (body,))
         self.refuse("an integral over this region at each instant cannot be written", "solve the original file")
         return tree.Call(tree.Name("int"), (body, *map(self.spelled, integral.variables)))
+
+    def _spans_its_axis(self, integral: nodes.Along) -> bool:
+        """Whether `int(EXPR, x)` means these limits."""
+        problem, limits = self.problem, (integral.lower, integral.upper)
+        if integral.variable not in problem.coordinates or not all(limit.is_number for limit in limits):
+            return False
+        domain, axis = problem.domain, problem.coordinates.index(integral.variable)
+        is_whole = tuple(map(float, limits)) == (domain.lower[axis], domain.upper[axis])
+        return is_whole and (axis >= domain.space or is_straight(domain, axis))
 
     def _table(self, table: nodes.Table) -> tree.Expression:
         grid = table.grid
@@ -245,3 +249,13 @@ class Speller:
             read,
         )
         return self._elsewhere(read, dict(zip(coordinates, table.arguments, strict=True)))
+
+
+def _signed(term: Expr) -> tuple[sympy.Number, list[Expr]]:
+    """A term's number and its other factors. A sum that has only minus signs gives its sign to the number."""
+    coefficient, rest = term.as_coeff_Mul()
+    factors = [] if rest == 1 else list(sympy.Mul.make_args(rest))
+    for index, factor in enumerate(factors):
+        if factor.is_Add and all(part.as_coeff_Mul()[0] < 0 for part in factor.args):
+            coefficient, factors[index] = -coefficient, -factor
+    return coefficient, factors
