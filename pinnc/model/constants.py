@@ -83,6 +83,11 @@ def power(base: sympy.Expr, exponent: sympy.Expr) -> sympy.Expr:
     return base**exponent
 
 
+def erfc(argument: sympy.Expr) -> sympy.Expr:
+    """`erfc`, which underflows beyond 28, where mpmath would take seconds or overflow."""
+    return 1 - sympy.sign(argument) if argument.is_Number and abs(argument) > 28 else sympy.erfc(argument)
+
+
 class Facts(NamedTuple):
     exact: Any  # a number or a truth value; None for what is not constant
     rounded: Any
@@ -135,6 +140,8 @@ class Constants:
         if not isinstance(node, sympy.Expr):
             truth = node.func(*(exact if exact[0] == exact[-1] else rounded))
             return Facts(truth, truth, nodes, depth)
+        if isinstance(node, sympy.erfc) and (limit := erfc(*rounded)).is_Integer:
+            return Facts(limit, limit, nodes, depth)
         self._checked(None, node.func(*rounded), nodes, depth)  # before any digits are spent on it
         if node.is_Pow or isinstance(node, sympy.exp):
             value = power(*exact) if node.is_Pow else power(sympy.E, *exact)

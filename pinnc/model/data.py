@@ -8,7 +8,7 @@ import sympy
 from pinnc.datafile import DataFile, read_columns
 from pinnc.diagnostics import error
 from pinnc.geometry import Whole
-from pinnc.model.nodes import Grid
+from pinnc.model.held import Grid
 from pinnc.model.problem import Measured
 from pinnc.model.scope import Scope
 from pinnc.syntax import tree
@@ -87,18 +87,24 @@ def _noise(file: DataFile, rows: np.ndarray, noise: float | str) -> np.ndarray:
 def _points(scope: Scope, file: DataFile, rows: np.ndarray, needed: Sequence[sympy.Symbol]) -> np.ndarray:
     """The points of some rows, with every axis. One that is not needed gets its lowest value."""
     frame = scope.frame
-    lower, upper = frame.domain.lower, frame.domain.upper
-    points = np.tile(lower, (len(rows), 1))
+    points = np.tile(frame.domain.lower, (len(rows), 1))
     for coordinate in needed:
         points[:, frame.coordinates.index(coordinate)] = file.column(coordinate.name, allow_empty=True)[rows]
     if len(bad := rows[np.isnan(points).any(axis=1)]):
         raise file.origin.fault("a coordinate is missing", "fill it in, or remove the row", file.lines[bad[0]])
-    periodic = list(frame.domain.periodic)
-    points[:, periodic] = lower[periodic] + (points - lower)[:, periodic] % (upper - lower)[periodic]
+    points = wrapped(scope, points)
     if len(bad := rows[outside(scope, points, whole_point=set(frame.space) <= set(needed))]):
         hint = "check the units and the names of the columns, or remove the row"
         raise file.origin.fault("this point lies outside the domain", hint, file.lines[bad[0]])
     return points
+
+
+def wrapped(scope: Scope, points: np.ndarray) -> np.ndarray:
+    """The points, with those beyond the ends of a periodic axis moved back by whole periods."""
+    domain = scope.frame.domain
+    lower, upper = domain.lower, domain.upper
+    beyond = np.isin(range(domain.axes), domain.periodic) & ((points < lower) | (points > upper))
+    return np.where(beyond, lower + (points - lower) % (upper - lower), points)
 
 
 def outside(scope: Scope, points: np.ndarray, whole_point: bool) -> np.ndarray:

@@ -11,7 +11,7 @@ from sympy.logic.boolalg import BooleanAtom, BooleanFunction
 
 from pinnc.diagnostics import PinncError, Span, error, suggest
 from pinnc.model import calculus, forms
-from pinnc.model.constants import literal, power, product, shortened
+from pinnc.model.constants import erfc, literal, power, product, shortened
 from pinnc.model.faults import Fault, quoted
 from pinnc.model.limits import MAX_NODES, too_large
 from pinnc.model.names import named_argument
@@ -20,10 +20,11 @@ from pinnc.model.scope import Binding, Scope
 from pinnc.model.tensors import ALGEBRA, Tensor, build, common_shape, described, each, stacked, tensor
 from pinnc.syntax import tree
 
-_SYMPY = ("sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh", "sech", "log", "sqrt", "erf", "erfc")
+_SYMPY = ("sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh", "sech", "log", "sqrt", "erf")
 SCALAR: dict[str, tuple[int, Callable[..., sympy.Expr]]] = {
     **{name: (1, getattr(sympy, name)) for name in _SYMPY},
     **{"exp": (1, functools.partial(power, sympy.E)), "abs": (1, Abs), "sign": (1, sign), "atan2": (2, sympy.atan2)},
+    "erfc": (1, erfc),
 }
 FUNCTIONS = (*SCALAR, *ALGEBRA, *calculus.OPERATORS, *forms.FORMS)
 CONSTANTS = ("pi", "normal", "identity", "inf")

@@ -9,16 +9,15 @@ a value in place of a coordinate use `at`, never `subs` or `xreplace`.
 """
 
 import functools
-import hashlib
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
-import numpy as np
 import sympy
 from sympy.core.function import AppliedUndef
 
 from pinnc.geometry.regions import Region
+from pinnc.model.held import Grid, Held
 
 # A tiny length: the two sides of an interface are read at x ± NUDGE*normal. No user's name holds a space.
 NUDGE = sympy.Symbol("nudge length", positive=True)
@@ -31,29 +30,6 @@ def normal(axis: int) -> sympy.Symbol:
 
 def is_normal(node: sympy.Basic) -> bool:
     return isinstance(node, sympy.Symbol) and node.name.startswith("normal[")
-
-
-class Held(sympy.Atom):
-    """A record carried as an argument of a node, and told from others by its `repr`."""
-
-    __slots__ = ("key", "record")
-    is_commutative = True
-
-    def __new__(cls, record: Any) -> "Held":
-        if isinstance(record, Held):
-            return record
-        held = super().__new__(cls)
-        held.record, held.key = record, repr(record)
-        return held
-
-    def __getnewargs__(self) -> tuple[Any]:
-        return (self.record,)
-
-    def _hashable_content(self) -> tuple[str]:
-        return (self.key,)
-
-    def _sympystr(self, printer: Any) -> str:
-        return self.key
 
 
 def _argument(index: int) -> Any:
@@ -148,25 +124,6 @@ class Along(_Real):
         rates = ((self.upper, differentiate(self.upper, symbol)), (self.lower, -differentiate(self.lower, symbol)))
         ends = (rate * at(self.integrand, {self.variable: end}) for end, rate in rates if rate != 0)
         return sympy.Add(Along(inner, *self.args[1:]), *ends)
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Grid:
-    """One column of a file: `values[i, j, ...]` stands at `knots[0][i]`, `knots[1][j]`, ..., and knots increase.
-
-    It is linear along each axis between knots, and differentiated once along each axis in `slopes`.
-    """
-
-    path: str
-    column: str
-    coordinates: tuple[str, ...]  # the columns that the knots came from
-    knots: tuple[np.ndarray, ...]
-    values: np.ndarray
-    slopes: tuple[int, ...] = ()
-
-    def __repr__(self) -> str:
-        digest = hashlib.sha256(b"".join(array.tobytes() for array in (*self.knots, self.values))).hexdigest()[:16]
-        return f"Grid{self.path, self.column, self.coordinates, self.slopes, digest}"
 
 
 class Table(_Real):

@@ -60,7 +60,7 @@ class Equation:
     origin: str = ""
     singular: tuple[sympy.Expr, sympy.Expr] | None = None  # the sides before Dirac terms became interface conditions
 
-    @property
+    @functools.cached_property
     def residual(self) -> sympy.Expr:
         return self.lhs - self.rhs
 

@@ -10,7 +10,7 @@ import sympy
 from pinnc.diagnostics import Span, error
 from pinnc.formula import evaluate
 from pinnc.geometry import Region, Whole
-from pinnc.model.data import ROUNDING, outside
+from pinnc.model.data import ROUNDING, outside, wrapped
 from pinnc.model.faults import Fault
 from pinnc.model.formulas import to_formula
 from pinnc.model.nodes import Along, At, Over, Table, walk
@@ -119,12 +119,11 @@ class _Reach:
         if len(columns) < len(frame.coordinates):
             return
         points = np.column_stack(columns)
-        for axis in frame.domain.periodic:
-            low, high = frame.bounds[axis]
-            points[:, axis] = low + (points[:, axis] - low) % (high - low)
+        points = wrapped(self.scope, points[np.isfinite(points).all(axis=1)])
         whole_point = set(frame.space) <= node.body.free_symbols
         if (missed := outside(self.scope, points, whole_point)).any():
-            point = dict(zip(frame.coordinates, points[missed][0], strict=True))
+            beyond = abs(points - np.clip(points, frame.domain.lower, frame.domain.upper)).sum(axis=1)
+            point = dict(zip(frame.coordinates, points[missed][beyond[missed].argmax()], strict=True))
             where = ", ".join(f"{name} = {point[name]:g}" for name in frame.free(node.body))
             hint = "keep the place inside, or give the value outside with `if(CONDITION, a, b)`"
             raise Fault(f"a function is read at {where}, outside the domain", hint)

@@ -1,0 +1,50 @@
+"""Plain records that ride inside SymPy expressions."""
+
+import hashlib
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import sympy
+
+
+class Held(sympy.Atom):
+    """A record carried as an argument of a node, and told from others by its `repr`."""
+
+    __slots__ = ("key", "record")
+    is_commutative = True
+
+    def __new__(cls, record: Any) -> "Held":
+        if isinstance(record, Held):
+            return record
+        held = super().__new__(cls)
+        held.record, held.key = record, repr(record)
+        return held
+
+    def __getnewargs__(self) -> tuple[Any]:
+        return (self.record,)
+
+    def _hashable_content(self) -> tuple[str]:
+        return (self.key,)
+
+    def _sympystr(self, printer: Any) -> str:
+        return self.key
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Grid:
+    """One column of a file: `values[i, j, ...]` stands at `knots[0][i]`, `knots[1][j]`, ..., and knots increase.
+
+    It is linear along each axis between knots, and differentiated once along each axis in `slopes`.
+    """
+
+    path: str
+    column: str
+    coordinates: tuple[str, ...]  # the columns that the knots came from
+    knots: tuple[np.ndarray, ...]
+    values: np.ndarray
+    slopes: tuple[int, ...] = ()
+
+    def __repr__(self) -> str:
+        digest = hashlib.sha256(b"".join(array.tobytes() for array in (*self.knots, self.values))).hexdigest()[:16]
+        return f"Grid{self.path, self.column, self.coordinates, self.slopes, digest}"
