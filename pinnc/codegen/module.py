@@ -61,6 +61,8 @@ class Module:
             body = self._translator.translate(substitute(sympy.S(expression), self._eliminated))
         except NotComputable as fault:
             raise error(fault.args[0], where, fault.args[1]) from None
+        except RecursionError:
+            raise error("this nests too deeply", where, "simplify it, or make a part of it a field") from None
         name = self._names.of(object(), label if label.startswith(kind) else f"{kind} {label}")
         readings = [self._translator.readings[node] for place, node in inputs(body).items() if place[0] == "reads"]
         reads = tuple(

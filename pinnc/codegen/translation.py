@@ -21,6 +21,7 @@ from pinnc.spec import Derivative
 
 GAUSS_NODES = 32
 MOST_PANELS = 64
+MOST_CALLS = 16  # a longer chain of abbreviations is written out, so that Python's stack stays short
 MOST_NODES = GAUSS_NODES**3
 # Nodes whose values and slopes are finite wherever their arguments are.
 _TAME = (sympy.Atom, sympy.Add, sympy.Mul, sympy.sin, sympy.cos, sympy.tanh, sympy.atan, sympy.Abs, sympy.sign)
@@ -70,12 +71,15 @@ class Translator:
     abbreviations: dict[sympy.Expr, Abbreviation] = field(default_factory=dict)
     tables: dict[str, Grid] = field(default_factory=dict)
     rules: dict[str, np.ndarray] = field(default_factory=dict)
+    depths: dict[sympy.Expr, int] = field(default_factory=dict)  # of the chain of abbreviations under each
 
     def __post_init__(self) -> None:
         for axis, coordinate in enumerate(self.problem.coordinates):
             self.declare(coordinate, Input("point", axis))
         for axis in range(len(self.problem.space)):
             self.declare(normal(axis), Input("normal", axis))
+        for name, value in self.problem.abbreviations.items():
+            self.depths[name] = 1 + max(self.depths.get(node, 0) for node in walk(value))
 
     def declare(self, symbol: sympy.Symbol, source: Input) -> Code:
         self.variables[symbol] = code(self.names.of(symbol, symbol.name), input=source)
@@ -148,6 +152,8 @@ class _Expression:
             return scope.guarded(self.shared.variables[node])
         if node == NUDGE:
             return code("NUDGE")
+        if self.shared.depths.get(name, 0) > MOST_CALLS:
+            return self.visit(self.problem.written_out(node), scope)
         if name in self.problem.abbreviations:
             return self._abbreviation(node, scope)
         if isinstance(name, AppliedUndef):

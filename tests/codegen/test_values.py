@@ -140,3 +140,9 @@ def test_an_integral_that_varies_is_summed_inside_the_term():
     assert computed(problem_of(Along(Over(s * x, Slice(1, 2.0), (x, y, t)), s, 0, y))) == pytest.approx(1.37**2 / 4)
     with pytest.raises(PinncError, match="changes with a coordinate"):
         computed(problem_of(Over(u, Where(Whole(), ("less", ("coordinate", 0), ("coordinate", 2))), (x, y))))
+
+
+def test_a_long_chain_of_abbreviations():
+    names = [sympy.Function(f"f{index}", real=True)(x) for index in range(1200)]
+    chain = {name: earlier + 1 for name, earlier in zip(names, [x, *names], strict=False)}
+    assert computed(problem_of(names[-1] + names[3], abbreviations=chain)) == pytest.approx(1204.62)
