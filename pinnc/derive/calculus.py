@@ -133,7 +133,8 @@ def may_jump(expression: Expr, switch: Expr, targets: Collection[Expr]) -> bool:
 
 def conserving_derivative(problem: Problem, expression: Expr, coordinate: sympy.Symbol) -> Expr:
     """The derivative, where the part that jumps along the coordinate stays a `Flux`."""
-    smooth, jumping = [], []
+    smooth: list[Expr] = []
+    jumping: list[Expr] = []
     for term in Add.make_args(expression):
         fixed = [switch for switch in switches(problem.written_out(term)) if not problem.reads(switch)]
         jumps = term.has(Delta) or any(coordinate in switch.free_symbols for switch in fixed)

@@ -30,7 +30,7 @@ class Partition:
 
     def __init__(self, problem: Problem, place: Place, masks: Sequence[Region], patches: Sequence[Region]) -> None:
         self.problem, self.place, self.patches, self.sampler = problem, place, patches, Sampler(problem)
-        self.base = Boundary() if place.wall else Whole()
+        self.base: Region = Boundary() if place.wall else Whole()
         self.ends = tuple(Slice(axis, value) for axis, value in place.ends)
         self.masks = [mask for mask in dict.fromkeys(masks) if mask != Whole()]
         faces = problem.domain.faces() if place.wall else ()
@@ -79,7 +79,8 @@ class Partition:
 
     def _union(self, needed: np.ndarray, allowed: np.ndarray) -> Region | None:
         """A union of named regions that holds the needed nodes, and only allowed ones."""
-        names, parts = [name for name, inside in self.members.items() if allowed[inside].all()], []
+        names = [name for name, inside in self.members.items() if allowed[inside].all()]
+        parts: list[Region] = []
         while names and needed.any():
             best = max(names, key=lambda name: needed[self.members[name]].sum())
             if not needed[self.members[best]].any():
@@ -199,4 +200,5 @@ class Cell:
         nearby = Points(
             at + JITTER * lengths * np.sign(at.mean(axis=0) + 1e-3 * lengths - at), outward + JITTER, weight
         )
-        return sum(abs(self.partition.sampler.on(term, nearby)) for term in sympy.Add.make_args(expanded(expression)))
+        terms = sympy.Add.make_args(expanded(expression))
+        return np.abs([self.partition.sampler.on(term, nearby) for term in terms]).sum(axis=0)

@@ -63,7 +63,7 @@ def constrained(
             raise error(
                 "no adjoint condition can be derived from this condition",
                 condition.equation.span,
-                "it must be solvable, on all of its region, for a field's value or for a derivative across the boundary",
+                "on all of its region, it must determine a field's value or a derivative across the boundary",
             )
         pivot = pivots[0]
         fixed |= {pivot} if len(condition.traces) == 1 else set()

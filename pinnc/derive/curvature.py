@@ -42,7 +42,7 @@ def curvature(
     if all(_convex(problem, part.xreplace(prices), region, directions) for region, part in parts.items()):
         return ()
 
-    solved = [symbol(declared) for declared in (*system.functions, *system.unknowns)]
+    solved = primals(system)
     values = {control.applied: value for control, value in system.eliminated}
     values |= {variation(u): vary(value, solved) for u, value in values.items()}
     return tuple(

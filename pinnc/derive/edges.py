@@ -1,4 +1,4 @@
-"""The terms that integration by parts along a wall leaves on its edges: they cancel, or give conditions of their own."""
+"""What integration by parts along a wall leaves on its edges: terms that cancel, or conditions of their own."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

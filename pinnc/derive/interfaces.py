@@ -250,7 +250,7 @@ class _Interface:
             yield Equation(label, *moment, self.surface, equation.span, origin)
 
     def _moments(self, key: Expr, span: Span) -> list[Expr]:
-        """What must be continuous, like the bending moment in (EI*w'')'', lest the term hold a derivative of a Dirac."""
+        """What must be continuous, like the bending moment in (EI*w'')'', or the term holds a derivative of a Dirac."""
         body, outer = jet(key)
         nested = any(self._is_dirac(node) for node in walk(body, closed=CARRIERS)) if isinstance(body, Flux) else False
         excess = self._count(outer) - (0 if isinstance(body, Flux) else self.kinks[body.name])

@@ -12,7 +12,7 @@ from pinnc.derive.calculus import ELSEWHERE, carriers, leaves
 from pinnc.derive.sites import Site, indicator, integrate, region_axes, restricted, settled, sites
 from pinnc.diagnostics import error
 from pinnc.geometry import Both, Slice, Whole
-from pinnc.model.nodes import substitute
+from pinnc.model.nodes import Over, substitute
 from pinnc.model.problem import Equation, Function, Problem, Stated, Unknown
 
 
@@ -56,16 +56,24 @@ def patch(problem: Problem, declared: Function | Unknown) -> Expr:
 
 def confined(problem: Problem) -> Problem:
     """The problem in which a control on a patch is zero outside it."""
-    patched = {f.applied: patch(problem, f) * f.applied for f in problem.functions if patch(problem, f) != 1}
-    for statement in statements(problem) if patched else ():
-        for read in problem.reads(statement.expression):
-            if read.axes and any(read.function == control.name for control in patched):
+    for control in (function for function in problem.functions if restricted(function.region)):
+        values = {control.applied: patch(problem, control) * control.applied}
+        for statement in statements(problem):
+            if any(read.axes for read in problem.reads(statement.expression) if read.function == control.name):
                 raise error(
-                    f"`{read.function}` acts on a patch, so it jumps and has no derivative",
+                    f"`{control.name}` acts on a patch, so it jumps and has no derivative",
                     statement.span,
                     "let the control act everywhere, and multiply it by `if(inside(...), 1, 0)` in the equation",
                 )
-    return substituted(problem, patched)
+            values |= {node: node for node in statement.expression.atoms(Over) if node.region == control.region}
+        problem = substituted(problem, values)
+        for statement in statements(problem):
+            if statement.expression.has(sympy.zoo, sympy.nan):
+                hint = "integrate this term over the control's own patch"
+                raise error(
+                    f"this is infinite outside the patch of `{control.name}`, where it is 0", statement.span, hint
+                )
+    return problem
 
 
 def statements(problem: Problem) -> Iterator[Stated]:
@@ -131,7 +139,7 @@ def lagrangian(problem: Problem) -> Lagrangian:
         else:
             raise error("this condition needs its own multiplier on each part", equation.span, "state it part by part")
 
-    taken = {*problem.declared, *problem.adjoint_names}
+    taken = {*problem.names, *problem.adjoint_names}
     names = _adjoint_names(problem, [equation for equation, _ in interior], taken)
     names |= _fresh_names([equation.label for equation, _ in distant], ("mu", "lambda"), taken)
     multipliers, terms = {}, [problem.minimize]
@@ -150,19 +158,18 @@ def lagrangian(problem: Problem) -> Lagrangian:
 
 def _levels(problem: Problem) -> list[Equation]:
     """The conditions that only fix the level of a field such as a pressure. Their multipliers are zero."""
-    levels, targets = [], primals(problem)
+    levels: dict[str, Equation] = {}
     for equation in problem.equations:
         reads = problem.reads(equation.residual)
-        if len(reads) != 1 or reads[0].axes or len(leaves(equation.residual) & targets.keys()) != 1:
+        if len(reads) != 1 or reads[0].axes or len(leaves(equation.residual) & primals(problem).keys()) != 1:
             continue
         slices = equation.region.parts if isinstance(equation.region, Both) else [equation.region]
         free = free_axes(problem, equation.residual) - {part.axis for part in slices if isinstance(part, Slice)}
-        if all(axis >= problem.domain.space for axis in free) and reads[0].function not in {
-            problem.reads(level.residual)[0].function for level in levels
-        }:
+        if all(axis >= problem.domain.space for axis in free):
             others = [other.expression for other in statements(problem) if other.expression != equation.residual]
-            levels += [equation] if reads[0].function in only_differentiated(problem, others) else []
-    return levels
+            if reads[0].function in only_differentiated(problem, others):
+                levels[reads[0].function] = equation
+    return list(levels.values())
 
 
 def _multiplier(problem: Problem, name: str, equation: Equation, site: Site) -> Function | Unknown:

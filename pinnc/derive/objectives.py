@@ -14,7 +14,7 @@ from pinnc.derive.interfaces import exposed, with_interfaces
 from pinnc.derive.lagrangian import confined, primals
 from pinnc.derive.sampling import Sampler, nodes
 from pinnc.derive.sites import exact, extent
-from pinnc.diagnostics import error
+from pinnc.diagnostics import Span, error
 from pinnc.geometry import Region, Whole
 from pinnc.model.nodes import Along, Maximum, Over
 from pinnc.model.problem import Objective, Problem
@@ -51,12 +51,17 @@ def violations(problem: Problem) -> Iterator[tuple[Objective, bool]]:
     for equation in problem.equations:
         part = Objective(equation.label, equation.residual, equation.region, equation.span, squared=True, penalty=True)
         yield part, equation.region == Whole()
-    excesses = [(f"bound {n}", bound.expression, None, bound.span) for n, bound in enumerate(problem.bounds, 1)]
+    for number, bound in enumerate(problem.bounds, 1):
+        yield _excess(f"bound {number}", bound.expression, None, bound.span), False
     for f in problem.functions:
-        excesses.append((f"lower {f.name}", f.lower - f.applied, f.region, f.span) if f.lower != -sympy.oo else None)
-        excesses.append((f"upper {f.name}", f.applied - f.upper, f.region, f.span) if f.upper != sympy.oo else None)
-    for label, excess, region, span in filter(None, excesses):
-        yield Objective(label, Maximum(excess, 0), region, span, squared=True, penalty=True), False
+        if f.lower != -sympy.oo:
+            yield _excess(f"lower {f.name}", f.lower - f.applied, f.region, f.span), False
+        if f.upper != sympy.oo:
+            yield _excess(f"upper {f.name}", f.applied - f.upper, f.region, f.span), False
+
+
+def _excess(label: str, excess: Expr, region: Region | None, span: Span) -> Objective:
+    return Objective(label, Maximum(excess, 0), region, span, squared=True, penalty=True)
 
 
 def _with_cost(stated: Problem) -> Problem:
@@ -92,7 +97,7 @@ def _parts(problem: Problem, expression: Expr, region: Region | None) -> Iterato
 
 def _spread(problem: Problem, integral: Expr) -> Expr | None:
     """For an integral over whole axes such as `int(u^2, t)`, what has the same integral over the whole domain."""
-    lengths = []
+    lengths: list[float] = []
     while isinstance(integral, Along) and integral.variable in problem.coordinates:
         lower, upper = extent(problem, problem.coordinates.index(integral.variable))
         limits = [problem.written_out(limit).xreplace(problem.parameters) for limit in integral.args[2:]]

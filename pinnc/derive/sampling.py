@@ -160,6 +160,8 @@ class Sampler:
                     )
                 case sympy.Number() | sympy.NumberSymbol():
                     return np.float64(node)
+                case sympy.zoo:
+                    return np.float64(np.nan)
                 case sympy.true | sympy.false:
                     return np.bool_(bool(node))
                 case AppliedUndef() | sympy.Derivative():

@@ -204,7 +204,7 @@ class Stationarity:
             if not Rows(cell, regular, self.adjoints, ()).is_zero(form[trace], trace.target):
                 declared, name = self.targets[trace.target], trace.target.name
                 raise error(
-                    f"`{name}` is read on the boundary, or at an end of time, where no derivative of it gives that meaning",
+                    f"`{name}` is read on the boundary or at an end of time, where no derivative of it ties it down",
                     declared.span if declared.role == "control" else self.span,
                     f"declare where it acts, as in `control {name} on boundary`, or price its derivatives"
                     if declared.role == "control"

@@ -235,8 +235,14 @@ class _Claims:
         gradient = unfold_fluxes(own.row.lhs) if own else condition.slope
         slope = gradient - condition.weight * sign(condition.value - condition.kink)
         residual = equation.residual / (condition.step if condition.plain else 1) if equation else sympy.S.Zero
-        parts = (condition.value, slope / condition.step, condition.weight / condition.step, condition.kink, residual)
-        parts = [substitute(part, self.definitions) for part in (*parts, condition.lower, condition.upper)]
+        stated_parts = (
+            condition.value,
+            slope / condition.step,
+            condition.weight / condition.step,
+            condition.kink,
+            residual,
+        )
+        parts = [substitute(part, self.definitions) for part in (*stated_parts, condition.lower, condition.upper)]
         trials = []
         for seed in range(40):
             sampler = Sampler(self.derived, seed, spread=seed / 6)

@@ -147,7 +147,8 @@ KNOWN = {
     ),
     "number": (
         LINE,
-        "field y; unknown g = 0 in [0, 1]; minimize 1/2*int((y - y_d)^2) + g^2; y'' = y; y = g at x = 0; y = 0 at x = 1",
+        "field y; unknown g = 0 in [0, 1]; minimize 1/2*int((y - y_d)^2) + g^2; "
+        "y'' = y; y = g at x = 0; y = 0 at x = 1",
         "field y, p; unknown g = 0; p'' - p = y - y_d; p = 0 on boundary; g = clip(int(p_x at x = 0)/2, 0, 1)",
     ),
     "clamped plate": (
