@@ -60,6 +60,7 @@ class Definitions:
         faults.stop_if_any()
         self.scope = Scope(self.names, folder if callable(folder) else Path(folder).joinpath)
         self.lowering = Lowering(self.scope)
+        self._ordered: set[str] = set()
         self.sizes = Sizes(self.names, self._terms, self._length)
         extents = [s for s in program.statements if isinstance(s, tree.Domain | tree.Time | tree.RangedParam)]
         needed = [n.text for s in extents for node in getattr(s, "extents", [s]) for n in self.names.mentions(node)]
@@ -70,7 +71,7 @@ class Definitions:
         self.define(name for name, declared in self.names.declared.items() if declared.kind != "report")
 
     def define(self, roots: Iterable[str]) -> None:
-        for declaration in self.names.in_order(roots, set(self.scope.lowered), self.faults):
+        for declaration in self.names.in_order(roots, self._ordered, self.faults):
             with self.faults.gathered(declaration.name.span):
                 try:
                     self._define(declaration)

@@ -60,11 +60,12 @@ def to_formula(expression: sympy.Basic, coordinates: Sequence[sympy.Symbol]) -> 
                 return ("min", ("max", *map(visit, node.args[:2])), visit(node.args[2]))
             case sympy.erfc():
                 return ("add", 1.0, ("mul", -1.0, ("erf", visit(node.args[0]))))
+        operands = node.args
         if node.func in _RECIPROCALS:
-            return ("pow", (_RECIPROCALS[node.func], visit(node.args[0])), -1.0)
+            return ("pow", (_RECIPROCALS[node.func], visit(operands[0])), -1.0)
         for name, kind in _NODES.items():
             if isinstance(node, kind):
-                return (name, *map(visit, node.args))
+                return (name, *map(visit, operands))
         raise ValueError(f"{type(node).__name__} has no closed form")
 
     return visit(expression)

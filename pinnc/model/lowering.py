@@ -86,7 +86,6 @@ class _Statements:
         )
         declared = frozenset(self.scope.names.declared)
         adjoint_names = self._name_adjoints()
-        self.definitions.define(self.scope.names.of_kind("report"))
         self._lower(self.of_kind(_LATE))
         check_keys(self.program, self.faults)
         self.faults.stop_if_any()
@@ -116,6 +115,8 @@ class _Statements:
 
     def _lower(self, statements: list[tree.Statement]) -> None:
         for statement in statements:
+            reports = self.scope.names.of_kind("report")
+            self.definitions.define(name.text for name in self._mentions(statement) if name.text in reports)
             with self.faults.gathered(statement.span):
                 self.definitions.sizes.count(statement)
                 match statement:

@@ -94,7 +94,7 @@ def _region(lowering: Lowering, node: tree.Expression) -> Region:
             return Boundary(text="boundary")
         case tree.Call(tree.Name("boundary")):
             (shape,) = lowering.arguments(node, 1, usage="boundary(SHAPE)")
-            return Boundary(lower_shape(lowering, shape, len(lowering.space("boundary"))), unparse(node))
+            return Boundary(lower_shape(lowering, shape, len(lowering.space("boundary"))), _text(lowering, node))
         case tree.Name(text) if text in names.of_kind("region"):
             return lowering.meaning(node)
         case tree.Name(text) if text in names.of_kind("shape"):
@@ -122,6 +122,11 @@ def _region(lowering: Lowering, node: tree.Expression) -> Region:
         case tree.Restricted(body, None, condition):
             return placed(lowering, body, condition)
     raise error(f"{quoted(node)} is not a region", node.span, _REGION_HINT)
+
+
+def _text(lowering: Lowering, node: tree.Expression) -> str:
+    """The user's spelling, unless it may hold names that mean nothing outside a sum or a `let`."""
+    return "" if lowering.local else unparse(node)
 
 
 def _either(lowering: Lowering, operands: tuple[tree.Expression, ...]) -> Region:
@@ -153,4 +158,4 @@ def _restricted(lowering: Lowering, region: Region, node: tree.Expression) -> Re
     except ValueError:
         hint = "use only coordinates and `param`s; for a condition on anything else write `if(CONDITION, a, b)`"
         raise error("a region's condition must be a formula in the coordinates", node.span, hint) from None
-    return Where(region, formula, "" if lowering.local else unparse(node))
+    return Where(region, formula, _text(lowering, node))

@@ -201,3 +201,10 @@ def test_any_program_lowers_or_gives_a_diagnostic(text):
     else:
         assert len({equation.label for equation in problem.equations}) == len(problem.equations)
         assert not any(equation.residual.has(sympy.nan, sympy.zoo, sympy.I) for equation in problem.equations)
+
+
+def test_a_report_is_a_name_like_any_other():
+    problem = lowered(ROD + "report double = 2*mass\nreport mass = int(u)\nmass = 1\n")
+    mass = problem.over(function("u", x), Whole())
+    assert {name: stated.expression for name, stated in problem.reports.items()} == {"double": 2 * mass, "mass": mass}
+    assert problem.equations[-1].residual == mass - 1
