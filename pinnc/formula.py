@@ -45,7 +45,10 @@ NUMPY: Operations = {
 
 
 def evaluate(
-    formula: Formula, coordinates: Sequence[Any] | np.ndarray, parameters: Mapping[str, Any], operations: Operations = NUMPY
+    formula: Formula,
+    coordinates: Sequence[Any] | np.ndarray,
+    parameters: Mapping[str, Any],
+    operations: Operations = NUMPY,
 ) -> Any:
     """The formula's value, where `coordinates[axis]` holds that coordinate at every point."""
 

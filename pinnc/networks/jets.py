@@ -224,7 +224,9 @@ def _on_jets(lift: Callable[[Any], Jet]) -> Operations:
     """The operations of a formula, for jets."""
 
     def either(condition: Any, met: Any, unmet: Any) -> Jet:
-        return lift(met).like(np.where(condition, a, b) for a, b in zip(lift(met).parts, lift(unmet).parts, strict=True))
+        return lift(met).like(
+            np.where(condition, a, b) for a, b in zip(lift(met).parts, lift(unmet).parts, strict=True)
+        )
 
     def on_values(name: str) -> Callable[..., Any]:
         return lambda *operands: NUMPY[name](*(lift(operand).value for operand in operands))

@@ -1,0 +1,110 @@
+"""From a `Problem` to a `Plan`: every `auto` setting, worked out from the equations and the shape."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from pinnc.formula import Formula
+from pinnc.model.problem import Function, Problem
+from pinnc.plan import inputs, kinks
+from pinnc.plan.aids import Aid, mul
+from pinnc.plan.corners import corners
+from pinnc.plan.layers import find_layers, small_parameter
+from pinnc.plan.operators import Operators
+from pinnc.plan.stages import stages
+from pinnc.plan.waves import waves
+from pinnc.spec import Network, Plan, Settings, Stage
+
+
+def make_plan(problem: Problem, settings: Settings) -> Plan:
+    operators = Operators(problem)
+    small = _small(operators, settings)
+    layers = find_layers(operators, small)
+    ratio: Formula = 1.0 if small is None else mul(1 / operators.numbers[small], ("parameter", small))
+    radians, fast_waves = waves(operators)
+    needed = list(kinks.interfaces(operators))  # the conditions at an interface rely on these, whatever the features
+    aids = [
+        *(layer.aid(ratio) for layer in layers),
+        *fast_waves,
+        *kinks.switched_data(operators),
+        *kinks.table_knots(operators),
+        *kinks.rough_starts(operators),
+        *corners(operators),
+    ]
+    networks = {
+        function.name: _network(operators, function, settings, radians, needed, aids, small)
+        for function in problem.functions
+    }
+    aided = any(settings.function_features.get(name, settings.features).name == "auto" for name in networks)
+    used = [*needed, *aids] if aided else needed
+    foci = list(dict.fromkeys(focus for aid in used for focus in aid.foci))
+    schedule = stages(operators, settings.continuation, small, layers, foci)
+    notes = [aid.note for aid in used if aid.features or aid.pieces or aid.foci]
+    notes += [*_describe_networks(networks), *_describe_stages(schedule)]
+    return Plan(networks, schedule, settings, tuple(dict.fromkeys(notes)))
+
+
+def _small(operators: Operators, settings: Settings) -> str | None:
+    if settings.small.name != "auto":
+        return settings.small.arguments.get("name")
+    choices = [settings.continuation, settings.features, *settings.function_features.values()]
+    if any(choice.name in ("geometric", "two_scale") for choice in choices):
+        return small_parameter(operators, thin=1.0)
+    return small_parameter(operators)
+
+
+def _network(
+    operators: Operators,
+    function: Function,
+    settings: Settings,
+    radians: np.ndarray,
+    needed: Sequence[Aid],
+    aids: Sequence[Aid],
+    small: str | None,
+) -> Network:
+    choice = settings.function_features.get(function.name, settings.features)
+    automatic = choice.name == "auto"
+    features = inputs.coordinates(operators, function, radians if automatic else 0 * radians)
+    if choice.name == "fourier":
+        features += inputs.fourier(features, choice, np.random.default_rng(settings.seed))
+    elif choice.name == "two_scale":
+        features += inputs.two_scale(operators, function, choice, small)
+    extra, pieces = inputs.aids_for(operators, function, [*needed, *aids] if automatic else needed)
+    formulas, spread = zip(*features, *extra, strict=True)
+    shape = settings.networks.get(function.name, settings.network)
+    if shape.name != "auto":
+        return Network(formulas, spread, tuple(pieces), shape.name, **shape.arguments)
+    width, depth = _first_size(operators, function, max(spread), settings)
+    return Network(formulas, spread, tuple(pieces), width=width, depth=depth)
+
+
+def _first_size(operators: Operators, function: Function, spread: float, settings: Settings) -> tuple[int, int]:
+    """Width and depth. Under Gauss-Newton a network starts small, and the trainer widens it if it must."""
+    if settings.optimizer[-1].name in ("adam", "lbfgs"):
+        return 48, 4
+    axes = len(function.applied.args)
+    if axes == 1:
+        return round(12 * math.sqrt(spread)), 2
+    if spread > 1.4 or axes > 4:
+        return min(round(16 * math.sqrt(spread)) + axes - 2, 48), 2
+    return 12 + 2 * (axes - 1), 3
+
+
+def _describe_networks(networks: dict[str, Network]) -> list[str]:
+    shapes: dict[str, list[str]] = {}
+    for name, network in networks.items():
+        shape = f"{network.architecture} {network.depth} x {network.width} on {len(network.features)} inputs"
+        shapes.setdefault(shape, []).append(name)
+    return [f"{', '.join(names)}: {shape}" for shape, names in shapes.items()]
+
+
+def _describe_stages(schedule: Sequence[Stage]) -> list[str]:
+    first, last = schedule[0], schedule[-1]
+    if first.horizon < 1:
+        return [f"marching through time in {len(schedule)} stages"]
+    return [
+        f"continuation in {name} from {value:.3g} to {last.parameters[name]:.3g} in {len(schedule)} stages"
+        for name, value in first.parameters.items()
+        if first is not last
+    ]

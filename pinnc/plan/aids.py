@@ -1,0 +1,48 @@
+"""What the planner gives a network to meet one difficulty, and the algebra in which it is written."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from pinnc.formula import Formula
+from pinnc.geometry import Focus
+
+
+@dataclass(frozen=True)
+class Aid:
+    """Extra inputs, closed-form pieces with trained coefficients, and places where points must crowd."""
+
+    note: str
+    features: tuple[Formula, ...] = ()
+    pieces: tuple[Formula, ...] = ()
+    foci: tuple[Focus, ...] = ()
+    owners: frozenset[str] | None = None  # the functions that need it most; those coupled to them feel it weakly
+    only: str | None = None  # the one function that it is for
+
+
+def add(*terms: Formula) -> Formula:
+    return ("add", *terms)
+
+
+def mul(*factors: Formula) -> Formula:
+    return ("mul", *factors)
+
+
+def power(base: Formula, exponent: float) -> Formula:
+    return ("pow", base, float(exponent))
+
+
+def measured_from(axis: int, origin: float, unit: float = 1.0) -> Formula:
+    """`(x - origin)/unit`."""
+    return mul(1 / float(unit), add(("coordinate", axis), -float(origin)))
+
+
+def axes_of(formula: Formula) -> set[int]:
+    if not isinstance(formula, tuple) or formula[0] == "parameter":
+        return set()
+    return {formula[1]} if formula[0] == "coordinate" else set().union(*map(axes_of, formula[1:]))
+
+
+def spelled(point: Sequence[float] | np.ndarray) -> str:
+    return f"({', '.join(f'{value + 0.0:.4g}' for value in point)})"

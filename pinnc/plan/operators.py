@@ -1,0 +1,116 @@
+"""The equations as the planner sees them: for each, the coefficient of every derivative, as a closed form."""
+
+import functools
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import sympy
+from sympy.core.function import AppliedUndef
+
+from pinnc.formula import Formula, evaluate
+from pinnc.geometry import Region
+from pinnc.model.formulas import to_formula
+from pinnc.model.nodes import NUDGE, Along, At, Over, Table, differentiate, is_normal, walk
+from pinnc.model.problem import Problem, Read
+
+OPAQUE = (sympy.Derivative, AppliedUndef, At, Over, Along, Table)
+
+
+@dataclass(frozen=True, eq=False)
+class Operator:
+    """One equation. In its formulas a read is a parameter, and what is not local counts as 0."""
+
+    region: Region
+    expression: sympy.Expr  # written out
+    residual: Formula
+    coefficients: Mapping[Read, Formula]
+    interior: bool
+
+    @property
+    def order(self) -> int:
+        return max((len(read.axes) for read in self.coefficients), default=0)
+
+
+def _name(read: Read) -> str:
+    return f"{read.function} {read.axes}"
+
+
+class Operators:
+    """A problem's equations, and the means to take their coefficients at points."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem, self.domain = problem, problem.domain
+        self.rng = np.random.default_rng(0)  # the plan does not depend on the seed
+        self.lengths = np.asarray(self.domain.upper) - np.asarray(self.domain.lower)
+        self.numbers = {symbol.name: float(value) for symbol, value in problem.parameters.items()}
+        self.numbers |= {unknown.symbol.name: unknown.guess for unknown in problem.unknowns}
+        stated = [(equation.region, equation.residual) for equation in problem.equations]
+        stated += [(objective.region, objective.integrand) for objective in problem.objectives if objective.penalty]
+        self.all = [self._operator(region, residual) for region, residual in stated if region is not None]
+        self.interior = [operator for operator in self.all if operator.interior]
+        self.conditions = [op for op in self.all if not op.interior and not op.expression.has(NUDGE)]
+        costs = [problem.written_out(objective.integrand) for objective in problem.objectives if not objective.penalty]
+        self.expressions = [operator.expression for operator in self.all] + costs
+
+    def _operator(self, region: Region, residual: sympy.Expr) -> Operator:
+        problem = self.problem
+        expression = problem.written_out(residual)
+        reads: dict[Read, sympy.Symbol] = {}
+        stand_ins: dict[sympy.Basic, sympy.Basic] = {}
+        for node in walk(expression, closed=OPAQUE):
+            if isinstance(node, sympy.Derivative | AppliedUndef):
+                (read,) = problem.reads(node)
+                stand_ins[node] = reads[read] = sympy.Symbol(_name(read), real=True)
+            elif isinstance(node, Table):
+                stand_ins[node] = sympy.Float(np.abs(node.grid.values).mean())
+            elif isinstance(node, OPAQUE):
+                stand_ins[node] = sympy.Symbol(f"elsewhere {len(stand_ins)}", real=True)
+        local = expression.xreplace(stand_ins)
+        coefficients = {read: self.formula(differentiate(local, symbol)) for read, symbol in reads.items()}
+        interior = self.domain.dimension(region) == self.domain.axes - len(self.domain.ranges)
+        return Operator(region, expression, self.formula(local), coefficients, interior)
+
+    def formula(self, expression: sympy.Basic) -> Formula:
+        return to_formula(expression, self.problem.coordinates)
+
+    def is_known(self, expression: sympy.Basic) -> bool:
+        """Whether it is a closed form in the coordinates and parameters, with at least one coordinate."""
+        symbols, coordinates = expression.free_symbols, set(self.problem.coordinates)
+        closed = not expression.has(*OPAQUE) and not any(map(is_normal, symbols))
+        return closed and bool(symbols & coordinates) and symbols <= coordinates | set(self.problem.parameters)
+
+    def at(self, formula: Formula, points: np.ndarray, given: Mapping[str, float] | None = None) -> np.ndarray:
+        """A formula at points of shape (count, axes). Reads that are not `given` are 0, as is what is not finite."""
+        numbers = defaultdict(
+            np.float64, {name: np.float64(v) for name, v in {**self.numbers, **(given or {})}.items()}
+        )
+        with np.errstate(all="ignore"):
+            values = np.broadcast_to(evaluate(formula, points.T, numbers), len(points))
+        return np.nan_to_num(values.astype(float), posinf=0.0, neginf=0.0)
+
+    def sample(self, region: Region, count: int) -> np.ndarray:
+        return self.domain.sample(region, count, self.rng).at
+
+    def holding_at(self, point: np.ndarray) -> list[Operator]:
+        return [op for op in self.conditions if self.domain.contains(op.region, point[None])[0]]
+
+    def prescribed(self, point: np.ndarray) -> dict[str, float]:
+        """The values that conditions give to functions at a point, as `at` takes them."""
+        values = {}
+        for operator in self.holding_at(point):
+            if operator.order == 0 and len(operator.coefficients) == 1:
+                ((read, coefficient),) = operator.coefficients.items()
+                if slope := self.at(coefficient, point[None])[0]:
+                    values[_name(read)] = -self.at(operator.residual, point[None])[0] / slope
+        return values
+
+    @functools.cached_property
+    def reads(self) -> set[Read]:
+        return {read for operator in self.interior for read in operator.coefficients}
+
+    def order(self, function: str, axes: set[int]) -> int:
+        """The most derivatives along these axes that an interior equation takes of a function."""
+        counts = (sum(axis in axes for axis in read.axes) for read in self.reads if read.function == function)
+        return max(counts, default=0)

@@ -1,0 +1,85 @@
+"""Measures the gap between two approximations in all that a user sees: functions, layers, unknowns, reports, cost."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from pinnc.formula import evaluate
+from pinnc.networks.approximation import Approximation
+from pinnc.spec import System, Term
+from pinnc.train.scales import mean_and_variation
+from pinnc.train.sizes import term_sizes
+from pinnc.train.space import Space
+from pinnc.train.task import Task
+
+LAYER_WIDTHS = 5.0
+RESOLVED = 3.0  # a quantity no larger than so many times its error cannot be told from zero
+
+
+def stated_numbers(system: System) -> dict[str, Term]:
+    """The reports, and the cost under a name that no report can have."""
+    return {**system.reports, **({} if system.cost is None else {"the cost": system.cost})}
+
+
+def relative(error: float, size: float, typical: float) -> float:
+    """An error over the size of what it is an error in; or over a typical size, for what may be zero or constant."""
+    reference = size if size > RESOLVED * error else max(size, typical)
+    return math.inf if not math.isfinite(error + size) else error / reference if error else 0.0
+
+
+class Gauge:
+    def __init__(self, task: Task, approximation: Approximation) -> None:
+        system, count = task.system, 4096 if task.stage.layers else 2048
+        self.trained, self.task = task, task.with_totals(system.integrals, approximation)
+        self.outputs = {name: output.term for name, output in system.outputs.items() if output.role != "adjoint"}
+        self.functions = task.batch(((t, task.sample(t.region, count)) for t in self.outputs.values()), approximation)
+        self.typical = term_sizes(self.functions, approximation, self.task.number_sizes)
+        self.unknowns = [number.name for number in system.numbers if number.role == "unknown"]
+        self.numbers = {
+            name: task.batch([(term, task.sample(term.region, 64))], approximation)
+            for name, term in stated_numbers(system).items()
+        }
+
+    def gaps(self, judged: Approximation, better: Approximation) -> dict[str, float]:
+        judged, better = self.task.settled(judged), self.task.settled(better)
+        values = self.functions.evaluate(better).values
+        errors = self.functions.evaluate(judged).values - values
+        gaps = dict(self._function_gaps(values, errors, better))
+        sizes = self.task.number_sizes
+        for name in self.unknowns:
+            value = better.numbers[name]
+            gaps[name] = relative(abs(judged.numbers[name] - value), abs(value), sizes[name])
+        for name, batch in self.numbers.items():
+            value = batch.evaluate(better).values
+            error = np.abs(batch.evaluate(judged).values - value).max()
+            gaps[name] = relative(error, np.abs(value).max(), term_sizes(batch, better, sizes).max())
+        return {name: float(gap) for name, gap in gaps.items()}
+
+    def _function_gaps(self, values: np.ndarray, errors: np.ndarray, at: Approximation) -> Iterator[tuple[str, float]]:
+        for name, placed in zip(self.outputs, self.functions.placed, strict=True):
+            rows, points = placed.rows, placed.points
+            variation = mean_and_variation(values[rows], points.weight)[1]
+            typical = float(np.median(self.typical[rows]))
+            yield name, relative(_norm(errors[rows], points.weight), variation, typical)
+            for layer in self.task.stage.layers:
+                weights = points.weight * (evaluate(layer.stretched, points.at.T, at.numbers) < LAYER_WIDTHS)
+                if np.count_nonzero(weights) >= 8:
+                    local = max(mean_and_variation(values[rows], weights)[1], variation)
+                    yield f"{name} in the layer {layer.name}", relative(_norm(errors[rows], weights), local, typical)
+
+    def jacobian(self, approximation: Approximation, space: Space) -> np.ndarray:
+        """Maps a step to the relative changes in the functions and the unknowns, with the L2 norm: (columns, rows)."""
+        factors = np.concatenate(
+            [
+                np.sqrt(placed.points.weight / placed.points.weight.sum()) / np.median(self.typical[placed.rows])
+                for placed in self.functions.placed
+            ]
+        )
+        values, gradients = self.functions.evaluate(approximation), self.trained.gradients(approximation, space)
+        unknowns = [gradients[name] / self.task.number_sizes[name] for name in self.unknowns]
+        return np.column_stack([space.jacobian(self.functions, approximation, values, factors, gradients), *unknowns])
+
+
+def _norm(values: np.ndarray, weights: np.ndarray) -> float:
+    return math.sqrt(np.average(values**2, weights=weights))

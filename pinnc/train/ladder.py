@@ -1,0 +1,105 @@
+"""A ladder of ever richer corrections, in which each rung judges the one before."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pinnc.networks.approximation import Approximation, Span
+from pinnc.train.correction import Correction, correct, correction_work
+from pinnc.train.gauge import Gauge
+from pinnc.train.isolation import Mode, is_isolated, weakest_mode
+from pinnc.train.monitor import Monitor
+from pinnc.train.space import span_at
+from pinnc.train.task import Task
+
+COPIES = (1, 2, 3, 4, 6, 8, 11, 15, 20)  # of each network's tangent space, on each rung
+SHAKE = 0.05
+MOST_COLUMNS = 7000
+MOST_COLUMNS_A_COPY = 3000
+FALL = 0.9  # a judge that leaves more of the defect has not understood the error
+
+
+@dataclass(frozen=True, eq=False)
+class Judgement:
+    """An approximation with its estimated errors. They are `trusted` only if the judge did much better than it."""
+
+    approximation: Approximation
+    estimates: Mapping[str, float]
+    trusted: bool
+    isolated: bool
+    judge: Correction
+    gauge: Gauge
+    mode: Mode
+
+    @property
+    def estimate(self) -> float:
+        return max(self.estimates.values())
+
+
+def first_rungs_work(approximation: Approximation) -> float:
+    columns = min(sum(fitted.layout.size for fitted in approximation.functions.values()), MOST_COLUMNS_A_COPY)
+    return correction_work(columns) + correction_work(2 * columns)
+
+
+def climb(task: Task, trained: Approximation, monitor: Monitor, corrected: bool) -> Iterator[Judgement]:
+    """Judgements of ever better approximations; or, unless `corrected`, ever better judgements of the trained one."""
+    gauge, current, poorer = Gauge(task, trained), trained, None
+    spans: list[Span] = []
+    for rung, copies in enumerate(COPIES):
+        spans = _with_copies(task, trained, spans, copies, corrected)
+        work = correction_work(task.space(spans).size)
+        if task.space(spans).size > MOST_COLUMNS or not monitor.has_time(work):
+            return
+        task, since = _stricter(task, current, rung), monitor.seconds
+        judge = correct(task, current, task.space(spans), monitor.has_time)
+        mode = weakest_mode(judge, gauge)
+        monitor.spent(work, since)
+        if rung == 0 and corrected and judge.after.loss < judge.before.loss:
+            trained = judge.after.approximation
+        elif rung > 0 or not judge.ratio < FALL:
+            # The judge of a penalty solves the problem that the penalty stands for, so it must not replace it.
+            judged = current if corrected and not task.penalized else trained
+            yield _judgement(judged, judge, gauge, mode, poorer, rung)
+        current, poorer = judge.after.approximation if judge.after.loss < judge.before.loss else current, mode
+
+
+def _with_copies(task: Task, trained: Approximation, spans: list[Span], copies: int, whole: bool) -> list[Span]:
+    """A copy with shaken weights has other tangents, and costs no training."""
+    functions, grown = trained.functions, list(spans)
+    most = (MOST_COLUMNS_A_COPY if whole else MOST_COLUMNS_A_COPY // 3) // len(functions)
+    for copy in range(len(spans) // len(functions), copies):
+        for name, fitted in functions.items():
+            anchor, last = fitted.weights, fitted.layout.last
+            if copy:
+                anchor = anchor * (1 + SHAKE * task.rng.normal(size=anchor.size))
+                # Under a last layer of zeros, the other layers would have no tangents.
+                anchor[last] += SHAKE * task.rng.normal(size=anchor[last].size) / fitted.network.width
+            grown.append(span_at(name, fitted, anchor, most, task.rng))
+    return grown
+
+
+def _stricter(task: Task, current: Approximation, rung: int) -> Task:
+    """Each rung also shrinks the other sources of error, so that its gap holds them: quadrature, and biases."""
+    task = replace(task, nodes=1500 * (rung + 2))
+    if task.penalized:
+        task = replace(task, penalty=min(30.0**rung, 1e4))
+    elif task.has_objectives:
+        task = replace(task, trust=max(task.trust / 4, 1e-7))
+    return task.sized_for(current)
+
+
+def _judgement(
+    judged: Approximation, judge: Correction, gauge: Gauge, mode: Mode, poorer: Mode | None, rung: int
+) -> Judgement:
+    gaps = gauge.gaps(judged, judge.after.approximation)
+    # The gap is the part of the error that the judge explains. What it leaves of the residual is orthogonal to that.
+    factor = 1 / math.sqrt(1 - min(judge.ratio, 0.99) ** 2) if math.isfinite(judge.ratio) else math.inf
+    trusted = rung > 0 and judge.ratio < FALL
+    floor = 0.0 if trusted else judge.check.defect(judge.before)
+    estimates = {
+        name: max(float(np.nan_to_num(gap * factor, nan=math.inf, posinf=math.inf)), floor)
+        for name, gap in gaps.items()
+    }
+    return Judgement(judged, estimates, trusted, is_isolated(mode, poorer, judge.defect), judge, gauge, mode)

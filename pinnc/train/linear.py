@@ -1,0 +1,49 @@
+"""The linearized problem in a tangent space, reduced to a triangle by QR, so that almost no damping is needed."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import lapack, solve_triangular
+
+from pinnc.networks.approximation import Approximation
+from pinnc.train.rows import Rows
+from pinnc.train.space import Space
+
+PANEL = 48
+
+
+@dataclass(frozen=True, eq=False)
+class Triangle:
+    """`|matrix d + right|` differs by a constant from `|J d + r|`, for all the rows that it has taken in."""
+
+    matrix: np.ndarray
+    right: np.ndarray
+
+    def with_rows(self, matrix: np.ndarray, right: np.ndarray, triangular: bool = False) -> "Triangle":
+        """Takes in more rows, and overwrites them."""
+        size = len(self.matrix)
+        sloped = size if triangular else 0
+        merged, reflectors, panels, _ = lapack.dtpqrt(sloped, min(PANEL, size), self.matrix, matrix, overwrite_b=1)
+        rotated = lapack.dtpmqrt(sloped, reflectors, panels, self.right[:, None], right[:, None], trans="T")[0]
+        return Triangle(merged, rotated[:, 0])
+
+    def damped(self, damping: float) -> "Triangle":
+        """Adds `damping^2 |d|^2` to what is minimized."""
+        return self.with_rows(np.diag(np.full(len(self.right), damping)).T, np.zeros(len(self.right)), triangular=True)
+
+    def solve(self, right: np.ndarray, transposed: bool = False) -> np.ndarray:
+        return solve_triangular(self.matrix, right, trans=transposed, check_finite=False)
+
+    @property
+    def step(self) -> np.ndarray:
+        return -self.solve(self.right)
+
+
+def triangle(parts: Iterable[Rows], approximation: Approximation, space: Space) -> Triangle:
+    found, gradients = Triangle(np.zeros((space.size, space.size), order="F"), np.zeros(space.size)), None
+    for rows in parts:
+        residual = rows.residual(approximation)
+        gradients = rows.task.gradients(residual.approximation, space) if gradients is None else gradients
+        found = found.with_rows(rows.jacobian(residual, space, gradients).T, residual.scaled)
+    return found

@@ -1,0 +1,95 @@
+"""Training in rounds: within one the points and weights are fixed, and between two they and the scales may change."""
+
+import math
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from pinnc.networks.approximation import Approximation, Fitted
+from pinnc.networks.architectures import widened
+from pinnc.spec import Stage
+from pinnc.train.collocation import draw, draw_refined, emphasized, with_worst
+from pinnc.train.csa import rate_and_blend
+from pinnc.train.monitor import Monitor
+from pinnc.train.optimizers import Optimizer
+from pinnc.train.optimizers.gauss_newton import MOST_COLUMNS, GaussNewton
+from pinnc.train.rows import Block, Rows
+from pinnc.train.scales import rescaled
+from pinnc.train.task import Task
+
+ROWS_PER_WEIGHT = 2.0
+
+
+@dataclass
+class Training:
+    """The state between rounds. `defects` are those of this stage's rounds, on points not yet trained on."""
+
+    task: Task
+    approximation: Approximation
+    monitor: Monitor
+    blocks: list[Block] = field(default_factory=list)
+    defects: list[float] = field(default_factory=list)
+    kept: Approximation | None = None  # a judged one, which checkpoints prefer
+    _refined_at: int = 0
+
+    @property
+    def weights(self) -> int:
+        return sum(fitted.layout.size for fitted in self.approximation.functions.values())
+
+    def enter(self, stage: Stage) -> None:
+        self.approximation = self.approximation.with_numbers(stage.parameters)
+        self.task = replace(self.task, stage=stage, crowded={}).sized_for(self.approximation)
+        self.blocks, self.defects = [], []
+
+    def widen(self, factor: float, names: list[str]) -> None:
+        functions = dict(self.approximation.functions)
+        for name in names:
+            fitted = functions[name]
+            wide = replace(fitted.network, width=math.ceil(factor * fitted.network.width))
+            weights = widened(fitted.weights, fitted.network, wide, self.task.rng)
+            functions[name] = Fitted(wide, weights, fitted.offset, fitted.scale)
+        self.approximation = replace(self.approximation, functions=functions)
+
+    def round(self, optimizer: Optimizer, steps: int, label: str, reserve: float) -> None:
+        """`reserve` is the work that must still fit in the time afterwards."""
+        since, monitor, settings = self.monitor.seconds, self.monitor, self.task.settings
+        rows = Rows(self.task, self._points(optimizer), self.approximation, settings.precision)
+        residual = rows.residual(self.approximation)
+        self.defects.append(rows.defect(residual))
+        if not optimizer.reweights:
+            rate, blend = rate_and_blend(settings.weights, every_step=False)
+            rows.reweight(emphasized(rows.blocks, rows.by_block(residual.scaled), rate, blend))
+        self.approximation = optimizer.run(rows, self.approximation, steps, lambda: not monitor.has_time(reserve))
+        self.blocks = list(rows.blocks)
+        monitor.steps += optimizer.taken
+        residual = rows.residual(self.approximation)
+        if isinstance(optimizer, GaussNewton):
+            columns = min(self.weights, MOST_COLUMNS)
+            monitor.spent(optimizer.taken * rows.batch.size * columns * (columns + 1000), since)
+            self.task, self.approximation = rescaled(rows, residual.approximation)
+        if self.task.has_objectives and self.task.system.residuals and not self.task.penalized:
+            # The pull of the objectives on the equations goes with trust^2, and should stay below their own defect.
+            self.task = replace(self.task, trust=min(self.task.trust, max(math.sqrt(rows.defect(residual)), 1e-3)))
+        monitor.tell(label, rows.losses(residual), self.approximation, self.kept or self.approximation)
+
+    def _points(self, optimizer: Optimizer) -> list[Block]:
+        task, settings = self.task, self.task.settings
+        second_order = isinstance(optimizer, GaussNewton)
+        rows = int(np.clip(ROWS_PER_WEIGHT * self.weights, 600, 8000)) if second_order else 4096
+        if settings.refine.name == "auto" and settings.points.name == "auto" and second_order:
+            return draw_refined(task, self.approximation, rows)
+        if not self.blocks:
+            self._refined_at = self.monitor.steps
+            return draw(task, rows, as_set=True)
+        if settings.refine.name == "none" or (settings.refine.name == "auto" and settings.points.name == "fixed"):
+            return self.blocks
+        every, added = settings.refine.arguments.get("every", 1000), settings.refine.arguments.get("add", 200)
+        if self.monitor.steps < self._refined_at + every:
+            return self.blocks
+        self._refined_at = self.monitor.steps
+        return with_worst(task, self.blocks, self.approximation, added)
+
+    def has_stalled(self, rounds: int, gain: float) -> bool:
+        """Whether the last so many rounds failed to beat the earlier ones by this factor."""
+        earlier = self.defects[1:-rounds]
+        return bool(earlier) and not min(self.defects[-rounds:]) < min(earlier) / gain

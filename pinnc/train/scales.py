@@ -1,0 +1,58 @@
+"""Keeps each function's offset and scale, and each unknown's size, in step with the solution."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from pinnc.networks.approximation import Approximation
+from pinnc.train.rows import Rows
+from pinnc.train.sizes import contributions
+from pinnc.train.task import Task
+
+SLACK = 2.0  # a scale is left alone while it is right within this factor
+
+
+def mean_and_variation(values: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
+    mean = float(np.average(values, weights=weights))
+    return mean, math.sqrt(np.average((values - mean) ** 2, weights=weights))
+
+
+def rescaled(rows: Rows, approximation: Approximation) -> tuple[Task, Approximation]:
+    """The same solution, under scales that fit it. The task is the rows' own if nothing had to change."""
+    task, floors = rows.task, _floors(rows, approximation)
+    terms = [task.system.outputs[name].term for name in approximation.functions]
+    batch = task.batch([(term, task.sample(term.region, 512)) for term in terms], approximation)
+    values, functions = batch.evaluate(approximation).values, dict(approximation.functions)
+    for (name, fitted), placed in zip(approximation.functions.items(), batch.placed, strict=True):
+        # Points count alike, so that a function that lives in a layer is scaled by its size there.
+        mean, variation = mean_and_variation(values[placed.rows], np.ones(placed.count))
+        scale = max(variation, 1e-6 * abs(mean), floors.get(name, 0.0)) or fitted.scale
+        if math.isfinite(scale) and (_is_off(scale, fitted.scale) or abs(mean - fitted.offset) > SLACK * scale):
+            functions[name] = fitted.rescaled(mean, scale)
+    sizes = dict(task.number_sizes)
+    for number in task.space([]).unknowns:
+        size = max(abs(approximation.numbers[number.name]), floors.get(number.name, 0.0)) or sizes[number.name]
+        if _is_off(size, sizes[number.name]):
+            sizes[number.name] = size
+    if functions == approximation.functions and sizes == task.number_sizes:
+        return task, approximation
+    approximation = replace(approximation, functions=functions)
+    return replace(task, number_sizes=sizes).sized_for(approximation), approximation
+
+
+def _is_off(measured: float, assumed: float) -> bool:
+    return not assumed / SLACK < measured < assumed * SLACK
+
+
+def _floors(rows: Rows, approximation: Approximation) -> dict[str, float]:
+    """What is zero needs a scale too: a share of the least size at which it would matter beside the rest of a term."""
+    scales = {name: fitted.scale for name, fitted in approximation.functions.items()} | dict(rows.task.number_sizes)
+    floors: dict[str, float] = {}
+    for parts in contributions(rows.batch, approximation, rows.task.number_sizes):
+        typical = {name: float(np.median(part)) for name, part in parts.items()}
+        for name, own in typical.items():
+            if own and (rest := math.hypot(*(size for other, size in typical.items() if other != name))):
+                share = 1e-2 if name in approximation.functions else 1e-1
+                floors[name] = min(floors.get(name, math.inf), share * scales[name] * rest / own)
+    return floors

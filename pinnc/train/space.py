@@ -1,0 +1,98 @@
+"""The directions in which an approximation may change: tangents of its networks, then its unknown numbers."""
+
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pinnc.networks.approximation import Approximation, Fitted, Span, Tangent
+from pinnc.networks.batch import Batch, Values
+from pinnc.spec import Number
+
+
+@dataclass(frozen=True, eq=False)
+class Space:
+    """Each unknown is one column, in units of its size."""
+
+    spans: Sequence[Span]
+    unknowns: Mapping[Number, float]
+
+    @property
+    def size(self) -> int:
+        return sum(span.size for span in self.spans) + len(self.unknowns)
+
+    def columns(self) -> Iterator[tuple[Span, slice]]:
+        ends = itertools.accumulate(span.size for span in self.spans)
+        return ((span, slice(end - span.size, end)) for span, end in zip(self.spans, ends, strict=True))
+
+    def unknown_columns(self) -> dict[Number, int]:
+        return dict(zip(self.unknowns, range(self.size - len(self.unknowns), self.size), strict=True))
+
+    def moved(self, approximation: Approximation, step: np.ndarray) -> Approximation:
+        """The step added to the weights, for a space that is anchored at them."""
+        functions = dict(approximation.functions)
+        for span, columns in self.columns():
+            functions[span.function] = replace(
+                functions[span.function], weights=span.anchor + span.direction(step[columns])
+            )
+        return Approximation(functions, self._numbers(approximation, step))
+
+    def corrected(self, approximation: Approximation, step: np.ndarray) -> Approximation:
+        """The step added to the functions, as tangents."""
+        functions = dict(approximation.functions)
+        for span, columns in self.columns():
+            fitted = functions[span.function]
+            earlier = sum(tangent.direction for tangent in fitted.tangents if tangent.anchor is span.anchor)
+            others = [tangent for tangent in fitted.tangents if tangent.anchor is not span.anchor]
+            tangent = Tangent(span.anchor, earlier + span.direction(step[columns]))
+            functions[span.function] = replace(fitted, tangents=(*others, tangent))
+        return Approximation(functions, self._numbers(approximation, step))
+
+    def _numbers(self, approximation: Approximation, step: np.ndarray) -> dict[str, float]:
+        numbers = dict(approximation.numbers)
+        for unknown, column in self.unknown_columns().items():
+            moved = numbers[unknown.name] + self.unknowns[unknown] * step[column]
+            numbers[unknown.name] = float(np.clip(moved, unknown.lower, unknown.upper))
+        return numbers
+
+    def blocked(self, approximation: Approximation, step: np.ndarray) -> list[int]:
+        """The columns of the unknowns that sit on a bound, and that the step would push past it."""
+        return [
+            column
+            for unknown, column in self.unknown_columns().items()
+            if approximation.numbers[unknown.name] == (unknown.lower if step[column] < 0 else unknown.upper)
+        ]
+
+    def gradients(self) -> dict[str, np.ndarray]:
+        """The derivative of each unknown along the columns."""
+        columns = self.unknown_columns().items()
+        return {unknown.name: self.unknowns[unknown] * np.eye(1, self.size, column)[0] for unknown, column in columns}
+
+    def jacobian(
+        self,
+        batch: Batch,
+        approximation: Approximation,
+        values: Values,
+        factors: np.ndarray,
+        gradients: Mapping[str, np.ndarray],
+        out: np.ndarray | None = None,
+    ) -> np.ndarray:
+        """The derivative of `factors*values`, (columns, rows), added to `out`. `gradients` are those of the numbers."""
+        out = np.zeros((self.size, batch.size)) if out is None else out
+        for span, columns in self.columns():
+            batch.add_jacobian(out[columns], span, approximation.functions[span.function], values, factors)
+        for slopes, name in zip(values.in_numbers, approximation.numbers, strict=True):
+            if name in gradients:
+                columns, rows = np.flatnonzero(gradients[name]), np.flatnonzero(slopes)
+                out[np.ix_(columns, rows)] += np.outer(gradients[name][columns], slopes[rows] * factors[rows])
+        return out
+
+
+def span_at(name: str, fitted: Fitted, anchor: np.ndarray, most: int, rng: np.random.Generator) -> Span:
+    """The tangents at an anchor. Of a network with more than `most` weights: its last layer, and others at random."""
+    if len(anchor) <= most:
+        return Span(name, anchor)
+    last = fitted.layout.last
+    others = rng.choice(last.start, max(most - (last.stop - last.start), 0), replace=False)
+    return Span(name, anchor, np.r_[np.sort(others), last])

@@ -1,0 +1,116 @@
+"""What to do next: train, judge, widen or stop."""
+
+import contextlib
+import math
+from collections.abc import Sequence
+
+from pinnc.spec import Choice, Plan, Stage
+from pinnc.train.correction import correction_work
+from pinnc.train.ladder import MOST_COLUMNS_A_COPY, Judgement, climb, first_rungs_work
+from pinnc.train.monitor import OutOfTime
+from pinnc.train.optimizers.gauss_newton import GaussNewton
+from pinnc.train.optimizers.named import optimizer_for
+from pinnc.train.rounds import Training
+
+NEAR = 2e-2  # a defect from which Newton's method usually converges
+WIDEN = 1.35
+
+
+class Strategy:
+    """`done` means that the best judgement is trusted, isolated and within the tolerance."""
+
+    def __init__(self, training: Training, plan: Plan, stages: Sequence[Stage]) -> None:
+        self.training, self.plan, self.stages = training, plan, stages
+        self.monitor, self.settings = training.monitor, plan.settings
+        self.best: Judgement | None = None
+        self.latest: Judgement | None = None
+        self.done = False
+
+    def run(self) -> None:
+        with contextlib.suppress(OutOfTime):
+            choices = self.settings.optimizer
+            if choices[-1].name in ("auto", "gauss_newton") and choices[-1].arguments.get("steps") is None:
+                self._sequence(choices[:-1])
+                self._until_converged(self.stages if len(choices) == 1 else self.stages[-1:])
+            else:
+                self._sequence(choices)
+                self._judge(corrected=choices[-1].name == "gauss_newton")
+
+    def _has_time(self) -> bool:
+        return self.monitor.has_time(self._reserve())
+
+    def _reserve(self) -> float:
+        return 1.5 * first_rungs_work(self.training.approximation)
+
+    def _label(self, stage: Stage, doing: str) -> str:
+        if stage is self.plan.stages[-1]:
+            return doing
+        values = [f"{name} = {value:.3g}" for name, value in stage.parameters.items()]
+        return f"{doing}, {f'{stage.horizon:.0%} of the time' if stage.horizon < 1 else ', '.join(values)}"
+
+    def _sequence(self, choices: Sequence[Choice]) -> None:
+        """The user's optimizers, for their numbers of steps, at each stage."""
+        for stage in self.stages if choices else ():
+            self.training.enter(stage)
+            for choice in choices:
+                optimizer, left = optimizer_for(choice, self.settings), choice.arguments.get("steps") or 100
+                every = self.settings.refine.arguments.get("every", left)
+                while left > 0 and self._has_time():
+                    steps = min(optimizer.round_steps, left, every)
+                    self.training.round(optimizer, steps, self._label(stage, choice.name), self._reserve())
+                    left -= steps
+
+    def _until_converged(self, stages: Sequence[Stage]) -> None:
+        training, optimizer = self.training, GaussNewton()
+        for stage in stages:
+            training.enter(stage)
+            self._train(optimizer, stage, least=1, most=6 if stage is not stages[-1] else 20, goal=NEAR)
+        rounds, idle = 4, 0
+        while True:
+            before = math.inf if self.best is None else self.best.estimate
+            self._judge(corrected=True)
+            idle = 0 if self.best and self.best.estimate < before / 1.2 else idle + 1
+            if self.done or not self._has_time() or (idle >= 5 and self.settings.tol > 0):
+                return
+            self._widen(rounds)
+            self._train(optimizer, stages[-1], least=rounds, most=rounds, goal=0.0)
+            rounds = min(rounds + 3, 16)
+
+    def _train(self, optimizer: GaussNewton, stage: Stage, least: int, most: int, goal: float) -> None:
+        training = self.training
+        for done in range(most):
+            near = done > least and (training.defects[-1] < goal or training.has_stalled(4, 1.3))
+            if near or not self._has_time():
+                return
+            training.round(optimizer, optimizer.round_steps, self._label(stage, "training"), self._reserve())
+
+    def _widen(self, rounds: int) -> None:
+        """Width buys digits, once more steps no longer do, and if there is time to train and judge the wider net."""
+        training, settings = self.training, self.settings
+        names = [name for name in self.plan.networks if settings.networks.get(name, settings.network).name == "auto"]
+        wider = round(training.weights * WIDEN**2)
+        work = 20 * rounds * wider**3 + sum(correction_work(copies * wider) for copies in (1, 2, 3))
+        ripe = len(training.defects) >= 10 or training.has_stalled(3, 1.5)
+        if ripe and wider <= MOST_COLUMNS_A_COPY * 0.8 and self.monitor.has_time(1.5 * work):
+            training.widen(WIDEN, names)
+
+    def _judge(self, corrected: bool) -> None:
+        """Climbs while each rung pays better than as much training would."""
+        training, monitor, tol = self.training, self.monitor, self.settings.tol
+        if training.task.stage is not self.plan.stages[-1]:
+            training.enter(self.plan.stages[-1])
+        corrected &= self.settings.correction.name == "auto"
+        trained_work = monitor.work
+        for judgement in climb(training.task, training.approximation, monitor, corrected):
+            self.latest, judge = judgement, judgement.judge
+            self.done = judgement.trusted and judgement.isolated and judgement.estimate < tol
+            if self.done or self.best is None or judgement.estimate < self.best.estimate:
+                self.best, training.kept, monitor.estimate = judgement, judgement.approximation, judgement.estimate
+            label = f"judging, {judge.space.size} tangents"
+            monitor.tell(label, judge.check.losses(judge.before), judgement.approximation, self.best.approximation)
+            if self.done or not judgement.trusted or (judgement.isolated and not corrected):
+                return
+            within_reach = judgement.estimate * judge.ratio**2 < tol
+            cheap = correction_work(round(1.4 * judge.space.size)) < trained_work
+            if not (within_reach or cheap or judge.ratio < 0.15):
+                return
