@@ -72,8 +72,8 @@ def test_a_moved_run_opens_as_it_was_saved(control, run, tmp_path):
 def test_a_run_of_the_first_format_opens():
     solution = pinnc.open_run(Path(__file__).with_name("format_1"))
     assert solution.summary["status"] == "converged"
-    assert_allclose(solution.eval("y", x=X), np.sin(np.pi * X), atol=1e-3)
-    assert_allclose(solution.eval("u", x=X), np.pi**2 * np.sin(np.pi * X) - X, atol=1e-2)
+    assert_allclose(solution.eval("y", x=X), np.sin(np.pi * X), atol=1e-7)
+    assert_allclose(solution.eval("u", x=X), np.pi**2 * np.sin(np.pi * X) - X, atol=1e-6)
 
 
 def link_out(run):
