@@ -1,7 +1,7 @@
 """Variations of expressions, and derivatives that keep their Dirac terms."""
 
 import functools
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 import sympy
 from sympy import Add, Expr
@@ -12,7 +12,6 @@ from pinnc.diagnostics import Span, error
 from pinnc.model.nodes import (
     Along,
     At,
-    Delta,
     Flux,
     Over,
     at,
@@ -66,6 +65,11 @@ def carriers(expression: Expr, targets: Collection[Expr]) -> list[Expr]:
     """The outermost nodes through which an expression depends on the targets."""
     nodes = walk(expression, closed=CARRIERS)
     return [node for node in nodes if isinstance(node, (*CARRIERS, sympy.Symbol)) and holds(node, targets)]
+
+
+def replaced_here(expression: Expr, values: Mapping[Expr, Expr]) -> Expr:
+    """The expression with values that hold at its own point only, and so not under an integral or elsewhere."""
+    return expression.xreplace({**{node: node for node in expression.atoms(*ELSEWHERE)}, **values})
 
 
 def partials(expression: Expr, targets: Collection[Expr]) -> dict[Expr, Expr]:
@@ -137,7 +141,7 @@ def conserving_derivative(problem: Problem, expression: Expr, coordinate: sympy.
     jumping: list[Expr] = []
     for term in Add.make_args(expression):
         fixed = [switch for switch in switches(problem.written_out(term)) if not problem.reads(switch)]
-        jumps = term.has(Delta) or any(coordinate in switch.free_symbols for switch in fixed)
+        jumps = any(coordinate in switch.free_symbols for switch in fixed)
         (jumping if jumps and not isinstance(jet(term.as_coeff_Mul()[1])[0], Flux) else smooth).append(term)
     kept = sympy.Derivative(Flux(Add(*jumping)), coordinate) if jumping else 0
     return differentiate(Add(*smooth), coordinate) + kept

@@ -9,20 +9,21 @@ import numpy as np
 import sympy
 from sympy import Expr
 
-from pinnc.derive.algebra import expanded, shortest
-from pinnc.derive.calculus import derivative
+from pinnc.derive.algebra import collected, expanded, shortest
+from pinnc.derive.calculus import derivative, is_data, replaced_here
 from pinnc.derive.sampling import Sampler, nodes
 from pinnc.derive.sites import Place, Site, both, exact, indicator
 from pinnc.derive.traces import Form, Frame
 from pinnc.geometry import Ball, Boundary, Either, Except, Focus, Points, Region, Slice, Whole
 from pinnc.geometry.points import picked
-from pinnc.model.nodes import normal
+from pinnc.model.nodes import Clip, Maximum, Minimum, Table, normal
 from pinnc.model.problem import Problem
 
 Key = TypeVar("Key")
 
 JITTER = 1e-4  # a value is zero if it is negligible beside the terms that it has this far away
 NEGLIGIBLE = 1e-9
+CASES = (sympy.Piecewise, sympy.sign, sympy.Abs, Minimum, Maximum, Clip, Table)  # nodes may miss one of their cases
 
 
 class Partition:
@@ -152,7 +153,7 @@ class Cell:
         ]
 
     def shortest(self, expression: Expr) -> Expr:
-        return shortest(expression.xreplace(self._constants), self.frame.normal)
+        return shortest(replaced_here(expression, self._constants), self.frame.normal)
 
     @functools.cached_property
     def _constants(self) -> dict[Expr, Expr]:
@@ -186,13 +187,16 @@ class Cell:
         return self.partition.sampler.periodic(expression, axis, self.nodes)
 
     def _vanishes(self, expression: Expr) -> bool:
-        """Only the place itself can make a coefficient vanish: one that is zero nearby too, like 0*c, is kept."""
+        """Whether the place makes an expression zero, whatever the unknowns are. What is zero nearby is kept."""
         if not self.place.on_boundary or expression.is_number:
             return False
-        size = self._size(expression)
-        return bool(
-            np.any(size > 0) and np.all(abs(self.values(expression)) <= NEGLIGIBLE * size) and np.isfinite(size).all()
-        )
+        for data in collected(expression, lambda node: not is_data(self.problem, node)).values():
+            if self.problem.written_out(data).has(*CASES):
+                return False
+            size = self._size(data)
+            if not (size.any() and np.isfinite(size).all() and np.all(abs(self.values(data)) <= NEGLIGIBLE * size)):
+                return False
+        return True
 
     def _size(self, expression: Expr) -> np.ndarray:
         at, outward, weight = self.nodes

@@ -7,7 +7,7 @@ import sympy
 from sympy import Expr
 
 from pinnc.derive.algebra import collected, combined, shortest
-from pinnc.derive.calculus import carriers, holds, is_data, partials
+from pinnc.derive.calculus import carriers, holds, is_data, partials, replaced_here
 from pinnc.derive.cells import Cell
 from pinnc.derive.lagrangian import patch, primals, statements, substituted, symbol
 from pinnc.derive.sites import exact
@@ -74,7 +74,8 @@ def projection(
             declared.span,
             "scale the control, so that its bounds hold only coordinates and parameters",
         )
-    gradient = gradient.xreplace({patch(problem, declared): 1}) if patch(problem, declared) != 1 else gradient
+    if (acting := patch(problem, declared)) != 1:
+        gradient = replaced_here(gradient, {acting: sympy.S.One})
     terms = collected(gradient, lambda node: any(holds(kink, [u]) for kink in node.atoms(sign)))
     kinks = [key for key, factor in terms.items() if isinstance(key, sign) and not holds(factor, [u])]
     found = Projection(label, u, gradient, *bounds(declared))

@@ -9,7 +9,7 @@ import sympy
 from sympy import Expr
 
 from pinnc.derive.algebra import collected, combined, size
-from pinnc.derive.calculus import ELSEWHERE, holds
+from pinnc.derive.calculus import ELSEWHERE, holds, replaced_here
 from pinnc.derive.controls import Projection, eliminate, is_bounded, projection
 from pinnc.derive.curvature import curvature
 from pinnc.derive.lagrangian import Lagrangian, confined, free_axes, lagrangian, only_differentiated, primals
@@ -18,7 +18,7 @@ from pinnc.derive.sites import Place, Site, exact, integrate, restricted
 from pinnc.derive.stationarity import Stationarity, Stationary
 from pinnc.diagnostics import error
 from pinnc.geometry import Region, Slice, Whole
-from pinnc.model.nodes import Along, At, Over, walk
+from pinnc.model.nodes import At, walk
 from pinnc.model.problem import Equation, Function, Problem, Unknown
 
 
@@ -99,8 +99,7 @@ def _tidied(problem: Problem, equation: Equation, adjoints: Collection[Expr]) ->
         place = {problem.coordinates[region.axis]: exact(region.value)}
         nodes = walk(equation.residual, closed=ELSEWHERE)
         here = {node: node.body for node in nodes if isinstance(node, At) and node.place == place}
-        kept = {node: node for node in equation.residual.atoms(Over, Along)}
-        lhs, rhs = lhs.xreplace(kept | here), rhs.xreplace(kept | here)
+        lhs, rhs = replaced_here(lhs, here), replaced_here(rhs, here)
     if equation.label.startswith("adjoint ") and holds(rhs, adjoints):
         terms = collected(lhs - rhs, lambda node: holds(node, adjoints))
         rest = -terms.pop(sympy.S.One, sympy.S.Zero)

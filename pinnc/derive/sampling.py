@@ -12,8 +12,8 @@ from sympy import Expr
 from sympy.core.function import AppliedUndef
 
 from pinnc.derive.calculus import jet
-from pinnc.formula import NUMPY, folded
-from pinnc.geometry import Both, Focus, Points, Region, Slice, Where, Whole
+from pinnc.formula import NUMPY
+from pinnc.geometry import Both, Boundary, Focus, Points, Region, Slice, Where
 from pinnc.model.nodes import NUDGE, Along, At, Delta, Flux, Over, Table, normal, unfold_fluxes
 from pinnc.model.problem import Problem
 
@@ -30,11 +30,12 @@ def _arctan2(y: Any, x: Any) -> Any:
 
 
 def _larger(a: Any, b: Any) -> Any:
-    return np.where(a.real >= b.real, a, b)
+    """At a tie the derivative is the mean of both, as it is with sign(0) = 0."""
+    return np.where(a.real == b.real, (a + b) / 2, np.where(a.real > b.real, a, b))
 
 
 def _smaller(a: Any, b: Any) -> Any:
-    return np.where(a.real <= b.real, a, b)
+    return -_larger(-a, -b)
 
 
 # Each is analytic between its kinks, so that a tiny imaginary part carries a derivative.
@@ -53,8 +54,8 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
     "atan2": lambda y, x: _arctan2(y, x) if np.iscomplexobj(y + x) else np.arctan2(y, x),
     "Abs": lambda z: z * np.sign(z.real),
     "sign": lambda z: np.sign(z.real),
-    "Maximum": folded(_larger),
-    "Minimum": folded(_smaller),
+    "Maximum": _larger,
+    "Minimum": _smaller,
     "Clip": lambda z, lower, upper: _smaller(_larger(z, lower), upper),
     "StrictLessThan": lambda a, b: a.real < b.real,
     "LessThan": lambda a, b: a.real <= b.real,
@@ -207,13 +208,13 @@ class Sampler:
         return (_leading(points.weight, values) * self._value(integral.integrand, values | inner)).sum(axis=0)
 
     def _quadrature(self, region: Region) -> Points:
-        """A patch takes the nodes of its whole region, so that its integral equals that of an indicator to rounding."""
-        domain = self.problem.domain
-        if isinstance(region, Where) and not domain.on_boundary(region):
-            points = self._rule(region.region)
-            return points._replace(
-                weight=points.weight * domain.contains(region, points.at, 0.0 if region.region == Whole() else 1e-12)
-            )
+        """A part takes the nodes of its whole, so that the integrals over parts add up to rounding, kinks or not."""
+        domain, whole = self.problem.domain, region.region if isinstance(region, Where) else region
+        if domain.on_boundary(region):
+            whole = Boundary() if domain.dimension(region) == domain.dimension(Boundary()) else region
+        if whole != region:
+            points = self._rule(whole)
+            return points._replace(weight=points.weight * domain.contains(region, points.at, 1e-12))
         pieces = (1 + len(self.breaks)) * (len(domain.faces()) if domain.on_boundary(region) else 1)
         count = min(pieces * NODES_PER_AXIS ** max(domain.dimension(region), 0), MOST_NODES) * 3 ** (self.level - 1)
         return domain.quadrature(region, count, self.breaks)

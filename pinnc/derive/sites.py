@@ -187,8 +187,10 @@ def without(problem: Problem, site: Site, axes: frozenset[int]) -> Site:
 def integrate(problem: Problem, integrand: Expr, site: Site, axes: frozenset[int], span: Span) -> Expr:
     """The integral over those axes of a site. The others stay free."""
     fixed = [part for part in site.fixed if region_axes(problem, part) & axes]
-    if any(not region_axes(problem, part) <= axes for part in fixed):
-        hint = "let the function depend on all coordinates, or name the faces one by one"
+    space = set(range(problem.domain.space))
+    slanted = not axes >= space and not all(is_straight(problem.domain, axis) for axis in axes & space)
+    if slanted or any(not region_axes(problem, part) <= axes for part in fixed):
+        hint = "let the function depend on all of space; on a box, naming the faces one by one serves too"
         raise error("this needs an integral over only some directions of a region", span, hint)
     patches = [indicator(problem, part) for part in fixed if is_interior(part)]
     fixed = [part for part in fixed if not is_interior(part)]

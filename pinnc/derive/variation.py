@@ -12,7 +12,7 @@ from pinnc.derive.calculus import conserving_derivative, derivative, jet, partia
 from pinnc.derive.sites import Place, Site, exact, extent, integrate, settled, sites, without
 from pinnc.diagnostics import Span, error
 from pinnc.geometry import Boundary, Region, Slice
-from pinnc.model.nodes import Along, At, Flux, Over, at, normal, unfold_fluxes
+from pinnc.model.nodes import Along, At, Delta, Flux, Over, at, normal, unfold_fluxes
 from pinnc.model.problem import Problem
 
 Derivative: TypeAlias = tuple[Expr, tuple[int, ...]]  # a target, and sorted axes
@@ -36,6 +36,9 @@ class Variation:
 
     def add(self, coefficient: Expr, carrier: Expr, site: Site, span: Span) -> None:
         place, mask, weight = settled(self.problem, site, span).weighted(self.problem)
+        if any(delta.coordinate in jet(carrier)[1] for delta in (weight * coefficient).atoms(Delta)):
+            hint = "inside the domain, read the value there, or take a mean over a patch"
+            raise error("the adjoint of a derivative across a slice holds the derivative of a Dirac term", span, hint)
         self._terms[place][mask].append((derivative(self.problem, carrier), weight * coefficient))
 
     def spread(self, coefficient: Expr, expression: Expr, site: Site, span: Span) -> None:

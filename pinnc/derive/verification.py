@@ -23,9 +23,9 @@ from pinnc.derive.sampling import Sampler, nodes
 from pinnc.derive.sites import integrate, restricted, sifted
 from pinnc.derive.surfaces import breaks
 from pinnc.diagnostics import printable
-from pinnc.geometry import Region, Whole
+from pinnc.geometry import Focus, Region, Whole
 from pinnc.geometry.cubes import MOST_GAUSS_AXES
-from pinnc.model.nodes import NUDGE, sign, substitute, unfold_fluxes
+from pinnc.model.nodes import NUDGE, Over, sign, substitute, unfold_fluxes, walk
 from pinnc.model.problem import Equation, Problem
 
 TOLERANCE = 1e-9
@@ -149,7 +149,9 @@ def _refined(
     subject: str, problem: Problem, direct: list[Expr], implied: list[Expr], sizes: Mapping[str, float]
 ) -> Check:
     """Compares two sums of integrals. What changes with the quadrature's resolution is not held against them."""
-    gaps, foci = [], breaks(problem, sympy.Tuple(*direct, *implied))
+    gaps, terms = [], sympy.Tuple(*direct, *implied)
+    regions = dict.fromkeys(node.region for node in walk(terms) if isinstance(node, Over))
+    foci = [*breaks(problem, terms), *(Focus(wall, 0.0) for wall in regions if problem.domain.on_boundary(wall))]
     for level in (1, 2):
         sampler = Sampler(problem, sizes={**sizes, STEP.name: 1j * STEP_SIZE}, level=level, breaks=foci)
         first = [

@@ -93,7 +93,7 @@ class Over(_Real):
         return {symbol for symbol in self.integrand.free_symbols - set(self.variables) if not is_normal(symbol)}
 
     def _eval_derivative(self, symbol: sympy.Symbol) -> sympy.Expr:
-        if symbol in self.variables:
+        if symbol in self.variables or is_normal(symbol):
             return sympy.S.Zero
         return Over(differentiate(self.integrand, symbol), *self.args[1:])
 

@@ -4,7 +4,7 @@ import pytest
 
 from pinnc.derive import derive
 from pinnc.diagnostics import PinncError
-from tests.derive.stating import LINE, OPTIMALITY, SQUARE, TIME, stated
+from tests.derive.stating import DISK, LINE, OPTIMALITY, SQUARE, TIME, stated
 
 TRACKING = "field y; control u; minimize int((y - 1)^2 + u^2); "
 ROD = LINE + "field y; control u; y'' = u; y = 0 on boundary; "
@@ -25,6 +25,9 @@ REFUSED = [
     (ROD + "minimize int(u^2) + int(y''^2 on boundary)", "no derivative of it"),
     (ROD + "minimize int(u^2) + y_x(x = 0.5)^2", "Dirac"),
     (HEAT + "minimize int(u^2) + int(y_x^2 at t = 2)", "where the boundary meets an end of time"),
+    (DISK + "field y; control u(x1); lap(y) = u; y = 0 on boundary; minimize int(y^2 + u^2)", "some directions"),
+    (LINE + "field y; y'' = u; control u where x < 0.5; minimize int(y^2 + 1/u)", "infinite outside"),
+    (LINE + "field y; y'' = u; y = max(u, 5) on boundary; minimize int(y^2 + u^2); control u", "where it acts"),
     (HEAT + "minimize int(u^2) + int(y^2 at t = 1)", "makes `p` itself jump"),
     (
         LINE + "field y; y'' = y; dn(y) = u on boundary; minimize int(y^2) + int(u^2 on boundary); control u",

@@ -39,6 +39,16 @@ HARD = {
     "tank": LINE + TIME + "field y, z(t); unknown k = 1 in [0, 3]; minimize int((y - 1)^2) + k^2 + z(t = 2)^2; "
     "y_t = k*y_xx; z' = int(y, x) - z; y = z on x = 0; y_x = 0 on x = 1; y = 0 at t = 0; z = 1 at t = 0",
     "kernel": LINE + TRACKING + "-y'' + int(sin(x + 2*s)*y(x = s), s, 0.2, 1) + int(y)^2 = u; y = 0 on boundary",
+    "schedule on a patch": LINE + TIME + "field y; control u(t) where x < 0.7; minimize int((y - 1)^2 + u^2); "
+    "y_t = y_xx + u; y = 0 on boundary; y = 0 at t = 0",
+    "barrier on a patch": LINE + "field y; control u where x < 0.7; "
+    "minimize int(y^2) + int(1/u where x < 0.7) + int(u)^2; y'' = u; y = 0 on boundary",
+    "total flux": SQUARE + "field y; control u; minimize int(u^2) + (int(dn(y) on x1 = 0 or x2 = 0) - 1)^2; "
+    "lap(y) = u; y = 0 on boundary except x1 = 1; y_x1 = 0 on x1 = 1",
+    "weighted by a total flux": DISK + "field y; minimize int(norm(grad(y))^2) + "
+    "int(normal[1]*y on boundary)*int((normal[1]*y_x2 - normal[2]*y_x1)^2 on boundary)",
+    "one-sided prices": SQUARE + "field y; control u; minimize int(u^2 + max(u, x1)) + int(max(y, 1) on boundary); "
+    "lap(y) = u; dn(y) = y on boundary where x1 < 0.3; dn(y) = 0 on boundary where x1 >= 0.3",
     "quotient": LINE + "field y; minimize int(y'^2)/int(y^2); y = 0 on boundary; int(y) = 1",
     "heater and sensor": LINE + TIME + "field y; control u(t); minimize int(u^2, t) + int((y(x = 0.7) - 1)^2, t); "
     "y_t = y_xx + u*delta(x - 0.3); y = 0 on boundary; y = 0 at t = 0",
