@@ -8,7 +8,7 @@ import pytest
 
 import pinnc
 
-DECAY = "time t in [0, 1]\nparam k = 1\nfield u\nu' = -k*u\nu = 1 at t = 0"
+DECAY = "domain x in [0, 1]\nparam k = 1\nfield u\nu' = -k*u\nu = 1 at x = 0"
 
 
 def test_the_manual_runs(tmp_path, monkeypatch):

@@ -13,15 +13,15 @@ import pinnc
 from tests.cli.invoking import invoke, launch
 
 DECAY = """
-time t in [0, 1]
+domain x in [0, 1]
 param k = 1
 field u
 u' = -k*u
-u = 1 at t = 0
-exact u = exp(-k*t)
-report last = u(t = 1)
+u = 1 at x = 0
+exact u = exp(-k*x)
+report last = u(x = 1)
 """
-T = np.linspace(0, 1, 5)
+X = np.linspace(0, 1, 5)
 
 
 @pytest.fixture(scope="module")
@@ -53,7 +53,7 @@ def test_a_solve_prints_its_summary_and_logs_its_plan(solved, run):
     assert summary["reports"]["last"] == pytest.approx(np.exp(-2), rel=1e-3)
     assert all(note in solved.stderr for note in solution.plan.notes)
     assert {"step", "seconds", "loss interior", "estimate", "error u"} <= history(run)[0].keys()
-    assert_allclose(solution.eval("u", t=T), np.exp(-2 * T), atol=1e-3)
+    assert_allclose(solution.eval("u", x=X), np.exp(-2 * X), atol=1e-3)
 
 
 def test_a_resumed_solve_that_runs_out_of_time_keeps_its_solution(file, run):
@@ -70,13 +70,13 @@ def test_a_changed_problem_is_not_resumed_but_may_start_from_the_run(file, run):
     result = invoke("solve", file, "--out", run, "--resume")
     assert result.exit_code == 2 and "the run had --set k=2" in result.stderr
     assert invoke("solve", file, "--out", run, "--from", run).exit_code == 0
-    assert_allclose(pinnc.open_run(run).eval("u", t=T), np.exp(-T), atol=1e-3)
+    assert_allclose(pinnc.open_run(run).eval("u", x=X), np.exp(-X), atol=1e-3)
 
 
 def test_sigterm_saves_a_checkpoint_though_the_cache_cannot_be_written(file, tmp_path):
-    run, settings = tmp_path / "run", ["--solver", "optimizer=adam(steps = 10000000)"]
+    run = tmp_path / "run"
     environment = os.environ | {"JAX_COMPILATION_CACHE_DIR": str(file / "cache")}
-    with launch("solve", file, "--out", run, "--tol", 0, "--time", 120, *settings, env=environment) as process:
+    with launch("solve", file, "--out", run, "--tol", 0, "--time", 120, env=environment) as process:
         while process.poll() is None and not (run / "checkpoint.json").exists():
             time.sleep(0.05)
         process.send_signal(signal.SIGTERM)
