@@ -31,10 +31,14 @@ def weakest_mode(correction: Correction, gauge: Gauge) -> Mode:
         change = step @ seen
         size = np.linalg.norm(change) or 1.0
         step, change = step / size, change / size
+    if (fitted := float(np.linalg.norm(change) / np.linalg.norm(triangle.matrix @ step))) < PLAINLY_STABLE:
+        return Mode(fitted, step, change)
     squares, gradients = 0.0, task.gradients(approximation, space)
     for rows in in_parts(task, check.blocks, approximation, ROWS_AT_ONCE):
         caused = step @ rows.jacobian(rows.residual(approximation), space, gradients)
-        squares += np.square(np.where(rows.vanishing, caused, caused / task.trust)).sum()
+        for part in rows.by_block(np.square(np.where(rows.vanishing, caused, caused / task.trust))):
+            # A few points may see a spike that the step hid between its own points, on top of a true null mode.
+            squares += np.sort(part)[: len(part) - len(part) // 100].sum()
     return Mode(float(np.linalg.norm(change) / (np.sqrt(squares) + 1e-300)), step, change)
 
 

@@ -18,6 +18,7 @@ COPIES = (1, 2, 3, 4, 6, 8, 11, 15, 20)  # of each network's tangent space, on e
 SHAKE = 0.05
 MOST_COLUMNS = 7000
 MOST_COLUMNS_A_COPY = 3000
+SHARE = 1000  # the columns that a copy of a larger model gives
 FALL = 0.9  # a judge that leaves more of the defect has not understood the error
 
 
@@ -39,8 +40,9 @@ class Judgement:
 
 
 def first_rungs_work(approximation: Approximation) -> float:
-    columns = min(sum(fitted.layout.size for fitted in approximation.functions.values()), MOST_COLUMNS_A_COPY)
-    return correction_work(columns) + correction_work(2 * columns)
+    weights = sum(fitted.layout.size for fitted in approximation.functions.values())
+    columns = weights if weights <= MOST_COLUMNS_A_COPY else SHARE
+    return correction_work(columns) + correction_work(2 * columns) + 5e6 * weights
 
 
 def climb(task: Task, trained: Approximation, monitor: Monitor, corrected: bool) -> Iterator[Judgement]:
@@ -48,7 +50,7 @@ def climb(task: Task, trained: Approximation, monitor: Monitor, corrected: bool)
     gauge, current, poorer = Gauge(task, trained), trained, None
     spans: list[Span] = []
     for rung, copies in enumerate(COPIES):
-        spans = _with_copies(task, trained, spans, copies, corrected)
+        spans = _with_copies(task, trained, spans, copies)
         work = correction_work(task.space(spans).size)
         if task.space(spans).size > MOST_COLUMNS or not monitor.has_time(work):
             return
@@ -65,10 +67,11 @@ def climb(task: Task, trained: Approximation, monitor: Monitor, corrected: bool)
         current, poorer = judge.after.approximation if judge.after.loss < judge.before.loss else current, mode
 
 
-def _with_copies(task: Task, trained: Approximation, spans: list[Span], copies: int, whole: bool) -> list[Span]:
+def _with_copies(task: Task, trained: Approximation, spans: list[Span], copies: int) -> list[Span]:
     """A copy with shaken weights has other tangents, and costs no training."""
     functions, grown = trained.functions, list(spans)
-    most = (MOST_COLUMNS_A_COPY if whole else MOST_COLUMNS_A_COPY // 3) // len(functions)
+    weights = sum(fitted.layout.size for fitted in functions.values())
+    most = weights if weights <= MOST_COLUMNS_A_COPY else SHARE // len(functions)
     for copy in range(len(spans) // len(functions), copies):
         for name, fitted in functions.items():
             anchor, last = fitted.weights, fitted.layout.last

@@ -48,7 +48,7 @@ def begin(system: System, plan: Plan, stage: Stage, earlier: Approximation | Non
     approximation = _fitted_to(targets, task, approximation) if targets else approximation
     if len(kept) == len(functions):
         return task.sized_for(approximation), approximation
-    return _scaled_by_pilot(task.sized_for(approximation), approximation, {*kept, *targets})
+    return _scaled_by_pilot(task, approximation, {*kept, *targets})
 
 
 def _fits(network: Network, plan: Plan, name: str) -> bool:
@@ -85,18 +85,19 @@ def _scaled_by_pilot(task: Task, approximation: Approximation, given: set[str]) 
 
     A linear solve is blind to units, as training is not. Only the sizes are kept.
     """
-    spans = []
-    for name, fitted in approximation.functions.items():
+    spans, stand_ins = [], {name: _small(f, task) for name, f in approximation.functions.items() if name not in given}
+    pilot = replace(approximation, functions={**approximation.functions, **stand_ins})
+    for name, fitted in pilot.functions.items():
         anchor, last = initial_weights(fitted.network, task.rng), fitted.layout.last
         anchor[last] = task.rng.normal(size=last.stop - last.start) / math.sqrt(fitted.network.width)
         spans.append(span_at(name, fitted, anchor, max(PILOT_COLUMNS // len(approximation.functions), 100), task.rng))
-    pilot, settings = approximation, task.settings
-    task = replace(task, settings=replace(settings, balance=Settings().balance))
+    settings = task.settings
+    task = replace(task, settings=replace(settings, balance=Settings().balance)).sized_for(pilot)
     for _ in range(PILOT_STEPS):
         space = task.space(spans)
         rows = Rows(task, draw(task, 2 * space.size), pilot)
         if not math.isfinite(loss := rows.residual(pilot).loss):
-            pilot = approximation = _raised(approximation, given)
+            pilot = _raised(pilot, given)
             continue
         linearized = triangle([rows], pilot, space)
         trials = (space.corrected(pilot, linearized.damped(damping).step) for damping in (1e-3, 3e-2, 1.0))
@@ -114,10 +115,17 @@ def _scaled_by_pilot(task: Task, approximation: Approximation, given: set[str]) 
     return replace(task, settings=settings).sized_for(approximation), approximation
 
 
+def _small(fitted: Fitted, task: Task) -> Fitted:
+    if fitted.layout.size <= 4 * PILOT_COLUMNS:
+        return fitted
+    network = replace(fitted.network, architecture="mlp", width=24, depth=2)
+    return Fitted(network, initial_weights(network, task.rng))
+
+
 def _raised(approximation: Approximation, given: set[str]) -> Approximation:
     """Zero is a poor start for an equation with `log(u)` or `1/u`."""
     functions = {
-        name: fitted if name in given else replace(fitted, offset=10 * fitted.offset or 1.0)
+        name: fitted if name in given else replace(fitted, offset=10 * fitted.offset or 1.0, tangents=())
         for name, fitted in approximation.functions.items()
     }
     return replace(approximation, functions=functions)
