@@ -1,6 +1,9 @@
 """The `pinnc` command. Its parts import SymPy and JAX only when they run, so that `--help` answers at once."""
 
+import os
 import signal
+import sys
+from pathlib import Path
 from typing import Any
 
 import click
@@ -70,5 +73,6 @@ for command in (
 
 
 def main() -> None:
+    sys.stdout, sys.stderr = (stream or Path(os.devnull).open("w") for stream in (sys.stdout, sys.stderr))  # if closed
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     commands(prog_name="pinnc")

@@ -8,7 +8,7 @@ from typing import TextIO
 
 from pinnc.diagnostics import error, printable
 
-CACHE_BYTES = 32 * 2**20  # JAX looks at every entry whenever it adds one, so a large cache is a slow one
+CACHE_BYTES = 16 * 2**20  # JAX looks at every entry whenever it adds one, so a large cache is a slow one
 
 
 class Exit(enum.IntEnum):
