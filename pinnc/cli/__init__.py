@@ -73,6 +73,7 @@ for command in (
 
 
 def main() -> None:
-    sys.stdout, sys.stderr = (stream or Path(os.devnull).open("w") for stream in (sys.stdout, sys.stderr))  # if closed
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    commands(prog_name="pinnc")
+    with Path(os.devnull).open("w") as nowhere:
+        sys.stdout, sys.stderr = sys.stdout or nowhere, sys.stderr or nowhere  # a closed stream is None
+        commands(prog_name="pinnc")
