@@ -66,6 +66,8 @@ for command in (
     inspecting.derive,
     inspecting.emit,
     runs.evaluate,
+    runs.plot,
+    runs.export,
     sources.examples,
     sources.fmt,
 ):

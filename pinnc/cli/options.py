@@ -35,3 +35,10 @@ overrides = click.option(
 solver = click.option(
     "--solver", multiple=True, metavar="KEY=VALUE", callback=_pairs, help="Override a solver setting. Repeatable."
 )
+
+
+def _places(context: click.Context, option: click.Parameter, words: tuple[str, ...]) -> dict[str, float]:
+    return {name: Amount().convert(value, option, context) for name, value in _pairs(context, option, words).items()}
+
+
+at = click.option("--at", multiple=True, metavar="NAME=VALUE", callback=_places, help="Fix a coordinate. Repeatable.")

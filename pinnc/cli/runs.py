@@ -1,14 +1,19 @@
 """The commands that read a run folder."""
 
+from pathlib import Path
+from typing import Any
+
 import click
 
 import pinnc
 from pinnc.cli import options
 from pinnc.cli.terminal import keep_compiled_code, show
+from pinnc.diagnostics import printable
+
+EXPRESSIONS = {"ignore_unknown_options": True}  # an expression may begin with a minus sign
 
 
-# An expression may begin with a minus sign.
-@click.command("eval", context_settings={"ignore_unknown_options": True})
+@click.command("eval", context_settings=EXPRESSIONS)
 @click.argument("run", type=options.FILE)
 @click.argument("expressions", metavar="[EXPR]...", nargs=-1)
 @click.option("--points", required=True, type=options.FILE, help="A CSV file with a column for each coordinate.")
@@ -21,8 +26,61 @@ def evaluate(run: str, expressions: tuple[str, ...], points: str) -> None:
     Example:
       pinnc eval burgers.run --points grid.csv u u_x 'u^2/2'
     """
-    if flag := next((word for word in (run, *expressions) if word.startswith("--")), None):
-        raise click.NoSuchOption(flag, possibilities=["--points"])
-    keep_compiled_code()
-    for block in pinnc.open_run(run).tabulate(points, expressions):
+    for block in _opened(run, *expressions).tabulate(points, expressions):
         show(block)
+
+
+@click.command(context_settings=EXPRESSIONS)
+@click.argument("run", type=options.FILE)
+@click.argument("expressions", metavar="[EXPR]...", nargs=-1)
+@click.option(
+    "--kind",
+    multiple=True,
+    metavar="KIND",
+    help="field, snapshots, animation, layers, data, error, points or convergence. Repeatable.",
+)
+@options.at
+@click.option("--along", multiple=True, metavar="NAME", help="A coordinate that spans the picture. Once or twice.")
+@click.option("--out", metavar="DIR", type=options.FILE, help="Where the files go.  [default: RUN/pictures]")
+@click.option("--format", "still", type=click.Choice(["png", "pdf", "svg"]), default="png", show_default=True)
+def plot(run: str, expressions: tuple[str, ...], out: str | None, still: str, **choices: Any) -> None:
+    """Draw a solution, and print the pictures' paths.
+
+    By default, every unknown function is drawn in every kind of picture that applies, except an animation.
+
+    \b
+    Example:
+      pinnc plot burgers.run u u_x --at t=0.5
+      pinnc plot burgers.run --kind animation
+    """
+    pictures = _opened(run, *expressions).plot(*expressions, **choices)
+    for path in pictures.save(Path(run, "pictures") if out is None else out, still):
+        show(f"{printable(str(path))}\n")
+
+
+@click.command(context_settings=EXPRESSIONS)
+@click.argument("run", type=options.FILE)
+@click.argument("file", type=options.FILE)
+@click.argument("expressions", metavar="[EXPR]...", nargs=-1)
+@click.option("--grid", type=options.Count(2), metavar="N", help="The number of points along each coordinate.")
+@options.at
+def export(run: str, file: str, expressions: tuple[str, ...], **choices: Any) -> None:
+    """Write a solution for other programs.
+
+    FILE ends in .csv, .npz or .nc for values on a grid, in .vtu for ParaView, or in .py for functions that need only
+    NumPy. It gets each EXPR; by default, each unknown function.
+
+    \b
+    Example:
+      pinnc export burgers.run burgers.nc u u_x --grid 401
+    """
+    _opened(run, file, *expressions).export(file, *expressions, **choices)
+
+
+def _opened(run: str, *words: str) -> "pinnc.Solution":
+    """Refuses a misspelt option first, which click has passed on as an argument."""
+    if flag := next((word for word in (run, *words) if word.startswith("--")), None):
+        known = [name for one in click.get_current_context().command.params for name in one.opts if name[0] == "-"]
+        raise click.NoSuchOption(flag, possibilities=known)
+    keep_compiled_code()
+    return pinnc.open_run(run)

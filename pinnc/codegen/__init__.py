@@ -13,7 +13,7 @@ from pinnc.geometry import Whole
 from pinnc.model.nodes import unfold_fluxes
 from pinnc.model.problem import Measured, Problem, Stated
 
-__all__ = ["generate", "load", "load_expressions"]
+__all__ = ["generate", "generate_expressions", "load", "load_expressions"]
 
 
 def generate(problem: Problem) -> str:
@@ -36,9 +36,19 @@ def load_expressions(problem: Problem, expressions: Mapping[str, sympy.Expr]) ->
     has no free coordinate.
     """
     module = Module(problem)
-    reports = {label: _value(module, "expression", label, value, label) for label, value in expressions.items()}
-    system = _system(module, 0, residuals=(), outputs={}, reports=reports)
+    system = _expressions(module, expressions)
     return loaded(system, module.text(system))
+
+
+def generate_expressions(problem: Problem, expressions: Mapping[str, sympy.Expr]) -> str:
+    """The text that `load_expressions` runs."""
+    module = Module(problem)
+    return module.text(_expressions(module, expressions))
+
+
+def _expressions(module: Module, expressions: Mapping[str, sympy.Expr]) -> spec.System:
+    reports = {label: _value(module, "expression", label, value, label) for label, value in expressions.items()}
+    return _system(module, 0, residuals=(), outputs={}, reports=reports)
 
 
 def _whole_system(module: Module) -> spec.System:

@@ -116,6 +116,33 @@ class Quantity:
         return values.reshape(count, *self.components.shape)
 
     @property
+    def axes(self) -> tuple[int, ...]:
+        return tuple(axis for axis, one in enumerate(self.problem.coordinates) if one.name in self.coordinates)
+
+    @property
+    def regions(self) -> list[Region]:
+        """Where it has a value, if that is only a part of the domain: in all of these."""
+        return [function.region for function in self._confined] + [Boundary()] * self.needs_normal
+
+    @property
+    def slices(self) -> dict[int, float]:
+        """The coordinates that have one value wherever it is defined."""
+        return {axis: value for region in self.regions for axis, value in _slices(region).items()}
+
+    def defined(self, at: np.ndarray) -> np.ndarray:
+        """Which points of the domain, of shape (count, axes), are in its regions."""
+        tests = [self._in_region(at, function) for function in self._confined]
+        tests += [self.problem.domain.contains(Boundary(), at, ROUNDING)] if self.needs_normal else []
+        return functools.reduce(np.logical_and, tests, np.ones(len(at), bool))
+
+    def where_defined(self, at: np.ndarray) -> np.ndarray:
+        """The components at points of the domain, as (count, components), with NaN outside its regions."""
+        defined, values = self.defined(at), np.full((len(at), self.components.size), np.nan)
+        found = self.values({axis: at[defined, axis] for axis in self.axes}, int(defined.sum()), strict=False)
+        values[defined] = found.reshape(-1, self.components.size)
+        return values
+
+    @property
     def _confined(self) -> list[Function]:
         """The functions that are read at the point itself, and are declared on only a part of the domain."""
         here = set(walk(sympy.Tuple(*self.components.flat), closed=(At, Over, Along)))

@@ -13,6 +13,7 @@ from pinnc.results import snapshot
 from pinnc.results.definitions import Definitions
 from pinnc.results.folder import Folder
 from pinnc.results.interruptions import Interrupted
+from pinnc.results.pictures import illustrate
 from pinnc.results.snapshot import CHECKPOINT, RESULT, Snapshot
 from pinnc.results.solution import Solution, open_run, restored
 from pinnc.results.statement import Statement
@@ -70,6 +71,8 @@ class Recording:
             snapshot.write(self.folder, CHECKPOINT if interrupted else RESULT, solution.snapshot(), self._data)
             if interrupted and self.folder.has(RESULT):
                 log.warning("%s keeps its earlier result until a solve there ends by itself", self.folder.path)
+            if not interrupted:
+                illustrate(self.folder, solution)
         if interrupted:
             raise Interrupted(solution)
         return solution

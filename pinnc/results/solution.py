@@ -3,9 +3,9 @@
 import functools
 import math
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import jax
 import numpy as np
@@ -19,6 +19,7 @@ from pinnc.networks.approximation import Approximation
 from pinnc.networks.evaluation import evaluate
 from pinnc.results import snapshot
 from pinnc.results.definitions import Definitions
+from pinnc.results.export import export
 from pinnc.results.folder import Folder
 from pinnc.results.pointsfile import tabulated
 from pinnc.results.quantity import Quantity
@@ -26,6 +27,9 @@ from pinnc.results.snapshot import CHECKPOINT, RESULT, Probes, Snapshot
 from pinnc.results.statement import Statement
 from pinnc.results.traceable import traceable
 from pinnc.spec import Plan, Progress, System, Verdict
+
+if TYPE_CHECKING:
+    from pinnc.results.pictures.gallery import Pictures
 
 PROBES = 8
 PROBE_TOLERANCE = 1e-5  # relative; machines round differently, and a tangent correction magnifies that
@@ -104,6 +108,35 @@ class Solution:
         """The CSV text of `pinnc eval`, in blocks. By default it has every function, each empty outside its region."""
         quantities = [self.quantity(expression) for expression in expressions or self.functions]
         return tabulated(os.fspath(points), quantities, strict=bool(expressions))
+
+    def plot(
+        self,
+        *expressions: str,
+        kind: str | Sequence[str] = (),
+        at: Mapping[str, float] | None = None,
+        along: str | Sequence[str] = (),
+    ) -> "Pictures":
+        """Matplotlib figures by name, of the expressions or of every function. A notebook shows them.
+
+        By default there is every `kind` that applies, but no animation. `at` fixes coordinates, and `along` names the
+        one or two that span a picture.
+        """
+        from pinnc.results.pictures.gallery import plot
+
+        return plot(self, expressions, kind, at, along)
+
+    def export(
+        self,
+        path: str | os.PathLike[str],
+        *expressions: str,
+        grid: int | None = None,
+        at: Mapping[str, float] | None = None,
+    ) -> None:
+        """Writes a `.csv`, `.npz`, `.nc`, `.vtu` or `.py` file with the expressions, or with every function.
+
+        `grid` is the number of points along each axis, and `at` fixes coordinates.
+        """
+        export(list(dict.fromkeys(map(self.quantity, expressions or self.functions))), path, grid, at)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes a run folder. An earlier run there is replaced; any other folder that holds files is refused."""

@@ -1,0 +1,61 @@
+"""A solution in other programs' formats, chosen by the file's suffix."""
+
+import importlib
+import numbers
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from pinnc.diagnostics import error
+from pinnc.results.export import grids, module, paraview
+from pinnc.results.outputs import replacing
+from pinnc.results.quantity import Quantity
+from pinnc.results.sections import Section, fixed_axes, home
+
+SAMPLED = {".csv": grids.write_csv, ".npz": grids.write_npz, ".nc": grids.write_netcdf, ".vtu": paraview.write_vtu}
+EXTRAS = {".nc": ("xarray", "netcdf"), ".vtu": ("meshio", "vtu")}
+COUNTS = {1: 1001, 2: 201, 3: 41}  # points along each axis, by the number of axes
+USUAL_POINTS, MOST_POINTS = 200_000, 5_000_000
+
+
+def export(
+    quantities: Sequence[Quantity], path: str | os.PathLike[str], count: int | None, at: Mapping[str, float] | None
+) -> None:
+    place, suffix = os.fspath(path), Path(path).suffix.lower()
+    if suffix == ".py":
+        if count is not None or at:
+            raise error("a `.py` file is a function, and has no grid", place, "leave out `--grid` and `--at`")
+        with replacing(path) as partial:
+            partial.write_text(module.source(quantities), encoding="utf-8")
+        return
+    if suffix not in SAMPLED:
+        raise error("this suffix names no format", place, f"end the name with {', '.join(SAMPLED)} or .py")
+    if suffix in EXTRAS:
+        _require(*EXTRAS[suffix], place)
+    problem = quantities[0].problem
+    fixed = fixed_axes(problem, at)
+    axes = tuple(axis for axis in range(problem.domain.axes) if axis not in fixed)[: 3 if suffix == ".vtu" else None]
+    if not axes:
+        raise error("no coordinate is left to vary", "--at", "fix fewer, or use `eval` for one point")
+    section = Section(problem.domain, axes, home(problem.domain, fixed), tuple(quantities[0].foci))
+    count = _count(count, len(axes))
+    with replacing(path) as partial:
+        SAMPLED[suffix](partial, quantities, section, count)
+
+
+def _require(library: str, extra: str, place: str) -> None:
+    try:
+        importlib.import_module(library)
+    except ImportError:
+        hint = f"install it with `pip install {library}`; it is pinnc's extra `{extra}`"
+        raise error(f"this format needs {library}", place, hint) from None
+
+
+def _count(asked: int | None, axes: int) -> int:
+    count = COUNTS.get(axes, max(2, int(USUAL_POINTS ** (1 / axes)))) if asked is None else asked
+    if not isinstance(count, numbers.Integral) or count < 2:
+        raise error(f"a grid cannot have {count} points along an axis", "--grid", "give a whole number, at least 2")
+    if int(count) ** axes > MOST_POINTS:
+        hint = "ask for fewer with `--grid`, fix coordinates with `--at`, or export a `.py` function"
+        raise error(f"a grid of {count}^{axes} points is past the limit of {MOST_POINTS:,}", "--grid", hint)
+    return int(count)

@@ -1,0 +1,42 @@
+"""A network's features and closed-form pieces, as a NumPy function of the point."""
+
+import functools
+from collections.abc import Mapping
+
+from pinnc.codegen.graph import Binding, Code, call, code, infix, statements
+from pinnc.codegen.names import Names
+from pinnc.codegen.printer import literal
+from pinnc.formula import NUMPY, Formula, Operations, evaluate, folded
+from pinnc.spec import Network
+
+
+def _code(operand: Code | float) -> Code:
+    return operand if isinstance(operand, Code) else code(literal(operand), binding=Binding.UNARY)
+
+
+# Every operation is looked up here, so no text from a run folder becomes code.
+_OPERATIONS: Operations = {
+    **{name: functools.partial(call, f"np.{name}") for name in NUMPY},
+    **{name: functools.partial(call, f"np.arc{name[1:]}") for name in ("asin", "acos", "atan", "atan2")},
+    **{name: functools.partial(call, "linear", code(f"np.{name}")) for name in ("real", "imag")},
+    **{name: folded(functools.partial(call, f"np.logical_{name}")) for name in ("and", "or")},
+    "not": functools.partial(call, "np.logical_not"),
+    "pow": functools.partial(call, "np.power"),
+    "if": functools.partial(call, "where"),
+    "erf": functools.partial(call, "_erf"),
+    "add": folded(lambda a, b: infix(a, "+", b, Binding.SUM)),
+    "mul": folded(lambda a, b: infix(a, "*", b, Binding.PRODUCT)),
+    "min": folded(lambda a, b: call("where", call("np.less", a, b), a, b)),
+    "max": folded(lambda a, b: call("where", call("np.less", a, b), b, a)),
+    "complex": lambda a, b: infix(a, "+", infix(code("1j"), "*", b, Binding.PRODUCT), Binding.SUM),
+    "all": lambda *parts: code(f"[{', '.join(['{}'] * len(parts))}]", *parts),
+}
+_ON_NUMBERS: Operations = {
+    name: lambda *operands, write=write: write(*map(_code, operands)) for name, write in _OPERATIONS.items()
+}
+
+
+def inputs_function(name: str, network: Network, axes: int, numbers: Mapping[str, float]) -> str:
+    formula: Formula = ("all", *network.features, *network.pieces)
+    body = evaluate(formula, [code(f"point[{axis}]") for axis in range(axes)], numbers, _ON_NUMBERS)
+    return "\n    ".join([f"def {name}(point):", *statements(body, Names([]))])

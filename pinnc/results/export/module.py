@@ -1,0 +1,141 @@
+"""The source of a module that computes a solution with NumPy alone."""
+
+import ast
+import re
+import textwrap
+from collections.abc import Iterable, Mapping, Sequence
+from importlib import resources
+
+import numpy as np
+
+from pinnc.codegen import generate_expressions, load_expressions
+from pinnc.codegen.names import Names
+from pinnc.codegen.printer import literal
+from pinnc.networks.approximation import Fitted
+from pinnc.networks.evaluation import integrated
+from pinnc.results.export.closed_forms import inputs_function
+from pinnc.results.quantity import Quantity
+
+OPENING = '''\
+"""A solution, written by pinnc. It needs only NumPy.
+
+The functions at the top take coordinates that broadcast together, and put a vector's components last. FUNCTIONS has
+them under the problem's own spelling. They do not check their points: outside the domain, a value means nothing.
+"""'''
+ONE_AT_A_TIME = {"place", "gauss", "spread"}  # a term that calls one of these does not broadcast
+
+
+def source(quantities: Sequence[Quantity]) -> str:
+    problem = quantities[0].problem
+    expressions = {
+        title: part for one in quantities for title, part in zip(one.titles, one.components.flat, strict=True)
+    }
+    system = load_expressions(problem, expressions)
+    known = quantities[0].trained.ordered(system.numbers)
+    approximation = integrated(system.integrals, known, system.domain, quantities[0].foci)[0]
+
+    terms = {title: term.compute.__name__ for title, term in system.reports.items()}
+    definitions = _definitions(generate_expressions(problem, expressions))
+    needed = _needed(definitions, terms.values())
+    pointwise = [name for name in terms.values() if ONE_AT_A_TIME & _needed(definitions, [name])]
+    read = dict.fromkeys(read.function for term in system.reports.values() for read in term.reads)
+    fitted = {name: approximation.functions[name] for name in read}
+    imports, runtime = _runtime()
+    body = [
+        *(ast.unparse(node) for name, node in definitions.items() if name in needed),
+        *(
+            inputs_function(f"inputs_{index}", one.network, problem.domain.axes, approximation.numbers)
+            for index, one in enumerate(fitted.values())
+        ),
+        runtime,
+        _saved(fitted, approximation.vector, pointwise),
+    ]
+    names = Names(["np", "math", "functools", "Any", "FUNCTIONS", "SOURCE", *_definitions("\n".join(body))])
+    public = {one.text: names.of(one, one.text) for one in quantities}
+    listed = ", ".join(f"{text!r}: {name}" for text, name in public.items())
+    functions = [_public(public[one.text], one, [terms[title] for title in one.titles]) for one in quantities]
+    opening = f"{OPENING}\n\n{imports}\n\nSOURCE = {problem.source.name!r}"
+    return "\n\n\n".join([opening, *functions, f"FUNCTIONS = {{{listed}}}", *body]) + "\n"
+
+
+def _public(name: str, quantity: Quantity, terms: Sequence[str]) -> str:
+    """Its arguments are named as the user's coordinates. No such name begins with an underscore."""
+    names, domain = Names(terms), quantity.problem.domain
+    arguments, point = {}, [literal(value) for value in domain.lower]
+    for axis in quantity.axes:
+        vector, _, index = quantity.problem.coordinates[axis].name.removesuffix("]").partition("[")
+        argument = arguments[vector] = names.of(vector, vector)
+        point[axis] = f"_component({argument}, {int(index) - 1})" if index else argument
+    given = [f"[{', '.join(terms)}]", repr(quantity.components.shape), "_SAVED", f"[{', '.join(point)}]"]
+    if quantity.needs_normal:
+        normal = arguments[" "] = names.of(" ", "normal")
+        given.append(f"[{', '.join(f'_component({normal}, {axis})' for axis in range(domain.space))}]")
+    return f"def {name}({', '.join(arguments.values())}):\n    return _values({', '.join(given)})"
+
+
+def _runtime() -> tuple[str, str]:
+    """The imports and the rest of `standalone.py`."""
+    text = resources.files(__package__).joinpath("standalone.py").read_text(encoding="utf-8")
+    imports, last, rest = re.sub("  # noqa.*", "", text).partition("\n\n")[2].partition("import numpy as np")
+    return imports + last, rest.strip()
+
+
+class _WithoutJax(ast.NodeTransformer):
+    """`jnp` becomes `np`, and the three functions of `jax.lax` become the module's own."""
+
+    def visit_Name(self, node: ast.Name) -> ast.AST:
+        return ast.Name("np") if node.id == "jnp" else node
+
+    def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
+        names = {"jax.lax.erf": "_erf", "jax.lax.erfc": "_erfc", "jax.lax.stop_gradient": "np.asarray"}
+        return ast.Name(names[text]) if (text := ast.unparse(node)) in names else self.generic_visit(node)
+
+
+def _definitions(text: str) -> dict[str, ast.stmt]:
+    """The statements of a module that define a name, in order and for NumPy."""
+    found: dict[str, ast.stmt] = {}
+    for node in _WithoutJax().visit(ast.parse(text)).body:
+        match node:
+            case (
+                ast.FunctionDef(name=name)
+                | ast.ClassDef(name=name)
+                | ast.Assign(targets=[ast.Name(id=name)])
+                | ast.AnnAssign(target=ast.Name(id=name))
+            ):
+                found[name] = node
+    return found
+
+
+def _needed(definitions: Mapping[str, ast.stmt], wanted: Iterable[str]) -> set[str]:
+    needed, pending = set(), list(wanted)
+    while pending:
+        if (name := pending.pop()) in definitions and name not in needed:
+            needed.add(name)
+            pending += [node.id for node in ast.walk(definitions[name]) if isinstance(node, ast.Name)]
+    return needed
+
+
+def _saved(fitted: Mapping[str, Fitted], numbers: np.ndarray, pointwise: Sequence[str]) -> str:
+    lines = ["_SAVED = {", f'    "pointwise": [{", ".join(pointwise)}],', f'    "numbers": {_array(numbers, 4)},']
+    lines.append('    "networks": {')
+    for index, (name, one) in enumerate(fitted.items()):
+        layout = one.layout
+        tangents = (f"({_array(part.anchor, 12)}, {_array(part.direction, 12)})" for part in one.tangents)
+        entries = {
+            "inputs": f"inputs_{index}",
+            **{key: repr(getattr(layout, key)) for key in ("architecture", "activation", "width", "depth", "pieces")},
+            "matrices": repr(layout.matrices),
+            "offset": literal(one.offset),
+            "scale": literal(one.scale),
+            "weights": _array(one.weights, 12),
+            "tangents": f"[{', '.join(tangents)}]",
+        }
+        lines += [f"        {name!r}: {{", *(f'            "{key}": {text},' for key, text in entries.items())]
+        lines.append("        },")
+    return "\n".join([*lines, "    },", "}"])
+
+
+def _array(values: np.ndarray, indent: int) -> str:
+    texts = [literal(value).replace("nan", "np.nan") for value in values.tolist()]
+    rows = "".join(f"{', '.join(texts[start : start + 4])},\n" for start in range(0, len(texts), 4))
+    return f"np.array([\n{textwrap.indent(rows, ' ' * (indent + 4))}{' ' * indent}])"

@@ -1,0 +1,35 @@
+"""Pictures of a solution. Matplotlib takes a moment to import, so it loads only when one is drawn."""
+
+from __future__ import annotations
+
+import logging
+import time
+from typing import TYPE_CHECKING
+
+from pinnc.results.folder import Folder
+
+if TYPE_CHECKING:
+    from pinnc.results.solution import Solution
+
+SECONDS = 2.2  # of computing, after which no further picture is begun
+
+log = logging.getLogger("pinnc")
+
+
+def illustrate(folder: Folder, solution: Solution) -> None:
+    """Leaves the convergence and each function in the run folder. No failure here may cost the solution."""
+    deadline = time.thread_time() + SECONDS
+    try:
+        from pinnc.results.pictures.canvas import styled
+        from pinnc.results.pictures.gallery import Gallery
+        from pinnc.results.pictures.views import View
+
+        views = [View(solution.quantity(name), {}) for name in solution.functions]
+        with styled():
+            for count, (_, name, picture) in enumerate(Gallery(solution, views).drawn(["convergence", "field"])):
+                folder.write(f"{name}.png", picture.rendered())
+                if 0 < count < len(views) and time.thread_time() > deadline:
+                    log.warning("%d of %d functions are drawn; `pinnc plot` draws them all", count, len(views))
+                    break
+    except Exception as fault:
+        log.warning("warning: the solution is saved, but not all of its pictures: %s", str(fault) or repr(fault))

@@ -1,0 +1,151 @@
+"""The kinds of picture, and which of them a solution has."""
+
+from __future__ import annotations
+
+import base64
+import html
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeAlias
+
+import numpy as np
+import sympy
+
+from pinnc.diagnostics import error, suggest
+from pinnc.results.outputs import plain_names, replacing
+from pinnc.results.pictures import comparisons, fields, training, zooms
+from pinnc.results.pictures.canvas import Picture, styled
+from pinnc.results.pictures.views import View
+from pinnc.results.sections import axis_named, fixed_axes
+
+if TYPE_CHECKING:
+    from pinnc.results.solution import Solution
+
+Drawn: TypeAlias = Iterator[tuple[str, Picture | None]]
+
+FORMATS = ("png", "pdf", "svg")
+# Each kind, with what it needs.
+KINDS = {
+    "convergence": "a history",
+    "field": "an expression that varies along a coordinate",
+    "snapshots": "an expression that varies in space and in time",
+    "animation": "an expression that varies in space and in time",
+    "layers": "an expression with a thin layer",
+    "data": "an `observe` statement",
+    "error": "an `exact` statement for a function that is drawn",
+    "points": "a solve that has ended, of an equation in the interior",
+}
+USUAL = tuple(kind for kind in KINDS if kind != "animation")  # which takes seconds
+
+
+class Pictures(dict[str, Picture]):
+    """Matplotlib figures by name. A notebook shows them all."""
+
+    def save(self, folder: str | os.PathLike[str], format: str = "png") -> list[Path]:
+        """Writes a file for each, and returns the paths. An animation is always a GIF."""
+        if format not in FORMATS:
+            raise error(f"there is no format `{format}`", "--format", f"choose from {', '.join(FORMATS)}")
+        paths = [Path(folder, f"{name}.{picture.suffix(format)}") for name, picture in self.items()]
+        for path, picture in zip(paths, self.values(), strict=True):
+            with replacing(path) as partial:
+                partial.write_bytes(picture.rendered(format))
+        return paths
+
+    def __repr__(self) -> str:
+        return f"<Pictures: {', '.join(self)}>"
+
+    def _repr_html_(self) -> str:
+        return "\n".join(
+            f'<img alt="{html.escape(name)}" style="max-height: 26em; max-width: 100%" '
+            f'src="data:image/{picture.suffix("png")};base64,{base64.b64encode(picture.rendered()).decode()}">'
+            for name, picture in self.items()
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Gallery:
+    """Each kind is a method, which yields names and pictures; a picture is None where the kind does not apply."""
+
+    solution: Solution
+    views: Sequence[View]
+
+    def drawn(self, kinds: Sequence[str]) -> Iterator[tuple[str, str, Picture]]:
+        """The kind, the name and the picture, each drawn when it is asked for. Names differ in any letter case."""
+        titles: list[str] = []
+        for kind in kinds:
+            for title, picture in getattr(self, kind)():
+                if picture:
+                    titles.append(title)
+                    yield kind, plain_names(titles, str.casefold)[-1], picture
+
+    def convergence(self) -> Drawn:
+        solution = self.solution
+        yield "convergence", training.convergence(solution.history, solution.verdict, solution.plan.settings.tol)
+
+    def field(self) -> Drawn:
+        return self._each("", fields.field)
+
+    def snapshots(self) -> Drawn:
+        return self._each("snapshots", fields.snapshots)
+
+    def animation(self) -> Drawn:
+        return self._each("animation", fields.animation)
+
+    def layers(self) -> Drawn:
+        return self._each("layers", lambda view: zooms.layers(view, self.solution.plan.stages[-1].layers))
+
+    def data(self) -> Drawn:
+        for measured in self.solution.problem.observations:
+            yield f"{measured.label} data", comparisons.data(self._of(measured.label, measured.expression), measured)
+
+    def error(self) -> Drawn:
+        problem, chosen = self.solution.problem, {part for one in self.views for part in one.quantity.components.flat}
+        for function in (*problem.functions, *(control for control, _ in problem.eliminated)):
+            if function.name in problem.exact and function.applied in chosen:
+                view = replace(self.views[0], quantity=self._of(function.name, function.applied).quantity)
+                size = self.solution.verdict.errors.get(function.name)
+                yield f"{function.name} error", comparisons.error(view, problem.exact[function.name], size)
+
+    def points(self) -> Drawn:
+        if (collocation := self.solution.verdict.collocation) and len(collocation[1]):
+            everywhere = self._of("points", sympy.Add(*self.solution.problem.coordinates))
+            asked = self.views[0].asked
+            yield "points", training.points(replace(everywhere, asked=asked * (len(asked) == 2)), *collocation)
+
+    def _each(self, kind: str, draw: Callable[[View], Picture | None]) -> Drawn:
+        return ((f"{view.quantity.text} {kind}", draw(view)) for view in self.views)
+
+    def _of(self, text: str, expression: sympy.Expr) -> View:
+        return View(replace(self.views[0].quantity, text=text, components=np.array(expression, object)), {})
+
+
+def plot(
+    solution: Solution,
+    expressions: Sequence[str],
+    kind: str | Sequence[str],
+    at: Mapping[str, float] | None,
+    along: str | Sequence[str],
+) -> Pictures:
+    kinds = list(dict.fromkeys(_listed(kind)))
+    if unknown := [str(one) for one in kinds if one not in KINDS]:
+        hint = suggest(unknown[0], KINDS) or f"the kinds are {', '.join(KINDS)}"
+        raise error(f"there is no kind of picture `{unknown[0]}`", "--kind", hint)
+    fixed = fixed_axes(solution.problem, at)
+    asked = tuple(dict.fromkeys(axis_named(solution.problem, name, "--along") for name in _listed(along)))
+    if len(asked) > 2 or fixed.keys() & asked:
+        raise error("a picture runs along one or two coordinates that are not fixed", "--along", "name fewer")
+    views = [View(solution.quantity(text), fixed, asked) for text in dict.fromkeys(expressions or solution.functions)]
+    if expressions and (constant := [view.quantity.text for view in views if not view.free]):
+        raise error(f"`{constant[0]}` varies along no coordinate", "plot", "`eval` gives its value")
+    usual = ("field", "snapshots", "layers", "error") if expressions else USUAL
+    with styled():
+        drawn = list(Gallery(solution, views).drawn(kinds or usual))
+    if missing := [one for one in kinds if one not in {kind for kind, *_ in drawn}]:
+        raise error(f"there is no picture of kind `{missing[0]}`", "--kind", f"it needs {KINDS[missing[0]]}")
+    return Pictures({name: picture for _, name, picture in drawn})
+
+
+def _listed(words: str | Sequence[str]) -> Sequence[str]:
+    return [words] if isinstance(words, str) else words

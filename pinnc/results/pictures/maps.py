@@ -1,0 +1,167 @@
+"""Colour maps of two coordinates, on the true shape, with arrows for a vector."""
+
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.collections import LineCollection
+from matplotlib.colors import Normalize
+from matplotlib.tri import Triangulation
+
+from pinnc.results.meshes import Mesh, triangles
+from pinnc.results.pictures.canvas import Picture, label, name_upright, panels
+from pinnc.results.pictures.views import View
+from pinnc.results.sections import Section
+
+TICKS = 141  # along each axis of a single map
+LEVELS = 40
+ARROWS = 18  # along the longer side
+LONGEST_SHAPE = 8  # a longer one is not drawn to scale
+
+
+@dataclass(frozen=True, eq=False)
+class Plane:
+    """A quantity on a section with two axes."""
+
+    view: View
+    section: Section
+    count: int = TICKS
+
+    @property
+    def axes(self) -> list[int]:
+        """Across, then up. Time runs across, unless the user has chosen."""
+        axes = list(self.section.axes)
+        return axes[::-1] if axes[1] == self.view.time and not self.view.asked else axes
+
+    @property
+    def extent(self) -> np.ndarray:
+        return (self.section.domain.upper - self.section.domain.lower)[self.axes]
+
+    @property
+    def to_scale(self) -> bool:
+        return max(self.axes) < self.view.space and self.extent.max() <= LONGEST_SHAPE * self.extent.min()
+
+    @property
+    def has_arrows(self) -> bool:
+        return self.view.quantity.components.shape == (self.view.space,) and max(self.axes) < self.view.space
+
+    @functools.cached_property
+    def shape(self) -> Mesh:
+        return triangles(self.section, self.count)
+
+    @functools.cached_property
+    def mesh(self) -> Mesh:
+        """The part of the shape on which the quantity has values. It has no cells if that is only the outline."""
+        quantity, section = self.view.quantity, self.section
+        if quantity.defined(self.shape.at).all():
+            return self.shape
+        return triangles(section, self.count, lambda at: section.contains(at) & quantity.defined(at))
+
+    @functools.cached_property
+    def values(self) -> np.ndarray:
+        """The components at the mesh's points, or on each edge of the outline. A vector's size comes last."""
+        values = self.view.values(self.section, self.mesh.at if len(self.mesh.cells) else self.shape.at)
+        values = values if len(self.mesh.cells) else values[self.shape.outline].mean(axis=1)
+        return np.c_[values, np.linalg.norm(values, axis=1)]
+
+    @property
+    def size(self) -> tuple[float, float]:
+        """Of its panel, in inches."""
+        ratio = self.extent[0] / self.extent[1] if self.to_scale else 1.4
+        height = min(3.2, 7 / ratio)
+        return max(height * ratio, 1.5) + 0.8, height + 0.8
+
+
+def colours(values: Sequence[np.ndarray]) -> ScalarMappable:
+    """One scale for several panels. Values of both signs get one that is white at zero."""
+    finite = np.concatenate([part[np.isfinite(part)] for part in values])
+    low, high = (finite.min(), finite.max()) if len(finite) else (0.0, 1.0)
+    if min(-low, high) > 0.1 * max(-low, high):
+        return ScalarMappable(Normalize(min(low, -high), max(high, -low)), "RdBu_r")
+    margin = 0.0 if high - low > 1e-12 * abs(high) else 1e-3 * abs(high) or 1.0
+    return ScalarMappable(Normalize(low - margin, high + margin), "viridis")
+
+
+def outline(panel: Axes, plane: Plane) -> None:
+    """The shape's edge, which takes the place of the panel's frame."""
+    domain, (across, up) = plane.section.domain, plane.axes
+    edges = plane.shape.at[plane.shape.outline][..., plane.axes]
+    panel.add_collection(LineCollection(edges, colors="0.15", linewidths=0.9, capstyle="round", clip_on=False))  # type: ignore[arg-type]
+    panel.spines[:].set_visible(False)
+    panel.locator_params(nbins=5)
+    panel.set(xlim=(domain.lower[across], domain.upper[across]), ylim=(domain.lower[up], domain.upper[up]))
+    panel.set(xlabel=plane.view.name(across), aspect="equal" if plane.to_scale else "auto")
+    name_upright(panel, plane.view.name(up))
+
+
+def paint(panel: Axes, plane: Plane, component: int, scale: ScalarMappable) -> None:
+    values, mesh = plane.values[:, component], plane.mesh
+    if not len(mesh.cells):
+        known = np.isfinite(values)
+        edges = plane.shape.at[plane.shape.outline[known]][..., plane.axes]
+        style = {"linewidths": 7, "capstyle": "round", "clip_on": False, "zorder": 3}
+        panel.add_collection(LineCollection(edges, colors=scale.to_rgba(values[known]), **style))  # type: ignore[arg-type]
+    elif (known := np.isfinite(values)[mesh.cells].all(axis=1)).any():
+        levels = np.linspace(*scale.get_clim(), LEVELS + 1)
+        grid = Triangulation(*mesh.at[:, plane.axes].T, mesh.cells[known])
+        inner = np.clip(np.nan_to_num(values), *(levels[[0, -1]] + np.diff(levels[:2]) * [0.01, -0.01]))
+        panel.tricontourf(grid, inner, levels, cmap=scale.cmap, norm=scale.norm)
+
+
+def arrows(panel: Axes, plane: Plane, longest: float) -> None:
+    """Each arrow is centred on its point, and the longest nearly reaches its neighbours."""
+    section = plane.section
+    counts = np.round(ARROWS * plane.extent / plane.extent.max()).astype(int) if plane.to_scale else [ARROWS] * 2
+    ticks = [
+        section.even_ticks(axis, 2 * max(count, 3) + 1)[1::2] for axis, count in zip(plane.axes, counts, strict=True)
+    ]
+    at = section.grid(ticks)
+    vectors = plane.view.values(section, at)[:, plane.axes]
+    known = np.isfinite(vectors).all(axis=1)
+    if known.any() and longest > 0:
+        style = {"color": "white", "edgecolor": "0.2", "linewidth": 0.3, "pivot": "middle", "angles": "xy"}
+        size = {"scale": longest * counts[0] / 1.1, "scale_units": "width", "units": "inches", "width": 0.018}
+        panel.quiver(*at[known][:, plane.axes].T, *vectors[known].T, **style, **size)
+
+
+def draw(panel: Axes, plane: Plane, component: int, scale: ScalarMappable) -> None:
+    """Component -1 is a vector's size, with arrows."""
+    paint(panel, plane, component, scale)
+    if component == -1:
+        arrows(panel, plane, scale.get_clim()[1])
+    outline(panel, plane)
+    panel.set_title(label(plane.view.caption(plane.section)))
+
+
+def shown(plane: Plane) -> dict[int, str]:
+    """The title of each component that is drawn."""
+    quantity = plane.view.quantity
+    return ({-1: f"|{quantity.text}|"} if plane.has_arrows else {}) | dict(enumerate(quantity.titles))
+
+
+def colour_bar(picture: Picture, scale: ScalarMappable, beside: Sequence[Axes], title: str) -> None:
+    bar = picture.colorbar(scale, ax=list(beside), pad=0.04 / len(beside), fraction=0.12 / len(beside))
+    bar.outline.set_linewidth(0)
+    name_upright(bar.ax, title)
+
+
+def maps(view: View, sections: Sequence[Section]) -> Picture:
+    """A panel for each component of one section; or a row of sections for each component, or for a vector's size."""
+    planes = [Plane(view, section, TICKS if len(sections) == 1 else 81) for section in sections]
+    titles, (width, height) = shown(planes[0]), planes[0].size
+    if len(planes) == 1:
+        picture, grid = panels(len(titles), 1 if width > 2 * height else 3, (width + 0.6, height))
+    else:
+        titles = {-1: titles[-1]} if -1 in titles else titles
+        columns = len(planes) if len(titles) > 1 or len(planes) * width < 17 else len(planes) // 2
+        picture, grid = panels(len(titles) * len(planes), columns, (0.85 * width, 0.85 * height))
+    for index, (component, title) in enumerate(titles.items()):
+        row = grid[index * len(planes) : (index + 1) * len(planes)]
+        scale = colours([plane.values[:, component] for plane in planes])
+        for panel, plane in zip(row, planes, strict=True):
+            draw(panel, plane, component, scale)
+        colour_bar(picture, scale, row, title)
+    return picture

@@ -1,0 +1,85 @@
+"""Which sections of a quantity are drawn, and what they are called."""
+
+import itertools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from pinnc.results.pictures.canvas import label
+from pinnc.results.quantity import Quantity
+from pinnc.results.sections import Section, home
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """A quantity, with the axes that the user has fixed, and those that are asked to span the picture."""
+
+    quantity: Quantity
+    fixed: Mapping[int, float]
+    asked: tuple[int, ...] = ()
+
+    @property
+    def free(self) -> tuple[int, ...]:
+        """The axes along which it varies: those that are asked for first."""
+        held = {*self.fixed, *self.quantity.slices}
+        return tuple(axis for axis in dict.fromkeys(self.asked + self.quantity.axes) if self._varies(axis, held))
+
+    def _varies(self, axis: int, held: set[int]) -> bool:
+        return axis in self.quantity.axes and axis not in held
+
+    @property
+    def space(self) -> int:
+        return self.quantity.problem.domain.space
+
+    @property
+    def time(self) -> int | None:
+        """The axis of time, if the quantity varies along it."""
+        return self.space if self.quantity.problem.domain.time and self.space in self.free else None
+
+    @property
+    def first_parameter(self) -> int:
+        domain = self.quantity.problem.domain
+        return domain.axes - len(domain.ranges)
+
+    def name(self, axis: int) -> str:
+        return label(self.quantity.problem.coordinates[axis].name)
+
+    def section(self, axes: Sequence[int]) -> Section:
+        quantity, domain = self.quantity, self.quantity.problem.domain
+        through = home(domain, {**self.fixed, **quantity.slices})
+        bounded = not set(quantity.axes) >= set(range(domain.space))
+        return Section(domain, tuple(axes), through, tuple(quantity.foci), bounded)
+
+    def series(self, axes: Sequence[int], along: int, count: int) -> list[Section]:
+        """One section at several values of another coordinate. Those in space keep clear of the walls."""
+        section, margin = self.section(axes), int(along < self.space)
+        values = section.even_ticks(along, count + 2 * margin)
+        return [section.moved(along, value) for value in values[margin : margin + count]]
+
+    def sections(self) -> list[Section]:
+        """What shows most: a curve or a family of them, one map, snapshots, or three planes through the middle."""
+        free = self.free
+        if asked := [axis for axis in self.asked if axis in free]:
+            return [self.section(asked)]
+        if len(free) == 2 and free[0] < self.first_parameter <= free[1]:
+            return self.series(free[:1], free[1], 5)
+        if len(free) <= 2:
+            return [self.section(free)]
+        if free[2] < self.space:
+            return [self.section(pair) for pair in itertools.combinations(free[:3], 2)]
+        return self.series(free[:2], free[2], 4 if free[2] == self.time else 3)
+
+    def caption(self, section: Section, axes: Sequence[int] | None = None) -> str:
+        """The values of the coordinates that the section holds fixed."""
+        held = [axis for axis in (self.quantity.axes if axes is None else axes) if axis not in section.axes]
+        size = section.domain.upper - section.domain.lower
+        values = np.where(np.abs(section.through) < 1e-12 * size, 0.0, section.through)
+        parts = [f"{self.name(axis)} = {values[axis]:.4g}" for axis in held]
+        return ", ".join(parts if len(parts) <= 3 else [*parts[:2], "…"])
+
+    def values(self, section: Section, at: np.ndarray) -> np.ndarray:
+        """The components at any points, as (count, components), with NaN where there is no finite value."""
+        inside, values = section.contains(at), np.full((len(at), self.quantity.components.size), np.nan)
+        values[inside] = self.quantity.where_defined(at[inside])
+        return np.where(np.isfinite(values), values, np.nan)

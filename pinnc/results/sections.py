@@ -1,0 +1,98 @@
+"""Sections of the domain: some axes vary, and the others keep one value."""
+
+import math
+import numbers
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pinnc.diagnostics import error, suggest
+from pinnc.geometry import Box, Domain, Focus, Polygon, Slice, Whole
+from pinnc.geometry.shapes import primitives
+from pinnc.model.problem import Problem
+
+GRADING = np.geomspace(0.125, 16, 15)  # distances from a focus, in its widths
+
+
+@dataclass(frozen=True)
+class Section:
+    """The points that differ from `through` only along `axes`. With `bounded`, only the bounding box limits them."""
+
+    domain: Domain
+    axes: tuple[int, ...]
+    through: tuple[float, ...]
+    foci: tuple[Focus, ...] = ()
+    bounded: bool = False
+
+    def moved(self, axis: int, value: float) -> "Section":
+        return replace(self, through=(*self.through[:axis], float(value), *self.through[axis + 1 :]))
+
+    def even_ticks(self, axis: int, count: int) -> np.ndarray:
+        return np.linspace(self.domain.lower[axis], self.domain.upper[axis], count)
+
+    def ticks(self, axis: int, count: int) -> np.ndarray:
+        """Even ticks, with more at the shape's corners and in each layer."""
+        even = self.even_ticks(axis, count)
+        marks = [_corners(self.domain, axis)]
+        for focus in self.foci:
+            if isinstance(focus.region, Slice) and focus.region.axis == axis:
+                steps = GRADING * focus.width
+                steps = steps[steps < 3 * (even[1] - even[0])]
+                marks.append(focus.region.value + np.r_[-steps, 0, steps])
+        marked, same = np.concatenate(marks), 1e-8 * (even[-1] - even[0])
+        ticks = np.sort(np.r_[even, marked[(even[0] + same < marked) & (marked < even[-1] - same)]])
+        return ticks[np.diff(ticks, prepend=-np.inf) > same]
+
+    def grid(self, ticks: Sequence[np.ndarray]) -> np.ndarray:
+        """Every combination of the ticks, the last axis fastest, as (count, all axes)."""
+        at = np.tile(self.through, (math.prod(map(len, ticks)), 1))
+        for axis, column in zip(self.axes, np.meshgrid(*ticks, indexing="ij", copy=False), strict=True):
+            at[:, axis] = column.ravel()
+        return at
+
+    def contains(self, at: np.ndarray) -> np.ndarray:
+        return np.ones(len(at), bool) if self.bounded else self.domain.contains(Whole(), at)
+
+
+def _corners(domain: Domain, axis: int) -> np.ndarray:
+    found: list[float] = []
+    for part in primitives(domain.shape) if domain.shape and axis < domain.space else ():
+        corners = (
+            (part.lower, part.upper) if isinstance(part, Box) else part.vertices if isinstance(part, Polygon) else ()
+        )
+        found += [corner[axis] for corner in corners]
+    return np.array(found[:200])
+
+
+def home(domain: Domain, fixed: Mapping[int, float]) -> tuple[float, ...]:
+    """Where a coordinate stands unless it is given: at the end of time, and else in the middle."""
+    point = (domain.lower + domain.upper) / 2
+    if domain.space > 3 and not domain.contains(Whole(), point[None])[0]:  # a plane through a hole may miss the rest
+        inside = domain.sample(Whole(), 256, np.random.default_rng(0)).at[:, : domain.space]
+        point[: domain.space] = inside[np.linalg.norm(inside - point[: domain.space], axis=1).argmin()]
+    if domain.time:
+        point[domain.space] = domain.time[1]
+    return tuple(float(fixed.get(axis, value)) for axis, value in enumerate(point))
+
+
+def axis_named(problem: Problem, name: str, place: str) -> int:
+    names = [coordinate.name for coordinate in problem.coordinates]
+    if name not in names:
+        hint = suggest(str(name), names) or f"the coordinates are {', '.join(names)}"
+        raise error(f"`{name}` is not a coordinate", place, hint)
+    return names.index(name)
+
+
+def fixed_axes(problem: Problem, at: Mapping[str, float] | None) -> dict[int, float]:
+    """The user's values of coordinates, by axis."""
+    fixed = {}
+    for name, value in (at or {}).items():
+        axis = axis_named(problem, name, "--at")
+        lower, upper = problem.domain.lower[axis], problem.domain.upper[axis]
+        slack = 1e-6 * (upper - lower)
+        if not (isinstance(value, numbers.Real) and lower - slack <= value <= upper + slack):
+            hint = f"give a number in [{lower:.8g}, {upper:.8g}]"
+            raise error(f"{name} = {value} is not in the domain", "--at", hint)
+        fixed[axis] = float(np.clip(float(value), lower, upper))
+    return fixed
