@@ -237,8 +237,11 @@ def _scatter(
     out: np.ndarray, runs: list[tuple[int, int, int]], start: int, blocks: list[jax.Array], chosen: np.ndarray | None
 ) -> None:
     """Adds each of a chunk's points to the row that reads it."""
-    top = 0
-    for block in map(np.asarray, blocks) if chosen is None else [np.concatenate(blocks)[chosen]]:
+    top = weight = 0
+    for block in map(np.asarray, blocks):
+        weight += len(block)
+        if chosen is not None and len(some := chosen[top : np.searchsorted(chosen, weight)]) < len(block):
+            block = block[some - (weight - len(block))]
         for first, row, count in runs:
             low, high = max(first, start), min(first + count, start + CHUNK)
             if low < high:

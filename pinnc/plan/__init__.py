@@ -1,6 +1,5 @@
 """From a `Problem` to a `Plan`: every `auto` setting, worked out from the equations and the shape."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -13,6 +12,7 @@ from pinnc.plan.corners import corners
 from pinnc.plan.layers import find_layers, small_parameter
 from pinnc.plan.operators import Operators
 from pinnc.plan.stages import stages
+from pinnc.plan.starts import rough_starts
 from pinnc.plan.waves import waves
 from pinnc.spec import Network, Plan, Settings, Stage
 
@@ -29,7 +29,7 @@ def make_plan(problem: Problem, settings: Settings) -> Plan:
         *fast_waves,
         *kinks.switched_data(operators),
         *kinks.table_knots(operators),
-        *kinks.rough_starts(operators),
+        *rough_starts(operators),
         *corners(operators),
     ]
     networks = {
@@ -85,10 +85,15 @@ def _first_size(operators: Operators, function: Function, spread: float, setting
         return 48, 4
     axes = len(function.applied.args)
     if axes == 1:
-        return round(12 * math.sqrt(spread)), 2
-    if spread > 1.4 or axes > 4:
-        return min(round(16 * math.sqrt(spread)) + axes - 2, 48), 2
-    return 12 + 2 * (axes - 1), 3
+        width, depth = 12 * spread**0.5, 2
+    elif axes > 4:
+        width, depth = 6 * axes, 1
+    elif spread > 1.4:
+        width, depth = 16 * spread**0.3 + axes - 2, 2
+    else:
+        width, depth = 10 + 2 * axes, 3
+    # A step costs the cube of the number of weights in all, so the functions of a system share them.
+    return max(round(min(width, 60) * len(operators.problem.functions) ** -0.35), 6), depth
 
 
 def _describe_networks(networks: dict[str, Network]) -> list[str]:

@@ -38,6 +38,14 @@ def measured_from(axis: int, origin: float, unit: float = 1.0) -> Formula:
     return mul(1 / float(unit), add(("coordinate", axis), -float(origin)))
 
 
+def plane(origin: complex, factor: complex, factor_of_y: complex | None = None) -> Formula:
+    """`factor*(z - origin)` in the complex plane of the first two axes. With `factor_of_y`, any linear map."""
+    x, y = measured_from(0, origin.real), measured_from(1, origin.imag)
+    other = 1j * factor if factor_of_y is None else factor_of_y
+    a, b = complex(factor), complex(other)
+    return ("complex", add(mul(a.real, x), mul(b.real, y)), add(mul(a.imag, x), mul(b.imag, y)))
+
+
 def axes_of(formula: Formula) -> set[int]:
     if not isinstance(formula, tuple) or formula[0] == "parameter":
         return set()

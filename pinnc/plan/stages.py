@@ -14,7 +14,7 @@ from pinnc.spec import Choice, Stage
 FIRST_WIDTH = 1 / 20  # of the domain, for the thinnest layer
 FACTOR = 4.0
 MOST_STAGES = 60
-HORIZONS = (1 / 32, 1 / 16, 1 / 8, 3 / 16, 1 / 4, 3 / 8, 1 / 2, 5 / 8, 3 / 4, 7 / 8)
+HORIZONS = (1 / 16, 1 / 8, 1 / 4, 3 / 8, 1 / 2, 5 / 8, 3 / 4, 7 / 8)
 
 
 def stages(

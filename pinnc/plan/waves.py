@@ -5,11 +5,11 @@ import math
 import numpy as np
 
 from pinnc.geometry import Whole
-from pinnc.plan.aids import Aid, measured_from
+from pinnc.plan.aids import Aid, add, measured_from
 from pinnc.plan.modes import rates
 from pinnc.plan.operators import Operators
 
-FAST = 25.0  # radians in half the interval; beyond it a network is given the wave as an input
+FAST = 10.0  # radians in half the interval; beyond it a network is given the wave as an input
 
 
 def data_wavenumbers(operators: Operators) -> np.ndarray:
@@ -36,31 +36,31 @@ def slowest_modes(operators: Operators) -> np.ndarray:
     return np.pi * (1 + periodic) / operators.lengths
 
 
-def own_wavenumbers(operators: Operators) -> dict[int, list[float]]:
-    """The waves that the equations carry without damping: in time, or in space if there is no time."""
+def own_waves(operators: Operators) -> list[tuple[int, np.ndarray]]:
+    """The wave vectors that the equations carry without damping: along time, or along each axis if there is no time."""
     domain = operators.domain
-    point = operators.sample(Whole(), 1)[0]
-    across = np.zeros(domain.axes)
+    point, across = operators.sample(Whole(), 1)[0], np.zeros(domain.axes)
     if domain.time is not None:
         across[: domain.space] = slowest_modes(operators)[: domain.space]
-    found = {}
+    found = []
     for axis in range(domain.space) if domain.time is None else [domain.space]:
-        modes = rates(operators, point, np.eye(domain.axes)[axis], across, {})
-        found[axis] = sorted({float(f"{abs(s.imag):.10g}") for s, _ in modes if abs(s.real) < 0.2 * abs(s.imag)})
+        along, travels = np.eye(domain.axes)[axis], domain.space == 1 and domain.time is not None
+        undamped = [s.imag for s, _ in rates(operators, point, along, across, {}) if abs(s.real) < 0.2 * abs(s.imag)]
+        wavenumbers = sorted({float(f"{k if travels else abs(k):.10g}") for k in undamped}, key=abs)[-4:]
+        found += [(axis, k * along + travels * across) for k in wavenumbers]
     return found
 
 
 def waves(operators: Operators) -> tuple[np.ndarray, list[Aid]]:
     """The radians in half of each axis that the network must resolve by itself, and inputs for faster waves."""
-    halves, aids = operators.lengths / 2, []
+    domain, halves, aids = operators.domain, operators.lengths / 2, []
     radians = data_wavenumbers(operators) * halves
-    one_dimensional = operators.domain.time is not None or operators.domain.space == 1
-    for axis, wavenumbers in own_wavenumbers(operators).items():
-        for wavenumber in wavenumbers[-4:]:
-            if one_dimensional and wavenumber * halves[axis] > FAST:
-                phase = measured_from(axis, operators.domain.lower[axis], 1 / wavenumber)
-                note = f"a wave of period {2 * math.pi / wavenumber:.3g} in {operators.problem.coordinates[axis]}"
-                aids.append(Aid(note, features=(("sin", phase), ("cos", phase))))
-            else:
-                radians[axis] = max(radians[axis], wavenumber * halves[axis])
+    for axis, vector in own_waves(operators):
+        own = abs(vector[axis]) * halves[axis]
+        if own > FAST and (domain.time is not None or domain.space == 1) and axis not in domain.periodic:
+            phase = add(*(measured_from(a, domain.lower[a], 1 / k) for a, k in enumerate(vector) if k))
+            note = f"a wave of period {2 * math.pi / abs(vector[axis]):.3g} in {operators.problem.coordinates[axis]}"
+            aids.append(Aid(note, features=(("sin", phase), ("cos", phase))))
+        else:
+            radians[axis] = max(radians[axis], own)
     return radians, aids

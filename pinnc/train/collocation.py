@@ -1,7 +1,7 @@
 """Draws the points of every term, and refines them where the residual is large."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -14,10 +14,7 @@ from pinnc.train.csa import reweight
 from pinnc.train.rows import Block, Rows
 from pinnc.train.task import Task
 
-POOL = 2  # fresh candidates for each point
-JITTER = 0.2
-DECADES = 2
-CONDITION_WEIGHT = 1.0
+JITTER = (-2.7, -0.7)  # the decades of a candidate's distance from its parent
 
 
 def draw(task: Task, rows: int, all_data: bool = False, as_set: bool = False) -> list[Block]:
@@ -48,9 +45,8 @@ def _count(task: Task, term: Term, interior: int) -> int:
 
 
 def _residual(task: Task, term: Term, points: Points) -> Block:
-    fixed, count = task.settings.balance.arguments, len(points.at)
-    default = 1.0 if term.kind == "interior" or task.settings.balance.name == "fixed" else CONDITION_WEIGHT
-    weight = fixed.get(term.label, fixed.get(term.label.partition("[")[0], fixed.get(term.kind, default)))
+    fixed, count = task.settings.balance.arguments if task.literal else {}, len(points.at)
+    weight = fixed.get(term.label, fixed.get(term.label.partition("[")[0], fixed.get(term.kind, 1.0)))
     return Block(term, points, "residual", np.full(count, weight / count), np.zeros(count), np.ones(count))
 
 
@@ -68,37 +64,44 @@ def _kept(block: Block, chosen: np.ndarray) -> Block:
 
 
 def draw_refined(task: Task, approximation: Approximation, rows: int, all_data: bool = False) -> list[Block]:
-    """About so many rows. Half of each residual's points are spread evenly, and half follow its size.
-
-    Those are chosen among fresh points and among points near the last choice, so that over the rounds they close in
-    on a feature far thinner than the even spacing.
-    """
+    """About so many rows. Half of each residual's points are spread evenly, and half follow its size."""
     blocks = draw(task, rows, all_data)
-    places = [index for index, block in enumerate(blocks) if block.role == "residual" and block.count >= 32]
-    if not places:
-        return blocks
-    pools = Rows(task, [_pool(task, blocks[index]) for index in places], approximation)
-    scaled = pools.by_block(pools.residual(approximation).scaled)
-    for index, pool, residuals in zip(places, pools.blocks, scaled, strict=True):
-        block, half = blocks[index], blocks[index].count // 2
-        sizes = np.nan_to_num(np.abs(residuals), posinf=0.0) + 1e-300
-        chosen = part(pool.points, np.argsort(task.rng.exponential(size=pool.count) / sizes)[:half])
-        task.crowded[block.term] = chosen
-        blocks[index] = _residual(task, block.term, _joined(task.sample(block.term.region, block.count - half), chosen))
+    refinable = [block for block in blocks if is_refinable(block)]
+    wanted = {block.term: block.count // 2 for block in refinable}
+    for term, chosen in where_large(task, approximation, wanted, pool=4, power=1).items():
+        index = next(index for index, block in enumerate(blocks) if block.term is term)
+        even = task.sample(term.region, blocks[index].count - wanted[term])
+        blocks[index] = _residual(task, term, _joined(even, chosen))
     return blocks
 
 
-def _pool(task: Task, block: Block) -> Block:
-    """Fresh candidates, and as many again scattered around the last choice at distances of every scale."""
-    domain, term, fresh = task.domain, block.term, task.sample(block.term.region, POOL * block.count)
+def where_large(
+    task: Task, approximation: Approximation, wanted: Mapping[Term, int], pool: int, power: float
+) -> dict[Term, Points]:
+    """So many points of each term, from `pool` times as many, with chances that go with a power of the residual.
+
+    The candidates are fresh points and points near the last choice, so that over several calls they close in on a
+    feature far thinner than the even spacing.
+    """
+    if not wanted:
+        return {}
+    candidates = Rows(task, [_candidates(task, term, pool * count) for term, count in wanted.items()], approximation)
+    scaled = candidates.by_block(candidates.residual(approximation).scaled)
+    for block, residuals in zip(candidates.blocks, scaled, strict=True):
+        sizes = np.log(np.nan_to_num(np.abs(residuals), posinf=0.0) + 1e-300)
+        order = np.argsort(-power * sizes - task.rng.gumbel(size=block.count))
+        task.crowded[block.term] = part(block.points, order[: wanted[block.term]])
+    return {term: task.crowded[term] for term in wanted}
+
+
+def _candidates(task: Task, term: Term, count: int) -> Block:
+    domain, fresh = task.domain, task.sample(term.region, count)
     if term.region is None or (last := task.crowded.get(term)) is None:
         return _residual(task, term, fresh)
-    parents = part(last, task.rng.integers(len(last.at), size=block.count))
-    # A step toward another point of the region stays on it, if the region is flat.
-    toward = fresh.at[task.rng.integers(len(fresh.at), size=block.count)] - parents.at
-    moved = parents.at + toward * JITTER * task.rng.normal(size=toward.shape) * 10 ** -task.rng.uniform(
-        0, DECADES, toward.shape
-    )
+    parents = part(last, task.rng.integers(len(last.at), size=count // 2))
+    # Steps of every scale toward other points of the region: they stay on it, if it is flat.
+    toward = fresh.at[task.rng.integers(len(fresh.at), size=count // 2)] - parents.at
+    moved = parents.at + toward * task.rng.normal(size=toward.shape) * 10 ** task.rng.uniform(*JITTER, toward.shape)
     kept = np.flatnonzero(domain.contains(term.region, moved, 1e-14))
     normals = parents.normal[kept] if term.kind == "interior" else domain.normals(term.region, moved[kept])
     return _residual(task, term, _joined(fresh, Points(moved[kept], normals, parents.weight[kept])))
@@ -108,17 +111,32 @@ def _joined(first: Points, second: Points) -> Points:
     return Points(*map(np.concatenate, zip(first, second, strict=True)))
 
 
+def more_like(blocks: Sequence[Block], added: Mapping[Term, Points]) -> list[Block]:
+    """Blocks for further points, each of which weighs as much as a point of its term does in `blocks`."""
+    return [
+        Block(block.term, points, block.role, block.weights[0] * ones, 0 * ones, ones)
+        for block in blocks
+        if (points := added.get(block.term)) is not None
+        for ones in [np.ones(len(points.at))]
+    ]
+
+
 def with_worst(task: Task, blocks: Sequence[Block], approximation: Approximation, added: int) -> list[Block]:
     """Residual-based refinement: each interior residual gains the worst of many fresh points."""
-    grown = []
-    for block in blocks:
-        if is_interior(block):
-            fresh = Rows(task, [_residual(task, block.term, task.sample(block.term.region, 20 * added))], approximation)
-            worst = fresh.blocks[0].part(np.argsort(-np.abs(fresh.residual(approximation).scaled))[:added])
-            points = _joined(block.points, worst.points)
-            block = replace(_residual(task, block.term, points), emphasis=np.r_[block.emphasis, worst.emphasis])
-        grown.append(block)
+    wanted = {block.term: added for block in blocks if is_interior(block)}
+    worst = where_large(task, approximation, wanted, pool=20, power=10)
+    grown = list(blocks)
+    for index, block in enumerate(blocks):
+        if block.term in worst:
+            emphasis = np.r_[block.emphasis, np.ones(added)]
+            grown[index] = replace(
+                _residual(task, block.term, _joined(block.points, worst[block.term])), emphasis=emphasis
+            )
     return grown
+
+
+def is_refinable(block: Block) -> bool:
+    return block.role == "residual" and block.count >= 32
 
 
 def is_interior(block: Block) -> bool:

@@ -1,19 +1,29 @@
 """The tangent correction: one Newton step in function space, on fresh points and with almost no damping."""
 
 import math
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import TypeAlias
 
+import numpy as np
+
+from pinnc.geometry import Points
 from pinnc.networks.approximation import Approximation
-from pinnc.train.collocation import draw_refined
+from pinnc.spec import Term
+from pinnc.train.collocation import draw_refined, is_refinable, more_like, where_large
 from pinnc.train.linear import Triangle, triangle
 from pinnc.train.monitor import OutOfTime
-from pinnc.train.rows import Residual, Rows, in_parts
+from pinnc.train.rows import Block, Residual, Rows, in_parts
 from pinnc.train.space import Space
 from pinnc.train.task import Task
 
-ROWS_PER_COLUMN = 3.5
-LEAST_ROWS = 2500
+Spikes: TypeAlias = Sequence[Mapping[Term, Points]]
+
+ADDED = 0.08
+PASSES = 3
+OVERFIT = 4.0
+ROWS_PER_COLUMN = 2.5
+LEAST_ROWS = 1500
 ROWS_AT_ONCE = 4096
 LEAST_DAMPING = 1e-13
 ROUNDING = 1e-12  # a defect that no step can be expected to lower
@@ -28,7 +38,9 @@ class Correction:
     check: Rows
     before: Residual
     after: Residual
-    damping: float
+    undamped: Approximation  # where the full step leads
+    spikes: Spikes
+    damping: float = 0.0  # beyond the least
 
     @property
     def defect(self) -> float:
@@ -45,30 +57,41 @@ def correction_work(columns: int) -> float:
     return 2.5 * max(ROWS_PER_COLUMN * columns, LEAST_ROWS) * columns * (columns + 400)
 
 
-def correct(task: Task, approximation: Approximation, space: Space, has_time: Callable[[], bool]) -> Correction:
+def correct(
+    task: Task, approximation: Approximation, space: Space, has_time: Callable[[], bool], earlier: Spikes = ()
+) -> Correction:
     rows = max(round(ROWS_PER_COLUMN * space.size), LEAST_ROWS)
-    blocks = draw_refined(task, approximation, rows, all_data=True)
 
-    def parts() -> Iterator[Rows]:
+    def parts(blocks: Sequence[Block]) -> Iterator[Rows]:
         for some in in_parts(task, blocks, approximation, ROWS_AT_ONCE):
             if not has_time():
                 raise OutOfTime
             yield some
 
-    undamped = triangle(parts(), approximation, space)
+    blocks = draw_refined(task, approximation, rows, all_data=True)
+    spikes = [spike for points in earlier for spike in more_like(blocks, points)]
     check = Rows(task, draw_refined(task, approximation, LEAST_ROWS, all_data=True), approximation)
     before = check.residual(approximation)
-    damping = min(max(1e-7 * check.defect(before), LEAST_DAMPING), 1e-10)
-    best, lightest = None, None
-    # Damping helps only where the step overshoots: between the points, or through a nonlinearity.
-    for _ in range(4):
-        damped = undamped.damped(damping)
-        lightest = lightest or damped
-        after = check.residual(space.corrected(approximation, damped.step))
-        if best is None or after.loss < best.after.loss:
-            best = Correction(space, lightest, check, before, after, damping)
-        if best.ratio < 0.5 or (math.isfinite(after.loss) and after.loss > 1.5 * best.after.loss):
+    damping = min(max(1e-9 * check.defect(before), LEAST_DAMPING), 1e-10)
+    start = Triangle(np.diag(np.full(space.size, damping)).T, np.zeros(space.size))
+    damped, found = triangle(parts([*blocks, *spikes]), approximation, space, start), list(earlier)
+    # A step may hide spikes between its points. Rows are added where it does, and the solve is repeated.
+    wanted = {block.term: math.ceil(block.count * ADDED) for block in blocks if is_refinable(block)}
+    for _ in range(PASSES if wanted else 0):
+        stepped = space.corrected(approximation, damped.step)
+        worst = where_large(task, stepped, wanted, pool=int(np.clip(space.size / 100, 8, 40)), power=2)
+        added = Rows(task, more_like(blocks, worst), approximation)
+        seen = added.defect(added.residual(stepped))
+        if not seen > OVERFIT * damped.left:
             break
-        damping *= 100
-    assert best is not None
+        damped = triangle([added], approximation, space, damped)
+        found.append(worst)
+    full = check.residual(space.corrected(approximation, damped.step))
+    best = Correction(space, damped, check, before, full, full.approximation, found[-PASSES:])
+    # More damping helps only where the step overshoots, through a nonlinearity.
+    for heavier in () if best.ratio < 0.7 else (1e-7, 1e-5, 1e-3):
+        after = check.residual(space.corrected(approximation, damped.damped(heavier).step))
+        if not after.loss < best.after.loss and math.isfinite(best.after.loss) and best.ratio < 1:
+            break
+        best = min(best, replace(best, after=after, damping=heavier), key=lambda correction: correction.after.loss)
     return best

@@ -22,9 +22,12 @@ def stated_numbers(system: System) -> dict[str, Term]:
     return {**system.reports, **({} if system.cost is None else {"the cost": system.cost})}
 
 
-def relative(error: float, size: float, typical: float) -> float:
-    """An error over the size of what it is an error in; or over a typical size, for what may be zero or constant."""
-    reference = size if size > RESOLVED * error else max(size, typical)
+def relative(error: float, size: float, typical: float, negligible: float = 1e-3) -> float:
+    """An error over the size of what it is an error in.
+
+    What cannot be told from zero, or from a constant, is measured against a `negligible` share of its typical size.
+    """
+    reference = size if size > RESOLVED * error else max(size, negligible * typical)
     return math.inf if not math.isfinite(error + size) else error / reference if error else 0.0
 
 
@@ -60,13 +63,14 @@ class Gauge:
         for name, placed in zip(self.outputs, self.functions.placed, strict=True):
             rows, points = placed.rows, placed.points
             variation = mean_and_variation(values[rows], points.weight)[1]
-            typical = float(np.median(self.typical[rows]))
-            yield name, relative(_norm(errors[rows], points.weight), variation, typical)
+            # A network's scale follows its own variation down, as that of an expression cannot.
+            typical = float(np.median(self.typical[rows])), 0.1 if name in at.functions else 1e-7
+            yield name, relative(_norm(errors[rows], points.weight), variation, *typical)
             for layer in self.task.stage.layers:
                 weights = points.weight * (evaluate(layer.stretched, points.at.T, at.numbers) < LAYER_WIDTHS)
                 if np.count_nonzero(weights) >= 8:
                     local = max(mean_and_variation(values[rows], weights)[1], variation)
-                    yield f"{name} in the layer {layer.name}", relative(_norm(errors[rows], weights), local, typical)
+                    yield f"{name} in the layer {layer.name}", relative(_norm(errors[rows], weights), local, *typical)
 
     def jacobian(self, approximation: Approximation, space: Space) -> np.ndarray:
         """Maps a step to the relative changes in the functions and the unknowns, with the L2 norm: (columns, rows)."""

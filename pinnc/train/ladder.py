@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pinnc.networks.approximation import Approximation, Span
-from pinnc.train.correction import Correction, correct, correction_work
+from pinnc.networks.approximation import Approximation, Fitted, Span
+from pinnc.networks.architectures import initial_weights
+from pinnc.train.correction import Correction, Spikes, correct, correction_work
 from pinnc.train.gauge import Gauge
 from pinnc.train.isolation import Mode, is_isolated, weakest_mode
 from pinnc.train.monitor import Monitor
@@ -16,9 +17,12 @@ from pinnc.train.task import Task
 
 COPIES = (1, 2, 3, 4, 6, 8, 11, 15, 20)  # of each network's tangent space, on each rung
 SHAKE = 0.05
+FEW_AXES = 4
+FLAT = 1e-4
 MOST_COLUMNS = 7000
 MOST_COLUMNS_A_COPY = 3000
 SHARE = 1000  # the columns that a copy of a larger model gives
+LIGHT = 1e-6  # more damping would hide an error that the equations barely feel
 FALL = 0.9  # a judge that leaves more of the defect has not understood the error
 
 
@@ -49,13 +53,15 @@ def climb(task: Task, trained: Approximation, monitor: Monitor, corrected: bool)
     """Judgements of ever better approximations; or, unless `corrected`, ever better judgements of the trained one."""
     gauge, current, poorer = Gauge(task, trained), trained, None
     spans: list[Span] = []
+    spikes: Spikes = ()
     for rung, copies in enumerate(COPIES):
         spans = _with_copies(task, trained, spans, copies)
         work = correction_work(task.space(spans).size)
         if task.space(spans).size > MOST_COLUMNS or not monitor.has_time(work):
             return
         task, since = _stricter(task, current, rung), monitor.seconds
-        judge = correct(task, current, task.space(spans), monitor.has_time)
+        judge = correct(task, current, task.space(spans), monitor.has_time, spikes)
+        spikes = judge.spikes
         mode = weakest_mode(judge, gauge)
         monitor.spent(work, since)
         if rung == 0 and corrected and judge.after.loss < judge.before.loss:
@@ -75,17 +81,28 @@ def _with_copies(task: Task, trained: Approximation, spans: list[Span], copies: 
     for copy in range(len(spans) // len(functions), copies):
         for name, fitted in functions.items():
             anchor, last = fitted.weights, fitted.layout.last
-            if copy:
+            if copy == 1 and len(fitted.network.features) >= task.domain.axes > FEW_AXES:
+                anchor = _flat(fitted, task.rng)
+            elif copy:
                 anchor = anchor * (1 + SHAKE * task.rng.normal(size=anchor.size))
                 # Under a last layer of zeros, the other layers would have no tangents.
                 anchor[last] += SHAKE * task.rng.normal(size=anchor[last].size) / fitted.network.width
-            grown.append(span_at(name, fitted, anchor, most, task.rng))
+            grown.append(span_at(name, fitted, anchor, most, task.rng, pieces=not copy))
     return grown
+
+
+def _flat(fitted: Fitted, rng: np.random.Generator) -> np.ndarray:
+    """In many dimensions no sample resolves local detail. A nearly linear network's tangents span polynomials instead."""
+    anchor = initial_weights(replace(fitted.network, spread=(FLAT,) * len(fitted.network.spread)), rng)
+    (_, biases), *_ = fitted.layout.layers(anchor)
+    biases[:] = rng.uniform(-1, 1, biases.size)
+    anchor[fitted.layout.last] = rng.normal(size=anchor[fitted.layout.last].size)
+    return anchor
 
 
 def _stricter(task: Task, current: Approximation, rung: int) -> Task:
     """Each rung also shrinks the other sources of error, so that its gap holds them: quadrature, and biases."""
-    task = replace(task, nodes=1500 * (rung + 2))
+    task = replace(task, strict=True, nodes=1500 * (rung + 2))
     if task.penalized:
         task = replace(task, penalty=min(30.0**rung, 1e4))
     elif task.has_objectives:
@@ -96,10 +113,10 @@ def _stricter(task: Task, current: Approximation, rung: int) -> Task:
 def _judgement(
     judged: Approximation, judge: Correction, gauge: Gauge, mode: Mode, poorer: Mode | None, rung: int
 ) -> Judgement:
-    gaps = gauge.gaps(judged, judge.after.approximation)
+    gaps = gauge.gaps(judged, judge.after.approximation if judge.damping < LIGHT else judge.undamped)
     # The gap is the part of the error that the judge explains. What it leaves of the residual is orthogonal to that.
     factor = 1 / math.sqrt(1 - min(judge.ratio, 0.99) ** 2) if math.isfinite(judge.ratio) else math.inf
-    trusted = rung > 0 and judge.ratio < FALL
+    trusted = rung > 0 and judge.ratio < FALL and judge.damping < LIGHT
     floor = 0.0 if trusted else judge.check.defect(judge.before)
     estimates = {
         name: max(float(np.nan_to_num(gap * factor, nan=math.inf, posinf=math.inf)), floor)

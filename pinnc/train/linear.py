@@ -1,5 +1,6 @@
 """The linearized problem in a tangent space, reduced to a triangle by QR, so that almost no damping is needed."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -15,18 +16,19 @@ PANEL = 48
 
 @dataclass(frozen=True, eq=False)
 class Triangle:
-    """`|matrix d + right|` differs by a constant from `|J d + r|`, for all the rows that it has taken in."""
+    """`|matrix d + right|^2 + left^2` is `|J d + r|^2`, for all the rows that it has taken in."""
 
     matrix: np.ndarray
     right: np.ndarray
+    left: float = 0.0
 
     def with_rows(self, matrix: np.ndarray, right: np.ndarray, triangular: bool = False) -> "Triangle":
         """Takes in more rows, and overwrites them."""
         size = len(self.matrix)
         sloped = size if triangular else 0
         merged, reflectors, panels, _ = lapack.dtpqrt(sloped, min(PANEL, size), self.matrix, matrix, overwrite_b=1)
-        rotated = lapack.dtpmqrt(sloped, reflectors, panels, self.right[:, None], right[:, None], trans="T")[0]
-        return Triangle(merged, rotated[:, 0])
+        rotated, rest, _ = lapack.dtpmqrt(sloped, reflectors, panels, self.right[:, None], right[:, None], trans="T")
+        return Triangle(merged, rotated[:, 0], math.hypot(self.left, np.linalg.norm(rest)))
 
     def damped(self, damping: float) -> "Triangle":
         """Adds `damping^2 |d|^2` to what is minimized."""
@@ -40,8 +42,10 @@ class Triangle:
         return -self.solve(self.right)
 
 
-def triangle(parts: Iterable[Rows], approximation: Approximation, space: Space) -> Triangle:
-    found, gradients = Triangle(np.zeros((space.size, space.size), order="F"), np.zeros(space.size)), None
+def triangle(
+    parts: Iterable[Rows], approximation: Approximation, space: Space, earlier: Triangle | None = None
+) -> Triangle:
+    found, gradients = earlier or Triangle(np.zeros((space.size, space.size), order="F"), np.zeros(space.size)), None
     for rows in parts:
         residual = rows.residual(approximation)
         gradients = rows.task.gradients(residual.approximation, space) if gradients is None else gradients

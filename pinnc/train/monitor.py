@@ -38,6 +38,10 @@ class Monitor:
     def has_time(self, work: float = 0.0) -> bool:
         return not self.interrupted() and self.seconds + work / self.rate < self.limit
 
+    def can_train(self, reserve: float) -> bool:
+        """Whether there is time left beyond that for the work in reserve, which never gets more than half."""
+        return self.has_time(min(reserve, self.rate * self.limit / 2))
+
     def spent(self, work: float, since: float) -> None:
         self.work += work
         self.rate = max(self.rate / 1.5, work / (self.seconds - since))  # compiling makes one span slow, not the next

@@ -7,6 +7,7 @@ import numpy as np
 
 from pinnc.networks.approximation import Approximation, Fitted
 from pinnc.networks.architectures import widened
+from pinnc.networks.evaluation import evaluate
 from pinnc.spec import Stage
 from pinnc.train.collocation import draw, draw_refined, emphasized, with_worst
 from pinnc.train.csa import rate_and_blend
@@ -18,6 +19,7 @@ from pinnc.train.scales import rescaled
 from pinnc.train.task import Task
 
 ROWS_PER_WEIGHT = 2.0
+ANCHORS = 64
 
 
 @dataclass
@@ -29,6 +31,7 @@ class Training:
     monitor: Monitor
     blocks: list[Block] = field(default_factory=list)
     defects: list[float] = field(default_factory=list)
+    anchors: list[Block] = field(default_factory=list)  # hold the part of time that earlier stages have solved
     kept: Approximation | None = None  # a judged one, which checkpoints prefer
     _refined_at: int = 0
 
@@ -40,6 +43,15 @@ class Training:
         self.approximation = self.approximation.with_numbers(stage.parameters)
         self.task = replace(self.task, stage=stage, crowded={}).sized_for(self.approximation)
         self.blocks, self.defects = [], []
+
+    def anchor(self, solved: Approximation) -> None:
+        """Pins every function to its values so far. Least squares would rather bend an equation than follow growth."""
+        task, self.anchors = self.task, []
+        for name in solved.functions:
+            term = task.system.outputs[name].term
+            points, ones = task.sample(term.region, ANCHORS), np.ones(ANCHORS)
+            values = evaluate(term, points, solved, task.bases)
+            self.anchors.append(Block(term, points, "anchor", ones / ANCHORS, values, ones))
 
     def widen(self, factor: float, names: list[str]) -> None:
         functions = dict(self.approximation.functions)
@@ -53,14 +65,14 @@ class Training:
     def round(self, optimizer: Optimizer, steps: int, label: str, reserve: float) -> None:
         """`reserve` is the work that must still fit in the time afterwards."""
         since, monitor, settings = self.monitor.seconds, self.monitor, self.task.settings
-        rows = Rows(self.task, self._points(optimizer), self.approximation, settings.precision)
+        rows = Rows(self.task, [*self._points(optimizer), *self.anchors], self.approximation, settings.precision)
         residual = rows.residual(self.approximation)
         self.defects.append(rows.defect(residual))
         if not optimizer.reweights:
             rate, blend = rate_and_blend(settings.weights, every_step=False)
             rows.reweight(emphasized(rows.blocks, rows.by_block(residual.scaled), rate, blend))
-        self.approximation = optimizer.run(rows, self.approximation, steps, lambda: not monitor.has_time(reserve))
-        self.blocks = list(rows.blocks)
+        self.approximation = optimizer.run(rows, self.approximation, steps, lambda: not monitor.can_train(reserve))
+        self.blocks = list(rows.blocks[: len(rows.blocks) - len(self.anchors)])
         monitor.steps += optimizer.taken
         residual = rows.residual(self.approximation)
         if isinstance(optimizer, GaussNewton):

@@ -16,6 +16,8 @@ from pinnc.train.sizes import term_sizes
 from pinnc.train.space import Space
 from pinnc.train.task import Task
 
+ANCHORING = 3.0
+
 
 @dataclass(frozen=True, eq=False)
 class Block:
@@ -26,7 +28,7 @@ class Block:
 
     term: Term
     points: Points
-    role: Literal["residual", "penalty", "squared", "plain"]
+    role: Literal["residual", "penalty", "squared", "plain", "anchor"]
     weights: np.ndarray
     targets: np.ndarray
     emphasis: np.ndarray  # the cSA weights
@@ -65,9 +67,10 @@ class Rows:
         role = np.repeat([block.role for block in blocks], counts)
         self.vanishing = np.isin(role, ("residual", "penalty"))
         self.targets = np.concatenate([block.targets for block in blocks])
-        sizes = term_sizes(self.batch, approximation, task.number_sizes)
-        literal = task.settings.balance.name == "fixed"  # the user's weights apply to the equations as they are written
+        sizes = term_sizes(self.batch, approximation, task.number_sizes, task.strict)
+        literal = task.literal
         scales = np.where(role == "residual", 1.0 if literal else 1 / sizes, task.trust / task.objective_size)
+        scales[role == "anchor"] = ANCHORING / sizes[role == "anchor"]
         scales[role == "penalty"] *= task.penalty
         if (plain := role == "plain").any():
             # With c far above the changes in g, (g - g0 + 2c)^2/(4c) has the gradient of g, and little curvature.

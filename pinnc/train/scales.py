@@ -1,6 +1,7 @@
 """Keeps each function's offset and scale, and each unknown's size, in step with the solution."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -39,6 +40,24 @@ def rescaled(rows: Rows, approximation: Approximation) -> tuple[Task, Approximat
         return task, approximation
     approximation = replace(approximation, functions=functions)
     return replace(task, number_sizes=sizes).sized_for(approximation), approximation
+
+
+def balanced(rows: Rows, approximation: Approximation, names: Sequence[str]) -> Approximation:
+    """New scales for these functions, under which each counts as much in the equations as any other (Sinkhorn).
+
+    For a state and its adjoint this gives the ratio `sqrt(price)`, under which the system is well conditioned.
+    """
+    pairs = zip(rows.blocks, contributions(rows.batch, approximation, rows.task.number_sizes), strict=True)
+    shares = [(block, [float(np.median(parts.get(name, 0.0))) for name in names]) for block, parts in pairs]
+    coupled = [row for block, row in shares if np.count_nonzero(row) > (block.term.kind != "interior")]
+    matrix, factors = np.reshape(coupled, (-1, len(names))), np.ones(len(names))
+    for _ in range(100 if coupled else 0):
+        columns = (matrix * factors / (matrix @ factors)[:, None]).sum(axis=0)
+        factors /= np.where(columns > 0, columns / columns[columns > 0].mean(), 1.0)
+    functions = dict(approximation.functions)
+    for name, factor in zip(names, factors, strict=True):
+        functions[name] = functions[name].rescaled(functions[name].offset, functions[name].scale * factor)
+    return replace(approximation, functions=functions)
 
 
 def _is_off(measured: float, assumed: float) -> bool:

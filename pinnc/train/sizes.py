@@ -17,7 +17,7 @@ def contributions(
     in a thin layer. Coefficients are taken at typical reads too: those of the solution so far may vanish by chance.
     """
     rates = {name: batch.rates(name, approximation.functions[name].network) for name in batch.bases}
-    found = []
+    found, spreads = [], np.array([number_sizes.get(name, 0.0) for name in approximation.numbers])
     for placed in batch.placed:
         typical, levels = np.zeros((2, placed.reads, placed.count))
         for reading in placed.readings:
@@ -25,8 +25,12 @@ def contributions(
             size = sum(abs(factor) * local[list(axes)].prod(axis=0) for axes, factor in reading.derivative)
             typical[reading.rows] = fitted.scale * np.reshape(size, (-1, placed.count))
             levels[reading.rows] = fitted.offset * reading.select[0]
-        computed = placed.compute(levels + np.copysign(typical, levels), approximation.vector)
-        slopes = np.abs(np.nan_to_num(computed[1:], nan=0.0, posinf=0.0, neginf=0.0))
+        shifts = np.zeros((1, len(spreads)))
+        if placed.term.region is None:  # a complementarity condition has two branches, and either may come to hold
+            shifts = np.random.default_rng(0).uniform(-3, 3, (12, len(spreads))) * spreads
+        reads = levels + np.copysign(typical, levels)
+        computed = np.array([placed.compute(reads, approximation.vector + shift)[1:] for shift in shifts])
+        slopes = np.abs(np.nan_to_num(computed, nan=0.0, posinf=0.0, neginf=0.0)).max(axis=0)
         parts = _by_function(placed, slopes[: placed.reads] * typical)
         for name, slope in zip(approximation.numbers, slopes[placed.reads :], strict=True):
             if name in number_sizes and slope.any():
@@ -42,10 +46,19 @@ def _by_function(placed: Placed, changes: np.ndarray) -> dict[str, np.ndarray]:
     return parts
 
 
-def term_sizes(batch: Batch, approximation: Approximation, number_sizes: Mapping[str, float]) -> np.ndarray:
-    """A positive size for each row. Where an operator degenerates, a share of its usual size stands in."""
+def term_sizes(
+    batch: Batch, approximation: Approximation, number_sizes: Mapping[str, float], strict: bool = False
+) -> np.ndarray:
+    """A positive size for each row. Where an operator degenerates, a share of its usual size stands in.
+
+    If `strict`, a condition that couples functions is sized by the one that it feels least. A cheap control makes
+    `dn(y) = -p/price` look like `p = 0`, and only this size makes the control, `-p/price`, come out right.
+    """
     sizes = []
     for placed, parts in zip(batch.placed, contributions(batch, approximation, number_sizes), strict=True):
         size = np.hypot.reduce([np.zeros(placed.count), *parts.values()])
+        felt = [parts[name] for name in approximation.functions if name in parts and parts[name].all()]
+        if strict and placed.term.kind != "interior" and len(felt) > 1:
+            size = np.maximum(np.min(felt, axis=0), 1e-4 * size)
         sizes.append(np.maximum(size, 1e-3 * np.median(size[size > 0])) if size.any() else np.ones(placed.count))
     return np.concatenate(sizes)

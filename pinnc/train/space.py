@@ -89,10 +89,13 @@ class Space:
         return out
 
 
-def span_at(name: str, fitted: Fitted, anchor: np.ndarray, most: int, rng: np.random.Generator) -> Span:
+def span_at(
+    name: str, fitted: Fitted, anchor: np.ndarray, most: int, rng: np.random.Generator, pieces: bool = True
+) -> Span:
     """The tangents at an anchor. Of a network with more than `most` weights: its last layer, and others at random."""
-    if len(anchor) <= most:
+    if len(anchor) <= most and pieces:
         return Span(name, anchor)
     last = fitted.layout.last
-    others = rng.choice(last.start, max(most - (last.stop - last.start), 0), replace=False)
-    return Span(name, anchor, np.r_[np.sort(others), last])
+    linear = np.arange(last.start + (0 if pieces else fitted.layout.pieces), last.stop)
+    others = rng.choice(last.start, np.clip(most - len(linear), 0, last.start), replace=False)
+    return Span(name, anchor, np.r_[np.sort(others), linear])

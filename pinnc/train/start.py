@@ -15,7 +15,7 @@ from pinnc.train.collocation import draw
 from pinnc.train.linear import triangle
 from pinnc.train.optimizers.gauss_newton import GaussNewton
 from pinnc.train.rows import Block, Rows
-from pinnc.train.scales import mean_and_variation, rescaled
+from pinnc.train.scales import balanced, mean_and_variation, rescaled
 from pinnc.train.space import span_at
 from pinnc.train.task import Task
 
@@ -93,6 +93,9 @@ def _scaled_by_pilot(task: Task, approximation: Approximation, given: set[str]) 
         spans.append(span_at(name, fitted, anchor, max(PILOT_COLUMNS // len(approximation.functions), 100), task.rng))
     settings = task.settings
     task = replace(task, settings=replace(settings, balance=Settings().balance)).sized_for(pilot)
+    if len(stand_ins) > 1:
+        pilot = balanced(Rows(task, draw(task, 500), pilot), pilot, list(stand_ins))
+        task = task.sized_for(pilot)
     for _ in range(PILOT_STEPS):
         space = task.space(spans)
         rows = Rows(task, draw(task, 2 * space.size), pilot)
@@ -100,7 +103,7 @@ def _scaled_by_pilot(task: Task, approximation: Approximation, given: set[str]) 
             pilot = _raised(pilot, given)
             continue
         linearized = triangle([rows], pilot, space)
-        trials = (space.corrected(pilot, linearized.damped(damping).step) for damping in (1e-3, 3e-2, 1.0))
+        trials = (space.corrected(pilot, linearized.damped(damping).step) for damping in (1e-4, 1e-2, 1.0))
         pilot = next((trial for trial in trials if rows.residual(trial).loss < loss), pilot)
         task, pilot = rescaled(rows, pilot)
         if task is rows.task:

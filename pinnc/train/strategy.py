@@ -4,8 +4,9 @@ import contextlib
 import math
 from collections.abc import Sequence
 
+from pinnc.networks.approximation import Span
 from pinnc.spec import Choice, Plan, Stage
-from pinnc.train.correction import correction_work
+from pinnc.train.correction import correct, correction_work
 from pinnc.train.ladder import MOST_COLUMNS_A_COPY, Judgement, climb, first_rungs_work
 from pinnc.train.monitor import OutOfTime
 from pinnc.train.optimizers.gauss_newton import GaussNewton
@@ -13,6 +14,7 @@ from pinnc.train.optimizers.named import optimizer_for
 from pinnc.train.rounds import Training
 
 NEAR = 2e-2  # a defect from which Newton's method usually converges
+HELD = 1e-5
 WIDEN = 1.35
 
 
@@ -37,7 +39,7 @@ class Strategy:
                 self._judge(corrected=choices[-1].name == "gauss_newton")
 
     def _has_time(self) -> bool:
-        return self.monitor.has_time(self._reserve())
+        return self.monitor.can_train(self._reserve())
 
     def _reserve(self) -> float:
         return 1.5 * first_rungs_work(self.training.approximation)
@@ -65,6 +67,8 @@ class Strategy:
         for stage in stages:
             training.enter(stage)
             self._train(optimizer, stage, least=1, most=6 if stage is not stages[-1] else 20, goal=NEAR)
+            if stage.horizon < 1:
+                self._hold(optimizer, stage)
         rounds, idle = 4, 0
         while True:
             before = math.inf if self.best is None else self.best.estimate
@@ -72,9 +76,30 @@ class Strategy:
             idle = 0 if self.best and self.best.estimate < before / 1.2 else idle + 1
             if self.done or not self._has_time() or (idle >= 5 and self.settings.tol > 0):
                 return
+            if training.anchors and self.best and self.best.trusted:
+                training.anchor(self.best.approximation)
             self._widen(rounds)
             self._train(optimizer, stages[-1], least=rounds, most=rounds, goal=0.0)
             rounds = min(rounds + 3, 16)
+
+    def _hold(self, optimizer: GaussNewton, stage: Stage) -> None:
+        """Solves the time so far accurately, widening if it must, and pins the next stage to that."""
+        training, solved = self.training, self.training.approximation
+        for _ in range(3):
+            if not self._has_time():
+                break
+            task, solved = training.task, training.approximation
+            space = task.space(Span(name, fitted.weights) for name, fitted in solved.functions.items())
+            for _ in range(3):
+                step = correct(task, solved, space, self.monitor.has_time)
+                solved = step.after.approximation if step.ratio < 1 else solved
+                if step.defect < HELD or not step.ratio < 0.7:
+                    break
+            if step.defect < 100 * HELD:
+                break
+            self._widen(4)
+            self._train(optimizer, stage, least=4, most=4, goal=0.0)
+        training.anchor(solved)
 
     def _train(self, optimizer: GaussNewton, stage: Stage, least: int, most: int, goal: float) -> None:
         training = self.training

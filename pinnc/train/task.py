@@ -39,6 +39,7 @@ class Task:
     objective_size: float = 1.0
     trust: float = 1.0
     penalty: float = 1.0  # multiplies the terms that stand for equations
+    strict: bool = False  # while judging and correcting
     nodes: int = 1500  # of each total's quadrature
     bases: Mapping[str, Basis] = field(default_factory=dict)
     crowded: dict[Term, Points] = field(default_factory=dict)  # where refinement last put each residual's points
@@ -54,6 +55,11 @@ class Task:
     @property
     def has_objectives(self) -> bool:
         return bool(self.system.objectives or self.system.observations)
+
+    @property
+    def literal(self) -> bool:
+        """Whether the user's weights apply, to the equations as they are written. A judge weighs for itself."""
+        return self.settings.balance.name == "fixed" and not self.strict
 
     @property
     def penalized(self) -> bool:
