@@ -14,11 +14,12 @@ from matplotlib.tri import Triangulation
 from pinnc.results.meshes import Mesh, triangles
 from pinnc.results.pictures.canvas import Picture, label, name_upright, panels
 from pinnc.results.pictures.views import View
+from pinnc.results.quantity import ROUNDING
 from pinnc.results.sections import Section
 
 TICKS = 141  # along each axis of a single map
 LEVELS = 40
-ARROWS = 18  # along the longer side
+ARROWS = 17  # along the longer side
 LONGEST_SHAPE = 8  # a longer one is not drawn to scale
 
 
@@ -58,7 +59,15 @@ class Plane:
         quantity, section = self.view.quantity, self.section
         if quantity.defined(self.shape.at).all():
             return self.shape
-        return triangles(section, self.count, lambda at: section.contains(at) & quantity.defined(at))
+        # A region allows for rounding, but a control drops to zero at the very edge of its patch.
+        steps = 3 * ROUNDING * np.diag(section.domain.upper - section.domain.lower)[self.axes]
+
+        def well_inside(at: np.ndarray) -> np.ndarray:
+            near = (at + np.r_[steps, -steps][:, None]).reshape(-1, at.shape[1])
+            clear = quantity.defined(near) | ~section.contains(near)
+            return section.contains(at) & quantity.defined(at) & clear.reshape(4, -1).all(axis=0)
+
+        return triangles(section, self.count, well_inside)
 
     @functools.cached_property
     def values(self) -> np.ndarray:
@@ -71,7 +80,7 @@ class Plane:
     def size(self) -> tuple[float, float]:
         """Of its panel, in inches."""
         ratio = self.extent[0] / self.extent[1] if self.to_scale else 1.4
-        height = min(3.2, 7 / ratio)
+        height = min(3.2, 6 / ratio)
         return max(height * ratio, 1.5) + 0.8, height + 0.8
 
 
@@ -123,7 +132,7 @@ def arrows(panel: Axes, plane: Plane, longest: float) -> None:
     known = np.isfinite(vectors).all(axis=1)
     if known.any() and longest > 0:
         style = {"color": "white", "edgecolor": "0.2", "linewidth": 0.3, "pivot": "middle", "angles": "xy"}
-        size = {"scale": longest * counts[0] / 1.1, "scale_units": "width", "units": "inches", "width": 0.018}
+        size = {"scale": longest * counts[0] / 1.1, "scale_units": "width", "units": "inches", "width": 0.026}
         panel.quiver(*at[known][:, plane.axes].T, *vectors[known].T, **style, **size)
 
 
@@ -153,7 +162,7 @@ def maps(view: View, sections: Sequence[Section]) -> Picture:
     planes = [Plane(view, section, TICKS if len(sections) == 1 else 81) for section in sections]
     titles, (width, height) = shown(planes[0]), planes[0].size
     if len(planes) == 1:
-        picture, grid = panels(len(titles), 1 if width > 2 * height else 3, (width + 0.6, height))
+        picture, grid = panels(len(titles), 1 if width > 1.5 * height else 3, (width + 0.6, height))
     else:
         titles = {-1: titles[-1]} if -1 in titles else titles
         columns = len(planes) if len(titles) > 1 or len(planes) * width < 17 else len(planes) // 2
@@ -163,5 +172,7 @@ def maps(view: View, sections: Sequence[Section]) -> Picture:
         scale = colours([plane.values[:, component] for plane in planes])
         for panel, plane in zip(row, planes, strict=True):
             draw(panel, plane, component, scale)
-        colour_bar(picture, scale, row, title)
+        colour_bar(picture, scale, row, title if len(row) > 1 else "")
+        if len(row) == 1:
+            row[0].set_title(label(" at ".join(filter(None, [title, row[0].get_title()]))))
     return picture

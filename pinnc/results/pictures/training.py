@@ -58,7 +58,7 @@ def _series(panel: Axes, seconds: np.ndarray, columns: Mapping[str, np.ndarray],
     panel.margins(x=0.03)
     graph(panel, "seconds", title)
     if panel.lines:
-        panel.legend(loc="lower left")
+        panel.legend(loc="best")
 
 
 def points(view: View, at: np.ndarray, weights: np.ndarray) -> Picture:
