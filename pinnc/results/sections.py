@@ -86,7 +86,7 @@ def axis_named(problem: Problem, name: str, place: str) -> int:
 
 def fixed_axes(problem: Problem, at: Mapping[str, float] | None) -> dict[int, float]:
     """The user's values of coordinates, by axis."""
-    fixed = {}
+    fixed: dict[int, float] = {}
     for name, value in (at or {}).items():
         axis = axis_named(problem, name, "--at")
         lower, upper = problem.domain.lower[axis], problem.domain.upper[axis]

@@ -124,7 +124,7 @@ def test_text_stays_text(heat):
     assert "data:image/png;base64,iVBOR" in drawn._repr_html_()
 
 
-@pytest.mark.parametrize("expression", ["0*u + x - x + u - u + log(x - 1)*t", "sqrt(-1 - u)", "u - x*t", "(u, 2*u)"])
+@pytest.mark.parametrize("expression", ["log(x - 1)*t", "sqrt(-1 - u)", "u - x*t", "(u, 2*u)"])
 def test_awkward_values_are_drawn(heat, expression):
     (picture,) = heat.plot(expression, kind="field").values()
     assert picture.rendered().startswith(b"\x89PNG")

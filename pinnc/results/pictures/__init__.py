@@ -11,7 +11,7 @@ from pinnc.results.folder import Folder
 if TYPE_CHECKING:
     from pinnc.results.solution import Solution
 
-SECONDS = 2.2  # of computing, after which no further picture is begun
+SECONDS = 2.0  # of computing, after which no further picture is begun
 
 log = logging.getLogger("pinnc")
 

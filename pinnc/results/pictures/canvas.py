@@ -59,7 +59,7 @@ class Picture(Figure):
                 first, *others = map(self._frame, self.frames)
                 first.save(stream, "gif", save_all=True, append_images=others, duration=FRAME_MILLISECONDS, loop=0)
             else:
-                self.savefig(stream, format=still, **{"pil_kwargs": {"compress_level": 3}} if still == "png" else {})
+                self.savefig(stream, format=still)
         return stream.getvalue()
 
     def _frame(self, draw: Callable[[], None]) -> Image.Image:
@@ -92,9 +92,9 @@ def label(text: str) -> str:
 
 def name_upright(panel: Axes, text: str) -> None:
     """Names the vertical axis. A short name is not turned, since a `u` on its side reads as an `n`."""
-    panel.set_ylabel(
-        label(text), **{"rotation": 0, "va": "center", "labelpad": 5 + 3 * len(text)} if len(text) < 4 else {}
-    )
+    panel.set_ylabel(label(text))
+    if len(text) < 4:
+        panel.set_ylabel(label(text), rotation=0, va="center", labelpad=5 + 3 * len(text))
 
 
 def graph(panel: Axes, across: str, up: str = "", title: str = "") -> None:

@@ -1,6 +1,7 @@
 """The solution against what is known: measurements, and `exact`."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -26,7 +27,7 @@ def data(view: View, measured: Measured) -> Picture:
         plane = maps.Plane(view, view.section(view.free))
         scale = maps.colours([plane.values[:, 0], measured.values])
         maps.draw(left, plane, 0, scale)
-        style = {"edgecolors": "black", "linewidths": 0.7, "clip_on": False, "zorder": 3, "s": _area(measured)}
+        style: Any = {"edgecolors": "black", "linewidths": 0.7, "clip_on": False, "zorder": 3, "s": _area(measured)}
         left.scatter(*measured.points[:, plane.axes].T, color=scale.to_rgba(measured.values), **style)
         left.set_title("data on the fit")
         maps.colour_bar(picture, scale, [left], measured.label)
@@ -67,7 +68,8 @@ def _scattered(view: View, known: Measured, title: str) -> Picture:
         return picture
     plane, scale = maps.Plane(view, view.section(view.free[:2])), maps.colours([errors, -errors])
     order = np.argsort(abs(errors))  # the largest on top
-    panel.scatter(*known.points[order][:, plane.axes].T, _area(known), scale.to_rgba(errors[order]), clip_on=False)
+    across, up = known.points[order][:, plane.axes].T
+    panel.scatter(across, up, _area(known), scale.to_rgba(errors[order]), clip_on=False)
     maps.outline(panel, plane)
     maps.colour_bar(picture, scale, [panel], title)
     return picture
@@ -99,7 +101,7 @@ def _gauges(panel: Axes, view: View, measured: Measured, axis: int) -> None:
     for index, (row, colour) in enumerate(zip(first, graded(len(first)), strict=True)):
         section, alone = replace(view.section([axis]), through=tuple(measured.points[row])), len(first) == 1
         panel.plot(*traced(view, section), color=colour, label="fit" if alone else label(view.caption(section)))
-        style = {"color": "C1", "label": "data"} if alone else {"color": colour}
+        style: Any = {"color": "C1", "label": "data"} if alone else {"color": colour}
         points = measured.points[which == index, axis], measured.values[which == index]
         panel.scatter(*points, _area(measured), edgecolors="white", linewidths=0.5, zorder=3, clip_on=False, **style)
     graph(panel, view.name(axis), measured.label, view.caption(section) if alone else "")

@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -98,7 +99,7 @@ def outline(panel: Axes, plane: Plane) -> None:
     """The shape's edge, which takes the place of the panel's frame."""
     domain, (across, up) = plane.section.domain, plane.axes
     edges = plane.shape.at[plane.shape.outline][..., plane.axes]
-    panel.add_collection(LineCollection(edges, colors="0.15", linewidths=0.9, capstyle="round", clip_on=False))  # type: ignore[arg-type]
+    panel.add_collection(LineCollection(edges, colors="0.15", linewidths=0.9, capstyle="round", clip_on=False))
     panel.spines[:].set_visible(False)
     panel.locator_params(nbins=5)
     panel.set(xlim=(domain.lower[across], domain.upper[across]), ylim=(domain.lower[up], domain.upper[up]))
@@ -115,7 +116,7 @@ def paint(panel: Axes, plane: Plane, component: int, scale: ScalarMappable) -> N
         panel.add_collection(LineCollection(edges, colors=scale.to_rgba(values[known]), **style))  # type: ignore[arg-type]
     elif (known := np.isfinite(values)[mesh.cells].all(axis=1)).any():
         levels = np.linspace(*scale.get_clim(), LEVELS + 1)
-        grid = Triangulation(*mesh.at[:, plane.axes].T, mesh.cells[known])
+        grid = Triangulation(mesh.at[:, plane.axes[0]], mesh.at[:, plane.axes[1]], mesh.cells[known])
         inner = np.clip(np.nan_to_num(values), *(levels[[0, -1]] + np.diff(levels[:2]) * [0.01, -0.01]))
         panel.tricontourf(grid, inner, levels, cmap=scale.cmap, norm=scale.norm)
 
@@ -131,8 +132,8 @@ def arrows(panel: Axes, plane: Plane, longest: float) -> None:
     vectors = plane.view.values(section, at)[:, plane.axes]
     known = np.isfinite(vectors).all(axis=1)
     if known.any() and longest > 0:
-        style = {"color": "white", "edgecolor": "0.2", "linewidth": 0.3, "pivot": "middle", "angles": "xy"}
-        size = {"scale": longest * counts[0] / 1.1, "scale_units": "width", "units": "inches", "width": 0.026}
+        style: Any = {"color": "white", "edgecolor": "0.2", "linewidth": 0.3, "pivot": "middle", "angles": "xy"}
+        size: Any = {"scale": longest * counts[0] / 1.1, "scale_units": "width", "units": "inches", "width": 0.026}
         panel.quiver(*at[known][:, plane.axes].T, *vectors[known].T, **style, **size)
 
 

@@ -73,7 +73,8 @@ def points(view: View, at: np.ndarray, weights: np.ndarray) -> Picture:
         picture, (panel,) = panels(1, size=(plane.size[0] + 0.6, plane.size[1]))
         scale = ScalarMappable(Normalize(0, max(2.0, np.quantile(weights, 0.99))), "plasma_r")
         area = np.clip(15000 / len(at), 1, 12)
-        panel.scatter(*at[order][:, plane.axes].T, area, scale.to_rgba(weights[order]), linewidths=0)
+        across, up = at[order][:, plane.axes].T
+        panel.scatter(across, up, area, scale.to_rgba(weights[order]), linewidths=0)
         maps.outline(panel, plane)
         maps.colour_bar(picture, scale, [panel], "cSA weight")
     panel.set_title(f"{len(at)} interior points")
