@@ -135,6 +135,16 @@ def with_worst(task: Task, blocks: Sequence[Block], approximation: Approximation
     return grown
 
 
+def with_fresh_conditions(task: Task, blocks: Sequence[Block], turns: int) -> list[Block]:
+    """Conditions have no cSA weights that tie them to their points, so they need not be fitted on the same few."""
+
+    def fresh(block: Block) -> Block:
+        count = block.count // block.turns
+        return replace(_residual(task, block.term, task.sample(block.term.region, count * turns)), turns=turns)
+
+    return [fresh(block) if is_refinable(block) and not is_interior(block) else block for block in blocks]
+
+
 def is_refinable(block: Block) -> bool:
     return block.role == "residual" and block.count >= 32
 

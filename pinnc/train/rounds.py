@@ -9,7 +9,7 @@ from pinnc.networks.approximation import Approximation, Fitted
 from pinnc.networks.architectures import widened
 from pinnc.networks.evaluation import evaluate
 from pinnc.spec import Stage
-from pinnc.train.collocation import draw, draw_refined, emphasized, with_worst
+from pinnc.train.collocation import draw, draw_refined, emphasized, with_fresh_conditions, with_worst
 from pinnc.train.csa import rate_and_blend
 from pinnc.train.monitor import Monitor
 from pinnc.train.optimizers import Optimizer
@@ -20,6 +20,7 @@ from pinnc.train.task import Task
 
 ROWS_PER_WEIGHT = 2.0
 ANCHORS = 64
+TURNS = 32
 
 
 @dataclass
@@ -91,8 +92,9 @@ class Training:
         if settings.refine.name == "auto" and settings.points.name == "auto" and second_order:
             return draw_refined(task, self.approximation, rows)
         if not self.blocks:
-            self._refined_at = self.monitor.steps
-            return draw(task, rows, as_set=True)
+            self.blocks, self._refined_at = draw(task, rows, as_set=True), self.monitor.steps
+        if settings.refine.name == "auto":
+            self.blocks = with_fresh_conditions(task, self.blocks, TURNS if optimizer.reweights else 1)
         if settings.refine.name == "none" or (settings.refine.name == "auto" and settings.points.name == "fixed"):
             return self.blocks
         every, added = settings.refine.arguments.get("every", 1000), settings.refine.arguments.get("add", 200)

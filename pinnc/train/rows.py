@@ -32,6 +32,7 @@ class Block:
     weights: np.ndarray
     targets: np.ndarray
     emphasis: np.ndarray  # the cSA weights
+    turns: int = 1  # the points are so many equal sets, of which Adam takes one a step
 
     @property
     def count(self) -> int:

@@ -133,7 +133,11 @@ class Strategy:
                 self.best, training.kept, monitor.estimate = judgement, judgement.approximation, judgement.estimate
             label = f"judging, {judge.space.size} tangents"
             monitor.tell(label, judge.check.losses(judge.before), judgement.approximation, self.best.approximation)
-            if self.done or not judgement.trusted or (judgement.isolated and not corrected):
+            if (
+                self.done
+                or not judgement.trusted
+                or (not corrected and (judgement.isolated or judgement.estimate > tol))
+            ):
                 return
             within_reach = judgement.estimate * judge.ratio**2 < tol
             cheap = correction_work(round(1.4 * judge.space.size)) < trained_work

@@ -13,12 +13,12 @@ from pinnc.networks.approximation import Approximation
 from pinnc.train.optimizers.loss import Arguments, Loss, Variables, compiled_form, with_variables
 from pinnc.train.rows import Rows
 
-_LBFGS = optax.lbfgs(memory_size=50)
+_LBFGS = optax.lbfgs(memory_size=100)
 
 
 @dataclass
 class Lbfgs:
-    round_steps: int = 500
+    round_steps: int = 1000
     reweights: bool = False
     taken: int = 0
 

@@ -112,9 +112,12 @@ def _probes(term: Term) -> list[tuple[str, Any]]:
     return list(dict.fromkeys((read.function, read.site) for read in term.reads))
 
 
-def _chunked(term: Term, points: Points, approximation: Approximation, columns: Sequence[np.ndarray]) -> Chunks:
+def _chunked(
+    term: Term, points: Points, approximation: Approximation, columns: Sequence[np.ndarray], turns: int = 1
+) -> Chunks:
     count = len(points.at)
     size = 8 * -(-count // (8 * -(-count // LONGEST_CHUNK)))  # equal chunks, with little padding
+    size = count // turns if turns > 1 else size
     inputs, bases = [], bases_for([term])
     for name, site in _probes(term):
         where = sites(site, points, approximation.vector)
@@ -139,7 +142,13 @@ def compiled_form(rows: Rows, approximation: Approximation) -> tuple[Loss, Varia
     variables: dict[str, Any] = {name: fitted.weights for name, fitted in approximation.functions.items()}
     variables |= {unknown.name: approximation.numbers[unknown.name] / size for unknown, size in sizes.items()}
     residuals = [
-        _chunked(block.term, block.points, approximation, [factors / np.sqrt(block.emphasis), targets, block.emphasis])
+        _chunked(
+            block.term,
+            block.points,
+            approximation,
+            [factors / np.sqrt(block.emphasis), targets, block.emphasis],
+            block.turns,
+        )
         for block, factors, targets in zip(
             rows.blocks, rows.by_block(rows.factors), rows.by_block(rows.targets), strict=True
         )
