@@ -34,14 +34,14 @@ solver {
 """
 
 
-def milliseconds(*functions, repeats=15):
-    """The median time of each, taken in turns so that all meet the same load."""
-    seconds = np.zeros((repeats + 1, len(functions)))
-    for turn, index in np.ndindex(seconds.shape):
+def milliseconds(*functions, calls):
+    """The median time of a call. Runs of consecutive calls, as in training, take turns so that all meet the same load."""
+    seconds = np.zeros((6, len(functions), calls))
+    for turn, index, call in np.ndindex(seconds.shape):
         start = time.perf_counter()
         jax.block_until_ready(functions[index]())
-        seconds[turn, index] = time.perf_counter() - start
-    return 1e3 * np.median(seconds[1:], axis=0)
+        seconds[turn, index, call] = time.perf_counter() - start
+    return 1e3 * np.median(seconds[1:], axis=(0, 2))
 
 
 def main():
@@ -69,13 +69,13 @@ def main():
     weights, points = variables["u"], jnp.asarray(rows.blocks[0].points.at, jnp.float32)
     expected = by_hessian(weights, points)
     gap = jnp.linalg.norm(fast(variables, arguments) - expected) / jnp.linalg.norm(expected)
-    slow, quick = milliseconds(lambda: by_hessian(weights, points), lambda: fast(variables, arguments))
+    slow, quick = milliseconds(lambda: by_hessian(weights, points), lambda: fast(variables, arguments), calls=10)
     print(f"loss gradient: jax.hessian {slow:.1f} ms, pinnc {quick:.1f} ms, {slow / quick:.1f} times faster")
     print(f"the two gradients differ by {gap:.0e}")
 
     steps, optimizers = 40, [Adam(1e-3, 10000, csa) for csa in ((0.0, 0.0), (0.01, 0.5))]
     runs = (lambda adam=adam: adam.run(rows, approximation, steps, lambda: False) for adam in optimizers)
-    uniform, adaptive = milliseconds(*runs, repeats=7) / steps
+    uniform, adaptive = milliseconds(*runs, calls=1) / steps
     print(f"Adam step: uniform {uniform:.1f} ms, cSA {adaptive:.1f} ms, {adaptive / uniform:.2f} times the cost")
 
 

@@ -1,5 +1,6 @@
 """Values of terms and integrals under an approximation, at any number of points."""
 
+import functools
 from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
@@ -52,7 +53,7 @@ def integrated(
         term = integral.integrand
         assert term.region is not None
         value, errors[integral.total] = domain.integrate(
-            lambda points, term=term, known=approximation: evaluate(term, points, known, compiled),
+            functools.partial(evaluate, term, approximation=approximation, compiled=compiled),
             term.region,
             rtol,
             tuple(foci),

@@ -57,7 +57,8 @@ def _determinant(matrix: Sequence[Sequence[np.ndarray]]) -> np.ndarray:
 
     @functools.cache
     def minor(columns: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
-        total, bound = np.zeros(1, complex) + (not columns), np.zeros(1) + (not columns)
+        total: np.ndarray = np.array([not columns], complex)
+        bound: np.ndarray = abs(total)  # what the terms would sum to without cancelling
         for place, column in enumerate(columns):
             if (entry := matrix[-len(columns)][column]).any():
                 rest, rest_bound = minor(columns[:place] + columns[place + 1 :])

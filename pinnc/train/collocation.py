@@ -11,7 +11,7 @@ from pinnc.networks.approximation import Approximation
 from pinnc.networks.evaluation import part, unweighted
 from pinnc.spec import Samples, Term
 from pinnc.train.csa import reweight
-from pinnc.train.rows import Block, Rows
+from pinnc.train.rows import Block, Role, Rows
 from pinnc.train.task import Task
 
 JITTER = (-2.7, -0.7)  # the decades of a candidate's distance from its parent
@@ -31,7 +31,7 @@ def draw(task: Task, rows: int, all_data: bool = False, as_set: bool = False) ->
     for objective in system.objectives:
         drawn = points(objective.term)
         zeros = np.zeros(len(drawn.at))
-        role = "penalty" if objective.penalty else "squared" if objective.squared else "plain"
+        role: Role = "penalty" if objective.penalty else "squared" if objective.squared else "plain"
         blocks.append(Block(objective.term, drawn, role, 2 * drawn.weight, zeros, zeros + 1))
     return blocks + [_data(task, data, math.inf if all_data else interior) for data in system.observations]
 

@@ -24,7 +24,7 @@ PASSES = 3
 OVERFIT = 4.0
 ROWS_PER_COLUMN = 2.5
 LEAST_ROWS = 1500
-ROWS_AT_ONCE = 4096
+ROWS_AT_ONCE = 3000
 LEAST_DAMPING = 1e-13
 ROUNDING = 1e-12  # a defect that no step can be expected to lower
 
@@ -58,13 +58,13 @@ def correction_work(columns: int) -> float:
 
 
 def correct(
-    task: Task, approximation: Approximation, space: Space, has_time: Callable[[], bool], earlier: Spikes = ()
+    task: Task, approximation: Approximation, space: Space, has_time: Callable[[float], bool], earlier: Spikes = ()
 ) -> Correction:
     rows = max(round(ROWS_PER_COLUMN * space.size), LEAST_ROWS)
 
     def parts(blocks: Sequence[Block]) -> Iterator[Rows]:
         for some in in_parts(task, blocks, approximation, ROWS_AT_ONCE):
-            if not has_time():
+            if not has_time(2.0 * some.batch.size * space.size**2):
                 raise OutOfTime
             yield some
 
@@ -78,6 +78,8 @@ def correct(
     # A step may hide spikes between its points. Rows are added where it does, and the solve is repeated.
     wanted = {block.term: math.ceil(block.count * ADDED) for block in blocks if is_refinable(block)}
     for _ in range(PASSES if wanted else 0):
+        if not has_time(0.25 * correction_work(space.size)):
+            break
         stepped = space.corrected(approximation, damped.step)
         worst = where_large(task, stepped, wanted, pool=int(np.clip(space.size / 100, 8, 40)), power=2)
         added = Rows(task, more_like(blocks, worst), approximation)

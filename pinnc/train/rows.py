@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, TypeAlias
 
 import numpy as np
 
@@ -16,7 +16,9 @@ from pinnc.train.sizes import term_sizes
 from pinnc.train.space import Space
 from pinnc.train.task import Task
 
-ANCHORING = 3.0
+Role: TypeAlias = Literal["residual", "penalty", "squared", "plain", "anchor"]
+
+ANCHORING = 3.0  # the weight of holding on to what earlier stages solved
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +30,7 @@ class Block:
 
     term: Term
     points: Points
-    role: Literal["residual", "penalty", "squared", "plain", "anchor"]
+    role: Role
     weights: np.ndarray
     targets: np.ndarray
     emphasis: np.ndarray  # the cSA weights

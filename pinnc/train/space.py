@@ -84,8 +84,8 @@ class Space:
             batch.add_jacobian(out[columns], span, approximation.functions[span.function], values, factors)
         for slopes, name in zip(values.in_numbers, approximation.numbers, strict=True):
             if name in gradients:
-                columns, rows = np.flatnonzero(gradients[name]), np.flatnonzero(slopes)
-                out[np.ix_(columns, rows)] += np.outer(gradients[name][columns], slopes[rows] * factors[rows])
+                moving, rows = np.flatnonzero(gradients[name]), np.flatnonzero(slopes)
+                out[np.ix_(moving, rows)] += np.outer(gradients[name][moving], slopes[rows] * factors[rows])
         return out
 
 

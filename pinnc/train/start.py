@@ -1,5 +1,6 @@
 """The first approximation: networks at the right scale, fitted to a guess or an earlier solution if there is one."""
 
+import functools
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -28,10 +29,9 @@ def begin(system: System, plan: Plan, stage: Stage, earlier: Approximation | Non
     known = {} if earlier is None else earlier.functions
     numbers = {number.name: number.value for number in system.numbers} | dict(stage.parameters)
     unknowns = [number for number in system.numbers if number.role in ("unknown", "multiplier")]
-    for number in unknowns if earlier else ():
-        numbers[number.name] = float(
-            np.clip(earlier.numbers.get(number.name, number.value), number.lower, number.upper)
-        )
+    for number in unknowns:
+        value = (earlier.numbers if earlier else {}).get(number.name, number.value)
+        numbers[number.name] = float(np.clip(value, number.lower, number.upper))
     functions = {name: Fitted(network, initial_weights(network, rng)) for name, network in plan.networks.items()}
     kept = {name: known[name] for name in functions if name in known and _fits(known[name].network, plan, name)}
     approximation = Approximation(functions | kept, numbers)
@@ -42,9 +42,9 @@ def begin(system: System, plan: Plan, stage: Stage, earlier: Approximation | Non
     for name in functions.keys() - kept:
         if earlier and name in known:
             old = earlier.ordered(system.numbers).with_numbers(earlier.numbers)
-            targets[name] = lambda points, name=name, old=old: _values_of(name, points, old, system)
+            targets[name] = functools.partial(evaluate, system.outputs[name].term, approximation=old)
         elif name in system.guesses:
-            targets[name] = lambda points, name=name: evaluate(system.guesses[name], points, approximation)
+            targets[name] = functools.partial(evaluate, system.guesses[name], approximation=approximation)
     approximation = _fitted_to(targets, task, approximation) if targets else approximation
     if len(kept) == len(functions):
         return task.sized_for(approximation), approximation
@@ -55,10 +55,6 @@ def _fits(network: Network, plan: Plan, name: str) -> bool:
     """Whether saved weights can be taken as they are. The trainer may have widened an automatic network."""
     planned, automatic = plan.networks[name], plan.settings.networks.get(name, plan.settings.network).name == "auto"
     return replace(network, spread=planned.spread, width=planned.width if automatic else network.width) == planned
-
-
-def _values_of(name: str, points: Points, earlier: Approximation, system: System) -> np.ndarray:
-    return evaluate(system.outputs[name].term, points, earlier)
 
 
 def _fitted_to(

@@ -140,6 +140,7 @@ class Strategy:
             ):
                 return
             within_reach = judgement.estimate * judge.ratio**2 < tol
-            cheap = correction_work(round(1.4 * judge.space.size)) < trained_work
-            if not (within_reach or cheap or judge.ratio < 0.15):
+            work = correction_work(round(1.4 * judge.space.size))
+            last_chance = not monitor.has_time(3 * work + trained_work)
+            if not (within_reach or last_chance or work < 2 * trained_work or judge.ratio < 0.15):
                 return

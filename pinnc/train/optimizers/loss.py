@@ -157,7 +157,8 @@ def compiled_form(rows: Rows, approximation: Approximation) -> tuple[Loss, Varia
     units: dict[str, Any] = {name: (fitted.offset, fitted.scale) for name, fitted in approximation.functions.items()}
     units |= {unknown.name: size for unknown, size in sizes.items()}
     arguments = Arguments(residuals, integrands, approximation.vector, units)
-    return loss, *jax.tree.map(lambda leaf: jnp.asarray(leaf, rows.batch.precision), (variables, arguments))
+    variables, arguments = jax.tree.map(lambda leaf: jnp.asarray(leaf, rows.batch.precision), (variables, arguments))
+    return loss, variables, arguments
 
 
 def with_variables(rows: Rows, approximation: Approximation, variables: Variables) -> Approximation:
