@@ -82,6 +82,11 @@ class Term:
     region: Region | None
     kind: Literal["interior", "boundary", "initial", "single"]  # `initial` is any instant; `boundary` any other slice
     line: int = 0
+    constrains: bool = False  # whether a `minimize` must keep to it, as it need not to what the derivation added
+
+    @property
+    def reads_a_variation(self) -> bool:
+        return any(read.function.startswith(VARIATION) for read in self.reads)
 
 
 @dataclass(frozen=True)
@@ -154,6 +159,8 @@ class System:
     exact: Mapping[str, Term | Samples] = field(default_factory=dict)  # by output
     # Half of the second variation of the Lagrangian, as integrals that are quadratic in reads of `VARIATION + name`.
     curvature: tuple[Term, ...] = ()
+    # Loads the same system with twice the nodes in each integral that is summed inside a term, if it has any.
+    finer: Callable[[], "System"] | None = None
 
 
 VARIATION = "δ "  # no user's name holds a space

@@ -1,6 +1,7 @@
 """From a derived `Problem` to a readable JAX module, and from that very text to the records that are trained."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import sympy
@@ -11,7 +12,7 @@ from pinnc.codegen.module import Module
 from pinnc.diagnostics import Span
 from pinnc.geometry import Whole
 from pinnc.model.nodes import unfold_fluxes
-from pinnc.model.problem import Measured, Problem, Stated
+from pinnc.model.problem import Equation, Measured, Problem, Stated
 
 __all__ = ["generate", "generate_expressions", "load", "load_expressions"]
 
@@ -22,11 +23,12 @@ def generate(problem: Problem) -> str:
     return module.text(_whole_system(module))
 
 
-def load(problem: Problem) -> spec.System:
-    """Runs the text that `generate` gives, and wraps its functions."""
-    module = Module(problem)
+def load(problem: Problem, fineness: int = 1) -> spec.System:
+    """Runs the text that `generate` gives, and wraps its functions. `fineness` multiplies inner integrals' nodes."""
+    module = Module(problem, fineness)
     system = _whole_system(module)
-    return loaded(system, module.text(system))
+    finer = (lambda: load(problem, 2 * fineness)) if module.has_inner_integrals else None
+    return replace(loaded(system, module.text(system)), finer=finer)
 
 
 def load_expressions(problem: Problem, expressions: Mapping[str, sympy.Expr]) -> spec.System:
@@ -54,7 +56,11 @@ def _expressions(module: Module, expressions: Mapping[str, sympy.Expr]) -> spec.
 def _whole_system(module: Module) -> spec.System:
     problem = module.problem
     residuals = tuple(
-        module.term("residual", one.label, one.residual, one.region, one.span, one.origin) for one in problem.equations
+        replace(
+            module.term("residual", one.label, one.residual, one.region, one.span, one.origin),
+            constrains=_constrains(problem, one),
+        )
+        for one in problem.equations
     )
     objectives = tuple(
         spec.Objective(
@@ -100,6 +106,13 @@ def _whole_system(module: Module) -> spec.System:
             for one in problem.curvature
         ),
     )
+
+
+def _constrains(problem: Problem, equation: Equation) -> bool:
+    """The stated equations do, with their jump conditions. So does slackness: it holds a met bound, or else a price."""
+    stated = {one.label for one in problem.equations if not one.origin}
+    balanced = equation.label.removeprefix("jump ").removeprefix("in moment ")
+    return balanced in stated or equation.label.startswith("slackness ") or " order " in equation.label
 
 
 def _system(module: Module, trained: int, **terms: Any) -> spec.System:

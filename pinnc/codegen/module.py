@@ -33,12 +33,12 @@ _RESERVED = """
 class Module:
     """Each `term` adds a function to the text, and returns a record that names it."""
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: Problem, fineness: int = 1) -> None:
         self.problem = problem
         self.numbers: list[spec.Number] = []
         self.integrals: dict[Over, spec.Term] = {}
         self._names = Names([*_ARGUMENTS, *_RESERVED, *runtime.FUNCTIONS])
-        self._translator = Translator(problem, self._names, self._total)
+        self._translator = Translator(problem, self._names, self._total, fineness)
         self._definitions: list[str] = []
         self._sites: dict[Code, Defined] = {}
         self._totals = itertools.count(1)
@@ -51,6 +51,10 @@ class Module:
         for unknown in problem.unknowns:
             bounds = (unknown.lower, unknown.upper)
             self._number(unknown.symbol, spec.Number(unknown.symbol.name, unknown.role, unknown.guess, *bounds))
+
+    @property
+    def has_inner_integrals(self) -> bool:
+        return bool(self._translator.rules) or self._translator.has_gauss_rules
 
     def term(
         self, kind: str, label: str, expression: sympy.Expr, region: Region | None, where: Span | str, note: str = ""

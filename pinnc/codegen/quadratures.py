@@ -12,7 +12,7 @@ from pinnc.model.nodes import Along, At, Clip, Maximum, Minimum, Over, Table, at
 from pinnc.model.problem import Problem
 
 
-def fixed_rule(integral: Over, domain: Domain) -> np.ndarray:
+def fixed_rule(integral: Over, domain: Domain, fineness: int = 1) -> np.ndarray:
     """A row for each of the integral's variables, then for each component of the normal, then for the weights."""
     bound = len(integral.variables)
     if any(axis >= bound for axis in _axes(integral.region)):
@@ -21,7 +21,7 @@ def fixed_rule(integral: Over, domain: Domain) -> np.ndarray:
             "integrate over a fixed region, with `if(CONDITION, ..., 0)` in the integrand",
         )
     own = Domain(domain.shape, domain.time if bound > domain.space else None, (), domain.periodic)
-    rule = own.quadrature(integral.region, 8 ** (1 + min(own.dimension(integral.region), 3)))
+    rule = own.quadrature(integral.region, 8 * (8 * fineness) ** min(own.dimension(integral.region), 3))
     return np.column_stack(rule).T
 
 

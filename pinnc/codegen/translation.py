@@ -66,6 +66,8 @@ class Translator:
     problem: Problem
     names: Names
     total: Callable[[Over], Code]  # the variable that holds an integral
+    fineness: int = 1  # multiplies the nodes of inner integrals, along each variable
+    has_gauss_rules: bool = False
     variables: dict[sympy.Symbol, Code] = field(default_factory=dict)
     readings: dict[Code, Reading] = field(default_factory=dict)
     abbreviations: dict[sympy.Expr, Abbreviation] = field(default_factory=dict)
@@ -112,7 +114,7 @@ class Translator:
     def rule(self, integral: Over) -> str:
         name = self.names.of(integral.args[1:], "rule")
         if name not in self.rules:
-            self.rules[name] = fixed_rule(integral, self.problem.domain)
+            self.rules[name] = fixed_rule(integral, self.problem.domain, self.fineness)
         return name
 
 
@@ -229,7 +231,7 @@ class _Expression:
         if not varying and len(node.variables) == len(problem.coordinates) - len(problem.domain.ranges):
             return scope.guarded(self.shared.total(node))
         rule = self.shared.rule(node)
-        shape = _nested(self.shared.rules[rule].shape[1], scope)
+        shape = self._nested(self.shared.rules[rule].shape[1], scope)
         bound = (*node.variables, *map(normal, range(len(problem.space))))
         *rows, weights = (
             call("spread", code(f"{rule}[{row}]"), code(repr(scope.shape)), shape=shape)
@@ -245,8 +247,9 @@ class _Expression:
                 f"this integral over one variable crosses more than {MOST_PANELS - 1} kinks",
                 "give the integral a field of its own, whose derivative is the integrand",
             )
-        count = max(4, min(GAUSS_NODES, 4 * GAUSS_NODES // (len(breaks) + 1)))
-        shape = _nested(count * (len(breaks) + 1), scope)
+        count = self.shared.fineness * max(4, min(GAUSS_NODES, 4 * GAUSS_NODES // (len(breaks) + 1)))
+        self.shared.has_gauss_rules = True
+        shape = self._nested(count * (len(breaks) + 1), scope)
         edges = [self.visit(edge, replace(scope, guard=None)) for edge in (node.lower, *breaks, node.upper)]
         rule = call("gauss", code(str(count)), code(repr(scope.shape)), *edges, shape=shape)
         name = self.shared.names.of(("nodes", node.variable), f"{node.variable.name} nodes")
@@ -254,11 +257,10 @@ class _Expression:
         weights = scope.guarded(code("{}[1]", rule))
         return call("integrate", weights, self.visit(node.integrand, inner), shape=scope.shape)
 
-
-def _nested(nodes: int, scope: _Scope) -> tuple[int, ...]:
-    if nodes * math.prod(scope.shape) > MOST_NODES:
-        raise NotComputable("these integrals nest too deeply", "give an inner integral a field of its own")
-    return (nodes, *scope.shape)
+    def _nested(self, nodes: int, scope: _Scope) -> tuple[int, ...]:
+        if nodes * math.prod(scope.shape) > MOST_NODES * self.shared.fineness**6:
+            raise NotComputable("these integrals nest too deeply", "give an inner integral a field of its own")
+        return (nodes, *scope.shape)
 
 
 def _differentiated(node: sympy.Expr) -> tuple[sympy.Expr, tuple[sympy.Symbol, ...]]:

@@ -191,15 +191,20 @@ class Batch:
         jets[0] += fitted.offset
         return jets
 
-    def evaluate(self, approximation: Approximation) -> Values:
-        jets = {name: self.jets(name, approximation.functions[name]) for name in self.bases}
-        numbers, results = approximation.vector, []
+    def reads(self, approximation: Approximation) -> list[np.ndarray]:
+        """For each term, (reads, its points)."""
+        jets, found = {name: self.jets(name, approximation.functions[name]) for name in self.bases}, []
         for placed in self.placed:
             reads = np.empty((placed.reads, placed.count))
             for reading in placed.readings:
                 taken = np.einsum("c,cn->n", reading.select, jets[reading.function][:, reading.columns])
                 reads[reading.rows] = taken.reshape(-1, placed.count)
-            results.append(placed.compute(reads, numbers))
+            found.append(reads)
+        return found
+
+    def evaluate(self, approximation: Approximation) -> Values:
+        numbers, reads = approximation.vector, self.reads(approximation)
+        results = [placed.compute(taken, numbers) for placed, taken in zip(self.placed, reads, strict=True)]
         pairs = list(zip(self.placed, results, strict=True))
         return Values(
             np.concatenate([result[0] for result in results]),

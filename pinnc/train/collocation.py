@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from pinnc.geometry import Points
+from pinnc.geometry import Points, Whole
 from pinnc.networks.approximation import Approximation
 from pinnc.networks.evaluation import part, unweighted
 from pinnc.spec import Samples, Term
@@ -33,6 +33,10 @@ def draw(task: Task, rows: int, all_data: bool = False, as_set: bool = False) ->
         zeros = np.zeros(len(drawn.at))
         role: Role = "penalty" if objective.penalty else "squared" if objective.squared else "plain"
         blocks.append(Block(objective.term, drawn, role, 2 * drawn.weight, zeros, zeros + 1))
+    for term in task.bendings:
+        rule = task.domain.quadrature(term.region or Whole(), interior // len(task.bendings))
+        zeros = np.zeros(len(rule.at))
+        blocks.append(Block(term, rule, "smooth", rule.weight / rule.weight.sum(), zeros, zeros + 1))
     return blocks + [_data(task, data, math.inf if all_data else interior) for data in system.observations]
 
 

@@ -11,7 +11,7 @@ from pinnc.geometry import Points
 from pinnc.networks.approximation import Approximation
 from pinnc.spec import Term
 from pinnc.train.collocation import draw_refined, is_refinable, more_like, where_large
-from pinnc.train.linear import Triangle, triangle
+from pinnc.train.linear import Triangle, triangle, within_bounds
 from pinnc.train.monitor import OutOfTime
 from pinnc.train.rows import Block, Residual, Rows, in_parts
 from pinnc.train.space import Space
@@ -88,6 +88,7 @@ def correct(
             break
         damped = triangle([added], approximation, space, damped)
         found.append(worst)
+    damped = within_bounds(damped, space, approximation)
     full = check.residual(space.corrected(approximation, damped.step))
     best = Correction(space, damped, check, before, full, full.approximation, found[-PASSES:])
     # More damping helps only where the step overshoots, through a nonlinearity.
@@ -97,3 +98,15 @@ def correct(
             break
         best = min(best, replace(best, after=after, damping=heavier), key=lambda correction: correction.after.loss)
     return best
+
+
+def persevered(first: Correction, has_time: Callable[[float], bool]) -> Correction:
+    """A full step toward the data breaks the equations in second order, and the next full steps mend that."""
+    latest = first
+    for _ in range(PASSES + 1):
+        if not latest.damping and latest.after.loss < latest.before.loss:
+            break
+        if not math.isfinite(latest.check.residual(latest.undamped).loss):
+            return first
+        latest = correct(first.check.task, latest.undamped, first.space, has_time)
+    return latest if latest.after.loss < first.after.loss else first

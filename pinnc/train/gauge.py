@@ -7,7 +7,7 @@ import numpy as np
 
 from pinnc.formula import evaluate
 from pinnc.networks.approximation import Approximation
-from pinnc.spec import System, Term
+from pinnc.spec import Integral, System, Term
 from pinnc.train.scales import mean_and_variation
 from pinnc.train.sizes import term_sizes
 from pinnc.train.space import Space
@@ -22,6 +22,11 @@ def stated_numbers(system: System) -> dict[str, Term]:
     return {**system.reports, **({} if system.cost is None else {"the cost": system.cost})}
 
 
+def stated_integrals(system: System) -> list[Integral]:
+    """All but those of the second variation."""
+    return [integral for integral in system.integrals if not integral.integrand.reads_a_variation]
+
+
 def relative(error: float, size: float, typical: float, negligible: float = 1e-3) -> float:
     """An error over the size of what it is an error in.
 
@@ -34,7 +39,7 @@ def relative(error: float, size: float, typical: float, negligible: float = 1e-3
 class Gauge:
     def __init__(self, task: Task, approximation: Approximation) -> None:
         system, count = task.system, 4096 if task.stage.layers else 2048
-        self.trained, self.task = task, task.with_totals(system.integrals, approximation)
+        self.trained, self.task = task, task.with_totals(stated_integrals(system), approximation)
         self.outputs = {name: output.term for name, output in system.outputs.items() if output.role != "adjoint"}
         self.functions = task.batch(((t, task.sample(t.region, count)) for t in self.outputs.values()), approximation)
         self.typical = term_sizes(self.functions, approximation, self.task.number_sizes)
@@ -44,8 +49,10 @@ class Gauge:
             for name, term in stated_numbers(system).items()
         }
 
-    def gaps(self, judged: Approximation, better: Approximation) -> dict[str, float]:
-        judged, better = self.task.settled(judged), self.task.settled(better)
+    def gaps(self, judged: Approximation, better: Approximation, finer: "Gauge | None" = None) -> dict[str, float]:
+        """The reports and the cost of `better` are taken with the `finer` gauge's quadratures, if there is one."""
+        finer = finer or self
+        judged, better = self.task.settled(judged), finer.task.settled(better)
         values = self.functions.evaluate(better).values
         errors = self.functions.evaluate(judged).values - values
         gaps = dict(self._function_gaps(values, errors, better))
@@ -54,7 +61,7 @@ class Gauge:
             value = better.numbers[name]
             gaps[name] = relative(abs(judged.numbers[name] - value), abs(value), sizes[name])
         for name, batch in self.numbers.items():
-            value = batch.evaluate(better).values
+            value = finer.numbers[name].evaluate(better).values
             error = np.abs(batch.evaluate(judged).values - value).max()
             gaps[name] = relative(error, np.abs(value).max(), term_sizes(batch, better, sizes).max())
         return {name: float(gap) for name, gap in gaps.items()}

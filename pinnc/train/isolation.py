@@ -1,6 +1,7 @@
 """The change in the solution that the equations notice least. It shows whether the solution is isolated."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,6 +11,8 @@ from pinnc.train.rows import in_parts
 
 PLAINLY_STABLE = 100.0
 SINGULAR = 1e9
+SETTLED = 3.0  # the most by which an amplification may move between two rungs
+LINEAR = 1e-2  # a relative change over which the linearization surely holds
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,11 +22,19 @@ class Mode:
     amplification: float
     step: np.ndarray  # in the correction's space
     change: np.ndarray  # in the gauge's rows
+    defect: float  # of the approximation at which the problem was linearized
+    poorer: float = math.nan  # the amplification on the rung before
+    fall: float = 1.0  # of the defect since then
+
+    @property
+    def is_null(self) -> bool:
+        """Whether only rounding holds it back, on two rungs."""
+        return self.amplification > SINGULAR and self.poorer > SINGULAR / 1000
 
 
-def weakest_mode(correction: Correction, gauge: Gauge) -> Mode:
+def weakest_mode(correction: Correction, gauge: Gauge, poorer: Mode | None) -> Mode:
     """Maximizes `|V d|/|J d|` by power iteration, where V is the gauge's Jacobian and `J = Q R`."""
-    approximation, space, check = correction.after.approximation, correction.space, correction.check
+    approximation, space, check = correction.before.approximation, correction.space, correction.check
     seen, triangle, task = gauge.jacobian(approximation, space), correction.linearized, check.task
     change = task.rng.normal(size=seen.shape[1])
     for _ in range(6):
@@ -31,18 +42,38 @@ def weakest_mode(correction: Correction, gauge: Gauge) -> Mode:
         change = step @ seen
         size = np.linalg.norm(change) or 1.0
         step, change = step / size, change / size
-    if (fitted := float(np.linalg.norm(change) / np.linalg.norm(triangle.matrix @ step))) < PLAINLY_STABLE:
-        return Mode(fitted, step, change)
+    caused = float(np.linalg.norm(triangle.matrix @ step))
+    if caused < 1 / PLAINLY_STABLE:
+        caused = _caused(correction, step)
+    mode = Mode(float(np.linalg.norm(change) / (caused + 1e-300)), step, change, check.defect(correction.before))
+    if poorer is None:
+        return mode
+    return replace(mode, poorer=poorer.amplification, fall=poorer.defect / (mode.defect + 1e-300))
+
+
+def _caused(correction: Correction, step: np.ndarray) -> float:
+    """The size of `J step` at fresh points, as if data and smoothness counted as much as the equations."""
+    approximation, space, task = correction.before.approximation, correction.space, correction.check.task
     squares, gradients = 0.0, task.gradients(approximation, space)
-    for rows in in_parts(task, check.blocks, approximation, ROWS_AT_ONCE):
+    for rows in in_parts(task, correction.check.blocks, approximation, ROWS_AT_ONCE):
         caused = step @ rows.jacobian(rows.residual(approximation), space, gradients)
-        for part in rows.by_block(np.square(np.where(rows.vanishing, caused, caused / task.trust))):
-            # A few points may see a spike that the step hid between its own points, on top of a true null mode.
-            squares += np.sort(part)[: len(part) - len(part) // 100].sum()
-    return Mode(float(np.linalg.norm(change) / (np.sqrt(squares) + 1e-300)), step, change)
+        for block, part in zip(rows.blocks, rows.by_block(np.square(caused)), strict=True):
+            if block.role in ("residual", "penalty"):
+                # A few points may see a spike that the step hid between its own points, on top of a true null mode.
+                squares += np.sort(part)[: len(part) - len(part) // 100].sum()
+            else:
+                squares += part.sum() / task.trust**2 / (task.smoothing if block.role == "smooth" else 1.0) ** 2
+    return math.sqrt(squares)
 
 
-def is_isolated(mode: Mode, poorer: Mode | None, defect: float) -> bool:
-    """A true null mode is amplified ever more as the space grows, and a merely weak one settles."""
-    settled = poorer is not None and mode.amplification < min(3 * poorer.amplification, SINGULAR)
-    return mode.amplification < PLAINLY_STABLE or (settled and mode.amplification * defect < 1)
+def is_isolated(mode: Mode, defect: float) -> bool:
+    """A true null mode is amplified ever more as the space grows and the defect falls, and a merely weak one settles.
+
+    Along a curve of solutions of a nonlinear problem the amplification goes with 1/defect, so where the defect is
+    large enough to explain it, it must have grown by clearly less than the defect fell.
+    """
+    if mode.amplification < PLAINLY_STABLE:
+        return True
+    most = SETTLED if mode.amplification * mode.defect < LINEAR else np.clip(math.sqrt(mode.fall), 1.25, SETTLED)
+    settled = 1 / SETTLED < mode.amplification / mode.poorer < most
+    return bool(settled and mode.amplification < SINGULAR and mode.amplification * defect < 1)

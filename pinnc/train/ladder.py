@@ -8,7 +8,7 @@ import numpy as np
 
 from pinnc.networks.approximation import Approximation, Fitted, Span
 from pinnc.networks.architectures import initial_weights
-from pinnc.train.correction import Correction, Spikes, correct, correction_work
+from pinnc.train.correction import Correction, Spikes, correct, correction_work, persevered
 from pinnc.train.gauge import Gauge
 from pinnc.train.isolation import Mode, is_isolated, weakest_mode
 from pinnc.train.monitor import Monitor
@@ -61,15 +61,17 @@ def climb(task: Task, trained: Approximation, monitor: Monitor, corrected: bool)
             return
         task, since = _stricter(task, current, rung), monitor.seconds
         judge = correct(task, current, task.space(spans), monitor.has_time, spikes)
+        if rung == 0 and task.system.observations:
+            judge = persevered(judge, monitor.has_time)
         spikes = judge.spikes
-        mode = weakest_mode(judge, gauge)
+        mode = weakest_mode(judge, gauge, poorer)
         monitor.spent(work, since)
         if rung == 0 and corrected and judge.after.loss < judge.before.loss:
             trained = judge.after.approximation
         elif rung > 0 or not judge.ratio < FALL:
             # The judge of a penalty solves the problem that the penalty stands for, so it must not replace it.
             judged = current if corrected and not task.penalized else trained
-            yield _judgement(judged, judge, gauge, mode, poorer, rung)
+            yield _judgement(judged, judge, gauge, mode, rung)
         current, poorer = judge.after.approximation if judge.after.loss < judge.before.loss else current, mode
 
 
@@ -110,9 +112,7 @@ def _stricter(task: Task, current: Approximation, rung: int) -> Task:
     return task.sized_for(current)
 
 
-def _judgement(
-    judged: Approximation, judge: Correction, gauge: Gauge, mode: Mode, poorer: Mode | None, rung: int
-) -> Judgement:
+def _judgement(judged: Approximation, judge: Correction, gauge: Gauge, mode: Mode, rung: int) -> Judgement:
     gaps = gauge.gaps(judged, judge.after.approximation if judge.damping < LIGHT else judge.undamped)
     # The gap is the part of the error that the judge explains. What it leaves of the residual is orthogonal to that.
     factor = 1 / math.sqrt(1 - min(judge.ratio, 0.99) ** 2) if math.isfinite(judge.ratio) else math.inf
@@ -122,4 +122,4 @@ def _judgement(
         name: max(float(np.nan_to_num(gap * factor, nan=math.inf, posinf=math.inf)), floor)
         for name, gap in gaps.items()
     }
-    return Judgement(judged, estimates, trusted, is_isolated(mode, poorer, judge.defect), judge, gauge, mode)
+    return Judgement(judged, estimates, trusted, is_isolated(mode, judge.defect), judge, gauge, mode)

@@ -12,6 +12,7 @@ from pinnc.train.rows import Rows
 from pinnc.train.space import Space
 
 PANEL = 48
+PINNED = 1e3
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,3 +52,22 @@ def triangle(
         gradients = rows.task.gradients(residual.approximation, space) if gradients is None else gradients
         found = found.with_rows(rows.jacobian(residual, space, gradients).T, residual.scaled)
     return found
+
+
+def within_bounds(linearized: Triangle, space: Space, approximation: Approximation) -> Triangle:
+    """Each unknown that the step would take past a bound is pinned there by a heavy row, the worst one first."""
+    columns = space.unknown_columns()
+    while columns:
+        step, overshoots = linearized.step, {}
+        for unknown, column in columns.items():
+            limits = (np.array([unknown.lower, unknown.upper]) - approximation.numbers[unknown.name]) / space.unknowns[
+                unknown
+            ]
+            overshoots[unknown] = step[column] - np.clip(step[column], *limits)
+        worst = max(overshoots, key=lambda unknown: abs(overshoots[unknown]))
+        if not abs(overshoots[worst]) > 0:
+            break
+        column = columns.pop(worst)
+        allowed = np.array([step[column] - overshoots[worst]])
+        linearized = linearized.with_rows(PINNED * np.eye(1, space.size, column), -PINNED * allowed)
+    return linearized

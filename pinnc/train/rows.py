@@ -16,7 +16,7 @@ from pinnc.train.sizes import term_sizes
 from pinnc.train.space import Space
 from pinnc.train.task import Task
 
-Role: TypeAlias = Literal["residual", "penalty", "squared", "plain", "anchor"]
+Role: TypeAlias = Literal["residual", "penalty", "squared", "plain", "anchor", "smooth"]
 
 ANCHORING = 3.0  # the weight of holding on to what earlier stages solved
 
@@ -74,6 +74,7 @@ class Rows:
         literal = task.literal
         scales = np.where(role == "residual", 1.0 if literal else 1 / sizes, task.trust / task.objective_size)
         scales[role == "anchor"] = ANCHORING / sizes[role == "anchor"]
+        scales[role == "smooth"] = task.trust * task.smoothing / sizes[role == "smooth"]
         scales[role == "penalty"] *= task.penalty
         if (plain := role == "plain").any():
             # With c far above the changes in g, (g - g0 + 2c)^2/(4c) has the gradient of g, and little curvature.

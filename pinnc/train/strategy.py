@@ -7,11 +7,14 @@ from collections.abc import Sequence
 from pinnc.networks.approximation import Span
 from pinnc.spec import Choice, Plan, Stage
 from pinnc.train.correction import correct, correction_work
+from pinnc.train.evidence import Evidence
+from pinnc.train.findings import Hopeless
 from pinnc.train.ladder import MOST_COLUMNS_A_COPY, Judgement, climb, first_rungs_work
 from pinnc.train.monitor import OutOfTime
 from pinnc.train.optimizers.gauss_newton import GaussNewton
 from pinnc.train.optimizers.named import optimizer_for
 from pinnc.train.rounds import Training
+from pinnc.train.smoothing import with_smoothing
 
 NEAR = 2e-2  # a defect from which Newton's method usually converges
 HELD = 1e-5
@@ -19,7 +22,7 @@ WIDEN = 1.35
 
 
 class Strategy:
-    """`done` means that the best judgement is trusted, isolated and within the tolerance."""
+    """`done` means that the best judgement is trusted, isolated and within the tolerance, be it a saddle or not."""
 
     def __init__(self, training: Training, plan: Plan, stages: Sequence[Stage]) -> None:
         self.training, self.plan, self.stages = training, plan, stages
@@ -27,11 +30,14 @@ class Strategy:
         self.best: Judgement | None = None
         self.latest: Judgement | None = None
         self.done = False
+        self.evidence = Evidence(training.task.system, training.approximation)
+        last = self.settings.optimizer[-1]
+        self.open_ended = last.name in ("auto", "gauss_newton") and last.arguments.get("steps") is None
 
     def run(self) -> None:
-        with contextlib.suppress(OutOfTime):
+        with contextlib.suppress(OutOfTime, Hopeless):
             choices = self.settings.optimizer
-            if choices[-1].name in ("auto", "gauss_newton") and choices[-1].arguments.get("steps") is None:
+            if self.open_ended:
                 self._sequence(choices[:-1])
                 self._until_converged(self.stages if len(choices) == 1 else self.stages[-1:])
             else:
@@ -97,6 +103,7 @@ class Strategy:
                     break
             if step.defect < 100 * HELD:
                 break
+            self.evidence.rule_out_blow_up()
             self._widen(4)
             self._train(optimizer, stage, least=4, most=4, goal=0.0)
         training.anchor(solved)
@@ -126,6 +133,7 @@ class Strategy:
             training.enter(self.plan.stages[-1])
         corrected &= self.settings.correction.name == "auto"
         trained_work = monitor.work
+        training.task = with_smoothing(training.task, training.approximation, monitor.has_time)
         for judgement in climb(training.task, training.approximation, monitor, corrected):
             self.latest, judge = judgement, judgement.judge
             self.done = judgement.trusted and judgement.isolated and judgement.estimate < tol
@@ -133,6 +141,7 @@ class Strategy:
                 self.best, training.kept, monitor.estimate = judgement, judgement.approximation, judgement.estimate
             label = f"judging, {judge.space.size} tangents"
             monitor.tell(label, judge.check.losses(judge.before), judgement.approximation, self.best.approximation)
+            self.evidence.weigh(judgement, self.done)
             if (
                 self.done
                 or not judgement.trusted

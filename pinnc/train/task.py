@@ -15,6 +15,7 @@ from pinnc.networks.jets import Basis
 from pinnc.spec import Integral, Settings, Stage, System, Term
 from pinnc.train.sizes import term_sizes
 from pinnc.train.space import Space
+from pinnc.train.splines import bendings
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +40,7 @@ class Task:
     objective_size: float = 1.0
     trust: float = 1.0
     penalty: float = 1.0  # multiplies the terms that stand for equations
+    smoothing: float = 1e-6  # weighs the bending of a function that only data determine, against those data
     strict: bool = False  # while judging and correcting
     nodes: int = 1500  # of each total's quadrature
     bases: Mapping[str, Basis] = field(default_factory=dict)
@@ -51,6 +53,10 @@ class Task:
             return whole
         start, end = whole.time
         return replace(whole, time=(start, start + self.stage.horizon * (end - start)))
+
+    @functools.cached_property
+    def bendings(self) -> tuple[Term, ...]:
+        return bendings(self.system)
 
     @property
     def has_objectives(self) -> bool:

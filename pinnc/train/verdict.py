@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,8 +11,9 @@ from pinnc.networks.approximation import Approximation
 from pinnc.networks.evaluation import anywhere, evaluate, integrated, unweighted
 from pinnc.spec import Samples, Verdict
 from pinnc.train.collocation import is_interior
+from pinnc.train.correction import correct
 from pinnc.train.diagnosis import diagnose
-from pinnc.train.gauge import relative, stated_numbers
+from pinnc.train.gauge import Gauge, relative, stated_integrals, stated_numbers
 from pinnc.train.ladder import Judgement
 from pinnc.train.sizes import term_sizes
 from pinnc.train.strategy import Strategy
@@ -40,7 +42,9 @@ def conclude(strategy: Strategy) -> tuple[Approximation, Verdict]:
     task, tol = training.task, strategy.settings.tol
     system, approximation = task.system, training.approximation if best is None else best.approximation
     rtol = 1e-4 if best is None else float(np.clip(best.estimate / 10, 1e-12, 1e-6))
-    approximation, slips = integrated(system.integrals, approximation, system.domain, task.stage.foci, rtol, task.bases)
+    approximation, slips = integrated(
+        stated_integrals(system), approximation, system.domain, task.stage.foci, rtol, task.bases
+    )
     estimates, numbers = {} if best is None else dict(best.estimates), {}
     for name, term in stated_numbers(system).items():
         batch = task.batch([(term, anywhere(system.domain))], approximation)
@@ -50,8 +54,11 @@ def conclude(strategy: Strategy) -> tuple[Approximation, Verdict]:
             slip = np.abs(values.in_numbers[:, 0]) @ [slips.get(total, 0.0) for total in approximation.numbers]
             typical = term_sizes(batch, approximation, best.gauge.task.number_sizes)[0]
             estimates[name] += float(relative(slip, abs(numbers[name]), typical))
+    if best is not None and best.trusted and not monitor.interrupted():
+        for name, gap in _quadrature_gaps(best).items():
+            estimates[name] += gap
     estimate = max(estimates.values(), default=math.inf)
-    converged = strategy.done and estimate < tol
+    converged = strategy.done and not strategy.evidence.hopeless and estimate < tol
     message, hint = ("converged", "") if converged else diagnose(strategy, estimates)
     misfit = _misfit(task, approximation)
     interior = next(filter(is_interior, training.blocks), None)
@@ -73,6 +80,18 @@ def conclude(strategy: Strategy) -> tuple[Approximation, Verdict]:
         standard_errors={} if best is None or misfit is None else _standard_errors(best, misfit),
         collocation=None if interior is None else (interior.points.at, interior.emphasis),
     )
+
+
+def _quadrature_gaps(judgement: Judgement) -> dict[str, float]:
+    """The error that the fixed rules of inner integrals cause, from a correction under rules with twice the nodes."""
+    judge, solution = judgement.judge, judgement.judge.after.approximation
+    if (finer := judge.check.task.system.finer) is None:
+        return {}
+    task = replace(judge.check.task, system=finer(), crowded={}).sized_for(solution)
+    space = replace(judge.space, spans=judge.space.spans[-len(solution.functions) :])
+    better, gauge = correct(task, solution, space, lambda work: True).undamped, Gauge(task, solution)
+    # At an end where the integrand is singular, twice the nodes may take off only half of the error.
+    return {name: 2 * gap for name, gap in judgement.gauge.gaps(solution, better, gauge).items()}
 
 
 def _misfit(task: Task, approximation: Approximation) -> float | None:

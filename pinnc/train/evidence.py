@@ -1,0 +1,65 @@
+"""Gathers the evidence of an ill-posed problem from one judgement to the next, and ends the solve once it is clear."""
+
+import functools
+import math
+from dataclasses import dataclass, field
+
+from pinnc.networks.approximation import Approximation
+from pinnc.spec import System
+from pinnc.train.blowup import blow_up
+from pinnc.train.deadlock import deadlock
+from pinnc.train.findings import Finding, Hopeless
+from pinnc.train.freedom import freedom
+from pinnc.train.ladder import Judgement
+from pinnc.train.saddles import saddle
+from pinnc.train.shocks import shock
+from pinnc.train.undefined import undefined
+
+SOLVED = 1e-5  # a defect
+ACCURATE = 1e-4  # an estimate
+
+
+@dataclass
+class Evidence:
+    """`finding` is what the last judgement showed, and `streak` counts those in a row that showed it."""
+
+    system: System
+    start: Approximation
+    finding: Finding | None = None
+    streak: int = 0
+    defect: float = math.inf
+    hopeless: bool = False
+    _is_minimum: bool = field(default=False, init=False)
+
+    @functools.cached_property
+    def blow_up(self) -> Finding | None:
+        return blow_up(self.system, self.start)
+
+    def rule_out_blow_up(self) -> None:
+        if self.blow_up:
+            self.finding, self.hopeless = self.blow_up, True
+            raise Hopeless
+
+    def weigh(self, judgement: Judgement, done: bool) -> None:
+        """Raises `Hopeless` once the evidence is clear. A solution that is otherwise `done` must be a minimum."""
+        found, defect = self._found(judgement, done), judgement.mode.defect
+        same = found and self.finding and found.cause == self.finding.cause and not defect < self.defect / 2
+        self.finding, self.streak, self.defect = found, self.streak + 1 if same else 1, defect
+        if found and self.streak >= found.patience:
+            self.hopeless = True
+            raise Hopeless
+
+    def _found(self, judgement: Judgement, done: bool) -> Finding | None:
+        judge, mode = judgement.judge, judgement.mode
+        if not math.isfinite(judge.before.loss + mode.amplification):
+            return undefined(self.system, judge.check.batch, judge.before.approximation)
+        if not judgement.trusted and mode.defect > SOLVED and self.blow_up:
+            return self.blow_up
+        if mode.is_null and min(mode.defect, judge.defect) < SOLVED and judgement.trusted:
+            return freedom(judgement)
+        accurate = done or (judgement.trusted and judgement.isolated and judgement.estimate < ACCURATE)
+        if done or (accurate and not self._is_minimum):
+            found = saddle(judgement)
+            self._is_minimum = found is None
+            return found
+        return None if accurate else shock(judgement) or deadlock(judgement)

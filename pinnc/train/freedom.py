@@ -1,0 +1,121 @@
+"""Puts into words a change in the solution that the problem does not notice."""
+
+import numpy as np
+
+from pinnc.geometry import Boundary, Face, Points, Slice
+from pinnc.networks.evaluation import evaluate
+from pinnc.spec import System
+from pinnc.train.findings import Finding, listed, place, quoted
+from pinnc.train.ladder import Judgement
+from pinnc.train.task import Task
+
+NOTICED = 0.03  # of a mode, whose norm is 1
+SAME = 1e-2
+PROBE = 1e-4
+
+
+def freedom(judgement: Judgement) -> Finding:
+    gauge, change, system = judgement.gauge, judgement.mode.change, judgement.gauge.task.system
+    placed = dict(zip(gauge.outputs, gauge.functions.placed, strict=True))
+    shares = {name: float(np.linalg.norm(change[one.rows])) for name, one in placed.items()}
+    moves = dict(zip(gauge.unknowns, change[gauge.functions.size :], strict=True))
+    moved = {name: move * gauge.task.number_sizes[name] for name, move in moves.items() if abs(move) > NOTICED}
+    if moved:
+        message, hint = _among_unknowns(judgement, moved, [name for name in shares if shares[name] > NOTICED])
+        return Finding("not isolated", message, hint)
+    name = max(shares, key=shares.__getitem__)
+    message, hint = _in_function(judgement, name, placed[name].points)
+    if system.observations:
+        hint += ", or observe a quantity that shows it"
+    return Finding("not isolated", message, hint)
+
+
+def is_level(judgement: Judgement) -> str | None:
+    """The function to which the weakest mode only adds a constant, if there is one."""
+    gauge, change = judgement.gauge, judgement.mode.change
+    for name, placed in zip(gauge.outputs, gauge.functions.placed, strict=True):
+        if _is_multiple(change[placed.rows], np.sqrt(placed.points.weight)) and np.sum(change[placed.rows] ** 2) > 0.9:
+            return name
+    return None
+
+
+def _among_unknowns(judgement: Judgement, moved: dict[str, float], functions: list[str]) -> tuple[str, str]:
+    system, names = judgement.gauge.task.system, [*moved, *functions]
+    subject = "the data" if system.observations else "the equations"
+    remedy = "observe another quantity" if system.observations else "add a condition"
+    first = next(iter(moved))
+    hint = f"give `{first}` a value with `param`, or {remedy}"
+    if len(names) == 1:
+        return f"{subject} do not determine `{first}`: other values near it do as well", hint
+    message = f"{subject} cannot separate {quoted(names)}"
+    if len(moved) == 2 and not functions:
+        (a, da), (b, db) = moved.items()
+        x, y = (judgement.judge.before.approximation.numbers[name] for name in moved)
+        slopes = {f"{a}*{b}": (y, x), f"{a}/{b}": (y, -x), f"{a} + {b}": (1, 1), f"{a} - {b}": (1, -1)}
+        kept = [text for text, (p, q) in slopes.items() if abs(p * da + q * db) < 1e-4 * abs(p * da)]
+        if len(kept) == 1:  # at a = b a product and a sum look alike
+            return f"{message}: they fix only `{kept[0]}`", hint
+    return f"{message}: a change in one is made up for by the {'other' if len(names) == 2 else 'others'}", hint
+
+
+def _in_function(judgement: Judgement, name: str, points: Points) -> tuple[str, str]:
+    task, judge = judgement.gauge.task, judgement.judge
+    system, output = task.system, task.system.outputs[name]
+    base = judge.before.approximation
+    probed = judge.space.corrected(base, PROBE * judgement.mode.step)
+
+    def mode(at: Points) -> np.ndarray:
+        return evaluate(output.term, at, probed, task.bases) - evaluate(output.term, at, base, task.bases)
+
+    change, space = mode(points), [axis for axis in output.axes if axis < task.domain.space]
+    corner = task.domain.lower if task.domain.contains(Boundary(), task.domain.lower[None])[0] else points.at[0]
+    if _is_multiple(change, np.ones(len(change))) or (
+        space and _is_multiple(change, mode(points._replace(at=_moved(points.at, corner, space))))
+    ):
+        others = [system.coordinates[axis] for axis in output.axes if axis not in space]
+        added = "constant" if _is_multiple(change, np.ones(len(change))) else f"function of {listed(others)}"
+        fixed = output.axes if added == "constant" else space
+        condition = f"{name}({place(system, corner, fixed)}) = 0"
+        return f"any {added} can be added to `{name}`", f"add a condition like `{condition}`"
+    if space and (bare := _bare_faces(task, name)):
+        message = f"`{name}` has no condition on {listed(bare[:4])}, so many solutions satisfy the rest"
+        return message, f"add a condition there, such as `{name} = 0` or `dn({name}) = 0`"
+    if _is_multiple(change, evaluate(output.term, points, base, task.bases)):
+        return f"any multiple of `{name}` is a solution too", f"fix its size with a condition like `int({name}^2) = 1`"
+    peak = place(system, points.at[np.argmax(np.abs(change))], output.axes)
+    message = f"the solution is not isolated: `{name}` can change, most of all near {peak}, and all still holds"
+    return message, f"add a condition that tells the solutions apart, such as a value for `{name}({peak})`"
+
+
+def _moved(at: np.ndarray, to: np.ndarray, axes: list[int]) -> np.ndarray:
+    moved = at.copy()
+    moved[:, axes] = to[axes]
+    return moved
+
+
+def _is_multiple(values: np.ndarray, of: np.ndarray) -> bool:
+    return bool(abs(values @ of) > (1 - SAME**2) * np.linalg.norm(values) * np.linalg.norm(of))
+
+
+def _bare_faces(task: Task, name: str) -> list[str]:
+    """The faces, or parts of them, on which no condition reads this function or one that shares an equation."""
+    system, rng = task.system, np.random.default_rng(0)
+    terms = [*system.residuals, *(objective.term for objective in system.objectives if objective.penalty)]
+    conditions = [term for term in terms if term.kind == "boundary"]
+    own = [term for term in conditions if any(read.function == name for read in term.reads)] or conditions
+    bare = []
+    for face in task.domain.faces():
+        at = task.domain.sample(face.region, 64, rng).at
+        count = len(at)
+        for term in own:
+            at = at[~task.domain.contains(term.region or Boundary(), at)] if len(at) else at
+        if len(at):
+            bare.append(_face(task.system, face, at, len(at) == count))
+    return bare
+
+
+def _face(system: System, face: Face, bare: np.ndarray, whole: bool) -> str:
+    if isinstance(face.region, Slice) and whole:
+        return f"`{place(system, bare[0], [face.region.axis], 8)}`"
+    middle = bare[np.argmin(np.linalg.norm(bare - bare.mean(axis=0), axis=1))]
+    return f"the boundary around {place(system, middle, range(system.domain.space), 3)}"
