@@ -21,6 +21,7 @@ _HOMES = {
     "PinncError": "pinnc.diagnostics",
     "Problem": "pinnc.api",
     "Solution": "pinnc.results.solution",
+    "example_data": "pinnc.sources",
     "examples": "pinnc.sources",
     "format_file": "pinnc.sources",
     "load": "pinnc.api",
@@ -33,6 +34,7 @@ __all__ = [
     "PinncError",
     "Problem",
     "Solution",
+    "example_data",
     "examples",
     "format_file",
     "load",
@@ -45,7 +47,7 @@ if TYPE_CHECKING:
     from pinnc.diagnostics import PinncError
     from pinnc.results.interruptions import Interrupted
     from pinnc.results.solution import Solution, open_run
-    from pinnc.sources import examples, format_file
+    from pinnc.sources import example_data, examples, format_file
 else:
 
     def __getattr__(name: str) -> object:

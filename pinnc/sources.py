@@ -12,9 +12,17 @@ from pinnc.syntax import format_source, read_source
 
 def examples() -> dict[str, str]:
     """The text of each shipped problem, by name."""
-    files = {file.name: file for file in (resources.files("pinnc") / "problems").iterdir()}
-    names = sorted(name for name in files if name.endswith(".pinn"))
-    return {name.removesuffix(".pinn"): files[name].read_text(encoding="utf-8") for name in names}
+    return {name.removesuffix(".pinn"): text for name, text in _shipped(".pinn").items()}
+
+
+def example_data() -> dict[str, str]:
+    """The text of each data file that a shipped problem reads, by file name."""
+    return _shipped(".csv")
+
+
+def _shipped(suffix: str) -> dict[str, str]:
+    files = sorted((resources.files("pinnc") / "problems").iterdir(), key=lambda file: file.name)
+    return {file.name: file.read_text(encoding="utf-8") for file in files if file.name.endswith(suffix)}
 
 
 def format_file(path: str | os.PathLike[str], *, check: bool = False) -> bool:

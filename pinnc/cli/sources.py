@@ -9,26 +9,32 @@ from pinnc.diagnostics import PinncError, error, suggest
 
 
 def _names(context: click.Context, argument: click.Parameter, typed: str) -> list[str]:
-    return [name for name in pinnc.examples() if name.startswith(typed)]
+    return [name for name in (*pinnc.examples(), *pinnc.example_data()) if name.startswith(typed)]
 
 
 @click.command()
 @click.argument("name", required=False, shell_complete=_names)
 def examples(name: str | None) -> None:
-    """List the shipped problems, or print one.
+    """List the shipped problems, or print one or its data file.
 
     \b
     Example:
       pinnc examples burgers > burgers.pinn
+      pinnc examples noisy_rod.csv > noisy_rod.csv
     """
-    texts = pinnc.examples()
+    texts, data = pinnc.examples(), pinnc.example_data()
     if name is None:
         width = max(map(len, texts))
         show("".join(f"{key:{width}}  {text.splitlines()[0].lstrip('# ')}\n" for key, text in texts.items()))
     elif (key := name.removesuffix(".pinn")) in texts:
         show(texts[key])
+        for file in data:
+            if f'"{file}"' in texts[key]:
+                say(f"this problem reads {file}; put it in the same folder with `pinnc examples {file} > {file}`")
+    elif name in data:
+        show(data[name])
     else:
-        hint = suggest(name, texts) or "`pinnc examples` lists them"
+        hint = suggest(name, [*texts, *data]) or "`pinnc examples` lists them"
         raise error(f"there is no example `{name}`", "pinnc examples", hint)
 
 
