@@ -45,14 +45,16 @@ def test_its_derivation_verifies(name):
 def test_its_exact_solution_meets_the_stated_equations(name):
     problem, rng = load(name).lowered, np.random.default_rng(0)
     exact = {f.applied: problem.written_out(problem.exact[f.name].expression) for f in problem.functions}
+    wrong = {function: value * (2 + sum(problem.coordinates)) for function, value in exact.items()}  # gives the scale
+    numbers = {symbol.name: float(value) for symbol, value in problem.parameters.items()}
     for equation in problem.equations:
         points = problem.domain.sample(equation.region or Whole(), 50, rng)
         normals = {normal(axis).name: values for axis, values in enumerate(points.normal.T)}
         residual = unfold_fluxes(problem.written_out(equation.residual))
         residual = residual.xreplace(dict.fromkeys(residual.atoms(Delta), sympy.S.Zero))  # no point falls on a load
-        closed = (substitute(term, exact).xreplace(problem.parameters) for term in sympy.Add.make_args(residual))
-        terms = [evaluate(to_formula(term, problem.coordinates), points.at.T, normals) for term in closed]
-        assert np.abs(sum(terms)).max() <= 1e-9 * (1 + max(np.abs(term).max() for term in terms)), equation.label
+        formulas = (to_formula(substitute(residual, given), problem.coordinates) for given in (exact, wrong))
+        miss, large = (np.abs(evaluate(formula, points.at.T, numbers | normals)).max() for formula in formulas)
+        assert miss <= 1e-9 * large + 1e-12, equation.label
 
 
 @pytest.mark.parametrize("name", having("solver"))

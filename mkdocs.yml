@@ -1,0 +1,15 @@
+site_name: pinnc
+theme:
+  name: readthedocs
+  highlightjs: false
+markdown_extensions:
+  - codehilite: # Pygments finds the `pinn` lexer through pinnc's entry point
+      guess_lang: false
+      noclasses: true
+validation:
+  anchors: warn
+nav:
+  - index.md
+  - Learn: [tutorial.md, gallery.md, how-to.md, control.md, deepxde.md]
+  - Look up: [language.md, commands.md, python.md, settings.md, convergence.md, pictures.md, run-folder.md]
+  - Understand: [methods.md, performance.md, architecture.md]
