@@ -35,7 +35,7 @@ solver {
 
 
 def milliseconds(*functions, calls):
-    """The median time of a call. Runs of consecutive calls, as in training, take turns so that all meet the same load."""
+    """The median time of a call. Runs of calls, as in training, take turns so that all meet the same load."""
     seconds = np.zeros((6, len(functions), calls))
     for turn, index, call in np.ndindex(seconds.shape):
         start = time.perf_counter()

@@ -213,7 +213,7 @@ class Batch:
         )
 
     def rates(self, name: str, network: Network) -> np.ndarray:
-        """How fast the network's features vary along each axis that is differentiated: (axes, the function's points)."""
+        """How fast the features vary along each axis that is differentiated: (axes, the function's points)."""
         spread, rates = np.array(network.spread), np.zeros((self._axes, self.counts[name]))
         for index, ((axes, _), *others) in enumerate(self.bases[name].components):
             if len(axes) == 1 and not others:

@@ -10,7 +10,8 @@ from pinnc.formula import Formula
 from pinnc.geometry import Both, Corner, Focus, Slice, Whole
 from pinnc.model.problem import Read
 from pinnc.plan.aids import Aid, add, axes_of, measured_from, mul, plane, power, spelled
-from pinnc.plan.operators import Operators
+from pinnc.plan.kinks import breaks_in
+from pinnc.plan.operators import Operators, boundaries
 
 HIGHEST_EXPONENT = 4.2
 MOST_CORNERS = 24
@@ -22,7 +23,8 @@ def corners(operators: Operators) -> Iterator[Aid]:
     if domain.space != 2 or not any(operators.order(f.name, {0, 1}) >= 2 for f in operators.problem.functions):
         return
     size = float(operators.lengths[:2].min())
-    for corner in sorted(domain.corners(), key=lambda corner: -corner.angle)[:MOST_CORNERS]:
+    found = [*domain.corners(), *_changes_along_walls(operators)]
+    for corner in sorted(found, key=lambda corner: -corner.angle)[:MOST_CORNERS]:
         tip = operators.sample(Whole(), 1)[0]
         tip[:2] = corner.point
         place = Both(tuple(Slice(axis, float(value)) for axis, value in enumerate(corner.point)))
@@ -37,6 +39,26 @@ def corners(operators: Operators) -> Iterator[Aid]:
                 yield _known_singularity(operators, name, corner, tip, stretch, crowded)
             if (stretch is None or coupled) and domain.axes == 2:
                 yield Aid("clustered poles at corners", (), _poles(operators, corner, size), crowded, only=name)
+
+
+def _changes_along_walls(operators: Operators) -> Iterator[Corner]:
+    """A point of a straight wall at which the condition changes, or its data switch, is a corner of angle pi."""
+    domain = operators.domain
+    levels = [level for op in operators.conditions for level, _ in breaks_in(operators, op.expression)]
+
+    def kinds(points: np.ndarray) -> np.ndarray:
+        holding = [domain.contains(op.region, points, 1e-13) for op in operators.conditions]
+        return np.column_stack([np.ones(len(points)), *holding, *(operators.at(level, points) > 0 for level in levels)])
+
+    for face in domain.faces():
+        if face.normal is not None:
+            along, points = np.array([-face.normal[1], face.normal[0]]), operators.sample(face.region, 200)
+            points[:, 2:] = points[0, 2:]
+            for point in boundaries(kinds, points[np.argsort(points[:, :2] @ along)]):
+                if domain.contains(
+                    face.region, point + 1e-6 * np.outer([-1, 1], np.r_[along, point[2:] * 0] * operators.lengths)
+                ).all():
+                    yield Corner(tuple(map(float, point[:2])), math.atan2(along[1], along[0]), math.pi)
 
 
 def _known_singularity(

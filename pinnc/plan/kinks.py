@@ -12,7 +12,7 @@ from pinnc.geometry import Ball, Domain, Focus, Interface, Region, Slice, Whole
 from pinnc.model.nodes import NUDGE, Clip, Maximum, Minimum, Table, switches, walk
 from pinnc.plan.aids import Aid, add, axes_of, measured_from, mul, plane, power
 from pinnc.plan.layers import crossings
-from pinnc.plan.operators import Operators
+from pinnc.plan.operators import Operators, boundaries
 
 MOST_KINKS = 12
 MOST_KNOTS = 400
@@ -102,20 +102,17 @@ def _edges(
     def placed(z: np.ndarray) -> np.ndarray:
         return np.column_stack([z.real, z.imag, np.tile(points[0, 2:], (len(z), 1))])
 
-    def changes(z: np.ndarray) -> np.ndarray:
+    def changes(at: np.ndarray) -> np.ndarray:
+        z = at[:, 0] + 1j * at[:, 1]
         sides = [placed(z + side * 1e-11 * size * normal) for side in (1, -1)]
-        return np.any([operators.at(case, sides[0]) != operators.at(case, sides[1]) for case in conditions], axis=0)
+        differs = [operators.at(case, sides[0]) != operators.at(case, sides[1]) for case in conditions]
+        return np.any(differs, axis=0) & (abs(z - foot) < 1.4 * size)  # an edge without an end gets one, far outside
 
-    line = foot + 1j * normal * size * np.linspace(-1.5, 1.5, 3001)
-    if not conditions or changes(line[domain.contains(Whole(), placed(line))]).all():
+    line = placed(foot + 1j * normal * size * np.linspace(-1.5, 1.5, 3001))
+    if not conditions or changes(line[domain.contains(Whole(), line)]).all():
         return []
-    switched = np.r_[False, changes(line[1:-1]), False]
-    ends = np.flatnonzero(np.diff(switched))
-    low, high = line[ends], line[ends + 1]
-    for _ in range(40):
-        same = changes(middle := (low + high) / 2) == switched[ends]
-        low, high = np.where(same, middle, low), np.where(same, high, middle)
-    return [(complex(first), complex(last)) for first, last in zip(low[::2], low[1::2], strict=True)]
+    ends = [complex(*end[:2]) for end in boundaries(changes, line)]
+    return list(zip(ends[::2], ends[1::2], strict=True))
 
 
 def _edge_terms(first: complex, last: complex, order: int, size: float) -> list[Formula]:

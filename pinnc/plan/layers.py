@@ -13,7 +13,7 @@ from pinnc.model.nodes import differentiate, walk
 from pinnc.model.problem import Read
 from pinnc.plan.aids import Aid, add, axes_of, measured_from, mul, power
 from pinnc.plan.modes import rates
-from pinnc.plan.operators import Operators
+from pinnc.plan.operators import Operators, boundaries
 from pinnc.plan.waves import slowest_modes
 from pinnc.spec import Layer
 
@@ -130,7 +130,14 @@ def _ends_of_time(operators: Operators, given: Mapping[str, float], thin: float)
         point = operators.sample(Slice(axis, instant), 1)[0]
         if operators.holding_at(point):
             state, length = {**operators.prescribed(point), **given}, operators.lengths[axis]
-            modes = rates(operators, point, sign * np.eye(domain.axes)[axis], across, state)
+            direction = sign * np.eye(domain.axes)[axis]
+            modes = rates(operators, point, direction, across, state)
+            # A nonlinear system may turn stiff only once it has moved: follow its first slopes until it does.
+            for elapsed in length * np.geomspace(1e-10, thin, 14) if domain.axes == 1 and sign > 0 else ():
+                later = rates(operators, point, direction, across, operators.drifted(point, state, elapsed))
+                if any(-s.real * elapsed > 1 for s, _ in later):
+                    modes = modes if any(-s.real * elapsed > 0.1 for s, _ in modes) else [*modes, *later]
+                    break
             for width, owners in _clusters(modes, thin * length):
                 name, distance = _place(operators, axis, instant), measured_from(axis, instant, sign)
                 yield Thin(name, Slice(axis, instant), distance, width, length, False, owners)
@@ -144,13 +151,7 @@ def crossings(operators: Operators, formula: Formula, axis: int, given: Mapping[
     """Where a formula of one coordinate changes sign, strictly inside the domain."""
     line = np.tile(operators.domain.lower, (1001, 1)).astype(float)
     line[:, axis] += operators.lengths[axis] * np.linspace(1e-7, 1 - 1e-7, 1001)
-    positive = operators.at(formula, line, given) > 0
-    changes = np.flatnonzero(np.diff(positive))
-    low, high = line[changes], line[changes + 1]
-    for _ in range(50 if len(changes) else 0):
-        middle = (low + high) / 2
-        same = ((operators.at(formula, middle, given) > 0) == positive[changes])[:, None]
-        low, high = np.where(same, middle, low), np.where(same, high, middle)
+    high = boundaries(lambda points: operators.at(formula, points, given) > 0, line)
     rounded = np.round((high[:, axis] - line[0, axis]) / operators.lengths[axis] + 1e-7, 13)
     return list(map(float, operators.domain.lower[axis] + operators.lengths[axis] * rounded))
 

@@ -2,7 +2,7 @@
 
 import functools
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -31,6 +31,18 @@ class Operator:
     @property
     def order(self) -> int:
         return max((len(read.axes) for read in self.coefficients), default=0)
+
+
+def boundaries(kinds: Callable[[np.ndarray], np.ndarray], line: np.ndarray) -> np.ndarray:
+    """The places, between consecutive points of a line, at which the rows that `kinds` gives change: by bisection."""
+    known = kinds(line).reshape(len(line), -1)
+    changes = np.flatnonzero((known[1:] != known[:-1]).any(axis=1))
+    low, high = line[changes], line[changes + 1]
+    for _ in range(48 if len(changes) else 0):
+        middle = (low + high) / 2
+        same = (kinds(middle).reshape(len(middle), -1) == known[changes]).all(axis=1, keepdims=True)
+        low, high = np.where(same, middle, low), np.where(same, high, middle)
+    return high
 
 
 def _name(read: Read) -> str:
@@ -105,6 +117,18 @@ class Operators:
                 if slope := self.at(coefficient, point[None])[0]:
                     values[_name(read)] = -self.at(operator.residual, point[None])[0] / slope
         return values
+
+    def drifted(self, point: np.ndarray, state: Mapping[str, float], elapsed: float) -> dict[str, float]:
+        """A state of first-order ordinary differential equations, moved along its slopes."""
+        moved = dict(state)
+        for operator in self.interior:
+            if len(slopes := [read for read in operator.coefficients if read.axes]) == 1 == operator.order:
+                rate, rest = (
+                    self.at(f, point[None], state)[0] for f in (operator.coefficients[slopes[0]], operator.residual)
+                )
+                name = _name(Read(slopes[0].function, ()))
+                moved[name] = state.get(name, 0.0) - (elapsed * rest / rate if rate else 0.0)
+        return moved
 
     @functools.cached_property
     def reads(self) -> set[Read]:

@@ -27,7 +27,9 @@ def stages(
 
     last = stage(1.0)
     if choice.name == "auto" and _marches(operators):
-        return (*(replace(last, horizon=horizon) for horizon in HORIZONS), last)
+        first = min((10 * layer.width / layer.length for layer in layers), default=1.0)
+        early = [horizon for index in range(MOST_STAGES) if (horizon := first * 8**index) < HORIZONS[0] / 2]
+        return (*(replace(last, horizon=horizon) for horizon in (*early, *HORIZONS)), last)
     return (*map(stage, _ratios(operators, choice, small, layers)), last)
 
 

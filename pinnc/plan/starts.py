@@ -29,7 +29,7 @@ def _diffusivities(operators: Operators, axis: int, point: np.ndarray) -> dict[s
 
 
 def _repeated_erfc(distance: Formula, reach: Formula, count: int) -> list[Formula]:
-    """`reach^n i^n erfc(distance/reach)` for n from 0: the solutions of the heat equation that start from `d^n`, d < 0."""
+    """`reach^n i^n erfc(distance/reach)` for n from 0: heat that starts as a multiple of `d^n` where d < 0."""
     z = mul(distance, power(reach, -1))
     found = [mul(2 / math.sqrt(math.pi), power(reach, -1), ("exp", mul(-1.0, z, z))), add(1.0, mul(-1.0, ("erf", z)))]
     for n in range(1, count):

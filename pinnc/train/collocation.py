@@ -102,7 +102,7 @@ def _candidates(task: Task, term: Term, count: int) -> Block:
     domain, fresh = task.domain, task.sample(term.region, count)
     if term.region is None or (last := task.crowded.get(term)) is None:
         return _residual(task, term, fresh)
-    parents = part(last, task.rng.integers(len(last.at), size=count // 2))
+    parents = part(last, (len(last.at) * task.rng.random(count // 2) ** 3).astype(int))  # the first were the worst
     # Steps of every scale toward other points of the region: they stay on it, if it is flat.
     toward = fresh.at[task.rng.integers(len(fresh.at), size=count // 2)] - parents.at
     moved = parents.at + toward * task.rng.normal(size=toward.shape) * 10 ** task.rng.uniform(*JITTER, toward.shape)

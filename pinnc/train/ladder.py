@@ -18,7 +18,7 @@ from pinnc.train.task import Task
 COPIES = (1, 2, 3, 4, 6, 8, 11, 15, 20)  # of each network's tangent space, on each rung
 SHAKE = 0.05
 FEW_AXES = 4
-FLAT = 1e-4
+FLAT = 1e-4  # the spread of a nearly linear network's first layer
 MOST_COLUMNS = 7000
 MOST_COLUMNS_A_COPY = 3000
 SHARE = 1000  # the columns that a copy of a larger model gives
@@ -55,10 +55,14 @@ def climb(task: Task, trained: Approximation, monitor: Monitor, corrected: bool)
     spans: list[Span] = []
     spikes: Spikes = ()
     for rung, copies in enumerate(COPIES):
-        spans = _with_copies(task, trained, spans, copies)
-        work = correction_work(task.space(spans).size)
-        if task.space(spans).size > MOST_COLUMNS or not monitor.has_time(work):
+        for share in (1.0, 0.7, 0.5, 0.3):  # of the new tangents, if there is no time or room for all
+            grown = _with_copies(task, trained, spans, copies, share)
+            work = correction_work(columns := task.space(grown).size)
+            if columns <= MOST_COLUMNS and monitor.has_time(work):
+                break
+        else:
             return
+        spans = grown
         task, since = _stricter(task, current, rung), monitor.seconds
         judge = correct(task, current, task.space(spans), monitor.has_time, spikes)
         if rung == 0 and task.system.observations:
@@ -75,7 +79,7 @@ def climb(task: Task, trained: Approximation, monitor: Monitor, corrected: bool)
         current, poorer = judge.after.approximation if judge.after.loss < judge.before.loss else current, mode
 
 
-def _with_copies(task: Task, trained: Approximation, spans: list[Span], copies: int) -> list[Span]:
+def _with_copies(task: Task, trained: Approximation, spans: list[Span], copies: int, share: float) -> list[Span]:
     """A copy with shaken weights has other tangents, and costs no training."""
     functions, grown = trained.functions, list(spans)
     weights = sum(fitted.layout.size for fitted in functions.values())
@@ -89,12 +93,13 @@ def _with_copies(task: Task, trained: Approximation, spans: list[Span], copies: 
                 anchor = anchor * (1 + SHAKE * task.rng.normal(size=anchor.size))
                 # Under a last layer of zeros, the other layers would have no tangents.
                 anchor[last] += SHAKE * task.rng.normal(size=anchor[last].size) / fitted.network.width
-            grown.append(span_at(name, fitted, anchor, most, task.rng, pieces=not copy))
+            taken = round(share * min(most, len(anchor)))
+            grown.append(span_at(name, fitted, anchor, taken, task.rng, pieces=not copy))
     return grown
 
 
 def _flat(fitted: Fitted, rng: np.random.Generator) -> np.ndarray:
-    """In many dimensions no sample resolves local detail. A nearly linear network's tangents span polynomials instead."""
+    """In many dimensions no sample resolves local detail. A nearly linear network has polynomial tangents instead."""
     anchor = initial_weights(replace(fitted.network, spread=(FLAT,) * len(fitted.network.spread)), rng)
     (_, biases), *_ = fitted.layout.layers(anchor)
     biases[:] = rng.uniform(-1, 1, biases.size)

@@ -11,6 +11,7 @@ from pinnc.train.rows import Rows
 from pinnc.train.sizes import contributions
 from pinnc.train.task import Task
 
+FLOOR = 0.1
 SLACK = 2.0  # a scale is left alone while it is right within this factor
 
 
@@ -72,6 +73,5 @@ def _floors(rows: Rows, approximation: Approximation) -> dict[str, float]:
         typical = {name: float(np.median(part)) for name, part in parts.items()}
         for name, own in typical.items():
             if own and (rest := math.hypot(*(size for other, size in typical.items() if other != name))):
-                share = 1e-2 if name in approximation.functions else 1e-1
-                floors[name] = min(floors.get(name, math.inf), share * scales[name] * rest / own)
+                floors[name] = min(floors.get(name, math.inf), FLOOR * scales[name] * rest / own)
     return floors
