@@ -1,5 +1,6 @@
 """The loss and its gradient as one compiled function, for optimizers that take many cheap steps."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, TypeAlias
@@ -17,7 +18,7 @@ from pinnc.networks.kernels import forward
 from pinnc.spec import Number, Term
 from pinnc.train.rows import Rows
 
-LONGEST_CHUNK = 1024
+CHUNK_COLUMNS = 4096  # points times the components of their jets
 
 Variables: TypeAlias = dict[str, jax.Array]  # each function's weights, and each unknown in units of its size
 
@@ -116,9 +117,9 @@ def _chunked(
     term: Term, points: Points, approximation: Approximation, columns: Sequence[np.ndarray], turns: int = 1
 ) -> Chunks:
     count = len(points.at)
-    size = 8 * -(-count // (8 * -(-count // LONGEST_CHUNK)))  # equal chunks, with little padding
-    size = count // turns if turns > 1 else size
     inputs, bases = [], bases_for([term])
+    longest = CHUNK_COLUMNS // max([4, *(len(basis.components) for basis in bases.values())])
+    size = count // turns if turns > 1 else 8 * math.ceil(count / math.ceil(count / longest) / 8)  # little padding
     for name, site in _probes(term):
         where = sites(site, points, approximation.vector)
         network = approximation.functions[name].network
