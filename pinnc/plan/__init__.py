@@ -11,6 +11,7 @@ from pinnc.plan.aids import Aid, mul
 from pinnc.plan.corners import corners
 from pinnc.plan.layers import find_layers, small_parameter
 from pinnc.plan.operators import Operators
+from pinnc.plan.specks import specks
 from pinnc.plan.stages import stages
 from pinnc.plan.starts import rough_starts
 from pinnc.plan.waves import waves
@@ -24,6 +25,7 @@ def make_plan(problem: Problem, settings: Settings) -> Plan:
     ratio: Formula = 1.0 if small is None else mul(1 / operators.numbers[small], ("parameter", small))
     radians, fast_waves = waves(operators)
     needed = list(kinks.interfaces(operators))  # the conditions at an interface rely on these, whatever the features
+    needed += specks(operators)
     aids = [
         *(layer.aid(ratio) for layer in layers),
         *fast_waves,

@@ -19,9 +19,9 @@ from pinnc.train.task import Task
 
 Spikes: TypeAlias = Sequence[Mapping[Term, Points]]
 
-ADDED = 0.08
+ADDED = 0.08  # of the rows, in each pass that looks for spikes
 PASSES = 3
-OVERFIT = 4.0
+OVERFIT = 4.0  # a spike's residual, over that of the fit
 ROWS_PER_COLUMN = 2.5
 LEAST_ROWS = 1500
 ROWS_AT_ONCE = 3000
@@ -88,9 +88,9 @@ def correct(
             break
         damped = triangle([added], approximation, space, damped)
         found.append(worst)
-    damped = within_bounds(damped, space, approximation)
+    free, damped = damped, within_bounds(damped, space, approximation)
     full = check.residual(space.corrected(approximation, damped.step))
-    best = Correction(space, damped, check, before, full, full.approximation, found[-PASSES:])
+    best = Correction(space, free, check, before, full, full.approximation, found[-PASSES:])
     # More damping helps only where the step overshoots, through a nonlinearity.
     for heavier in () if best.ratio < 0.7 else (1e-7, 1e-5, 1e-3):
         after = check.residual(space.corrected(approximation, damped.damped(heavier).step))

@@ -24,6 +24,8 @@ POLYNOMIALS = 70
 
 def deadlock(judgement: Judgement) -> Finding | None:
     judge, mode = judgement.judge, judgement.mode
+    if judge.check.task.has_objectives:  # their pull on the equations is a smooth residual too
+        return None
     if judge.ratio < FALL or not mode.defect > STUCK or not _is_smooth(judge):
         return None
     probed = judge.check.residual(judge.space.corrected(judge.before.approximation, 1e-3 * mode.step)).values
@@ -35,15 +37,12 @@ def deadlock(judgement: Judgement) -> Finding | None:
     missed = [
         named(block.term)
         for block, scaled in blocks
-        if block.role == "residual" and np.linalg.norm(scaled) > 0.05 * mode.defect
+        if np.linalg.norm(scaled) > min(0.05, 0.5 / len(judge.check.blocks)) * mode.defect
     ]
     message = f"{listed(missed)} seem{'s' * (len(missed) == 1)} to ask for more than any one solution can give"
     hint = "look for a condition too many, or for two that contradict each other"
-    return (
-        Finding("conflict", message, hint, patience=math.inf if judge.check.task.stage.layers else 4)
-        if missed
-        else None
-    )
+    # A layer that is not yet resolved leaves the same residual.
+    return Finding("conflict", message, hint, patience=math.inf if judge.check.task.stage.foci else 4)
 
 
 def is_linear(judge: Correction, elsewhere: Values) -> bool:

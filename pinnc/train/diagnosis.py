@@ -19,7 +19,7 @@ ROUNDING = 1e-11  # an estimate
 
 
 def diagnose(strategy: Strategy, estimates: Mapping[str, float]) -> tuple[str, str]:
-    monitor, best, evidence, training = strategy.monitor, strategy.best, strategy.evidence, strategy.training
+    monitor, best, training = strategy.monitor, strategy.best, strategy.training
     if best is None:
         rows = Rows(training.task, draw(training.task, 1000), training.approximation)
         residual = rows.residual(training.approximation)
@@ -36,7 +36,7 @@ def diagnose(strategy: Strategy, estimates: Mapping[str, float]) -> tuple[str, s
         error = f"the error in {worst} may be {estimates[worst]:.0e} or more, as no correction could confirm it"
     elif not best.isolated and best.estimate < strategy.settings.tol:
         error += ", but it is not yet clear that the solution is isolated"
-    if evidence.system.residuals and estimates[worst] > ROUNDING:
+    if not strategy.done and estimates[worst] > ROUNDING:
         error += _worst_equation(rows, residual)
     if best.trusted and best.mode.amplification > PLAINLY_STABLE**2:
         error += f"; the problem is ill-conditioned, and amplifies residuals {best.mode.amplification:.0e} times"
@@ -46,7 +46,7 @@ def diagnose(strategy: Strategy, estimates: Mapping[str, float]) -> tuple[str, s
 def _cause(strategy: Strategy, rows: Rows, residual: Residual) -> Finding | None:
     """What is wrong with the problem itself, on evidence that may not have been enough to stop for."""
     evidence, best = strategy.evidence, strategy.best
-    if best and best.trusted and best.isolated and not evidence.hopeless:
+    if best and best.trusted and best.isolated and math.isfinite(best.estimate) and not evidence.hopeless:
         return None
     return (
         evidence.blow_up
@@ -72,10 +72,12 @@ def _ending(strategy: Strategy, estimates: Mapping[str, float]) -> tuple[str, st
     if strategy.done:
         return (
             "an integral limits the accuracy",
-            f"smooth its integrand, or split it where it jumps or is singular{less}",
+            f"split it where its integrand jumps, or substitute where that is singular{less}",
         )
     if settings.tol == 0:
         return "no error is under `tol = 0`", "give a positive `--tol` to have a verdict"
+    if less and best and best.isolated and estimate < ROUNDING:
+        return "rounding limits the accuracy", less.removeprefix(", or ")
     if best and best.gauge.task.penalized and best.trusted:
         hint = f"raise the weights in `penalty(...)`, or leave `formulation` out{less}"
         return "the penalized solution is not the optimum", hint
@@ -83,8 +85,6 @@ def _ending(strategy: Strategy, estimates: Mapping[str, float]) -> tuple[str, st
         return "the optimizers took all their steps", f"give them more steps, or leave `optimizer` out{less}"
     if monitor.seconds > SPENT * monitor.limit:
         return "the time ran out", f"continue with `--resume`, or give it more `--time`{less}"
-    if estimate < ROUNDING:
-        return "rounding limits the accuracy", less.removeprefix(", or ")
     hint = "give a `guess`, try another `--seed`, or solve an easier case first and start `--from` it"
     return "training made no more progress", hint + less
 

@@ -53,6 +53,11 @@ class Evidence:
         judge, mode = judgement.judge, judgement.mode
         if not math.isfinite(judge.before.loss + mode.amplification):
             return undefined(self.system, judge.check.batch, judge.before.approximation)
+        if judgement.trusted and not math.isfinite(judgement.estimate):
+            gauge = judgement.gauge
+            batches = [*(total.batch for total in gauge.task.totals), *gauge.numbers.values(), gauge.functions]
+            solution = gauge.task.settled(judgement.approximation)
+            return next(filter(None, (undefined(self.system, batch, solution) for batch in batches)), None)
         if not judgement.trusted and mode.defect > SOLVED and self.blow_up:
             return self.blow_up
         if mode.is_null and min(mode.defect, judge.defect) < SOLVED and judgement.trusted:

@@ -71,7 +71,7 @@ class Gauge:
             rows, points = placed.rows, placed.points
             variation = mean_and_variation(values[rows], points.weight)[1]
             # A network's scale follows its own variation down, as that of an expression cannot.
-            typical = float(np.median(self.typical[rows])), 0.1 if name in at.functions else 1e-7
+            typical = float(np.median(self.typical[rows])), 1e-2 if name in at.functions else 1e-7
             yield name, relative(_norm(errors[rows], points.weight), variation, *typical)
             for layer in self.task.stage.layers:
                 weights = points.weight * (evaluate(layer.stretched, points.at.T, at.numbers) < LAYER_WIDTHS)

@@ -99,7 +99,7 @@ def _at_bound(system: System, term: Term, slopes: np.ndarray) -> np.ndarray:
 
 
 def _feasible(seen: np.ndarray, equations: np.ndarray) -> np.ndarray:
-    """The smoothest steps that the gauge sees more than the equations do, orthonormal in the gauge: (steps, columns)."""
+    """The smoothest steps that the gauge sees more than the equations do, orthonormal in it: (steps, columns)."""
     size = len(seen)
     triangle = Triangle(np.diag(np.full(size, ROUGHNESS)).T, np.zeros(size))
     for rows in (seen, equations):

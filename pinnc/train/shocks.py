@@ -45,8 +45,10 @@ def shock(judgement: Judgement) -> Finding | None:
     (start, end), times = domain.time, points.at[:, domain.space]
     slabs = ((times - start) / (end - start) * SLABS).astype(int)
     closing = np.array([rates[slabs == slab].max(initial=0.0) for slab in range(SLABS)]) * (end - start) / SLABS
-    # Characteristics that close in at the rate r meet after a time 1/r. The very first few may be wiggles.
-    breaking = np.quantile((times + 1 / rates)[:EVEN], 0.004, method="lower")
+    # Characteristics that close in at the rate r meet after a time 1/r. The start is the part to believe most.
+    meetings = (times + 1 / rates)[:EVEN]
+    early = np.quantile(meetings[slabs[:EVEN] == 0], 0.04, method="lower")
+    breaking = early if early < end else np.quantile(meetings, 0.004, method="lower")
     if not (closing.sum() > CRUSHED and breaking < end):
         return None
     worst, name, clock = points.at[np.argmax(rates)], names[0], system.coordinates[domain.space]

@@ -54,7 +54,7 @@ class Strategy:
         if stage is self.plan.stages[-1]:
             return doing
         values = [f"{name} = {value:.3g}" for name, value in stage.parameters.items()]
-        return f"{doing}, {f'{stage.horizon:.0%} of the time' if stage.horizon < 1 else ', '.join(values)}"
+        return f"{doing}, {f'{100 * stage.horizon:.3g}% of the time' if stage.horizon < 1 else ', '.join(values)}"
 
     def _sequence(self, choices: Sequence[Choice]) -> None:
         """The user's optimizers, for their numbers of steps, at each stage."""

@@ -27,7 +27,8 @@ OPERATIONS = {
 def undefined(system: System, batch: Batch, approximation: Approximation) -> Finding | None:
     """For the first term of the batch that has no finite value, or no finite slope, at one of its points."""
     for placed, reads in zip(batch.placed, batch.reads(approximation), strict=True):
-        computed = placed.compute(reads, approximation.vector)[: 1 + placed.reads]
+        slopes = placed.reads if placed.term in system.residuals else 0
+        computed = placed.compute(reads, approximation.vector)[: 1 + slopes]
         faults = ~np.isfinite(computed) & np.isfinite(reads).all(axis=0)
         if not faults.any():
             continue
@@ -38,7 +39,7 @@ def undefined(system: System, batch: Batch, approximation: Approximation) -> Fin
         else:
             message = f"{named(term)} is infinitely sensitive to the solution{where}, as a root is at zero"
         hint = "keep the argument in range, as with `max(..., 1e-12)`, or leave out that part of the domain"
-        if functions := sorted({read.function for read in term.reads}):
+        if term in system.residuals and (functions := sorted({read.function for read in term.reads})):
             hint += f"; if the solution stays in range, give a `guess` for {quoted(functions, 'or')} that does too"
         return Finding("undefined", message, hint, patience=2)
     return None
