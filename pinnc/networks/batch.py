@@ -1,6 +1,5 @@
 """Terms at fixed points: their values under any approximation, and their derivatives in its weights."""
 
-import functools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -44,7 +43,7 @@ def _joined(results: Sequence[Any], count: int) -> np.ndarray:
     return np.concatenate([np.asarray(result) for result in results], axis=-1, dtype=float)[..., :count]
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1))
+@kernels.compiled(static_argnums=(0, 1))
 def _site(site: Callable[..., Any], axes: int, places: jax.Array, numbers: jax.Array) -> jax.Array:
     return jax.vmap(lambda place: site(place[:axes], place[axes:], numbers), 1, -1)(places)
 
@@ -59,7 +58,7 @@ def sites(site: Callable[..., Any] | None, points: Points, numbers: np.ndarray) 
     return np.swapaxes(found, -1, -2)
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1, 2))
+@kernels.compiled(static_argnums=(0, 1, 2))
 def _term(
     compute: Callable[..., Any],
     axes: int,

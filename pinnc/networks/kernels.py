@@ -15,6 +15,10 @@ from pinnc.networks.jets import Basis, Jet
 
 CHUNK = 512  # points a call: a layer's jets then stay in cache, and no shape ever changes
 
+# XLA's older emitter compiles these small programs twice as fast, and they run as fast. JAX 0.10 still has it.
+_OPTIONS = {"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 11) else {}
+compiled = functools.partial(jax.jit, compiler_options=_OPTIONS)
+
 _OPERATIONS = {
     "tanh": jnp.tanh,
     "sin": jnp.sin,
@@ -48,16 +52,16 @@ def forward(
     return jnp.concatenate(affine(last).parts)
 
 
-output = jax.jit(forward, static_argnums=(0, 1))
+output = compiled(forward, static_argnums=(0, 1))
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1))
+@compiled(static_argnums=(0, 1))
 def tangent(layout: Layout, basis: Basis, weights: jax.Array, direction: jax.Array, inputs: jax.Array) -> jax.Array:
     """The rate at which the output's jet changes as the weights move along a direction."""
     return jax.jvp(lambda moved: forward(layout, basis, moved, inputs), (weights,), (direction,))[1]
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1))
+@compiled(static_argnums=(0, 1))
 def rows(layout: Layout, basis: Basis, weights: jax.Array, inputs: jax.Array, cotangents: jax.Array) -> list[jax.Array]:
     """For each point, the gradient of `cotangents · jet` in the weights: consecutive blocks of (weights, points).
 

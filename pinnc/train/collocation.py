@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from pinnc.geometry import Points, Whole
+from pinnc.geometry.points import joined
 from pinnc.networks.approximation import Approximation
 from pinnc.networks.evaluation import part, unweighted
 from pinnc.spec import Samples, Term
@@ -75,7 +76,7 @@ def draw_refined(task: Task, approximation: Approximation, rows: int, all_data: 
     for term, chosen in where_large(task, approximation, wanted, pool=4, power=1).items():
         index = next(index for index, block in enumerate(blocks) if block.term is term)
         even = task.sample(term.region, blocks[index].count - wanted[term])
-        blocks[index] = _residual(task, term, _joined(even, chosen))
+        blocks[index] = _residual(task, term, joined([even, chosen]))
     return blocks
 
 
@@ -108,11 +109,7 @@ def _candidates(task: Task, term: Term, count: int) -> Block:
     moved = parents.at + toward * task.rng.normal(size=toward.shape) * 10 ** task.rng.uniform(*JITTER, toward.shape)
     kept = np.flatnonzero(domain.contains(term.region, moved, 1e-14))
     normals = parents.normal[kept] if term.kind == "interior" else domain.normals(term.region, moved[kept])
-    return _residual(task, term, _joined(fresh, Points(moved[kept], normals, parents.weight[kept])))
-
-
-def _joined(first: Points, second: Points) -> Points:
-    return Points(*map(np.concatenate, zip(first, second, strict=True)))
+    return _residual(task, term, joined([fresh, Points(moved[kept], normals, parents.weight[kept])]))
 
 
 def more_like(blocks: Sequence[Block], added: Mapping[Term, Points]) -> list[Block]:
@@ -134,7 +131,7 @@ def with_worst(task: Task, blocks: Sequence[Block], approximation: Approximation
         if block.term in worst:
             emphasis = np.r_[block.emphasis, np.ones(added)]
             grown[index] = replace(
-                _residual(task, block.term, _joined(block.points, worst[block.term])), emphasis=emphasis
+                _residual(task, block.term, joined([block.points, worst[block.term]])), emphasis=emphasis
             )
     return grown
 
@@ -143,8 +140,8 @@ def with_fresh_conditions(task: Task, blocks: Sequence[Block], turns: int) -> li
     """Conditions have no cSA weights that tie them to their points, so they need not be fitted on the same few."""
 
     def fresh(block: Block) -> Block:
-        count = block.count // block.turns
-        return replace(_residual(task, block.term, task.sample(block.term.region, count * turns)), turns=turns)
+        sets = [task.sample(block.term.region, block.count // block.turns) for _ in range(turns)]
+        return replace(_residual(task, block.term, joined(sets)), turns=turns)
 
     return [fresh(block) if is_refinable(block) and not is_interior(block) else block for block in blocks]
 

@@ -17,4 +17,4 @@ def rate_and_blend(weights: Choice, every_step: bool) -> tuple[float, float]:
     if weights.name == "uniform":
         return 0.0, 0.0
     rate, blend = weights.arguments.get("rate"), weights.arguments.get("blend")
-    return (0.01 if every_step else 0.3) if rate is None else rate, 0.5 if blend is None else blend
+    return (0.001 if every_step else 0.3) if rate is None else rate, 0.5 if blend is None else blend

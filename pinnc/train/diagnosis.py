@@ -50,7 +50,7 @@ def _cause(strategy: Strategy, rows: Rows, residual: Residual) -> Finding | None
         return None
     return (
         evidence.blow_up
-        or evidence.finding
+        or (evidence.finding if evidence.hopeless or evidence.streak > 1 else None)
         or undefined(evidence.system, rows.batch, residual.approximation)
         or (freedom(best) if best and _is_free(best) else None)
     )

@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 import pinnc
+from pinnc.train.collocation import draw, with_fresh_conditions
+from tests.train.started import started
 
 PROBLEM = "domain x in [0, 2]\nfield u\n-u'' + u^3 = sin(x) + sin(x)^3\nu = sin(x) on boundary\nexact u = sin(x)"
 SMALL = {"network": "mlp(width = 8, depth = 2)", "points": "fixed(interior = 128)"}
@@ -59,3 +61,9 @@ def test_a_solve_repeats_and_exact_does_not_steer_it():
     misled = PROBLEM.replace("exact u = sin(x)", "exact u = 5")
     np.testing.assert_array_equal(values(PROBLEM, 3), values(misled, 3))
     assert (values(PROBLEM, 3) != values(PROBLEM, 4)).any()
+
+
+def test_each_of_adams_turns_sees_a_whole_condition():
+    task, _ = started("domain (x, y) in [0, 1]^2\nfield u\nlap(u) = 1\nu = 0 on boundary")
+    _, walls = with_fresh_conditions(task, draw(task, 400), turns=8)
+    np.testing.assert_allclose(walls.points.at.reshape(8, -1, 2).mean(axis=1), 0.5, atol=0.05)
