@@ -18,12 +18,14 @@ os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
 _HOMES = {
     "Derivation": "pinnc.api",
     "Interrupted": "pinnc.results.interruptions",
+    "LostProcess": "pinnc.train.processes",
     "PinncError": "pinnc.diagnostics",
     "Problem": "pinnc.api",
     "Solution": "pinnc.results.solution",
     "example_data": "pinnc.sources",
     "examples": "pinnc.sources",
     "format_file": "pinnc.sources",
+    "join": "pinnc.train.processes",
     "load": "pinnc.api",
     "open_run": "pinnc.results.solution",
     "parse": "pinnc.api",
@@ -31,12 +33,14 @@ _HOMES = {
 __all__ = [
     "Derivation",
     "Interrupted",
+    "LostProcess",
     "PinncError",
     "Problem",
     "Solution",
     "example_data",
     "examples",
     "format_file",
+    "join",
     "load",
     "open_run",
     "parse",
@@ -48,6 +52,7 @@ if TYPE_CHECKING:
     from pinnc.results.interruptions import Interrupted
     from pinnc.results.solution import Solution, open_run
     from pinnc.sources import example_data, examples, format_file
+    from pinnc.train.processes import LostProcess, join
 else:
 
     def __getattr__(name: str) -> object:

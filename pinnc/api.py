@@ -104,16 +104,22 @@ class Problem:
 
         # The numerical half takes seconds to import: bad input is refused sooner, and the clock does not run.
         from pinnc.results import recording
-        from pinnc.train import train
+        from pinnc.train import processes, train
 
+        processes.everywhere(True, (self.statement.source.text, system.parameters, self.statement.data, settings))
         guess = None if start is None else recording.starting_point(start, system)
-        with nullcontext() if out is None else Folder(out).claimed(existing=resume) as folder:
-            earlier = recording.resumed(folder, self.statement, system, settings) if folder and resume else None
+        run = None if out is None else Folder(out)
+        with run.claimed(existing=resume) if run and processes.is_first() else nullcontext() as folder:
+            earlier = recording.resumed(run, self.statement, system, settings) if run and resume else None
             started = perf_counter() - spent
             for note in plan.notes:
                 logging.getLogger("pinnc").info("%s", note)
             record = recording.Recording(self.statement, definitions, system, plan, folder, earlier, progress)
-            with interruptions() as interrupted:
+            with interruptions() as signalled:
+
+                def interrupted() -> bool:
+                    return not processes.everywhere(not signalled(), "interrupted")
+
                 approximation, verdict = train(
                     codegen.load(system),
                     plan,

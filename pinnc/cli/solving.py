@@ -1,5 +1,7 @@
 """The `solve` command."""
 
+import contextlib
+import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -8,7 +10,7 @@ import click
 
 import pinnc
 from pinnc.cli import options
-from pinnc.cli.terminal import Exit, keep_compiled_code, say, show
+from pinnc.cli.terminal import Exit, hushed, keep_compiled_code, say, show
 from pinnc.diagnostics import printable
 
 
@@ -30,6 +32,9 @@ from pinnc.diagnostics import printable
 @click.option("--resume", is_flag=True, help="Continue from the last checkpoint in the run folder.")
 @click.option("--from", "start", metavar="RUN", type=options.FILE, help="Start from another run's solution.")
 @click.option("--json", "as_json", is_flag=True, help="Print the summary as one JSON object.")
+@click.option("--coordinator", metavar="HOST:PORT", help="Where process 0 listens, in a solve by several processes.")
+@click.option("--processes", type=options.Count(1), metavar="N", help="How many there are.  [default: the launcher's]")
+@click.option("--process", type=options.Count(0), metavar="N", help="The number of this one, from 0.")
 def solve(
     file: str, out: str | None, overrides: dict[str, str], resume: bool, start: str | None, as_json: bool, **flags: Any
 ) -> Exit:
@@ -47,12 +52,17 @@ def solve(
     keep_compiled_code()
     problem = pinnc.load(file, set=overrides)
     out = f"{Path(file).stem}.run" if out is None else out
+    team = {name: flags.pop(name) for name in ("coordinator", "processes", "process")}
+    budget = problem.settings(**flags).time
+    process, plain = pinnc.join(**team), contextlib.nullcontext()
     try:
-        with shown(problem.settings(**flags).time) as progress:
+        with plain if process is None else _with_others(), plain if process else shown(budget) as progress:
             solution = problem.solve(**flags, out=out, resume=resume, start=start, progress=progress)
         status = Exit.DONE if solution.verdict.converged else Exit.NOT_CONVERGED
     except pinnc.Interrupted as interruption:
         solution, status = interruption.solution, Exit.INTERRUPTED
+    if process:  # only the first reports
+        return status
     summary = solution.summary
     show(solution.json if as_json else "".join(f"{printable(line)}\n" for line in _described(summary)))
     if status == Exit.INTERRUPTED:
@@ -63,6 +73,17 @@ def solve(
     else:
         say(f"saved in {out}")
     return status
+
+
+@contextlib.contextmanager
+def _with_others() -> Iterator[None]:
+    """A process that fails leaves at once, since on its way out JAX would wait for the others."""
+    try:
+        with hushed():  # the transport announces its connections
+            yield
+    except pinnc.PinncError as fault:
+        say(str(fault))
+        os._exit(Exit.INTERRUPTED if isinstance(fault, pinnc.LostProcess) else Exit.BAD_INPUT)
 
 
 def _described(summary: dict[str, Any]) -> Iterator[str]:

@@ -1,9 +1,11 @@
 """What every command shares: exit statuses, the two output streams, and JAX's cache of compiled code."""
 
+import contextlib
 import enum
 import os
 import sys
 import warnings
+from collections.abc import Iterator
 from typing import TextIO
 
 from pinnc.diagnostics import error, printable
@@ -36,6 +38,18 @@ def show(text: str) -> None:
         _silence(sys.stdout)
         if not isinstance(fault, BrokenPipeError):
             raise error(f"cannot write the output: {fault.strerror}", "pinnc", "send it somewhere else") from None
+
+
+@contextlib.contextmanager
+def hushed() -> Iterator[None]:
+    """Drops what is written to standard output, by native code too."""
+    kept = os.dup(sys.stdout.fileno())
+    _silence(sys.stdout)
+    try:
+        yield
+    finally:
+        os.dup2(kept, sys.stdout.fileno())
+        os.close(kept)
 
 
 def _silence(stream: TextIO) -> None:

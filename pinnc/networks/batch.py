@@ -1,6 +1,7 @@
 """Terms at fixed points: their values under any approximation, and their derivatives in its weights."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+import functools
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,8 +12,9 @@ import numpy as np
 from pinnc.geometry import Points
 from pinnc.networks import kernels
 from pinnc.networks.approximation import Approximation, Fitted, Span
+from pinnc.networks.hardware import hardware
 from pinnc.networks.jets import Basis, formula_jets
-from pinnc.networks.kernels import CHUNK
+from pinnc.networks.pullback import Pullback, Run
 from pinnc.spec import Derivative, Network, Term
 
 
@@ -31,9 +33,9 @@ def input_jets(network: Network, points: np.ndarray, parameters: Mapping[str, fl
     return formula_jets((*network.features, *network.pieces), points, parameters, basis)
 
 
-def chunks(array: np.ndarray, size: int = CHUNK) -> np.ndarray:
+def chunks(array: np.ndarray, size: int | None = None) -> np.ndarray:
     """The last axis cut into equal chunks, along a new first axis. Copies of the last entry fill the last chunk."""
-    *leading, count = array.shape
+    (*leading, count), size = array.shape, size or hardware().chunk
     filled = np.empty((*leading, count + -count % size), array.dtype)
     filled[..., :count], filled[..., count:] = array, array[..., -1:]
     return np.ascontiguousarray(np.moveaxis(filled.reshape(*leading, filled.shape[-1] // size, size), -2, 0))
@@ -147,8 +149,7 @@ class Batch:
         self._axes = terms[0][1].at.shape[1]
         self.counts = dict.fromkeys(self.bases, 0)
         self._where: dict[str, list[np.ndarray]] = {name: [] for name in self.bases}
-        # Runs of a function's points that belong to runs of rows: (first point, first row, count).
-        self._runs: dict[str, list[tuple[int, int, int]]] = {name: [] for name in self.bases}
+        self._runs: dict[str, list[Run]] = {name: [] for name in self.bases}
         self.placed = [self._place(term, points, approximation.vector) for term, points in terms]
         self.inputs = {}
         for name, basis in self.bases.items():
@@ -167,7 +168,7 @@ class Batch:
                 self.counts[name] += len(flat)
                 columns[name, read.site] = slice(start, self.counts[name])
                 self._where[name].append(flat)
-                self._runs[name] += [(first, self.size, count) for first in range(start, self.counts[name], count)]
+                self._runs[name] += [Run(first, self.size, count) for first in range(start, self.counts[name], count)]
             row = readings[-1].rows.stop if readings else 0
             rows = slice(row, row + len(flat) // count)
             select = self.bases[name].select(read.derivative)
@@ -220,10 +221,10 @@ class Batch:
                 rates[axes] = np.linalg.norm(slopes, axis=1).ravel()[: self.counts[name]]
         return rates
 
-    def add_jacobian(self, out: np.ndarray, span: Span, fitted: Fitted, values: Values, factors: np.ndarray) -> None:
-        """Adds to `out`, (the span's weights, rows), the derivative of `factors*values` along each of its tangents."""
+    def pullback(self, span: Span, fitted: Fitted, values: Values, factors: np.ndarray) -> Pullback:
+        """The derivative of `factors*values` along each of the span's tangents, yet to be computed."""
         if (name := span.function) not in self.bases:
-            return
+            return Pullback(span, [], [], self.size)
         cotangents = np.zeros((len(self.bases[name].components), self.counts[name]))
         for placed, slopes in zip(self.placed, values.in_reads, strict=True):
             for reading in placed.readings:
@@ -232,32 +233,5 @@ class Batch:
                     cotangents[:, reading.columns] += np.outer(reading.select, weighted)
         fixed = fitted.layout, self.bases[name], span.anchor.astype(self.precision)
         pairs = zip(self.inputs[name], chunks(cotangents.astype(self.precision)), strict=True)
-        with jax.enable_x64():
-            for index, blocks in enumerate(_ahead(kernels.rows(*fixed, *pair) for pair in pairs)):
-                _scatter(out, self._runs[name], index * CHUNK, blocks, span.chosen)
-
-
-def _scatter(
-    out: np.ndarray, runs: list[tuple[int, int, int]], start: int, blocks: list[jax.Array], chosen: np.ndarray | None
-) -> None:
-    """Adds each of a chunk's points to the row that reads it."""
-    top = weight = 0
-    for block in map(np.asarray, blocks):
-        weight += len(block)
-        if chosen is not None and len(some := chosen[top : np.searchsorted(chosen, weight)]) < len(block):
-            block = block[some - (weight - len(block))]
-        for first, row, count in runs:
-            low, high = max(first, start), min(first + count, start + CHUNK)
-            if low < high:
-                target = out[top : top + len(block), row + low - first : row + high - first]
-                target += block[:, low - start : high - start]
-        top += len(block)
-
-
-def _ahead(results: Iterator[Any]) -> Iterator[Any]:
-    """Starts each computation before the last one's result is used, so that the two overlap."""
-    waiting = next(results)
-    for started in results:
-        yield waiting
-        waiting = started
-    yield waiting
+        passes = [functools.partial(kernels.rows, *fixed, *pair) for pair in pairs]
+        return Pullback(span, passes, self._runs[name], self.size)

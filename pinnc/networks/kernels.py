@@ -13,8 +13,6 @@ import jax.numpy as jnp
 from pinnc.networks.architectures import ACTIVATIONS, ARCHITECTURES, Layout
 from pinnc.networks.jets import Basis, Jet
 
-CHUNK = 512  # points a call: a layer's jets then stay in cache, and no shape ever changes
-
 # XLA's older emitter compiles these small programs twice as fast, and they run as fast. JAX 0.10 still has it.
 _OPTIONS = {"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 11) else {}
 compiled = functools.partial(jax.jit, compiler_options=_OPTIONS)

@@ -8,6 +8,7 @@ import numpy as np
 
 from pinnc.networks.approximation import Approximation, Fitted, Span
 from pinnc.networks.architectures import initial_weights
+from pinnc.networks.hardware import hardware
 from pinnc.train.correction import Correction, Spikes, correct, correction_work, persevered
 from pinnc.train.gauge import Gauge
 from pinnc.train.isolation import Mode, is_isolated, weakest_mode
@@ -19,7 +20,7 @@ COPIES = (1, 2, 3, 4, 6, 8, 11, 15, 20)  # of each network's tangent space, on e
 SHAKE = 0.05
 FEW_AXES = 4
 FLAT = 1e-4  # the spread of a nearly linear network's first layer
-MOST_COLUMNS = 7000
+MOST_COLUMNS = 7000  # on a CPU, as is the next
 MOST_COLUMNS_A_COPY = 3000
 SHARE = 1000  # the columns that a copy of a larger model gives
 LIGHT = 1e-6  # more damping would hide an error that the equations barely feel
@@ -43,9 +44,14 @@ class Judgement:
         return max(self.estimates.values())
 
 
+def is_spanned(weights: float) -> bool:
+    """Whether a rung can hold all the tangents of a model with so many weights."""
+    return weights <= MOST_COLUMNS_A_COPY * hardware().room
+
+
 def first_rungs_work(approximation: Approximation) -> float:
     weights = sum(fitted.layout.size for fitted in approximation.functions.values())
-    columns = weights if weights <= MOST_COLUMNS_A_COPY else SHARE
+    columns = weights if is_spanned(weights) else SHARE
     return correction_work(columns) + correction_work(2 * columns) + 5e6 * weights
 
 
@@ -58,7 +64,7 @@ def climb(task: Task, trained: Approximation, monitor: Monitor, corrected: bool)
         for share in (1.0, 0.7, 0.5, 0.3):  # of the new tangents, if there is no time or room for all
             grown = _with_copies(task, trained, spans, copies, share)
             work = correction_work(columns := task.space(grown).size)
-            if columns <= MOST_COLUMNS and monitor.has_time(work):
+            if columns <= MOST_COLUMNS * hardware().room and monitor.has_time(work):
                 break
         else:
             return
@@ -83,7 +89,7 @@ def _with_copies(task: Task, trained: Approximation, spans: list[Span], copies: 
     """A copy with shaken weights has other tangents, and costs no training."""
     functions, grown = trained.functions, list(spans)
     weights = sum(fitted.layout.size for fitted in functions.values())
-    most = weights if weights <= MOST_COLUMNS_A_COPY else SHARE // len(functions)
+    most = weights if is_spanned(weights) else SHARE // len(functions)
     for copy in range(len(spans) // len(functions), copies):
         for name, fitted in functions.items():
             anchor, last = fitted.weights, fitted.layout.last

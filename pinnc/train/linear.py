@@ -4,10 +4,13 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+import jax
+import jax.numpy as jnp
 import numpy as np
 from scipy.linalg import lapack, solve_triangular
 
 from pinnc.networks.approximation import Approximation
+from pinnc.networks.hardware import hardware
 from pinnc.train.rows import Rows
 from pinnc.train.space import Space
 
@@ -26,6 +29,10 @@ class Triangle:
     def with_rows(self, matrix: np.ndarray, right: np.ndarray, triangular: bool = False) -> "Triangle":
         """Takes in more rows, and overwrites them."""
         size = len(self.matrix)
+        if hardware().accelerated:
+            with jax.enable_x64():
+                both = np.array(_upper(self.matrix, self.right, self.left, matrix, right), order="F")
+            return Triangle(np.asfortranarray(both[:size, :size]), both[:size, size], abs(both[size, size]))
         sloped = size if triangular else 0
         merged, reflectors, panels, _ = lapack.dtpqrt(sloped, min(PANEL, size), self.matrix, matrix, overwrite_b=1)
         rotated, rest, _ = lapack.dtpmqrt(sloped, reflectors, panels, self.right[:, None], right[:, None], trans="T")
@@ -41,6 +48,14 @@ class Triangle:
     @property
     def step(self) -> np.ndarray:
         return -self.solve(self.right)
+
+
+@jax.jit
+def _upper(matrix: jax.Array, right: jax.Array, left: float, more: jax.Array, more_right: jax.Array) -> jax.Array:
+    """The right side rides along as a last column, whose last entry becomes the norm of what is left."""
+    rest = jnp.zeros(len(right) + 1).at[-1].set(left)
+    stacked = jnp.vstack([jnp.column_stack([matrix, right]), rest, jnp.column_stack([more, more_right])])
+    return jnp.linalg.qr(stacked, mode="r")
 
 
 def triangle(

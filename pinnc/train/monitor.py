@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from pinnc.networks.approximation import Approximation
 from pinnc.spec import Progress
+from pinnc.train.processes import everywhere
 
 CHECKPOINT_SECONDS = 3.0
 
@@ -36,7 +37,7 @@ class Monitor:
         return time.perf_counter() - self.started
 
     def has_time(self, work: float = 0.0) -> bool:
-        return not self.interrupted() and self.seconds + work / self.rate < self.limit
+        return not self.interrupted() and everywhere(self.seconds + work / self.rate < self.limit, self.work)
 
     def can_train(self, reserve: float) -> bool:
         """Whether there is time left beyond that for the work in reserve, which never gets more than half."""
@@ -48,6 +49,7 @@ class Monitor:
 
     def tell(self, stage: str, losses: Mapping[str, float], shown: Approximation, kept: Approximation) -> None:
         """Reports on one approximation, and now and then saves the one that is worth keeping."""
+        everywhere(True, losses)
         progress = Progress(self.steps, self.seconds, stage, losses, self.estimate, self.errors(shown))
         self.report(progress)
         if self.seconds > self._saved + CHECKPOINT_SECONDS:

@@ -13,7 +13,7 @@ from pinnc.train.collocation import draw, draw_refined, emphasized, with_fresh_c
 from pinnc.train.csa import rate_and_blend
 from pinnc.train.monitor import Monitor
 from pinnc.train.optimizers import Optimizer
-from pinnc.train.optimizers.gauss_newton import MOST_COLUMNS, GaussNewton
+from pinnc.train.optimizers.gauss_newton import GaussNewton, most_columns
 from pinnc.train.rows import Block, Rows
 from pinnc.train.scales import rescaled
 from pinnc.train.task import Task
@@ -54,10 +54,12 @@ class Training:
             values = evaluate(term, points, solved, task.bases)
             self.anchors.append(Block(term, points, "anchor", ones / ANCHORS, values, ones))
 
-    def widen(self, factor: float, names: list[str]) -> None:
-        functions = dict(self.approximation.functions)
-        for name in names:
-            fitted = functions[name]
+    def widen(self, factor: float) -> None:
+        """Every network whose size the user has left open."""
+        functions, settings = dict(self.approximation.functions), self.task.settings
+        for name, fitted in self.approximation.functions.items():
+            if settings.networks.get(name, settings.network).name != "auto":
+                continue
             wide = replace(fitted.network, width=math.ceil(factor * fitted.network.width))
             weights = widened(fitted.weights, fitted.network, wide, self.task.rng)
             functions[name] = Fitted(wide, weights, fitted.offset, fitted.scale)
@@ -77,9 +79,11 @@ class Training:
         monitor.steps += optimizer.taken
         residual = rows.residual(self.approximation)
         if isinstance(optimizer, GaussNewton):
-            columns = min(self.weights, MOST_COLUMNS)
+            columns = min(self.weights, most_columns())
             monitor.spent(optimizer.taken * rows.batch.size * columns * (columns + 1000), since)
             self.task, self.approximation = rescaled(rows, residual.approximation)
+            if self.task is not rows.task:  # defects under other scales do not compare
+                self.defects = self.defects[-1:]
         if self.task.has_objectives and self.task.system.residuals and not self.task.penalized:
             # The pull of the objectives on the equations goes with trust^2, and should stay below their own defect.
             self.task = replace(self.task, trust=min(self.task.trust, max(math.sqrt(rows.defect(residual)), 1e-3)))
@@ -88,7 +92,11 @@ class Training:
     def _points(self, optimizer: Optimizer) -> list[Block]:
         task, settings = self.task, self.task.settings
         second_order = isinstance(optimizer, GaussNewton)
-        rows = int(np.clip(ROWS_PER_WEIGHT * self.weights, 600, 8000)) if second_order else 4096
+        rows = (
+            int(np.clip(ROWS_PER_WEIGHT * self.weights, 600, ROWS_PER_WEIGHT * most_columns()))
+            if second_order
+            else 4096
+        )
         if settings.refine.name == "auto" and settings.points.name == "auto" and second_order:
             return draw_refined(task, self.approximation, rows)
         if not self.blocks:

@@ -5,6 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
+import jax
+import jax.numpy as jnp
 import numpy as np
 
 from pinnc.geometry import Points
@@ -99,6 +101,16 @@ class Rows:
         self, residual: Residual, space: Space, gradients: Mapping[str, np.ndarray], out: np.ndarray | None = None
     ) -> np.ndarray:
         return space.jacobian(self.batch, residual.approximation, residual.values, self.factors, gradients, out)
+
+    def shard(self, residual: Residual, space: Space, gradients: Mapping[str, np.ndarray], rows: range) -> jax.Array:
+        """Some rows of the Jacobian, made on the default device: (rows, columns). Those past the last are zero."""
+        values, functions = residual.values, residual.approximation.functions
+        pullbacks = (self.batch.pullback(span, functions[span.function], values, self.factors) for span in space.spans)
+        direct = jnp.hstack([*(one.shard(rows) for one in pullbacks), jnp.zeros((len(rows), len(space.unknowns)))])
+        along = np.array([gradients.get(name, np.zeros(space.size)) for name in residual.approximation.numbers])
+        slopes = np.pad((values.in_numbers * self.factors).T, [(0, rows.stop), (0, 0)])[rows.start : rows.stop]
+        moving = along.reshape(-1, space.size).any(axis=1)
+        return direct + jnp.dot(slopes[:, moving], along[moving]) if moving.any() else direct
 
     def by_block(self, array: np.ndarray) -> list[np.ndarray]:
         return [array[placed.rows] for placed in self.batch.placed]

@@ -78,10 +78,11 @@ class Space:
         gradients: Mapping[str, np.ndarray],
         out: np.ndarray | None = None,
     ) -> np.ndarray:
-        """The derivative of `factors*values`, (columns, rows), added to `out`. `gradients` are those of the numbers."""
-        out = np.zeros((self.size, batch.size)) if out is None else out
+        """The derivative of `factors*values`, (columns, rows). `gradients` are those of the numbers."""
+        out = np.empty((self.size, batch.size)) if out is None else out
         for span, columns in self.columns():
-            batch.add_jacobian(out[columns], span, approximation.functions[span.function], values, factors)
+            batch.pullback(span, approximation.functions[span.function], values, factors).write(out[columns])
+        out[self.size - len(self.unknowns) :] = 0.0
         for slopes, name in zip(values.in_numbers, approximation.numbers, strict=True):
             if name in gradients:
                 moving, rows = np.flatnonzero(gradients[name]), np.flatnonzero(slopes)

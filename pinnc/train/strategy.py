@@ -5,11 +5,13 @@ import math
 from collections.abc import Sequence
 
 from pinnc.networks.approximation import Span
+from pinnc.networks.architectures import Layout
+from pinnc.networks.hardware import hardware
 from pinnc.spec import Choice, Plan, Stage
 from pinnc.train.correction import correct, correction_work
 from pinnc.train.evidence import Evidence
 from pinnc.train.findings import Hopeless
-from pinnc.train.ladder import MOST_COLUMNS_A_COPY, Judgement, climb, first_rungs_work
+from pinnc.train.ladder import Judgement, climb, first_rungs_work, is_spanned
 from pinnc.train.monitor import OutOfTime
 from pinnc.train.optimizers.gauss_newton import GaussNewton
 from pinnc.train.optimizers.named import optimizer_for
@@ -70,6 +72,8 @@ class Strategy:
 
     def _until_converged(self, stages: Sequence[Stage]) -> None:
         training, optimizer = self.training, GaussNewton()
+        if hardware().accelerated and training.weights <= sum(Layout.of(n).size for n in self.plan.networks.values()):
+            training.widen(math.sqrt(hardware().room))
         for stage in stages:
             training.enter(stage)
             self._train(optimizer, stage, least=1, most=6 if stage is not stages[-1] else 20, goal=NEAR)
@@ -118,13 +122,12 @@ class Strategy:
 
     def _widen(self, rounds: int) -> None:
         """Width buys digits, once more steps no longer do, and if there is time to train and judge the wider net."""
-        training, settings = self.training, self.settings
-        names = [name for name in self.plan.networks if settings.networks.get(name, settings.network).name == "auto"]
+        training = self.training
         wider = round(training.weights * WIDEN**2)
         work = 20 * rounds * wider**3 + sum(correction_work(copies * wider) for copies in (1, 2, 3))
         ripe = len(training.defects) >= 10 or training.has_stalled(3, 1.5)
-        if ripe and wider <= MOST_COLUMNS_A_COPY * 0.8 and self.monitor.has_time(1.5 * work):
-            training.widen(WIDEN, names)
+        if ripe and is_spanned(wider / 0.8) and self.monitor.has_time(1.5 * work):
+            training.widen(WIDEN)
 
     def _judge(self, corrected: bool) -> None:
         """Climbs while each rung pays better than as much training would."""

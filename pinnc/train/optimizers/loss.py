@@ -13,12 +13,13 @@ from pinnc.geometry import Points
 from pinnc.networks.approximation import Approximation
 from pinnc.networks.architectures import Layout
 from pinnc.networks.batch import bases_for, chunks, input_jets, sites
+from pinnc.networks.hardware import hardware
 from pinnc.networks.jets import Basis
 from pinnc.networks.kernels import forward
 from pinnc.spec import Number, Term
 from pinnc.train.rows import Rows
 
-CHUNK_COLUMNS = 4096  # points times the components of their jets
+COMPONENTS = 8  # of the jets in a chunk of the usual size; one with fewer holds more points
 
 Variables: TypeAlias = dict[str, jax.Array]  # each function's weights, and each unknown in units of its size
 
@@ -118,7 +119,7 @@ def _chunked(
 ) -> Chunks:
     count = len(points.at)
     inputs, bases = [], bases_for([term])
-    longest = CHUNK_COLUMNS // max([4, *(len(basis.components) for basis in bases.values())])
+    longest = COMPONENTS * hardware().chunk // max([4, *(len(basis.components) for basis in bases.values())])
     size = count // turns if turns > 1 else 8 * math.ceil(count / math.ceil(count / longest) / 8)  # little padding
     for name, site in _probes(term):
         where = sites(site, points, approximation.vector)

@@ -1,0 +1,143 @@
+"""The normal equations of a Gauss-Newton step: by BLAS on one CPU, and otherwise on the devices, sharded by rows."""
+
+import functools
+import math
+from collections.abc import Callable, Mapping
+from typing import Any, Protocol, TypeAlias
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+from scipy.linalg import blas, lapack
+
+from pinnc.networks.hardware import hardware
+from pinnc.train.processes import exchanging
+from pinnc.train.rows import Residual, Rows
+from pinnc.train.space import Space
+
+Solve: TypeAlias = Callable[[np.ndarray], np.ndarray]
+
+PADDING = 128  # of each device's rows, so that their number seldom changes
+
+
+class Normal(Protocol):
+    """Holds the Jacobian J of some rows, at one approximation at a time."""
+
+    def linearize(self, residual: Residual, space: Space, gradients: Mapping[str, np.ndarray]) -> None: ...
+
+    def forward(self, step: np.ndarray) -> np.ndarray:
+        """`J step`"""
+
+    def backward(self, residual: np.ndarray) -> np.ndarray:
+        """`J' residual`"""
+
+    def square(self, held: list[int]) -> None:
+        """Forms `J'J`, with zeros for the columns that are held still."""
+
+    def solver(self, damping: float) -> Solve | None:
+        """Applies the inverse of `J'J + damping`. None if rounding has made that indefinite."""
+
+
+def normal_equations(rows: Rows) -> Normal:
+    return OnDevices(rows) if hardware().accelerated or jax.device_count() > 1 else OnHost(rows)
+
+
+class OnHost:
+    """BLAS has the symmetric product, which takes half the work of XLA's. Its arrays are reused from step to step."""
+
+    def __init__(self, rows: Rows) -> None:
+        self.rows, self.jacobian = rows, np.empty((0, 0))
+
+    def linearize(self, residual: Residual, space: Space, gradients: Mapping[str, np.ndarray]) -> None:
+        if not self.jacobian.size:
+            self.jacobian = np.empty((space.size, self.rows.batch.size)).T  # in the order that BLAS reads
+            self.gram, self.factor = np.zeros((space.size, space.size), order="F"), np.empty((space.size,) * 2).T
+        self.rows.jacobian(residual, space, gradients, self.jacobian.T)
+
+    def forward(self, step: np.ndarray) -> np.ndarray:
+        return blas.dgemv(1.0, self.jacobian, step)
+
+    def backward(self, residual: np.ndarray) -> np.ndarray:
+        return blas.dgemv(1.0, self.jacobian, residual, trans=1)
+
+    def square(self, held: list[int]) -> None:
+        self.jacobian[:, held] = 0.0
+        blas.dsyrk(1.0, self.jacobian, c=self.gram, trans=1, lower=1, overwrite_c=1)
+
+    def solver(self, damping: float) -> Solve | None:
+        self.factor[:] = self.gram
+        self.factor[np.diag_indices_from(self.gram)] += damping
+        factor, failed = lapack.dpotrf(self.factor, lower=1, clean=0, overwrite_a=1)
+        return (
+            None if failed else lambda right: blas.dtrsv(factor, blas.dtrsv(factor, right, lower=1), lower=1, trans=1)
+        )
+
+
+class OnDevices:
+    """Each device makes and keeps its own rows. Only `J'J` passes between devices, and only vectors reach the host."""
+
+    def __init__(self, rows: Rows) -> None:
+        self.rows, self.count = rows, rows.batch.size
+        self.mesh = Mesh(np.array(jax.devices()), ("rows",))
+        self.by_rows = NamedSharding(self.mesh, PartitionSpec("rows"))
+        self.padded = math.ceil(self.count / self.mesh.size / PADDING) * PADDING * self.mesh.size
+
+    @jax.enable_x64()
+    def linearize(self, residual: Residual, space: Space, gradients: Mapping[str, np.ndarray]) -> None:
+        shape, shards = (self.padded, space.size), []
+        for device, (share, _) in self.by_rows.addressable_devices_indices_map(shape).items():
+            with jax.default_device(device):
+                shard = self.rows.shard(residual, space, gradients, range(self.padded)[share])
+            shards.append(jax.device_put(shard, device))
+        self.jacobian = jax.make_array_from_single_device_arrays(shape, self.by_rows, shards)
+
+    def forward(self, step: np.ndarray) -> np.ndarray:
+        return np.array(self._whole(_forward, step, PartitionSpec()))[: self.count]
+
+    def backward(self, residual: np.ndarray) -> np.ndarray:
+        return np.array(self._whole(_backward, np.pad(residual, (0, self.padded - self.count)), self.by_rows.spec))
+
+    def square(self, held: list[int]) -> None:
+        self.free = np.isin(np.arange(self.jacobian.shape[1]), held, invert=True).astype(float)
+        self.gram = self._whole(_square, self.free, PartitionSpec())
+
+    @jax.enable_x64()
+    def solver(self, damping: float) -> Solve | None:
+        factor, finite = _factor(self.gram, damping)
+        return jax.enable_x64()(lambda right: np.array(_solve(factor, right * self.free))) if finite else None
+
+    @jax.enable_x64()
+    def _whole(self, product: Callable[..., jax.Array], vector: np.ndarray, spec: Any) -> jax.Array:
+        """A product of the Jacobian and a vector that every process has. Every device gets the result."""
+        placed = jax.make_array_from_callback(vector.shape, NamedSharding(self.mesh, spec), vector.__getitem__)
+        with exchanging():
+            return _replicated(product, self.mesh)(self.jacobian, placed).block_until_ready().addressable_data(0)
+
+
+@functools.cache
+def _replicated(product: Callable[..., jax.Array], mesh: Mesh) -> Callable[..., jax.Array]:
+    return jax.jit(product, out_shardings=NamedSharding(mesh, PartitionSpec()))
+
+
+def _forward(jacobian: jax.Array, step: jax.Array) -> jax.Array:
+    return jacobian @ step
+
+
+def _backward(jacobian: jax.Array, residual: jax.Array) -> jax.Array:
+    return residual @ jacobian
+
+
+def _square(jacobian: jax.Array, free: jax.Array) -> jax.Array:
+    return jacobian.T @ jacobian * free * free[:, None]
+
+
+@jax.jit
+def _factor(gram: jax.Array, damping: float) -> tuple[jax.Array, jax.Array]:
+    factor = jnp.linalg.cholesky(gram + damping * jnp.eye(len(gram)))
+    return factor, jnp.isfinite(factor[-1, -1])
+
+
+@jax.jit
+def _solve(factor: jax.Array, right: jax.Array) -> jax.Array:
+    return jax.scipy.linalg.cho_solve((factor, True), right)
