@@ -33,7 +33,8 @@ def train(
 
         monitor = Monitor(started, plan.settings.time, report, checkpoint, interrupted, errors)
         functions = {name: replace(fitted, tangents=()) for name, fitted in approximation.functions.items()}
-        strategy = Strategy(Training(task, replace(approximation, functions=functions), monitor), plan, stages)
+        training = Training(task, replace(approximation, functions=functions), monitor)
+        strategy = Strategy(training, plan, stages, guided=bool(start or system.guesses))
         strategy.run()
         return conclude(strategy)
 

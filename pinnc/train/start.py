@@ -1,7 +1,6 @@
 """The first approximation: networks at the right scale, fitted to a guess or an earlier solution if there is one."""
 
 import functools
-import math
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 
@@ -12,16 +11,13 @@ from pinnc.networks.approximation import Approximation, Fitted
 from pinnc.networks.architectures import initial_weights
 from pinnc.networks.evaluation import evaluate
 from pinnc.spec import Network, Plan, Settings, Stage, System
-from pinnc.train.collocation import draw
-from pinnc.train.linear import triangle
 from pinnc.train.optimizers.gauss_newton import GaussNewton
+from pinnc.train.pilot import SOLVED, piloted
 from pinnc.train.rows import Block, Rows
-from pinnc.train.scales import balanced, mean_and_variation, rescaled
-from pinnc.train.space import span_at
+from pinnc.train.scales import mean_and_variation
 from pinnc.train.task import Task
 
-PILOT_COLUMNS = 600
-PILOT_STEPS = 8
+ATTEMPTS = 12
 
 
 def begin(system: System, plan: Plan, stage: Stage, earlier: Approximation | None) -> tuple[Task, Approximation]:
@@ -77,33 +73,8 @@ def _fitted_to(
 
 
 def _scaled_by_pilot(task: Task, approximation: Approximation, given: set[str]) -> tuple[Task, Approximation]:
-    """Finds the size of everything from a few linear solves in a random network's tangent space.
-
-    A linear solve is blind to units, as training is not. Only the sizes are kept.
-    """
-    spans, stand_ins = [], {name: _small(f, task) for name, f in approximation.functions.items() if name not in given}
-    pilot = replace(approximation, functions={**approximation.functions, **stand_ins})
-    for name, fitted in pilot.functions.items():
-        anchor, last = initial_weights(fitted.network, task.rng), fitted.layout.last
-        anchor[last] = task.rng.normal(size=last.stop - last.start) / math.sqrt(fitted.network.width)
-        spans.append(span_at(name, fitted, anchor, max(PILOT_COLUMNS // len(approximation.functions), 100), task.rng))
-    settings = task.settings
-    task = replace(task, settings=replace(settings, balance=Settings().balance)).sized_for(pilot)
-    if len(stand_ins) > 1:
-        pilot = balanced(Rows(task, draw(task, 500), pilot), pilot, list(stand_ins))
-        task = task.sized_for(pilot)
-    for _ in range(PILOT_STEPS):
-        space = task.space(spans)
-        rows = Rows(task, draw(task, 2 * space.size), pilot)
-        if not math.isfinite(loss := rows.residual(pilot).loss):
-            pilot = _raised(pilot, given)
-            continue
-        linearized = triangle([rows], pilot, space)
-        trials = (space.corrected(pilot, linearized.damped(damping).step) for damping in (1e-4, 1e-2, 1.0))
-        pilot = next((trial for trial in trials if rows.residual(trial).loss < loss), pilot)
-        task, pilot = rescaled(rows, pilot)
-        if task is rows.task:
-            break
+    """Only the pilot's sizes are kept."""
+    task, pilot, _ = piloted(task, approximation, given)
     functions = {
         name: fitted.rescaled(found.offset, found.scale)
         if name in given
@@ -111,20 +82,28 @@ def _scaled_by_pilot(task: Task, approximation: Approximation, given: set[str]) 
         for (name, fitted), found in zip(approximation.functions.items(), pilot.functions.values(), strict=True)
     }
     approximation = replace(approximation, functions=functions)
-    return replace(task, settings=settings).sized_for(approximation), approximation
+    return task.sized_for(approximation), approximation
 
 
-def _small(fitted: Fitted, task: Task) -> Fitted:
-    if fitted.layout.size <= 4 * PILOT_COLUMNS:
-        return fitted
-    network = replace(fitted.network, architecture="mlp", width=24, depth=2)
-    return Fitted(network, initial_weights(network, task.rng))
-
-
-def _raised(approximation: Approximation, given: set[str]) -> Approximation:
-    """Zero is a poor start for an equation with `log(u)` or `1/u`."""
-    functions = {
-        name: fitted if name in given else replace(fitted, offset=10 * fitted.offset or 1.0, tangents=())
-        for name, fitted in approximation.functions.items()
-    }
-    return replace(approximation, functions=functions)
+def begin_again(task: Task, stuck: Approximation, has_time: Callable[[], bool]) -> tuple[Task, Approximation] | None:
+    """A start outside a false valley of the loss: the first of several bold pilots that solves the equations."""
+    rng, numbers = task.rng, {number.name: number.value for number in task.system.numbers} | dict(task.stage.parameters)
+    blank = {name: Fitted(f.network, initial_weights(f.network, rng)) for name, f in stuck.functions.items()}
+    # Each attempt after the first starts from other levels, in case it is a flat stretch that holds the solve.
+    for attempt in range(ATTEMPTS if task.domain.axes == 1 else ATTEMPTS // 4):
+        if not has_time():
+            break
+        levels = {name: (-1) ** attempt * 2 ** (attempt / 2 - 1) * rng.uniform(1, 2) * bool(attempt) for name in blank}
+        start = Approximation({name: replace(f, offset=levels[name]) for name, f in blank.items()}, numbers)
+        found, pilot, defect = piloted(task, start, set(), bold=True)
+        if defect < SOLVED:
+            targets = {
+                name: functools.partial(evaluate, task.system.outputs[name].term, approximation=pilot) for name in blank
+            }
+            fitted = _fitted_to(targets, found, Approximation(blank, pilot.numbers))
+            functions = {
+                name: fitted.functions[name].rescaled(f.offset, f.scale) for name, f in pilot.functions.items()
+            }
+            fitted = replace(fitted, functions=functions)
+            return found.sized_for(fitted), fitted
+    return None

@@ -17,17 +17,24 @@ from pinnc.train.optimizers.gauss_newton import GaussNewton
 from pinnc.train.optimizers.named import optimizer_for
 from pinnc.train.rounds import Training
 from pinnc.train.smoothing import with_smoothing
+from pinnc.train.start import begin_again
 
 NEAR = 2e-2  # a defect from which Newton's method usually converges
 HELD = 1e-5
 WIDEN = 1.35
 
 
+def is_affordable(weights: int) -> bool:
+    """Whether the ladder has room for three copies of so large a model."""
+    return is_spanned(weights / 0.8)
+
+
 class Strategy:
     """`done` means that the best judgement is trusted, isolated and within the tolerance, be it a saddle or not."""
 
-    def __init__(self, training: Training, plan: Plan, stages: Sequence[Stage]) -> None:
+    def __init__(self, training: Training, plan: Plan, stages: Sequence[Stage], guided: bool) -> None:
         self.training, self.plan, self.stages = training, plan, stages
+        self.guided = guided  # by a guess or an earlier solution, whose branch must be kept
         self.monitor, self.settings = training.monitor, plan.settings
         self.best: Judgement | None = None
         self.latest: Judgement | None = None
@@ -79,18 +86,29 @@ class Strategy:
             self._train(optimizer, stage, least=1, most=6 if stage is not stages[-1] else 20, goal=NEAR)
             if stage.horizon < 1:
                 self._hold(optimizer, stage)
-        rounds, idle = 4, 0
+        rounds, idle, may_restart = 4, 0, not (training.anchors or training.task.has_objectives or self.guided)
         while True:
             before = math.inf if self.best is None else self.best.estimate
             self._judge(corrected=True)
             idle = 0 if self.best and self.best.estimate < before / 1.2 else idle + 1
             if self.done or not self._has_time() or (idle >= 5 and self.settings.tol > 0):
                 return
+            if may_restart and self._is_stuck():
+                may_restart = False
+                if found := begin_again(training.task, training.approximation, self._has_time):
+                    (training.task, training.approximation), optimizer = found, GaussNewton()
+                    training.enter(stages[-1])
+                    self._train(optimizer, stages[-1], least=1, most=20, goal=NEAR)
+                    continue
             if training.anchors and self.best and self.best.trusted:
                 training.anchor(self.best.approximation)
             self._widen(rounds)
             self._train(optimizer, stages[-1], least=rounds, most=rounds, goal=0.0)
             rounds = min(rounds + 3, 16)
+
+    def _is_stuck(self) -> bool:
+        """Whether the equations are far from holding, and yet a Newton step helps little."""
+        return self.latest is not None and not (self.latest.judge.ratio < 0.5 or self.latest.mode.defect < 5 * NEAR)
 
     def _hold(self, optimizer: GaussNewton, stage: Stage) -> None:
         """Solves the time so far accurately, widening if it must, and pins the next stage to that."""
@@ -126,7 +144,7 @@ class Strategy:
         wider = round(training.weights * WIDEN**2)
         work = 20 * rounds * wider**3 + sum(correction_work(copies * wider) for copies in (1, 2, 3))
         ripe = len(training.defects) >= 10 or training.has_stalled(3, 1.5)
-        if ripe and is_spanned(wider / 0.8) and self.monitor.has_time(1.5 * work):
+        if ripe and is_affordable(wider) and self.monitor.has_time(1.5 * work):
             training.widen(WIDEN)
 
     def _judge(self, corrected: bool) -> None:

@@ -1,5 +1,6 @@
 """Whole solves at default settings, one of each kind, against closed forms."""
 
+import numpy as np
 import pytest
 
 import pinnc
@@ -81,3 +82,21 @@ def test_an_earlier_solution_picks_the_branch():
         followed = pinnc.parse(text, set={"a": 2}).solve(start=upper, solver=solver)
         # 2 log cosh(c/4), for the larger root of c = 2 cosh(c/4)
         assert followed.summary["reports"]["top"] == pytest.approx(2.895531, rel=1e-3)
+
+
+def test_a_false_valley_of_the_loss_is_left():
+    text = "domain s in [0, 15]\nfield f\n2*f''' + f*f'' = 0\n(f, f') = (0, 0) at s = 0\nf' = 1 at s = 15\n"
+    summary = pinnc.parse(text + "report shear = f''(s = 0)").solve().summary
+    assert summary["status"] == "converged"
+    assert summary["reports"]["shear"] == pytest.approx(0.3320573, rel=1e-3)  # Blasius' constant
+
+
+def test_a_function_that_only_data_determine_is_right_up_to_its_ends(tmp_path):
+    x = np.linspace(0, 1, 41)
+    np.savetxt(
+        tmp_path / "u.csv", np.column_stack([x, np.exp(np.sin(2 * x))]), delimiter=",", header="x,u", comments=""
+    )
+    text = 'domain x in [0, 1]\nfield u, q(x)\nu\' = q*u\nu = 1 at x = 0\nobserve u from "u.csv"\nexact q = 2*cos(2*x)'
+    summary = pinnc.parse(text, folder=tmp_path).solve().summary
+    assert summary["status"] == "converged"
+    assert summary["errors"]["q"] < 1e-3

@@ -1,0 +1,54 @@
+"""The rate of whole Gauss-Newton steps on Burgers' equation, beside this machine's float64 matrix product.
+
+    python benchmarks/gauss_newton.py
+
+A step counts as N*P^2 + P^3/3 operations, for N rows and P weights. Rejected tries add to its time, but not its count.
+"""
+
+import time
+
+import numpy as np
+from common import header, known, row
+
+from pinnc import codegen
+from pinnc.plan import make_plan
+from pinnc.train.collocation import draw_refined
+from pinnc.train.monitor import Monitor
+from pinnc.train.optimizers.gauss_newton import GaussNewton
+from pinnc.train.rounds import ROWS_PER_WEIGHT, Training
+from pinnc.train.rows import Rows
+from pinnc.train.start import begin
+from pinnc.train.strategy import WIDEN, is_affordable
+
+
+def product_rate():
+    a, b, seconds = np.ones((1500, 1500)), np.ones((1500, 1500)), []
+    for _ in range(7):
+        start = time.perf_counter()
+        a @ b
+        seconds.append(time.perf_counter() - start)
+    return 2 * 1500**3 / np.median(seconds) / 1e9
+
+
+def main():
+    problem = known("burgers")
+    plan = make_plan(problem.lowered, problem.settings())
+    task, approximation = begin(codegen.load(problem.lowered), plan, plan.stages[-1], None)
+    monitor = Monitor(time.perf_counter(), 1e9, lambda _: None, lambda *_: None, lambda: False, lambda _: {})
+    training, optimizer = Training(task, approximation, monitor), GaussNewton()
+    header("Width", "P", "N", "ms a step", "GFLOP/s", "Matrix product", "Share")
+    while is_affordable(weights := training.weights):
+        for _ in range(2 if training.defects else 10):
+            training.round(optimizer, 10, "training", 0.0)
+        blocks = draw_refined(training.task, training.approximation, round(ROWS_PER_WEIGHT * weights))
+        rows, peak, start = Rows(training.task, blocks, training.approximation), product_rate(), time.perf_counter()
+        optimizer.run(rows, training.approximation, 20, lambda: False)
+        seconds = (time.perf_counter() - start) / optimizer.taken
+        rate = (rows.batch.size * weights**2 + weights**3 / 3) / seconds / 1e9
+        sizes = training.approximation.functions["u"].network.width, weights, rows.batch.size
+        row(*sizes, f"{1e3 * seconds:.0f}", f"{rate:.0f}", f"{peak:.0f}", f"{rate / peak:.2f}")
+        training.widen(WIDEN)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,70 @@
+"""Newton's method in a random network's tangent space. It is rough, but blind to units, as training is not."""
+
+import math
+from collections.abc import Set
+from dataclasses import replace
+
+from pinnc.networks.approximation import Approximation, Fitted
+from pinnc.networks.architectures import initial_weights
+from pinnc.spec import Settings
+from pinnc.train.collocation import draw
+from pinnc.train.linear import triangle
+from pinnc.train.rows import Rows
+from pinnc.train.scales import balanced, rescaled
+from pinnc.train.space import span_at
+from pinnc.train.task import Task
+
+COLUMNS = 600
+STEPS = 8
+SOLVED = 3e-3  # a defect
+
+
+def piloted(task: Task, start: Approximation, given: Set[str], bold: bool = False) -> tuple[Task, Approximation, float]:
+    """A rough solution with its defect. The `given` functions are kept as they start.
+
+    A cautious pilot takes only steps that help, and stops once the sizes settle. A bold one takes every full step,
+    which can cross a ridge of the loss, and stops once the equations hold.
+    """
+    spans, stand_ins = [], {name: _small(f, task) for name, f in start.functions.items() if name not in given}
+    pilot, settings, defect = replace(start, functions={**start.functions, **stand_ins}), task.settings, math.inf
+    for name, fitted in pilot.functions.items():
+        anchor, last = initial_weights(fitted.network, task.rng), fitted.layout.last
+        anchor[last] = task.rng.normal(size=last.stop - last.start) / math.sqrt(fitted.network.width)
+        spans.append(span_at(name, fitted, anchor, max(COLUMNS // len(start.functions), 100), task.rng))
+    task = replace(task, settings=replace(settings, balance=Settings().balance)).sized_for(pilot)
+    if len(stand_ins) > 1:
+        pilot = balanced(Rows(task, draw(task, 500), pilot), pilot, list(stand_ins))
+        task = task.sized_for(pilot)
+    for _ in range(STEPS * (1 + bold)):
+        space = task.space(spans)
+        rows = Rows(task, draw(task, 2 * space.size), pilot)
+        residual = rows.residual(pilot)
+        if (defect := rows.defect(residual)) < SOLVED and bold:
+            break
+        if not math.isfinite(residual.loss):
+            pilot = _raised(pilot, given)
+            continue
+        linearized = triangle([rows], pilot, space)
+        trials = (space.corrected(pilot, linearized.damped(damping).step) for damping in (1e-4, 1e-2, 1.0))
+        most = math.inf if bold else residual.loss
+        pilot = next((trial for trial in trials if rows.residual(trial).loss < most), pilot)
+        task, pilot = rescaled(rows, pilot)
+        if task is rows.task and not bold:
+            break
+    return replace(task, settings=settings), pilot, defect
+
+
+def _small(fitted: Fitted, task: Task) -> Fitted:
+    if fitted.layout.size <= 4 * COLUMNS:
+        return fitted
+    network = replace(fitted.network, architecture="mlp", width=24, depth=2)
+    return Fitted(network, initial_weights(network, task.rng))
+
+
+def _raised(approximation: Approximation, given: Set[str]) -> Approximation:
+    """Zero is a poor start for an equation with `log(u)` or `1/u`."""
+    functions = {
+        name: fitted if name in given else replace(fitted, offset=10 * fitted.offset or 1.0, tangents=())
+        for name, fitted in approximation.functions.items()
+    }
+    return replace(approximation, functions=functions)
