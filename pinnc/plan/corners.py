@@ -38,7 +38,7 @@ def corners(operators: Operators) -> Iterator[Aid]:
             if (stretch := _to_laplacian(operators, name, tip)) is not None:
                 yield _known_singularity(operators, name, corner, tip, stretch, crowded)
             if (stretch is None or coupled) and domain.axes == 2:
-                yield Aid("clustered poles at corners", (), _poles(operators, corner, size), crowded, only=name)
+                yield Aid("clustered poles at corners", *_poles(operators, corner, size), crowded, only=name)
 
 
 def _changes_along_walls(operators: Operators) -> Iterator[Corner]:
@@ -79,8 +79,13 @@ def _known_singularity(
     return Aid("singular terms at corners", features, pieces, crowded if strong else (), only=name)
 
 
-def _poles(operators: Operators, corner: Corner, size: float) -> tuple[Formula, ...]:
-    """Biharmonic terms with poles that close in on the corner from outside. They need no knowledge of the exponents."""
+def _poles(operators: Operators, corner: Corner, size: float) -> tuple[tuple[Formula, ...], ...]:
+    """Inputs and pieces that need no knowledge of the exponents.
+
+    The pieces are biharmonic, with poles that close in on the corner from outside. The inputs are the logarithm of the
+    distance from the nearest pole and the sine of the angle, in which any power is smooth.
+    """
+    features: tuple[Formula, ...] = ()
     pieces: list[Formula] = []
     middle, tip = cmath.exp(1j * (corner.start + corner.angle / 2)), complex(*corner.point)
     for distance in size * np.array(POLES):
@@ -89,7 +94,9 @@ def _poles(operators: Operators, corner: Corner, size: float) -> tuple[Formula, 
             turn = 1 / (middle * distance)
             simple, mirrored = power(plane(pole, turn), -1), plane(tip, turn.conjugate(), -1j * turn.conjugate())
             pieces += [(part, term) for term in (simple, mul(mirrored, simple, simple)) for part in ("real", "imag")]
-    return tuple(pieces)
+            logarithm = "log", plane(pole, 1 / (middle * size))
+            features = mul(0.3, ("real", logarithm)), ("sin", ("imag", logarithm))
+    return features, tuple(pieces)
 
 
 def _diffusion_length(operators: Operators, name: str, tip: np.ndarray) -> float:
