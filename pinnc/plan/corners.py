@@ -38,7 +38,8 @@ def corners(operators: Operators) -> Iterator[Aid]:
             if (stretch := _to_laplacian(operators, name, tip)) is not None:
                 yield _known_singularity(operators, name, corner, tip, stretch, crowded)
             if (stretch is None or coupled) and domain.axes == 2:
-                yield Aid("clustered poles at corners", *_poles(operators, corner, size), crowded, only=name)
+                features, pieces = _poles(operators, corner, size)
+                yield Aid("clustered poles at corners", features, pieces, crowded, only=name)
 
 
 def _changes_along_walls(operators: Operators) -> Iterator[Corner]:

@@ -73,7 +73,8 @@ def _parse(tokens: list[Token], start: str) -> Any:
         try:
             parser.feed_token(token)
         except UnexpectedToken:
-            raise explain(tokens, position, parser.accepts(), start) from None
+            # Once a fragment is whole, the parser lists nothing that may follow.
+            raise explain(tokens, position, parser.accepts() or {"$END"}, start) from None
     try:
         return parser.feed_eof().value
     except UnexpectedToken:

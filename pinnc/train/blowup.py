@@ -49,7 +49,7 @@ def blow_up(system: System, approximation: Approximation) -> Finding | None:
         return np.asarray(completed(float(time), known))
 
     with jax.enable_x64():
-        at_start = jax.jit(lambda values: jnp.nan_to_num(everything(start, values), 1e30, 1e30, 1e30))
+        at_start = jax.jit(lambda values: jnp.nan_to_num(everything(start, values), nan=1e30, posinf=1e30, neginf=1e30))
         first = least_squares(at_start, np.ones(len(entries)), x_scale="jac", gtol=None)
         solved = derivatives(start, first.x[: len(state)])
         if not (state and np.abs(at_start(solved)).max() < 1e-6 * (1 + np.abs(solved).max()) < np.inf):

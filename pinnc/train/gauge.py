@@ -61,9 +61,9 @@ class Gauge:
             value = better.numbers[name]
             gaps[name] = relative(abs(judged.numbers[name] - value), abs(value), sizes[name])
         for name, batch in self.numbers.items():
-            value = finer.numbers[name].evaluate(better).values
-            error = np.abs(batch.evaluate(judged).values - value).max()
-            gaps[name] = relative(error, np.abs(value).max(), term_sizes(batch, better, sizes).max())
+            values = finer.numbers[name].evaluate(better).values
+            error = np.abs(batch.evaluate(judged).values - values).max()
+            gaps[name] = relative(error, np.abs(values).max(), term_sizes(batch, better, sizes).max())
         return {name: float(gap) for name, gap in gaps.items()}
 
     def _function_gaps(self, values: np.ndarray, errors: np.ndarray, at: Approximation) -> Iterator[tuple[str, float]]:

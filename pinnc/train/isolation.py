@@ -36,7 +36,7 @@ def weakest_mode(correction: Correction, gauge: Gauge, poorer: Mode | None) -> M
     """Maximizes `|V d|/|J d|` by power iteration, where V is the gauge's Jacobian and `J = Q R`."""
     approximation, space, check = correction.before.approximation, correction.space, correction.check
     seen, triangle, task = gauge.jacobian(approximation, space), correction.linearized, check.task
-    change = task.rng.normal(size=seen.shape[1])
+    change: np.ndarray = task.rng.normal(size=seen.shape[1])
     for _ in range(6):
         step = triangle.solve(triangle.solve(seen @ change, transposed=True))
         change = step @ seen

@@ -129,3 +129,7 @@ def test_any_text_parses_or_gets_a_place_and_a_hint(words, space):
             assert str(caught).startswith("test.pinn:")
         else:
             assert read(Source("test.pinn", unparse(node))) == node
+
+
+def test_a_list_is_not_one_expression():
+    assert faults("u, v", parse_expression)[0].message == "expected the end of the line, but found `,`"

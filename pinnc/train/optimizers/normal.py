@@ -86,9 +86,10 @@ class OnDevices:
     @jax.enable_x64()
     def linearize(self, residual: Residual, space: Space, gradients: Mapping[str, np.ndarray]) -> None:
         shape, shards = (self.padded, space.size), []
-        for device, (share, _) in self.by_rows.addressable_devices_indices_map(shape).items():
+        for device, index in self.by_rows.addressable_devices_indices_map(shape).items():
+            assert index is not None
             with jax.default_device(device):
-                shard = self.rows.shard(residual, space, gradients, range(self.padded)[share])
+                shard = self.rows.shard(residual, space, gradients, range(self.padded)[index[0]])
             shards.append(jax.device_put(shard, device))
         self.jacobian = jax.make_array_from_single_device_arrays(shape, self.by_rows, shards)
 
