@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import os
 from collections.abc import Callable, Mapping
-from contextlib import nullcontext
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from time import perf_counter
@@ -107,10 +107,12 @@ class Problem:
         from pinnc.train import processes, train
 
         processes.everywhere(True, (self.statement.source.text, system.parameters, self.statement.data, settings))
-        guess = None if start is None else recording.starting_point(start, system)
-        run = None if out is None else Folder(out)
-        with run.claimed(existing=resume) if run and processes.is_first() else nullcontext() as folder:
-            earlier = recording.resumed(run, self.statement, system, settings) if run and resume else None
+        with ExitStack() as stack:
+            with processes.together():
+                guess = None if start is None else recording.starting_point(start, system)
+                run = None if out is None else Folder(out)
+                folder = stack.enter_context(run.claimed(existing=resume)) if run and processes.is_first() else None
+                earlier = recording.resumed(run, self.statement, system, settings) if run and resume else None
             started = perf_counter() - spent
             for note in plan.notes:
                 logging.getLogger("pinnc").info("%s", note)

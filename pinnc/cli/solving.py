@@ -77,13 +77,13 @@ def solve(
 
 @contextlib.contextmanager
 def _with_others() -> Iterator[None]:
-    """A process that fails leaves at once, since on its way out JAX would wait for the others."""
+    """A process that has lost another leaves at once, since on its way out JAX would wait for that one."""
     try:
         with hushed():  # the transport announces its connections
             yield
-    except pinnc.PinncError as fault:
+    except pinnc.LostProcess as fault:
         say(str(fault))
-        os._exit(Exit.INTERRUPTED if isinstance(fault, pinnc.LostProcess) else Exit.BAD_INPUT)
+        os._exit(Exit.INTERRUPTED)
 
 
 def _described(summary: dict[str, Any]) -> Iterator[str]:

@@ -28,6 +28,7 @@ ORDERS = {1: 10, 2: 8, 3: 6, 4: 6}  # Gauss points along each axis of a panel, b
 INSET = 1e-9  # from the side of a panel to the lookouts, which see what lies beyond the last Gauss point
 NARROWEST = 1e-13
 REPLICATES = 8
+LINE_PANELS = 512  # at the start, on a line: they are cheap, and see a spike that fewer would step over
 
 
 class Panels(NamedTuple):
@@ -72,7 +73,8 @@ def integrate(
 def _first_panels(layouts: list[list[list[Stretch]]], most: int) -> Panels | None:
     """Panels that grow away from the foci as gently as `most` allows, if it allows any."""
     for ratio in (4.0, 16.0, 256.0):
-        spans = [[_spans(axis, ratio) for axis in layout] for layout in layouts]
+        even = max(min(LINE_PANELS, most // 8) // len(layouts), 2) if len(layouts[0]) == 1 else 2 if ratio == 4 else 1
+        spans = [[_spans(axis, ratio, even) for axis in layout] for layout in layouts]
         if sum(math.prod(map(len, cell)) for cell in spans) <= most / 2:
             boxes = [(index, box) for index, cell in enumerate(spans) for box in itertools.product(*cell)]
             limits = np.array([box for _, box in boxes])
@@ -80,8 +82,8 @@ def _first_panels(layouts: list[list[list[Stretch]]], most: int) -> Panels | Non
     return None
 
 
-def _spans(parts: list[Stretch], ratio: float) -> list[tuple[float, float]]:
-    marks = {0.0, 1.0, *([0.5] if len(parts) == 1 and ratio == 4 else [])}
+def _spans(parts: list[Stretch], ratio: float, even: int) -> list[tuple[float, float]]:
+    marks = set(np.linspace(0, 1, 1 + (even if len(parts) == 1 or even > 2 else 1)).tolist())
     for start, end, scale, _ in parts:
         if scale is not None:
             steps = int(np.ceil(np.log1p(1 / scale) / np.log(ratio)))

@@ -14,6 +14,7 @@ from pinnc.networks import kernels
 from pinnc.networks.approximation import Approximation, Fitted, Span
 from pinnc.networks.hardware import hardware
 from pinnc.networks.jets import Basis, formula_jets
+from pinnc.networks.polynomials import Polynomials
 from pinnc.networks.pullback import Pullback, Run
 from pinnc.spec import Derivative, Network, Term
 
@@ -231,7 +232,11 @@ class Batch:
                 if reading.function == name:
                     weighted = slopes[reading.rows] * (factors[placed.rows] * fitted.scale)
                     cotangents[:, reading.columns] += np.outer(reading.select, weighted)
-        fixed = fitted.layout, self.bases[name], span.anchor.astype(self.precision)
-        pairs = zip(self.inputs[name], chunks(cotangents.astype(self.precision)), strict=True)
-        passes = [functools.partial(kernels.rows, *fixed, *pair) for pair in pairs]
+        if isinstance(span, Polynomials):
+            rows, inputs = functools.partial(span.rows, self.bases[name]), chunks(np.concatenate(self._where[name]).T)
+        else:
+            fixed = fitted.layout, self.bases[name], span.anchor.astype(self.precision)
+            rows, inputs = functools.partial(kernels.rows, *fixed), self.inputs[name]
+        pairs = zip(inputs, chunks(cotangents.astype(self.precision)), strict=True)
+        passes = [functools.partial(rows, *pair) for pair in pairs]
         return Pullback(span, passes, self._runs[name], self.size)

@@ -26,7 +26,7 @@ class Pullback:
     """Each of the `passes` gives, for one chunk of points, consecutive blocks of (weights, points)."""
 
     span: Span
-    passes: Sequence[Callable[[], list[jax.Array]]]
+    passes: Sequence[Callable[[], list[Any]]]
     runs: Sequence[Run]
     rows: int
 

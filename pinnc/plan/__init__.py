@@ -18,6 +18,7 @@ from pinnc.plan.waves import waves
 from pinnc.spec import Network, Plan, Settings, Stage
 
 
+@np.errstate(all="ignore")  # what is not finite is named once training meets it
 def make_plan(problem: Problem, settings: Settings) -> Plan:
     operators = Operators(problem)
     small = _small(operators, settings)

@@ -128,7 +128,7 @@ def _ends_of_time(operators: Operators, given: Mapping[str, float], thin: float)
     across = np.where(np.arange(domain.axes) < axis, slowest_modes(operators), 0.0)
     for instant, sign in zip(domain.time or (), (1.0, -1.0), strict=False):
         point = operators.sample(Slice(axis, instant), 1)[0]
-        if operators.holding_at(point):
+        if operators.holding_at(point) or sign < 0:  # a mode that grows toward the end needs no condition there
             state, length = {**operators.prescribed(point), **given}, operators.lengths[axis]
             direction = sign * np.eye(domain.axes)[axis]
             modes = rates(operators, point, direction, across, state)

@@ -100,7 +100,7 @@ class Operators:
         )
         with np.errstate(all="ignore"):
             values = np.broadcast_to(evaluate(formula, points.T, numbers), len(points))
-        return np.nan_to_num(values.astype(float), posinf=0.0, neginf=0.0)
+        return np.nan_to_num(np.real(values).astype(float), posinf=0.0, neginf=0.0)
 
     def sample(self, region: Region, count: int) -> np.ndarray:
         return self.domain.sample(region, count, self.rng).at

@@ -9,7 +9,7 @@ from sympy.functions.elementary.piecewise import ExprCondPair
 
 from pinnc.formula import Formula
 from pinnc.geometry import Both, Focus, Slice, Whole
-from pinnc.model.nodes import walk
+from pinnc.model.nodes import Over, walk
 from pinnc.plan.aids import Aid, add, axes_of, mul, spelled
 from pinnc.plan.operators import Operators
 
@@ -21,17 +21,23 @@ STEPS = 2.0 ** -np.arange(1, 40)
 
 def specks(operators: Operators) -> Iterator[Aid]:
     """Points crowd toward the middle of each, so that a speck that is not resolved shows in the residual."""
-    expressions = [operator.expression for operator in operators.interior]
-    nodes = dict.fromkeys(node for expression in expressions for node in walk(expression))
-    depths = [depth for node in nodes for depth in _depths(operators, node)]
+    problem, expressions = operators.problem, [operator.expression for operator in operators.interior]
+    stated = [problem.written_out(one.expression) for one in filter(None, [*problem.reports.values(), problem.cost])]
+    integrals = [node for expression in (*expressions, *stated) for node in walk(expression) if isinstance(node, Over)]
+    depths = [
+        depth
+        for found, in_space in ((expressions, False), (integrals, True))
+        for node in dict.fromkeys(node for expression in found for node in walk(expression))
+        for depth in _depths(operators, node, in_space)
+    ]
     for depth in list(dict.fromkeys(depths))[:MOST]:
         if focus := _speck(operators, depth):
             middle = spelled([part.value for part in getattr(focus.region, "parts", [focus.region])])
             yield Aid(f"a source of width {focus.width:.2g} at {middle}", foci=(focus,))
 
 
-def _depths(operators: Operators, node: sympy.Basic) -> Iterator[Formula]:
-    """Closed forms that are negative just where a case holds, or where a bell in time is not small."""
+def _depths(operators: Operators, node: sympy.Basic, in_space: bool) -> Iterator[Formula]:
+    """Closed forms that are negative just where a case holds, or where a bell is not small."""
     if isinstance(node, ExprCondPair):
         sides = node.cond, sympy.to_nnf(~node.cond, simplify=False)
         for case in sympy.ordered(part for side in sides for part in sympy.Or.make_args(side)):
@@ -39,7 +45,7 @@ def _depths(operators: Operators, node: sympy.Basic) -> Iterator[Formula]:
                 yield depth
     elif isinstance(node, sympy.exp) and operators.is_known(node.args[0]):
         exponent = operators.formula(node.args[0])
-        if max(axes_of(exponent)) >= operators.domain.space:  # one in space alone is a layer
+        if in_space or max(axes_of(exponent)) >= operators.domain.space:  # else the equation has a layer there
             yield add(mul(-1.0, exponent), -1.0)
 
 

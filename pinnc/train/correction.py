@@ -73,7 +73,7 @@ def correct(
     check = Rows(task, draw_refined(task, approximation, LEAST_ROWS, all_data=True), approximation)
     before = check.residual(approximation)
     damping = min(max(1e-9 * check.defect(before), LEAST_DAMPING), 1e-10)
-    start = Triangle(np.diag(np.full(space.size, damping)).T, np.zeros(space.size))
+    start = Triangle.damping(damping, space.size)
     damped, found = triangle(parts([*blocks, *spikes]), approximation, space, start), list(earlier)
     # A step may hide spikes between its points. Rows are added where it does, and the solve is repeated.
     wanted = {block.term: math.ceil(block.count * ADDED) for block in blocks if is_refinable(block)}

@@ -40,7 +40,7 @@ def deadlock(judgement: Judgement) -> Finding | None:
         if np.linalg.norm(scaled) > min(0.05, 0.5 / len(judge.check.blocks)) * mode.defect
     ]
     message = f"{listed(missed)} seem{'s' * (len(missed) == 1)} to ask for more than any one solution can give"
-    hint = "look for a condition too many, or for two that contradict each other"
+    hint = "look for a condition too many, or for two that contradict each other; if there is none, try a `guess`"
     # A layer that is not yet resolved leaves the same residual.
     return Finding("conflict", message, hint, patience=math.inf if judge.check.task.stage.foci else 4)
 

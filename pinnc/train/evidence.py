@@ -9,7 +9,7 @@ from pinnc.spec import System
 from pinnc.train.blowup import blow_up
 from pinnc.train.deadlock import deadlock
 from pinnc.train.findings import Finding, Hopeless
-from pinnc.train.freedom import freedom
+from pinnc.train.freedom import BRANCHING, freedom, instability
 from pinnc.train.ladder import Judgement
 from pinnc.train.saddles import saddle
 from pinnc.train.shocks import shock
@@ -58,6 +58,10 @@ class Evidence:
             batches = [*(total.batch for total in gauge.task.totals), *gauge.numbers.values(), gauge.functions]
             solution = gauge.task.settled(judgement.approximation)
             return next(filter(None, (undefined(self.system, batch, solution) for batch in batches)), None)
+        if judgement.hidden:
+            return instability(judgement, judgement.hidden)
+        if judgement.steep and mode.defect < SOLVED:
+            return BRANCHING
         if not judgement.trusted and mode.defect > SOLVED and self.blow_up:
             return self.blow_up
         if mode.is_null and min(mode.defect, judge.defect) < SOLVED and judgement.trusted:

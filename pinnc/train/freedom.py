@@ -6,12 +6,19 @@ from pinnc.geometry import Boundary, Face, Points, Slice
 from pinnc.networks.evaluation import evaluate
 from pinnc.spec import System
 from pinnc.train.findings import Finding, listed, place, quoted
+from pinnc.train.isolation import Mode
 from pinnc.train.ladder import Judgement
 from pinnc.train.task import Task
 
 NOTICED = 0.03  # of a mode, whose norm is 1
 SAME = 1e-2
 PROBE = 1e-4
+BRANCHING = Finding(
+    "branching",
+    "the solution lies where an equation has no slope, as a root has none at zero, so other solutions may branch off",
+    "start a little away from that value, or smooth the term",
+    patience=2,
+)
 
 
 def freedom(judgement: Judgement) -> Finding:
@@ -30,6 +37,16 @@ def freedom(judgement: Judgement) -> Finding:
     return Finding("not isolated", message, hint)
 
 
+def instability(judgement: Judgement, mode: Mode) -> Finding:
+    where = judgement.gauge.peak(mode.change)
+    message = f"the tiniest residual may grow into a large change in {where}, so no solution can be confirmed"
+    hint = (
+        "if a mode grows by many decades, shorten the time or solve for a logarithm; "
+        "if the highest derivative's coefficient vanishes, a condition may be missing"
+    )
+    return Finding("unstable", message, hint, patience=2)
+
+
 def is_level(judgement: Judgement) -> str | None:
     """The function to which the weakest mode only adds a constant, if there is one."""
     gauge, change = judgement.gauge, judgement.mode.change
@@ -46,7 +63,7 @@ def _among_unknowns(judgement: Judgement, moved: dict[str, float], functions: li
     first = next(iter(moved))
     hint = f"give `{first}` a value with `param`, or {remedy}"
     if len(names) == 1:
-        return f"{subject} do not determine `{first}`: other values near it do as well", hint
+        return f"{subject} do not determine `{first}`: other values near it do as well", f"{hint}, or another guess"
     message = f"{subject} cannot separate {quoted(names)}"
     if len(moved) == 2 and not functions:
         (a, da), (b, db) = moved.items()
@@ -83,7 +100,10 @@ def _in_function(judgement: Judgement, name: str, points: Points) -> tuple[str, 
     if _is_multiple(change, evaluate(output.term, points, base, task.bases)):
         return f"any multiple of `{name}` is a solution too", f"fix its size with a condition like `int({name}^2) = 1`"
     peak = place(system, points.at[np.argmax(np.abs(change))], output.axes)
-    message = f"the solution is not isolated: `{name}` can change, most of all near {peak}, and all still holds"
+    message = (
+        f"the solution is not isolated, or too unstable to compute: `{name}` can change, most of all near {peak}, "
+        "and all still holds to rounding"
+    )
     return message, f"add a condition that tells the solutions apart, such as a value for `{name}({peak})`"
 
 

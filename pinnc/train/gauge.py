@@ -8,6 +8,7 @@ import numpy as np
 from pinnc.formula import evaluate
 from pinnc.networks.approximation import Approximation
 from pinnc.spec import Integral, System, Term
+from pinnc.train.findings import place
 from pinnc.train.scales import mean_and_variation
 from pinnc.train.sizes import term_sizes
 from pinnc.train.space import Space
@@ -90,6 +91,15 @@ class Gauge:
         values, gradients = self.functions.evaluate(approximation), self.trained.gradients(approximation, space)
         unknowns = [gradients[name] / self.task.number_sizes[name] for name in self.unknowns]
         return np.column_stack([space.jacobian(self.functions, approximation, values, factors, gradients), *unknowns])
+
+    def peak(self, change: np.ndarray) -> str:
+        """In words, what is moved most by a change in the rows of `jacobian`, and where."""
+        row, system = int(np.argmax(np.abs(change))), self.task.system
+        for name, placed in zip(self.outputs, self.functions.placed, strict=True):
+            if row < placed.rows.stop:
+                point = placed.points.at[np.argmax(np.abs(change[placed.rows]) / np.sqrt(placed.points.weight))]
+                return f"`{name}`, most of all near {place(system, point, system.outputs[name].axes, 2)}"
+        return f"`{self.unknowns[row - self.functions.size]}`"
 
 
 def _norm(values: np.ndarray, weights: np.ndarray) -> float:

@@ -13,6 +13,7 @@ PLAINLY_STABLE = 100.0
 SINGULAR = 1e9
 SETTLED = 3.0  # the most by which an amplification may move between two rungs
 LINEAR = 1e-2  # a relative change over which the linearization surely holds
+TINY = 1e-8
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,11 +33,15 @@ class Mode:
         return self.amplification > SINGULAR and self.poorer > SINGULAR / 1000
 
 
-def weakest_mode(correction: Correction, gauge: Gauge, poorer: Mode | None) -> Mode:
-    """Maximizes `|V d|/|J d|` by power iteration, where V is the gauge's Jacobian and `J = Q R`."""
+def weakest_mode(correction: Correction, gauge: Gauge, poorer: Mode | None, spikes: float = 0.01) -> Mode:
+    """Maximizes `|V d|/|J d|` by power iteration, where V is the gauge's Jacobian and `J = Q R`.
+
+    A few fresh points may see a spike that the step hid between its own, on top of a true null mode. The share `spikes`
+    of them is left out.
+    """
     approximation, space, check = correction.before.approximation, correction.space, correction.check
     seen, triangle, task = gauge.jacobian(approximation, space), correction.linearized, check.task
-    change: np.ndarray = task.rng.normal(size=seen.shape[1])
+    change = np.asarray(task.rng.normal(size=seen.shape[1]))
     for _ in range(6):
         step = triangle.solve(triangle.solve(seen @ change, transposed=True))
         change = step @ seen
@@ -44,14 +49,14 @@ def weakest_mode(correction: Correction, gauge: Gauge, poorer: Mode | None) -> M
         step, change = step / size, change / size
     caused = float(np.linalg.norm(triangle.matrix @ step))
     if caused < 1 / PLAINLY_STABLE:
-        caused = _caused(correction, step)
+        caused = _caused(correction, step, spikes)
     mode = Mode(float(np.linalg.norm(change) / (caused + 1e-300)), step, change, check.defect(correction.before))
     if poorer is None:
         return mode
     return replace(mode, poorer=poorer.amplification, fall=poorer.defect / (mode.defect + 1e-300))
 
 
-def _caused(correction: Correction, step: np.ndarray) -> float:
+def _caused(correction: Correction, step: np.ndarray, spikes: float) -> float:
     """The size of `J step` at fresh points, as if data and smoothness counted as much as the equations."""
     approximation, space, task = correction.before.approximation, correction.space, correction.check.task
     squares, gradients = 0.0, task.gradients(approximation, space)
@@ -59,11 +64,21 @@ def _caused(correction: Correction, step: np.ndarray) -> float:
         caused = step @ rows.jacobian(rows.residual(approximation), space, gradients)
         for block, part in zip(rows.blocks, rows.by_block(np.square(caused)), strict=True):
             if block.role in ("residual", "penalty"):
-                # A few points may see a spike that the step hid between its own points, on top of a true null mode.
-                squares += np.sort(part)[: len(part) - len(part) // 100].sum()
+                squares += np.sort(part)[: len(part) - int(len(part) * spikes)].sum()
             else:
                 squares += part.sum() / task.trust**2 / (task.smoothing if block.role == "smooth" else 1.0) ** 2
     return math.sqrt(squares)
+
+
+def is_steep(correction: Correction, mode: Mode) -> bool:
+    """Whether a tiny change moves the residuals far more than their slopes say, as under a root at zero.
+
+    The linearized equations then show nothing, and solutions may branch.
+    """
+    tiny = max(TINY, 10 * mode.defect)  # well above the rounding in a correction
+    moved = correction.check.residual(correction.space.corrected(correction.before.approximation, tiny * mode.step))
+    response = np.linalg.norm((moved.scaled - correction.before.scaled)[correction.check.vanishing]) / tiny
+    return bool(tiny < LINEAR**2 and response > PLAINLY_STABLE * max(1.0, 1 / (mode.amplification + 1e-300)))
 
 
 def is_isolated(mode: Mode, defect: float) -> bool:

@@ -11,10 +11,11 @@ from pinnc.networks.architectures import initial_weights
 from pinnc.networks.hardware import hardware
 from pinnc.train.correction import Correction, Spikes, correct, correction_work, persevered
 from pinnc.train.gauge import Gauge
-from pinnc.train.isolation import Mode, is_isolated, weakest_mode
+from pinnc.train.isolation import Mode, is_isolated, is_steep, weakest_mode
 from pinnc.train.monitor import Monitor
 from pinnc.train.space import span_at
 from pinnc.train.task import Task
+from pinnc.train.witness import Witness, witness
 
 COPIES = (1, 2, 3, 4, 6, 8, 11, 15, 20)  # of each network's tangent space, on each rung
 SHAKE = 0.05
@@ -38,6 +39,8 @@ class Judgement:
     judge: Correction
     gauge: Gauge
     mode: Mode
+    hidden: Mode | None = None  # a weaker one than the ladder can represent, to which no bound is known
+    steep: bool = False
 
     @property
     def estimate(self) -> float:
@@ -60,6 +63,8 @@ def climb(task: Task, trained: Approximation, monitor: Monitor, corrected: bool)
     gauge, current, poorer = Gauge(task, trained), trained, None
     spans: list[Span] = []
     spikes: Spikes = ()
+    second: Witness | None = None
+    carried: Mapping[str, float] = {}
     for rung, copies in enumerate(COPIES):
         for share in (1.0, 0.7, 0.5, 0.3):  # of the new tangents, if there is no time or room for all
             grown = _with_copies(task, trained, spans, copies, share)
@@ -76,12 +81,16 @@ def climb(task: Task, trained: Approximation, monitor: Monitor, corrected: bool)
         spikes = judge.spikes
         mode = weakest_mode(judge, gauge, poorer)
         monitor.spent(work, since)
+        # The judge of a penalty solves the problem that the penalty stands for, so it must not replace it.
+        judgement = _judgement(current if corrected and not task.penalized else trained, judge, gauge, mode, rung)
         if rung == 0 and corrected and judge.after.loss < judge.before.loss:
             trained = judge.after.approximation
+        elif judgement.trusted:
+            second = second or witness(judge, gauge)
+            yield _cross_checked(judgement, second, carried)
         elif rung > 0 or not judge.ratio < FALL:
-            # The judge of a penalty solves the problem that the penalty stands for, so it must not replace it.
-            judged = current if corrected and not task.penalized else trained
-            yield _judgement(judged, judge, gauge, mode, rung)
+            yield judgement
+        carried = {name: judgement.estimates[name] * judge.ratio for name in (*gauge.unknowns, *gauge.numbers)}
         current, poorer = judge.after.approximation if judge.after.loss < judge.before.loss else current, mode
 
 
@@ -134,3 +143,18 @@ def _judgement(judged: Approximation, judge: Correction, gauge: Gauge, mode: Mod
         for name, gap in gaps.items()
     }
     return Judgement(judged, estimates, trusted, is_isolated(mode, judge.defect), judge, gauge, mode)
+
+
+def _cross_checked(judgement: Judgement, second: Witness | None, carried: Mapping[str, float]) -> Judgement:
+    """A trusted judgement, less the ways in which one rung can be wrong. `carried` is what the last rung left."""
+    judge, mode, estimates = judgement.judge, judgement.mode, dict(judgement.estimates)
+    # Two errors in one number may agree by chance, as those in a whole function cannot.
+    for name, gap in carried.items():
+        estimates[name] = max(estimates[name], gap * judge.ratio if math.isfinite(gap) else 0.0)
+    if second and second.contradicts(mode):
+        bound = min(second.mode.amplification * mode.defect, 1.0) if second.settled else 1.0
+        estimates = {name: max(estimate, bound) for name, estimate in estimates.items()}
+        if bound == 1:
+            return replace(judgement, estimates=estimates, trusted=False, hidden=second.mode)
+    steep = is_steep(judge, mode)
+    return replace(judgement, estimates=estimates, isolated=judgement.isolated and not steep, steep=steep)

@@ -26,6 +26,11 @@ class Triangle:
     right: np.ndarray
     left: float = 0.0
 
+    @staticmethod
+    def damping(damping: float, size: int) -> "Triangle":
+        """With no rows yet, but for `damping^2 |d|^2`."""
+        return Triangle(np.diag(np.full(size, damping)).T, np.zeros(size))
+
     def with_rows(self, matrix: np.ndarray, right: np.ndarray, triangular: bool = False) -> "Triangle":
         """Takes in more rows, and overwrites them."""
         size = len(self.matrix)
@@ -40,7 +45,8 @@ class Triangle:
 
     def damped(self, damping: float) -> "Triangle":
         """Adds `damping^2 |d|^2` to what is minimized."""
-        return self.with_rows(np.diag(np.full(len(self.right), damping)).T, np.zeros(len(self.right)), triangular=True)
+        more = Triangle.damping(damping, len(self.right))
+        return self.with_rows(more.matrix, more.right, triangular=True)
 
     def solve(self, right: np.ndarray, transposed: bool = False) -> np.ndarray:
         return solve_triangular(self.matrix, right, trans=transposed, check_finite=False)
@@ -61,7 +67,7 @@ def _upper(matrix: jax.Array, right: jax.Array, left: float, more: jax.Array, mo
 def triangle(
     parts: Iterable[Rows], approximation: Approximation, space: Space, earlier: Triangle | None = None
 ) -> Triangle:
-    found, gradients = earlier or Triangle(np.zeros((space.size, space.size), order="F"), np.zeros(space.size)), None
+    found, gradients = earlier or Triangle.damping(0.0, space.size), None
     for rows in parts:
         residual = rows.residual(approximation)
         gradients = rows.task.gradients(residual.approximation, space) if gradients is None else gradients

@@ -9,7 +9,7 @@ from scipy.linalg import eigh
 from pinnc.networks.approximation import Approximation, Fitted, Span
 from pinnc.spec import VALUE, VARIATION, Integral, System, Term
 from pinnc.train.deadlock import is_linear
-from pinnc.train.findings import Finding, place
+from pinnc.train.findings import Finding
 from pinnc.train.ladder import Judgement
 from pinnc.train.linear import Triangle
 from pinnc.train.rows import Rows
@@ -54,15 +54,7 @@ def saddle(judgement: Judgement) -> Finding | None:
     doubt = 10 * (np.linalg.norm(step @ equations) * min(judgement.mode.amplification, 100) + judgement.estimate)
     if not shares.sum() < -(doubt + 1e-5) * np.abs(shares).sum():
         return None
-    change = np.abs(step @ seen)
-    row = int(np.argmax(change))
-    changes = [f"`{name}`" for name in gauge.unknowns]
-    for name, placed in zip(gauge.outputs, gauge.functions.placed, strict=True):
-        if placed.rows.start <= row < placed.rows.stop:
-            peak = placed.points.at[np.argmax(change[placed.rows] / np.sqrt(placed.points.weight))]
-            changes = [f"`{name}`, most of all near {place(system, peak, system.outputs[name].axes, 2)}"]
-    what = changes[max(row - gauge.functions.size, 0)]
-    message = f"this is a saddle of the cost, not a minimum: the cost falls with a change in {what}"
+    message = f"this is a saddle of the cost, not a minimum: the cost falls with a change in {gauge.peak(step @ seen)}"
     hint = "if the cost has no lower bound, add a bound or a term that grows; if it has one, give another `guess`"
     return Finding("saddle", message, hint)
 
@@ -100,8 +92,7 @@ def _at_bound(system: System, term: Term, slopes: np.ndarray) -> np.ndarray:
 
 def _feasible(seen: np.ndarray, equations: np.ndarray) -> np.ndarray:
     """The smoothest steps that the gauge sees more than the equations do, orthonormal in it: (steps, columns)."""
-    size = len(seen)
-    triangle = Triangle(np.diag(np.full(size, ROUGHNESS)).T, np.zeros(size))
+    triangle = Triangle.damping(ROUGHNESS, len(seen))
     for rows in (seen, equations):
         triangle = triangle.with_rows(rows.T.copy(order="F"), np.zeros(rows.shape[1])) if rows.size else triangle
     whitened = triangle.solve(seen, transposed=True)

@@ -7,6 +7,7 @@ import sympy
 from pinnc.model.formulas import to_formula
 from pinnc.model.nodes import Abs, Clip
 from pinnc.networks.jets import Basis, formula_jets, partial
+from pinnc.networks.polynomials import Factors
 
 x, y = sympy.symbols("x y", real=True)
 POINTS = np.array([[0.3, 0.7], [0.6, 0.2]])
@@ -42,3 +43,12 @@ def test_the_imaginary_part_of_a_complex_power_is_harmonic():
     jets = formula_jets([("imag", ("exp", ("mul", 2 / 3, ("log", z))))], POINTS, {}, basis)[:, 0]
     np.testing.assert_allclose(jets[0], ((POINTS[:, 0] + 1j * POINTS[:, 1]) ** (2 / 3)).imag)
     np.testing.assert_allclose(basis.select(laplacian) @ jets, 0.0, atol=1e-14)
+
+
+@pytest.mark.parametrize("periodic", [False, True])
+def test_polynomials_have_the_derivatives_of_their_values(periodic):
+    factors, at, step = Factors(7, 1.0, 3.0, periodic), np.linspace(1.1, 3.9, 5), 1e-5
+    assert np.linalg.matrix_rank(factors.derivatives(0, np.linspace(1, 4, 20))) == 7
+    for order in range(4):
+        slopes = (factors.derivatives(order, at + step) - factors.derivatives(order, at - step)) / (2 * step)
+        np.testing.assert_allclose(factors.derivatives(order + 1, at), slopes, rtol=1e-6, atol=1e-5)

@@ -121,3 +121,18 @@ def test_processes_with_other_settings_are_refused(pair):
     first, _ = pair(second=["--seed", "1"])
     assert "are not doing the same work" in first.communicate(timeout=60)[1]
     assert first.returncode == 2
+
+
+def test_input_that_one_process_refuses_ends_both(pair, tmp_path):
+    (tmp_path / "0.run").write_text("not a folder")
+    first, second = pair()
+    assert "is not a run folder" in first.communicate(timeout=60)[1]
+    assert "refused its input" in second.communicate(timeout=60)[1]
+    assert (first.returncode, second.returncode) == (2, 2)
+
+
+def test_an_address_that_cannot_serve_is_refused():
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        for address in ("127.0.0.1", "127.0.0.1:99999", f"127.0.0.1:{taken.getsockname()[1]}"):
+            with pytest.raises(pinnc.PinncError, match="--coordinator"):
+                pinnc.join(address, 2, 0)

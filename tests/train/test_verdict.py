@@ -14,6 +14,13 @@ ILL_POSED = {
     "a fold": (ROD + "u'' + a*exp(u) = 0\nu = 0 on boundary", 1, 0.85, "`a` below about 0.8"),
     "a saddle": (ROD + "minimize int(u'^2 - a*u^2 - u)\nu = 0 on boundary", 4, 2, "a saddle of the cost"),
     "blow-up": ("param a = 1\ntime t in [0, a]\nfield u\nu' = 1 + u^2\nu = 0 at t = 0", 2, 1.4, "near t = 1.57"),
+    "a mode that grows back": (
+        "param a = 1\ntime t in [0, 3]\nfield u\na*u' = (t - 1)*u - u^3\nu = 0.5 at t = 0",
+        0.02,
+        0.2,
+        "may grow into a large change in `u`",
+    ),
+    "a root at zero": ("param a = 1\ntime t in [0, 1]\nfield u\nu' = sqrt(abs(u))\nu = a at t = 0", 0, 1, "branch off"),
     "a logarithm": (ROD + "u'' = log(x - a)\nu = 0 on boundary", 1, -1, "(line 4)"),
 }
 
@@ -67,6 +74,12 @@ def test_a_source_between_the_samples_is_not_overlooked():
     text = ROD + "-u'' = if(abs(x - 0.7) < 1e-5, 5e4, 0) + 1\nu = 0 on boundary\nreport top = u(x = 0.7)"
     summary = pinnc.parse(text).solve(time=5).summary
     assert summary["status"] == "not_converged" or summary["reports"]["top"] == pytest.approx(0.91, rel=3e-3)
+
+
+def test_a_spike_in_a_report_is_not_overlooked():
+    text = ROD + "u'' = 0\nu = x on boundary\nreport known = int(1 + 1e5*exp(-((x - 0.3)/1e-5)^2))\n"
+    reports = pinnc.parse(text + "report found = int(1 + 1e3*exp(-((u - 1.3)/1e-3)^2))").solve().summary["reports"]
+    assert reports == pytest.approx(dict.fromkeys(reports, 2 + np.sqrt(np.pi)), rel=1e-3)
 
 
 def test_the_estimate_holds_the_bias_of_a_penalty():

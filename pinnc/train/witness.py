@@ -1,0 +1,61 @@
+"""A second opinion on stability, from a basis that knows nothing of the solution.
+
+A network has detail only where its solution does. Where a solution has decayed to nothing and should grow back, no
+tangent can follow the growth, so the ladder sees neither the error nor the mode that carries it. Polynomials do.
+"""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pinnc.networks.polynomials import Factors, Polynomials
+from pinnc.train.collocation import draw
+from pinnc.train.correction import LEAST_DAMPING, LEAST_ROWS, Correction
+from pinnc.train.gauge import Gauge
+from pinnc.train.isolation import SETTLED, Mode, weakest_mode
+from pinnc.train.linear import Triangle, triangle
+from pinnc.train.rows import Rows
+from pinnc.train.task import Task
+
+COLUMNS = 600
+MOST_DEGREE = 160
+TIME = 4  # times the degree of another axis, since growth is most often in time
+MOST_AXES = 4
+HARMLESS = 30.0  # an amplification
+POORER = 0.6  # of the degree
+
+
+@dataclass(frozen=True, eq=False)
+class Witness:
+    mode: Mode
+    settled: bool  # whether lower degrees give about the same amplification
+
+    def contradicts(self, mode: Mode) -> bool:
+        return self.mode.amplification > max(SETTLED * mode.amplification, HARMLESS)
+
+
+def witness(judge: Correction, gauge: Gauge) -> Witness | None:
+    task, approximation = judge.check.task, judge.before.approximation
+    if task.domain.axes > MOST_AXES:
+        return None
+    rows = Rows(task, draw(task, LEAST_ROWS), approximation)
+
+    def weakest(share: float) -> Mode:
+        space = task.space(_polynomials(task, name, share) for name in approximation.functions)
+        linearized = triangle([rows], approximation, space, Triangle.damping(LEAST_DAMPING, space.size))
+        return weakest_mode(replace(judge, space=space, linearized=linearized), gauge, None, spikes=0.0)
+
+    mode = weakest(1.0)
+    return Witness(mode, mode.amplification < HARMLESS or mode.amplification < SETTLED * weakest(POORER).amplification)
+
+
+def _polynomials(task: Task, name: str, share: float) -> Polynomials:
+    domain, columns = task.domain, COLUMNS / len(task.system.functions)
+    weights = {axis: TIME if domain.time and axis == domain.space else 1 for axis in task.system.outputs[name].axes}
+    unit = (columns / math.prod(weights.values())) ** (1 / len(weights))
+    factors, lengths = {}, np.subtract(domain.upper, domain.lower)
+    for axis, weight in weights.items():
+        count = math.ceil(share * np.clip(unit * weight, 3, MOST_DEGREE))
+        factors[axis] = Factors(count, domain.lower[axis], lengths[axis], axis in domain.periodic)
+    return Polynomials(name, np.zeros(math.prod(one.count for one in factors.values())), factors=factors)
