@@ -106,7 +106,10 @@ def _candidates(task: Task, term: Term, count: int) -> Block:
     parents = part(last, (len(last.at) * task.rng.random(count // 2) ** 3).astype(int))  # the first were the worst
     # Steps of every scale toward other points of the region: they stay on it, if it is flat.
     toward = fresh.at[task.rng.integers(len(fresh.at), size=count // 2)] - parents.at
-    moved = parents.at + toward * task.rng.normal(size=toward.shape) * 10 ** task.rng.uniform(*JITTER, toward.shape)
+    toward *= 10 ** task.rng.uniform(*JITTER, toward.shape)
+    # Others go as far as to another parent, so that they shrink with the crowd, however small that gets.
+    toward[::2] = (task.rng.permutation(parents.at) - parents.at)[::2] / 2
+    moved = parents.at + toward * task.rng.normal(size=toward.shape)
     kept = np.flatnonzero(domain.contains(term.region, moved, 1e-14))
     normals = parents.normal[kept] if term.kind == "interior" else domain.normals(term.region, moved[kept])
     return _residual(task, term, joined([fresh, Points(moved[kept], normals, parents.weight[kept])]))
