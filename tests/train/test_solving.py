@@ -100,3 +100,17 @@ def test_a_function_that_only_data_determine_is_right_up_to_its_ends(tmp_path):
     summary = pinnc.parse(text, folder=tmp_path).solve().summary
     assert summary["status"] == "converged"
     assert summary["errors"]["q"] < 1e-3
+
+
+def test_the_printed_system_solves_to_the_same_answer():
+    summary = pinnc.parse(pinnc.parse(PROBLEMS["a cheap control"]).derive().pinn).solve(tol=1e-5).summary
+    assert summary["status"] == "converged"
+    assert summary["errors"]["y"] < 3e-5
+
+
+def test_wide_bounds_lead_to_a_control_whose_bounds_exclude_zero():
+    text = "param low = -9\ntime t in [0, 1]\nfield y\ncontrol u in [low, 9]\nminimize int(u^2)\n"
+    text += "y' = u - y\ny = 0 at t = 0\ny = 3 at t = 1\nexact u = 3*exp(t)/sinh(1)"
+    summary = pinnc.parse(text, set={"low": 2}).solve(start=pinnc.parse(text).solve()).summary
+    assert summary["status"] == "converged"
+    assert summary["errors"]["u"] < 1e-3
