@@ -21,7 +21,7 @@ from pinnc.geometry import Both, Either, Except, Region, Slice, Where, Whole
 from pinnc.model.nodes import Grid, Over, substitute
 from pinnc.model.problem import Problem
 
-NUDGE_SHARE = 1e-10  # of the domain's size
+NUDGE_SHARE = 1e-13  # of the largest coordinate: well above its rounding, and a bias that is hardly more
 WIDTH = 120
 _ARGUMENTS = ("point", "normal", "numbers", "reads")
 _RESERVED = """
@@ -153,7 +153,7 @@ class Module:
 
     def _constants(self, system: spec.System) -> str:
         domain = self.problem.domain
-        size = max((domain.upper - domain.lower)[: max(domain.space, 1)])
+        size = max(abs(end) for ends in (domain.lower, domain.upper) for end in ends[: max(domain.space, 1)])
         numbers = (f"    {number.name!r}: {literal(number.value)},  # {number.role}\n" for number in system.numbers)
         return "\n".join(
             [

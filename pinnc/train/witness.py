@@ -11,11 +11,11 @@ import numpy as np
 
 from pinnc.networks.polynomials import Factors, Polynomials
 from pinnc.train.collocation import draw
-from pinnc.train.correction import LEAST_DAMPING, LEAST_ROWS, Correction
+from pinnc.train.correction import LEAST_DAMPING, LEAST_ROWS, ROWS_AT_ONCE, Correction
 from pinnc.train.gauge import Gauge
 from pinnc.train.isolation import SETTLED, Mode, weakest_mode
 from pinnc.train.linear import Triangle, triangle
-from pinnc.train.rows import Rows
+from pinnc.train.rows import in_parts
 from pinnc.train.task import Task
 
 COLUMNS = 600
@@ -23,6 +23,7 @@ MOST_DEGREE = 160
 TIME = 4  # times the degree of another axis, since growth is most often in time
 MOST_AXES = 4
 HARMLESS = 30.0  # an amplification
+MORE_ROWS = 12000
 POORER = 0.6  # of the degree
 
 
@@ -39,15 +40,18 @@ def witness(judge: Correction, gauge: Gauge) -> Witness | None:
     task, approximation = judge.check.task, judge.before.approximation
     if task.domain.axes > MOST_AXES:
         return None
-    rows = Rows(task, draw(task, LEAST_ROWS), approximation)
 
-    def weakest(share: float) -> Mode:
+    def weakest(share: float, rows: int) -> Mode:
+        parts = in_parts(task, draw(task, rows), approximation, ROWS_AT_ONCE)
         space = task.space(_polynomials(task, name, share) for name in approximation.functions)
-        linearized = triangle([rows], approximation, space, Triangle.damping(LEAST_DAMPING, space.size))
+        linearized = triangle(parts, approximation, space, Triangle.damping(LEAST_DAMPING, space.size))
         return weakest_mode(replace(judge, space=space, linearized=linearized), gauge, None, spikes=0.0)
 
-    mode = weakest(1.0)
-    return Witness(mode, mode.amplification < HARMLESS or mode.amplification < SETTLED * weakest(POORER).amplification)
+    first = Witness(weakest(1.0, LEAST_ROWS), settled=True)
+    if first.mode.amplification < HARMLESS:
+        return first
+    mode = weakest(1.0, MORE_ROWS)  # a polynomial may have hidden its residual between the points
+    return Witness(mode, mode.amplification < max(HARMLESS, SETTLED * weakest(POORER, MORE_ROWS).amplification))
 
 
 def _polynomials(task: Task, name: str, share: float) -> Polynomials:

@@ -103,7 +103,7 @@ def test_a_table_is_linear_between_its_knots():
 
 
 def test_the_nudge_follows_the_size_of_the_domain():
-    assert computed(problem_of(NUDGE * x)) == pytest.approx(2e-10 * 0.31, abs=0)
+    assert computed(problem_of(NUDGE * x)) == pytest.approx(2e-13 * 0.31, abs=0)
 
 
 F = sympy.Function("f", real=True)(x)
