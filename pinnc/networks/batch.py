@@ -37,9 +37,11 @@ def input_jets(network: Network, points: np.ndarray, parameters: Mapping[str, fl
 def chunks(array: np.ndarray, size: int | None = None) -> np.ndarray:
     """The last axis cut into equal chunks, along a new first axis. Copies of the last entry fill the last chunk."""
     (*leading, count), size = array.shape, size or hardware().chunk
-    filled = np.empty((*leading, count + -count % size), array.dtype)
-    filled[..., :count], filled[..., count:] = array, array[..., -1:]
-    return np.ascontiguousarray(np.moveaxis(filled.reshape(*leading, filled.shape[-1] // size, size), -2, 0))
+    cut = np.empty((-(-count // size), *leading, size), array.dtype)
+    cut[-1:] = array[..., -1:]
+    for chunk, start in zip(cut, range(0, count, size), strict=True):
+        chunk[..., : count - start] = array[..., start : start + size]
+    return cut
 
 
 def _joined(results: Sequence[Any], count: int) -> np.ndarray:
@@ -155,7 +157,8 @@ class Batch:
         self.inputs = {}
         for name, basis in self.bases.items():
             network, where = approximation.functions[name].network, np.concatenate(self._where[name])
-            self.inputs[name] = chunks(input_jets(network, where, approximation.numbers, basis).astype(precision))
+            jets = input_jets(network, where, approximation.numbers, basis)
+            self.inputs[name] = chunks(jets.astype(precision, copy=False))
 
     def _place(self, term: Term, points: Points, numbers: np.ndarray) -> Placed:
         count = len(points.at)

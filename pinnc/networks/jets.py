@@ -217,7 +217,8 @@ def formula_jets(
     for index, jet in enumerate(found):
         for component, part in enumerate(jet.parts):
             jets[component, index] = part
-    return np.nan_to_num(jets, copy=False, nan=0.0, posinf=0.0, neginf=0.0)
+    jets[~np.isfinite(jets)] = 0.0
+    return jets
 
 
 def _on_jets(lift: Callable[[Any], Jet]) -> Operations:

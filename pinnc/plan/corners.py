@@ -39,7 +39,8 @@ def corners(operators: Operators) -> Iterator[Aid]:
                 yield _known_singularity(operators, name, corner, tip, stretch, crowded)
             if (stretch is None or coupled) and domain.axes == 2:
                 features, pieces = _poles(operators, corner, size)
-                yield Aid("clustered poles at corners", features, pieces, crowded, only=name)
+                # With no owner the inputs start weak, since the solution may well be smooth there.
+                yield Aid("clustered poles at corners", features, pieces, crowded, frozenset(), name)
 
 
 def _changes_along_walls(operators: Operators) -> Iterator[Corner]:
