@@ -2,7 +2,7 @@
 
     python benchmarks/breadth.py [solves] [commands]
 
-Each solve has a process of its own and no compiled code. The problems in `unseen/` were written after the defaults.
+Each solve has a process of its own and no compiled code. The problems in `unseen/` are not shipped.
 """
 
 import json

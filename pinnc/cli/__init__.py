@@ -1,5 +1,7 @@
 """The `pinnc` command. Its parts import SymPy and JAX only when they run, so that `--help` answers at once."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -75,6 +77,9 @@ for command in (
 
 
 def main() -> None:
+    # The libraries make millions of objects that live to the end. Searching them for cycles takes over a second.
+    gc.set_threshold(50_000, 20, 100)
+    atexit.register(gc.freeze)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with Path(os.devnull).open("w") as nowhere:
         sys.stdout, sys.stderr = sys.stdout or nowhere, sys.stderr or nowhere  # a closed stream is None

@@ -65,6 +65,8 @@ class Operators:
         self.conditions = [op for op in self.all if not op.interior and not op.expression.has(NUDGE)]
         costs = [problem.written_out(objective.integrand) for objective in problem.objectives if not objective.penalty]
         self.expressions = [operator.expression for operator in self.all] + costs
+        # Each function of a system asks about the same corners.
+        self._holding_at, self._prescribed = functools.cache(self._find_holding), functools.cache(self._find_prescribed)
 
     def _operator(self, region: Region, residual: sympy.Expr) -> Operator:
         problem = self.problem
@@ -106,11 +108,17 @@ class Operators:
         return self.domain.sample(region, count, self.rng).at
 
     def holding_at(self, point: np.ndarray) -> list[Operator]:
-        return [op for op in self.conditions if self.domain.contains(op.region, point[None])[0]]
+        return self._holding_at(tuple(point))
+
+    def _find_holding(self, point: tuple[float, ...]) -> list[Operator]:
+        return [op for op in self.conditions if self.domain.contains(op.region, np.array([point]))[0]]
 
     def prescribed(self, point: np.ndarray) -> dict[str, float]:
         """The values that conditions give to functions at a point, as `at` takes them."""
-        values = {}
+        return self._prescribed(tuple(point))
+
+    def _find_prescribed(self, place: tuple[float, ...]) -> dict[str, float]:
+        values, point = {}, np.array(place)
         for operator in self.holding_at(point):
             if operator.order == 0 and len(operator.coefficients) == 1:
                 ((read, coefficient),) = operator.coefficients.items()

@@ -19,11 +19,11 @@ STEPS = 8
 SOLVED = 3e-3  # a defect
 
 
-def piloted(task: Task, start: Approximation, given: Set[str], bold: bool = False) -> tuple[Task, Approximation, float]:
+def piloted(task: Task, start: Approximation, given: Set[str], bold: float = 0.0) -> tuple[Task, Approximation, float]:
     """A rough solution with its defect. The `given` functions are kept as they start.
 
-    A cautious pilot takes only steps that help, and stops once the sizes settle. A bold one takes every full step,
-    which can cross a ridge of the loss, and stops once the equations hold.
+    A cautious pilot takes only steps that help, and stops once the sizes settle. A `bold` one takes that share of
+    every Newton step, which can cross a ridge of the loss, and stops once the equations hold.
     """
     spans, stand_ins = [], {name: _small(f, task) for name, f in start.functions.items() if name not in given}
     pilot, settings, defect = replace(start, functions={**start.functions, **stand_ins}), task.settings, math.inf
@@ -35,7 +35,7 @@ def piloted(task: Task, start: Approximation, given: Set[str], bold: bool = Fals
     if len(stand_ins) > 1:
         pilot = balanced(Rows(task, draw(task, 500), pilot), pilot, list(stand_ins))
         task = task.sized_for(pilot)
-    for _ in range(STEPS * (1 + bold)):
+    for _ in range(2 * STEPS if bold else STEPS):
         space = task.space(spans)
         rows = Rows(task, draw(task, 2 * space.size), pilot)
         residual = rows.residual(pilot)
@@ -45,7 +45,8 @@ def piloted(task: Task, start: Approximation, given: Set[str], bold: bool = Fals
             pilot = _raised(pilot, given)
             continue
         linearized = triangle([rows], pilot, space)
-        trials = (space.corrected(pilot, linearized.damped(damping).step) for damping in (1e-4, 1e-2, 1.0))
+        steps = ((bold or 1.0) * linearized.damped(damping).step for damping in (1e-4, 1e-2, 1.0))
+        trials = (space.corrected(pilot, step) for step in steps)
         most = math.inf if bold else residual.loss
         pilot = next((trial for trial in trials if rows.residual(trial).loss < most), pilot)
         task, pilot = rescaled(rows, pilot)

@@ -17,7 +17,8 @@ from pinnc.train.rows import Block, Rows
 from pinnc.train.scales import mean_and_variation
 from pinnc.train.task import Task
 
-ATTEMPTS = 12
+# Each attempt's first level, and its share of a Newton step. A full step may overshoot onto a flat stretch.
+ATTEMPTS = [(0.0, 1.0), (0.0, 0.4), *((sign * 2.0**power, 0.7) for power in range(5) for sign in (1, -1))]
 
 
 def begin(system: System, plan: Plan, stage: Stage, earlier: Approximation | None) -> tuple[Task, Approximation]:
@@ -89,13 +90,13 @@ def begin_again(task: Task, stuck: Approximation, has_time: Callable[[], bool]) 
     """A start outside a false valley of the loss: the first of several bold pilots that solves the equations."""
     rng, numbers = task.rng, {number.name: number.value for number in task.system.numbers} | dict(task.stage.parameters)
     blank = {name: Fitted(f.network, initial_weights(f.network, rng)) for name, f in stuck.functions.items()}
-    # Each attempt after the first starts from other levels, in case it is a flat stretch that holds the solve.
-    for attempt in range(ATTEMPTS if task.domain.axes == 1 else ATTEMPTS // 4):
+    for level, share in ATTEMPTS[: None if task.domain.axes == 1 else 3]:
         if not has_time():
             break
-        levels = {name: (-1) ** attempt * 2 ** (attempt / 2 - 1) * rng.uniform(1, 2) * bool(attempt) for name in blank}
-        start = Approximation({name: replace(f, offset=levels[name]) for name, f in blank.items()}, numbers)
-        found, pilot, defect = piloted(task, start, set(), bold=True)
+        start = Approximation(
+            {name: replace(f, offset=level * rng.uniform(1, 2)) for name, f in blank.items()}, numbers
+        )
+        found, pilot, defect = piloted(task, start, set(), bold=share)
         if defect < SOLVED:
             targets = {
                 name: functools.partial(evaluate, task.system.outputs[name].term, approximation=pilot) for name in blank

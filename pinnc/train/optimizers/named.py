@@ -3,13 +3,17 @@
 from pinnc.spec import Choice, Settings
 from pinnc.train.csa import rate_and_blend
 from pinnc.train.optimizers import Optimizer
-from pinnc.train.optimizers.adam import Adam
 from pinnc.train.optimizers.gauss_newton import GaussNewton
-from pinnc.train.optimizers.lbfgs import Lbfgs
 
 
 def optimizer_for(choice: Choice, settings: Settings) -> Optimizer:
+    if choice.name not in ("adam", "lbfgs"):
+        return GaussNewton()
+    # Optax takes a moment to import, and the defaults never use it.
+    from pinnc.train.optimizers.adam import Adam
+    from pinnc.train.optimizers.lbfgs import Lbfgs
+
     if choice.name == "adam":
         csa = rate_and_blend(settings.weights, every_step=True)
         return Adam(choice.arguments["rate"], choice.arguments["steps"], csa)
-    return Lbfgs() if choice.name == "lbfgs" else GaussNewton()
+    return Lbfgs()
