@@ -13,7 +13,7 @@ from pinnc.networks.polynomials import Factors, Polynomials
 from pinnc.train.collocation import draw
 from pinnc.train.correction import LEAST_DAMPING, LEAST_ROWS, ROWS_AT_ONCE, Correction
 from pinnc.train.gauge import Gauge
-from pinnc.train.isolation import SETTLED, Mode, weakest_mode
+from pinnc.train.isolation import SETTLED, SINGULAR, Mode, weakest_mode
 from pinnc.train.linear import Triangle, triangle
 from pinnc.train.rows import in_parts
 from pinnc.train.task import Task
@@ -33,7 +33,9 @@ class Witness:
     settled: bool  # whether lower degrees give about the same amplification
 
     def contradicts(self, mode: Mode) -> bool:
-        return self.mode.amplification > max(SETTLED * mode.amplification, HARMLESS)
+        """Whether the ladder, whose weakest mode this is, has missed a far weaker one and could pass as isolated."""
+        missed = self.mode.amplification > max(SETTLED * mode.amplification, HARMLESS)
+        return missed and mode.amplification < SINGULAR
 
 
 def witness(judge: Correction, gauge: Gauge) -> Witness | None:
