@@ -76,9 +76,11 @@ def is_steep(correction: Correction, mode: Mode) -> bool:
     The linearized equations then show nothing, and solutions may branch.
     """
     tiny = max(TINY, 10 * mode.defect)  # well above the rounding in a correction
+    if not tiny < LINEAR**2:
+        return False
     moved = correction.check.residual(correction.space.corrected(correction.before.approximation, tiny * mode.step))
     response = np.linalg.norm((moved.scaled - correction.before.scaled)[correction.check.vanishing]) / tiny
-    return bool(tiny < LINEAR**2 and response > PLAINLY_STABLE * max(1.0, 1 / (mode.amplification + 1e-300)))
+    return bool(response > PLAINLY_STABLE * max(1.0, 1 / (mode.amplification + 1e-300)))
 
 
 def is_isolated(mode: Mode, defect: float) -> bool:
