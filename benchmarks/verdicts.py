@@ -68,7 +68,7 @@ class Outcome:
         return (
             f"{self.index:3} {kind + '/' + recipe.__name__:25} tol {self.tol:.0e} {self.status:13} "
             f"estimate {self.estimate:7.1e} error {self.error:7.1e} {self.worst:7} {self.seconds:5.1f} s "
-            + " ".join([*self.flags, *["bound"] * self.bounded, self.message])
+            + " ".join([*self.flags, *["bound"] * self.bounded, "" if self.status == "converged" else self.message])
         ).rstrip()
 
 
