@@ -63,6 +63,7 @@ class DataFile:
     header_line: int
     cells: tuple[list[str], ...]
     lines: Sequence[int]
+    declared: frozenset[str] = frozenset()  # the problem's names
 
     @property
     def rows(self) -> int:
@@ -72,13 +73,15 @@ class DataFile:
         return bool(self._fitting(name))
 
     def position(self, name: str) -> int:
-        """Where the column is in `header`. Another letter case will do where only one name fits."""
+        """Where the column is in `header`. Another letter case will do, unless that spells another name."""
         fitting = self._fitting(name)
         if not fitting:
             columns = ", ".join(map(_quoted, self.header[:SHOWN_COLUMNS])) + ", ..." * (
                 len(self.header) > SHOWN_COLUMNS
             )
             guess = suggest(name, set(self.header) - self.wanted)
+            if twin := next((other for other in self.header if self._is_twin(other, name)), None):
+                guess = f"`{twin}` is another name in the problem"
             hint = f"the columns are {columns}" + (f"; {guess}" if guess else "")
             raise self.origin.fault(f"there is no column `{name}`", hint, self.header_line)
         if len(fitting) > 1:
@@ -113,9 +116,13 @@ class DataFile:
     def _fitting(self, name: str) -> list[int]:
         name, taken = _name(name), set(map(_name, self.wanted))
         exact = [j for j, other in enumerate(self.header) if other == name]
-        return exact or [
-            j for j, other in enumerate(self.header) if other.casefold() == name.casefold() and other not in taken
-        ]
+        alike = (j for j, other in enumerate(self.header) if other.casefold() == name.casefold())
+        return exact or [j for j in alike if self.header[j] not in taken and not self._is_twin(self.header[j], name)]
+
+    def _is_twin(self, one: str, other: str) -> bool:
+        """Whether these are two of the problem's names, or their components, that differ only in letter case."""
+        stems = {_name(name).partition("[")[0] for name in (one, other)}
+        return one.casefold() == other.casefold() and len(stems) == 2 and stems <= set(map(_name, self.declared))
 
     def _fault(self, position: int, index: int, message: str, hint: str) -> PinncError:
         return self.origin.fault(message, hint, self.lines[index], self.header[position])
@@ -144,8 +151,13 @@ class DataFile:
                 raise self._fault(position, text.count("\n", 0, match.start()), message, hint)
 
 
-def read_columns(path: str | Path, wanted: Iterable[str], span: Span | None = None) -> DataFile:
-    """The table in a file. `wanted` has the names that may be asked for, which tell the header from a title."""
+def read_columns(
+    path: str | Path, wanted: Iterable[str], span: Span | None = None, declared: Iterable[str] = ()
+) -> DataFile:
+    """The table in a file. `wanted` has the names that may be asked for, which tell the header from a title.
+
+    `declared` has the problem's names, none of which is ever taken for another in a different letter case.
+    """
     origin, wanted = Origin(str(path), span), frozenset(wanted)
     lines = _lines(origin)
     top = list(islice(lines, HEADER_LINES))
@@ -156,9 +168,8 @@ def read_columns(path: str | Path, wanted: Iterable[str], span: Span | None = No
     header = tuple(map(_name, next(rows)[1]))
     cells, numbers = _gather(rows, len(header), separator, origin)
     kept = [j for j, name in enumerate(header) if name or any(cells[j])]
-    return DataFile(
-        origin, wanted, separator, tuple(header[j] for j in kept), start + 1, tuple(cells[j] for j in kept), numbers
-    )
+    header, columns = tuple(header[j] for j in kept), tuple(cells[j] for j in kept)
+    return DataFile(origin, wanted, separator, header, start + 1, columns, numbers, frozenset(declared))
 
 
 def _lines(origin: Origin) -> Iterator[str]:

@@ -18,7 +18,8 @@ ROUNDING = 1e-6  # of an axis's extent: how far outside a point in a file may li
 
 def _open(scope: Scope, path: tree.String, wanted: Iterable[str]) -> DataFile:
     scope.files[path.text] = None
-    return read_columns(scope.locate(path.text), [*map(str, scope.frame.coordinates), *wanted], path.span)
+    wanted = [*map(str, scope.frame.coordinates), *wanted]
+    return read_columns(scope.locate(path.text), wanted, path.span, scope.names.declared)
 
 
 def read_grid(scope: Scope, path: tree.String, column: tree.String | None = None) -> Grid:

@@ -9,8 +9,9 @@ from pinnc.results.tables import Column, csv_blocks, echoed, inert, quoted
 
 def tabulated(path: str, quantities: Sequence[Quantity], strict: bool) -> Iterator[str]:
     """The file's columns, then one for each component. Every fault is raised before the first block of text."""
-    names = [coordinate.name for coordinate in quantities[0].problem.coordinates]
-    file = read_columns(path, names)
+    problem = quantities[0].problem
+    names = [coordinate.name for coordinate in problem.coordinates]
+    file = read_columns(path, names, declared=problem.names | {function.group for function in problem.functions})
     needed = {name for quantity in quantities for name in quantity.coordinates}
     given = {name: file.column(name) for name in names if name in needed}
     header = list(map(inert, file.header))

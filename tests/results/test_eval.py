@@ -134,3 +134,17 @@ def test_a_table_has_every_function_by_default(wall, tmp_path):
     assert "".join(wall.tabulate(points)).splitlines() == ["x,y,z,u,p", "0,0.5,0.5,-1.0,0.0", "0.5,0.5,1.0,,0.25"]
     with pytest.raises(PinncError, match=r"row 3: the point x = 0\.5, y = 0\.5 is outside the region"):
         wall.tabulate(points, ["u"])
+
+
+@pytest.mark.parametrize(
+    "reader", ["", 'observe w from "d.csv"', 'exact w from "d.csv"', 'let q = table("d.csv", "w")']
+)
+def test_a_column_is_never_another_name_in_another_letter_case(reader, tmp_path):
+    def read(field):
+        text = f"time t in [0, 1]\nfield w, {field}\nw' = 1\n{field}' = 1\nw = 0 at t = 0\n{field} = 0 at t = 0\n"
+        return "".join(made(text + reader, {"w": "2*t"}, tmp_path).tabulate(tmp_path / "d.csv", ["w"]))
+
+    (tmp_path / "d.csv").write_text("T,w\n0,1\n1,3\n")
+    assert read("v") == "T,w,w\n0,1,0.0\n1,3,2.0\n"
+    with pytest.raises(PinncError, match=r"no column `t`(.|\n)*`T` is another name|no column is named after"):
+        read("T")
