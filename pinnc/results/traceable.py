@@ -18,6 +18,8 @@ from pinnc.spec import Read
 
 Pointwise: TypeAlias = Callable[[jax.Array], jax.Array]
 
+COARSEST = 2e-4  # of a coordinate's range: the largest step that rounding may give it
+
 # NumPy's operations under their names in `jax.numpy`; those that only use operators stay as they are.
 OPERATIONS: formula.Operations = {
     **formula.NUMPY,
@@ -61,11 +63,39 @@ def traceable(quantity: Quantity) -> Callable[..., jax.Array]:
             hint = f"it takes ({', '.join(names)})"
             raise error(f"too many arguments for `{quantity.text}`", "function", hint)
         given = dict(zip(names, ordered, strict=False)) | named
-        columns = quantity.by_axis({name: jnp.asarray(value, float) for name, value in given.items()})
-        points = jnp.stack(jnp.broadcast_arrays(*(columns.get(i, domain.lower[i]) for i in range(domain.axes))), -1)
-        return at_points(points.reshape(-1, domain.axes)).reshape(*points.shape[:-1], *quantity.components.shape)
+        columns = quantity.by_axis({name: _array(value) for name, value in given.items()})
+        for axis in quantity.axes:
+            _require_precision(quantity, axis, columns[axis].dtype, isinstance(columns[axis], jax.core.Tracer))
+        every = [columns.get(axis, domain.lower[axis]) for axis in range(domain.axes)]
+        shape = np.broadcast_shapes(*map(np.shape, every))
+        traced = [jnp.asarray(one if isinstance(one, jax.core.Tracer) else 0, float) for one in every]
+        known = [np.asarray(0 if isinstance(one, jax.core.Tracer) else one, float) for one in every]
+        points = jnp.stack([jnp.broadcast_to(one, shape).ravel() for one in traced], -1)
+        known_shape = np.broadcast_shapes(*map(np.shape, known))  # so that `jit` holds no more constants than given
+        bits = np.stack(np.broadcast_arrays(*known), -1).view(np.uint32).reshape(*known_shape, domain.axes, 2)
+        rows = jnp.broadcast_to(bits, (*shape, domain.axes, 2)).reshape(-1, domain.axes, 2)
+        return at_points(points, rows).reshape((*shape, *quantity.components.shape))
 
     return function
+
+
+def _array(value: Any) -> Any:
+    """What is not traced stays in NumPy, where JAX cannot round it."""
+    traced = any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(value))
+    return jnp.asarray(value) if traced else np.asarray(value)
+
+
+def _require_precision(quantity: Quantity, axis: int, kind: np.dtype, traced: bool) -> None:
+    """Refuses a coordinate that is in float32 already, if its range is so far from 0 that it would move in steps."""
+    if not jnp.issubdtype(kind, jnp.floating):
+        kind = jax.dtypes.canonicalize_dtype(float) if traced else np.dtype(float)
+    lower, upper = quantity.problem.domain.lower[axis], quantity.problem.domain.upper[axis]
+    step = np.finfo(np.float32).eps * 2.0 ** np.floor(np.log2(max(abs(lower), abs(upper))))
+    if kind.itemsize < 8 and step > COARSEST * (upper - lower):
+        name = quantity.problem.coordinates[axis].name
+        message = f"`{name}` is in float32, which has steps of {step:.2g} in [{lower:.12g}, {upper:.12g}]"
+        hint = 'give it as a NumPy array of float64; for `jit`, `vmap` or `grad`, set JAX\'s option "jax_enable_x64"'
+        raise error(message, "function", hint)
 
 
 def _value(fitted: Fitted, numbers: Mapping[str, float], point: jax.Array) -> jax.Array:
@@ -83,29 +113,32 @@ def _along(function: Pointwise, axis: int) -> Pointwise:
     return lambda point: jax.jvp(function, (point,), (jnp.zeros_like(point).at[axis].set(1),))[1]
 
 
-def _in_float64(function: Pointwise) -> Callable[[jax.Array], jax.Array]:
+def _in_float64(function: Pointwise) -> Callable[[jax.Array, jax.Array], jax.Array]:
     """The function at rows of points. It and its derivatives are computed in float64, whatever the caller's precision.
 
-    A tangent correction is a sum of large terms that nearly cancel, so float32 would lose it. The two rules keep the
-    caller's `vmap` and `grad`, which may run with float64 switched off, from tracing the inside again.
+    A point is the sum of a traced part and a known part. The second comes as the bits of its float64, which JAX would
+    otherwise round. A tangent correction is a sum of large terms that nearly cancel, so float32 would lose it too. The
+    two rules keep the caller's `vmap` and `grad`, which may run with float64 off, from tracing the inside again.
     """
 
     @jax.custom_batching.custom_vmap
     @jax.jit
-    def at_rows(points: jax.Array) -> jax.Array:
+    def at_rows(points: jax.Array, bits: jax.Array) -> jax.Array:
         with jax.enable_x64():
-            return jax.vmap(function)(points.astype(float)).astype(points.dtype)
+            whole = points.astype(float) + jax.lax.bitcast_convert_type(bits, np.float64)
+            return jax.vmap(function)(whole).astype(points.dtype)
 
     @at_rows.def_vmap
-    def as_more_rows(size: int, batched: list[bool], points: jax.Array) -> tuple[jax.Array, bool]:
-        values = at_rows(points.reshape(-1, points.shape[-1]))
+    def as_more_rows(size: int, batched: list[bool], points: jax.Array, bits: jax.Array) -> tuple[jax.Array, bool]:
+        bits = jnp.broadcast_to(bits, (*points.shape, 2))
+        values = at_rows(points.reshape(-1, points.shape[-1]), bits.reshape(-1, *bits.shape[2:]))
         return values.reshape(*points.shape[:2], *values.shape[1:]), True
 
-    precise = jax.custom_jvp(lambda points: at_rows(points))
+    precise = jax.custom_jvp(lambda points, bits: at_rows(points, bits))
     slopes = functools.cache(lambda: _in_float64(jax.jacfwd(function)))
 
     @precise.defjvp
-    def by_slopes(points: tuple[jax.Array], moves: tuple[jax.Array]) -> tuple[jax.Array, jax.Array]:
-        return precise(*points), jnp.einsum("p...a,pa->p...", slopes()(*points), *moves, precision="highest")
+    def by_slopes(given: tuple[jax.Array, jax.Array], moves: tuple[jax.Array, Any]) -> tuple[jax.Array, jax.Array]:
+        return precise(*given), jnp.einsum("p...a,pa->p...", slopes()(*given), moves[0], precision="highest")
 
     return precise

@@ -1,3 +1,4 @@
+import runpy
 from dataclasses import replace
 
 import jax
@@ -63,3 +64,18 @@ def test_every_operation_of_a_formula_can_be_traced():
     every = [(name, *operands.get(name, (x,))) for name in formula.NUMPY]
     found = jax.jit(lambda point: [formula.evaluate(one, [point], {}, OPERATIONS) for one in every])(0.3)
     assert_allclose(np.array(found), [formula.evaluate(one, [0.3], {}) for one in every], rtol=1e-5)
+
+
+def test_a_time_far_from_zero_keeps_its_digits(tmp_path):
+    text = "domain x in [0, 1]\ntime t in [1.7e9, 1.7e9 + 60]\nfield u\nu_t = x\nu = 0 at t = 1.7e9"
+    solution, t = made(text, {"u": "x*sin(t - 1.7e9)"}), 1.7e9 + np.linspace(0, 60, 7) / 7
+    u, wave = solution.function("u"), np.sin(t - 1.7e9)
+    assert_allclose(u(0.5, t), wave / 2, atol=1e-7)
+    assert_allclose(jax.jit(jax.vmap(jax.grad(lambda x: u(x, t[3]))))(X), wave[3], atol=1e-7)
+    for rounded in (lambda: jax.jit(u)(0.5, t), lambda: u(0.5, jnp.asarray(t)), lambda: jax.jit(u)(0.5, t.astype(int))):
+        with pytest.raises(PinncError, match=r"`t` is in float32, which has steps of 1\.3e"):
+            rounded()
+    with jax.enable_x64():
+        assert_allclose(jax.vmap(jax.grad(u, 1), (None, 0))(1.0, t), np.cos(t - 1.7e9), atol=1e-12)
+    solution.export(tmp_path / "late.py")
+    assert_allclose(runpy.run_path(str(tmp_path / "late.py"))["u"](1, t), wave, atol=1e-12)
