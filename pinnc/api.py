@@ -88,12 +88,14 @@ class Problem:
         start: Solution | Place | None = None,
         out: Place | None = None,
         resume: bool = False,
+        force: bool = False,
         progress: Callable[[Progress], None] | None = None,
     ) -> Solution:
         """The best solution that was found; its `summary` says whether it converged.
 
         `start` is an earlier solution, or its run folder. With `out`, checkpoints and the result go to that run folder,
-        and `resume` continues from what is there. Ctrl-C raises `Interrupted`, which holds the best solution so far.
+        and `resume` continues from what is there. Only `force` replaces a file there that the user has changed.
+        Ctrl-C raises `Interrupted`, which holds the best solution so far.
         """
         if resume and (out is None or start is not None):
             raise error("this continues the run in `--out`", "--resume", "name that folder, and no other start")
@@ -110,7 +112,7 @@ class Problem:
         with ExitStack() as stack:
             with processes.together():
                 guess = None if start is None else recording.starting_point(start, system)
-                run = None if out is None else Folder(out)
+                run = None if out is None else Folder(out, force)
                 folder = stack.enter_context(run.claimed(existing=resume)) if run and processes.is_first() else None
                 earlier = recording.resumed(run, self.statement, system, settings) if run and resume else None
             started = perf_counter() - spent

@@ -1,12 +1,11 @@
 """Source files as text: the shipped examples, and formatting in place."""
 
 import os
-import shutil
-import tempfile
 from importlib import resources
 from pathlib import Path
 
-from pinnc.diagnostics import error
+from pinnc.inputfile import read_at_most
+from pinnc.results.outputs import replacing
 from pinnc.syntax import format_source, read_source
 
 
@@ -28,14 +27,8 @@ def _shipped(suffix: str) -> dict[str, str]:
 def format_file(path: str | os.PathLike[str], *, check: bool = False) -> bool:
     """Whether a file differs from its canonical layout. Unless `check`, it is then replaced, in one step."""
     formatted = format_source(read_source(os.fspath(path))).encode()
-    file = Path(path).resolve()
-    try:
-        differs = file.read_bytes() != formatted
-        if differs and not check:
-            with tempfile.TemporaryDirectory(dir=file.parent) as scratch:
-                (copy := Path(scratch, file.name)).write_bytes(formatted)
-                shutil.copymode(file, copy)
-                copy.replace(file)
-    except OSError as fault:
-        raise error(f"cannot rewrite the file: {fault.strerror}", os.fspath(path), "check its folder") from None
+    differs = read_at_most(Path(path), len(formatted) + 1) != formatted
+    if differs and not check:
+        with replacing(path) as partial:
+            partial.write_bytes(formatted)
     return differs

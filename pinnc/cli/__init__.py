@@ -2,16 +2,13 @@
 
 import atexit
 import gc
-import os
 import signal
-import sys
-from pathlib import Path
 from typing import Any
 
 import click
 
 from pinnc.cli import inspecting, runs, solving, sources
-from pinnc.cli.terminal import Exit, say
+from pinnc.cli.terminal import Exit, reserve_output, say
 from pinnc.diagnostics import PinncError, error, suggest
 
 
@@ -81,6 +78,5 @@ def main() -> None:
     gc.set_threshold(50_000, 20, 100)
     atexit.register(gc.freeze)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with Path(os.devnull).open("w") as nowhere:
-        sys.stdout, sys.stderr = sys.stdout or nowhere, sys.stderr or nowhere  # a closed stream is None
-        commands(prog_name="pinnc")
+    reserve_output()
+    commands(prog_name="pinnc")

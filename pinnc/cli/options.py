@@ -42,3 +42,4 @@ def _places(context: click.Context, option: click.Parameter, words: tuple[str, .
 
 
 at = click.option("--at", multiple=True, metavar="NAME=VALUE", callback=_places, help="Fix a coordinate. Repeatable.")
+force = click.option("--force", is_flag=True, help="Replace files that pinnc did not write, or that were changed.")

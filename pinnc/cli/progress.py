@@ -25,7 +25,6 @@ class Display(logging.Handler):
         super().__init__()
         self._budget = budget
         self._latest: Progress | None = None
-        self._estimate: float | None = None
         self._received = time.monotonic()
         self._logged = Progress(0, -math.inf, "", {})
 
@@ -34,12 +33,11 @@ class Display(logging.Handler):
 
     def update(self, progress: Progress) -> None:
         self._latest, self._received = progress, time.monotonic()
-        self._estimate = self._estimate if progress.estimate is None else progress.estimate
 
     def log(self, progress: Progress) -> None:
-        before = self._logged.stage, self._estimate
         self.update(progress)
-        if before != (progress.stage, self._estimate) or progress.seconds >= self._logged.seconds + LOG_SECONDS:
+        changed = (self._logged.stage, _estimate(self._logged)) != (progress.stage, _estimate(progress))
+        if changed or progress.seconds >= self._logged.seconds + LOG_SECONDS:
             self._logged = progress
             say(str(self))
 
@@ -49,11 +47,16 @@ class Display(logging.Handler):
         seconds = latest.seconds + time.monotonic() - self._received
         parts = [f"{seconds:5.1f} s", latest.stage, f"step {latest.step}"]
         parts += [f"loss {sum(latest.losses.values()):.1e}"] if latest.losses else []
-        parts += [] if self._estimate is None else [f"estimate {self._estimate:.1e}"]
+        parts += _estimate(latest)
         return printable("  ".join([*parts, f"{max(self._budget - seconds, 0):.0f} s left"]))
 
     def __rich__(self) -> Text:
         return Text(str(self), no_wrap=True, overflow="ellipsis")  # `Text` is never read as markup
+
+
+def _estimate(progress: Progress) -> list[str]:
+    known = progress.estimate is not None and math.isfinite(progress.estimate)
+    return [f"estimate {progress.estimate:.1e}"] if known else []
 
 
 @contextlib.contextmanager

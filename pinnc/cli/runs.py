@@ -43,7 +43,8 @@ def evaluate(run: str, expressions: tuple[str, ...], points: str) -> None:
 @click.option("--along", multiple=True, metavar="NAME", help="A coordinate that spans the picture. Once or twice.")
 @click.option("--out", metavar="DIR", type=options.FILE, help="Where the files go.  [default: RUN/pictures]")
 @click.option("--format", "still", type=click.Choice(["png", "pdf", "svg"]), default="png", show_default=True)
-def plot(run: str, expressions: tuple[str, ...], out: str | None, still: str, **choices: Any) -> None:
+@options.force
+def plot(run: str, expressions: tuple[str, ...], out: str | None, still: str, force: bool, **choices: Any) -> None:
     """Draw a solution, and print the pictures' paths.
 
     By default, every unknown function is drawn in every kind of picture that applies, except an animation.
@@ -54,7 +55,7 @@ def plot(run: str, expressions: tuple[str, ...], out: str | None, still: str, **
       pinnc plot burgers.run --kind animation
     """
     pictures = _opened(run, *expressions).plot(*expressions, **choices)
-    for path in pictures.save(Path(run, "pictures") if out is None else out, still):
+    for path in pictures.save(Path(run, "pictures") if out is None else out, still, force=force):
         show(f"{printable(str(path))}\n")
 
 
@@ -64,6 +65,7 @@ def plot(run: str, expressions: tuple[str, ...], out: str | None, still: str, **
 @click.argument("expressions", metavar="[EXPR]...", nargs=-1)
 @click.option("--grid", type=options.Count(2), metavar="N", help="The number of points along each coordinate.")
 @options.at
+@options.force
 def export(run: str, file: str, expressions: tuple[str, ...], **choices: Any) -> None:
     """Write a solution for other programs.
 

@@ -10,8 +10,7 @@ import click
 
 import pinnc
 from pinnc.cli import options
-from pinnc.cli.terminal import Exit, hushed, keep_compiled_code, say, show
-from pinnc.diagnostics import printable
+from pinnc.cli.terminal import Exit, keep_compiled_code, say, show
 
 
 @click.command()
@@ -31,6 +30,7 @@ from pinnc.diagnostics import printable
 @click.option("--seed", type=options.Count(0), metavar="N", help="The seed of all that is random.  [default: 0]")
 @click.option("--resume", is_flag=True, help="Continue from the last checkpoint in the run folder.")
 @click.option("--from", "start", metavar="RUN", type=options.FILE, help="Start from another run's solution.")
+@options.force
 @click.option("--json", "as_json", is_flag=True, help="Print the summary as one JSON object.")
 @click.option("--coordinator", metavar="HOST:PORT", help="Where process 0 listens, in a solve by several processes.")
 @click.option("--processes", type=options.Count(1), metavar="N", help="How many there are.  [default: the launcher's]")
@@ -53,18 +53,19 @@ def solve(
     problem = pinnc.load(file, set=overrides)
     out = f"{Path(file).stem}.run" if out is None else out
     team = {name: flags.pop(name) for name in ("coordinator", "processes", "process")}
+    force = flags.pop("force")
     budget = problem.settings(**flags).time
     process, plain = pinnc.join(**team), contextlib.nullcontext()
     try:
         with plain if process is None else _with_others(), plain if process else shown(budget) as progress:
-            solution = problem.solve(**flags, out=out, resume=resume, start=start, progress=progress)
+            solution = problem.solve(**flags, out=out, resume=resume, start=start, force=force, progress=progress)
         status = Exit.DONE if solution.verdict.converged else Exit.NOT_CONVERGED
     except pinnc.Interrupted as interruption:
         solution, status = interruption.solution, Exit.INTERRUPTED
     if process:  # only the first reports
         return status
     summary = solution.summary
-    show(solution.json if as_json else "".join(f"{printable(line)}\n" for line in _described(summary)))
+    show(solution.json if as_json else solution.text)
     if status == Exit.INTERRUPTED:
         say(f"interrupted: a checkpoint is saved in {out}\nhint: add `--resume` to the same command to continue")
     elif status == Exit.NOT_CONVERGED:
@@ -79,22 +80,7 @@ def solve(
 def _with_others() -> Iterator[None]:
     """A process that has lost another leaves at once, since on its way out JAX would wait for that one."""
     try:
-        with hushed():  # the transport announces its connections
-            yield
+        yield
     except pinnc.LostProcess as fault:
         say(str(fault))
         os._exit(Exit.INTERRUPTED)
-
-
-def _described(summary: dict[str, Any]) -> Iterator[str]:
-    def number(value: float | None, form: str) -> str:
-        return "not known" if value is None else format(value, form)
-
-    status, estimate = summary["status"].replace("_", " "), number(summary["error_estimate"], ".1e")
-    yield f"{status} after {summary['seconds']:.1f} s and {summary['steps']} steps: error estimate {estimate}"
-    for name, value in summary["unknowns"].items():
-        spread = summary["standard_errors"].get(name)
-        yield f"  {name} = {number(value, '.8g')}" + ("" if spread is None else f" +/- {spread:.2g}")
-    yield from (f"  {name} = {number(value, '.8g')}" for name, value in summary["reports"].items())
-    yield from (f"  {name}: {summary[name]:.8g}" for name in ("cost", "misfit") if summary[name] is not None)
-    yield from (f"  error of {name} against `exact`: {number(size, '.1e')}" for name, size in summary["errors"].items())

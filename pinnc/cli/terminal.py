@@ -1,12 +1,9 @@
 """What every command shares: exit statuses, the two output streams, and JAX's cache of compiled code."""
 
-import contextlib
 import enum
 import os
 import sys
 import warnings
-from collections.abc import Iterator
-from typing import TextIO
 
 from pinnc.diagnostics import error, printable
 
@@ -26,7 +23,7 @@ def say(text: str) -> None:
     try:
         print(*map(printable, text.split("\n")), sep="\n", file=sys.stderr, flush=True)
     except OSError:
-        _silence(sys.stderr)
+        _silence(sys.stderr.fileno())
 
 
 def show(text: str) -> None:
@@ -35,34 +32,37 @@ def show(text: str) -> None:
         sys.stdout.buffer.write(text.encode(errors="replace"))
         sys.stdout.buffer.flush()
     except OSError as fault:
-        _silence(sys.stdout)
+        _silence(sys.stdout.fileno())
         if not isinstance(fault, BrokenPipeError):
             raise error(f"cannot write the output: {fault.strerror}", "pinnc", "send it somewhere else") from None
 
 
-@contextlib.contextmanager
-def hushed() -> Iterator[None]:
-    """Drops what is written to standard output, by native code too."""
-    kept = os.dup(sys.stdout.fileno())
-    _silence(sys.stdout)
-    try:
-        yield
-    finally:
-        os.dup2(kept, sys.stdout.fileno())
-        os.close(kept)
+def reserve_output() -> None:
+    """Keeps standard output for results: what native code prints there, such as LAPACK's complaints, is dropped.
+
+    That is never undone, because C and Fortran may hold their text back until the process ends.
+    """
+    while (spare := os.open(os.devnull, os.O_RDWR)) <= 2:  # a closed stream's number must not go to a file
+        pass
+    os.close(spare)
+    encoding = getattr(sys.stdout, "encoding", None)
+    sys.stdout = os.fdopen(os.dup(1), "w", encoding=encoding, closefd=False)
+    sys.stderr = sys.stderr or os.fdopen(2, "w", errors="backslashreplace", closefd=False)
+    _silence(1)
 
 
-def _silence(stream: TextIO) -> None:
-    """Python flushes each stream once more as it exits, and would fail again."""
-    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+def _silence(descriptor: int) -> None:
+    """A stream that has failed needs this too: Python flushes it once more as it exits, and would fail again."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
 
 
 def keep_compiled_code() -> None:
     """Turns on JAX's persistent cache, before JAX is imported. The user's own `JAX_...` variables come first."""
     import platformdirs
 
-    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(platformdirs.user_cache_path("pinnc") / "jax"))
-    os.environ.setdefault("JAX_COMPILATION_CACHE_MAX_SIZE", str(CACHE_BYTES))
+    if "JAX_COMPILATION_CACHE_DIR" not in os.environ:  # a limit would evict other programs' entries from the user's
+        os.environ["JAX_COMPILATION_CACHE_DIR"] = str(platformdirs.user_cache_path("pinnc") / "jax")
+        os.environ.setdefault("JAX_COMPILATION_CACHE_MAX_SIZE", str(CACHE_BYTES))
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_ENTRY_SIZE_BYTES", "-1")
     warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache")

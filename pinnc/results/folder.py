@@ -2,27 +2,33 @@
 
 import contextlib
 import hashlib
+import logging
 import os
 import re
+import shutil
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import filelock
 
 from pinnc.diagnostics import PinncError, error
+from pinnc.results import ledger
+from pinnc.results.ledger import LEDGER, VERSION_FILE
 
 FORMAT = 1
-VERSION_FILE = "pinnc-format"
 LOCK = ".pinnc-lock"
 PARTIAL = ".pinnc-partial"  # a file that is still being written; one name will do, under the lock
 STORED = re.compile(r"(data|weights)/[0-9a-f]{16}\.(csv|npz)")
+TEXTS = ("problem.pinn", "summary.json", "history.csv")  # these and the pictures are only for people to read
+ASIDE = "earlier-"
 
 
 class Folder:
     """A run folder. Data and weights are stored under their digests, so that a new file never replaces one in use."""
 
-    def __init__(self, path: str | os.PathLike[str]) -> None:
-        self.path = Path(path)
+    def __init__(self, path: str | os.PathLike[str], force: bool = False) -> None:
+        self.path, self._force = Path(path), force
+        self._behind: dict[str, str] = {}  # why each file for people is not up to date
 
     def fault(self, message: str, hint: str) -> PinncError:
         return error(message, str(self.path), hint)
@@ -62,6 +68,8 @@ class Folder:
             yield self
         finally:
             lock.release()
+            for name, cause in self._behind.items():
+                logging.getLogger("pinnc").warning("warning: %s is not up to date: %s", self.path / name, cause)
 
     def has(self, name: str) -> bool:
         return os.path.lexists(self.path / name)
@@ -81,19 +89,15 @@ class Folder:
             raise self.fault(f"cannot read `{name}`: {fault.strerror}", "check its permissions") from None
 
     def write(self, name: str, content: bytes) -> None:
-        """Replaces a file in one step, and only once its content is on the disk."""
-        partial = self.path / PARTIAL
-        with self._writing():
-            self.inside(str(Path(name).parent)).mkdir(exist_ok=True)
-            partial.unlink(missing_ok=True)
-            try:
-                with partial.open("xb") as stream:
-                    stream.write(content)
-                    stream.flush()
-                    os.fsync(stream.fileno())
-                partial.replace(self.path / name)
-            finally:
-                partial.unlink(missing_ok=True)
+        """Replaces a file in one step, and only once its content is on the disk.
+
+        One that is only for people is left as it is if it is the user's, or locked. That is a warning at the end.
+        """
+        if name in TEXTS or name.endswith(ledger.PICTURE_SUFFIXES):
+            self._offer(name, content)
+        else:
+            with self._writing():
+                self._replace(name, content)
 
     def remove(self, name: str) -> None:
         with self._writing():
@@ -118,10 +122,86 @@ class Folder:
         """Removes every other file that `store` wrote, and nothing else."""
         found = (f"{kind}/{path.name}" for kind in ("data", "weights") for path in self.inside(kind).glob("*"))
         for name in [name for name in found if STORED.fullmatch(name) and not needed(name)]:
-            self.remove(name)
+            with contextlib.suppress(OSError):  # the next write tries again
+                (self.path / name).unlink()
+
+    def wrote(self, name: str) -> bool:
+        """Whether a file is as pinnc left it."""
+        with contextlib.suppress(OSError):
+            return ledger.is_ours(self.path / name)
+        return False
+
+    def adopt(self, name: str, content: bytes) -> None:
+        """Counts a file as pinnc's, if it has this content."""
+        with contextlib.suppress(OSError, PinncError):
+            if self.read(name) == content:
+                ledger.enter(self.path / name, self.path / name)
+
+    def remove_pictures(self) -> None:
+        """Removes the pictures that pinnc drew, and no others."""
+        for path in ledger.pictures_in(self.path):
+            try:
+                if ledger.is_ours(path):
+                    path.unlink()
+            except OSError as fault:
+                self._behind[str(path.relative_to(self.path))] = f"it cannot be removed ({fault.strerror})"
+
+    def set_aside(self) -> list[Path]:
+        """The run folders that `copy_aside` made, the oldest first."""
+        found = (path for path in self.path.glob(f"{ASIDE}*") if re.fullmatch(f"{ASIDE}[0-9]+", path.name))
+        return sorted(found, key=lambda path: int(path.name.removeprefix(ASIDE)))
+
+    def copy_aside(self, record: str) -> Path:
+        """Makes a run folder inside this one, in one step, of a record and of the files that go with it."""
+        content, others = self.read(record), self.set_aside()
+        with contextlib.suppress(PinncError):
+            if others and Folder(others[-1]).read(record) == content:  # by a solve that then was killed
+                return others[-1]
+        number = int(others[-1].name.removeprefix(ASIDE)) + 1 if others else 1
+        stored = {match[0] for match in STORED.finditer(content.decode(errors="replace"))}
+        pictures = (str(path.relative_to(self.path)) for path in ledger.pictures_in(self.path))
+        partial = Folder(self.path / f"{PARTIAL}-run")
+        try:
+            with self._writing():
+                shutil.rmtree(partial.path, ignore_errors=True)
+                partial.path.mkdir()
+                for name in filter(self.has, (VERSION_FILE, record, *stored)):
+                    partial.write(name, self.read(name))
+                for name in filter(self.wrote, (*TEXTS, *pictures)):
+                    partial.write(name, self.read(name))
+                return partial.path.rename(self.path / f"{ASIDE}{number}")
+        finally:
+            shutil.rmtree(partial.path, ignore_errors=True)
+
+    def _offer(self, name: str, content: bytes) -> None:
+        path = self.path / name
+        try:
+            if not self.has(name) or self._force or ledger.is_ours(path):
+                self._replace(name, content, noted=True)
+            elif not (path.is_file() and path.read_bytes() == content):
+                self._behind[name] = "pinnc did not write what it holds; remove it, or add `--force` next time"
+                return
+            self._behind.pop(name, None)
+        except OSError as fault:
+            self._behind[name] = f"it cannot be written ({fault.strerror})"
+
+    def _replace(self, name: str, content: bytes, noted: bool = False) -> None:
+        partial = self.path / PARTIAL
+        self.inside(str(Path(name).parent)).mkdir(exist_ok=True)
+        partial.unlink(missing_ok=True)
+        try:
+            with partial.open("xb") as stream:
+                stream.write(content)
+                stream.flush()
+                os.fsync(stream.fileno())
+            if noted:
+                ledger.enter(self.path / name, partial)
+            partial.replace(self.path / name)
+        finally:
+            partial.unlink(missing_ok=True)
 
     def _empty(self) -> bool:
-        return self.path.is_dir() and all(entry.name in (LOCK, PARTIAL) for entry in self.path.iterdir())
+        return self.path.is_dir() and all(entry.name in (LOCK, PARTIAL, LEDGER) for entry in self.path.iterdir())
 
     @contextlib.contextmanager
     def _writing(self) -> Iterator[None]:

@@ -1,15 +1,17 @@
-"""Files that the user asks for: their names, and a write that is atomic and spares every run's own files."""
+"""Files that the user asks for: their names, and a write that is atomic and replaces only pinnc's own output."""
 
 import contextlib
+import filecmp
 import os
 import re
 import secrets
+import shutil
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
 
 from pinnc.diagnostics import error
-from pinnc.results.folder import VERSION_FILE
+from pinnc.results import ledger
 
 LONGEST = 60
 # Of a run's own files, those with a suffix that pinnc writes on request. Some file systems ignore letter case.
@@ -37,11 +39,40 @@ def _ascii(letter: str) -> str:
 
 
 @contextlib.contextmanager
-def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
+def writing(
+    paths: Collection[str | os.PathLike[str]], force: bool, inputs: Collection[bytes] = ()
+) -> Iterator[list[Path]]:
+    """New files to fill, which then take the places of `paths`, unless that would lose a file of the user's.
+
+    `inputs` are the contents of the problem's data files, which are the user's whoever wrote them.
+    """
+    with contextlib.ExitStack() as stack:
+        partials = [stack.enter_context(replacing(path, _spare_runs)) for path in paths]
+        yield partials
+        targets = [Path(os.path.realpath(path)) for path in paths]
+        for path, target, partial in zip(paths, targets, partials, strict=True):
+            if (
+                not force
+                and target.exists()
+                and target.stat().st_size
+                and not filecmp.cmp(target, partial, shallow=False)
+            ):
+                hint = "choose another name, or add `--force` to replace it"
+                if any(len(data) == target.stat().st_size and data == target.read_bytes() for data in inputs):
+                    raise error("this file holds the problem's own data", os.fspath(path), hint)
+                if not ledger.is_ours(target):
+                    raise error("this file exists, and pinnc did not write what it holds", os.fspath(path), hint)
+        for target, partial in zip(targets, partials, strict=True):
+            ledger.enter(target, partial)
+
+
+@contextlib.contextmanager
+def replacing(path: str | os.PathLike[str], *checks: Callable[[Path, str], None]) -> Iterator[Path]:
     """A new file to fill, which then takes the place of `path` in one step. Missing folders are made."""
     try:
         target = Path(os.path.realpath(path))
-        _spare_runs(target, os.fspath(path))
+        for check in checks:
+            check(target, os.fspath(path))
         if target.exists() and not target.is_file():
             raise error("this exists and is not a file", os.fspath(path), "choose another name")
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -53,6 +84,8 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
         yield partial
         with partial.open("rb+") as stream:
             os.fsync(stream.fileno())
+        if target.exists():
+            shutil.copymode(target, partial)
         partial.replace(target)
     except OSError as fault:
         raise _unwritable(fault, path) from None
@@ -67,7 +100,7 @@ def _unwritable(fault: Exception, path: str | os.PathLike[str]) -> Exception:
 
 def _spare_runs(target: Path, given: str) -> None:
     """A link may lead to any of a run's files, so only a name with the suffix that was asked for is replaced there."""
-    for run in filter(lambda folder: (folder / VERSION_FILE).exists(), target.parents):
+    for run in ledger.runs_around(target):
         first = target.relative_to(run).parts[0].casefold()
         if first in (OWN_FILE, *OWN_FOLDERS) or target.suffix != Path(given).suffix:
             raise error("this is one of a run folder's own files", given, "choose another name")

@@ -9,11 +9,11 @@ from dataclasses import dataclass, replace
 from pinnc.diagnostics import PinncError, error
 from pinnc.model.problem import Problem
 from pinnc.networks.approximation import Approximation
-from pinnc.results import snapshot
 from pinnc.results.definitions import Definitions
 from pinnc.results.folder import Folder
 from pinnc.results.interruptions import Interrupted
 from pinnc.results.pictures import illustrate
+from pinnc.results.saving import Saver
 from pinnc.results.snapshot import CHECKPOINT, RESULT, Snapshot
 from pinnc.results.solution import Solution, open_run, restored
 from pinnc.results.statement import Statement
@@ -35,7 +35,7 @@ class Recording:
     listener: Callable[[Progress], None] | None
 
     def __post_init__(self) -> None:
-        self._data = snapshot.store_data(self.folder, self.statement) if self.folder else {}
+        self._saver = Saver(self.folder, self.statement) if self.folder else None
         self._history = list(self.earlier.history if self.earlier else ())
         self._before = self._history[-1] if self._history else Progress(0, 0.0, "", {})
         self._warned = False
@@ -48,14 +48,14 @@ class Recording:
 
     def checkpoint(self, approximation: Approximation, progress: Progress) -> None:
         """A failure does not stop the training: the disk may have room again by the end."""
-        if not self.folder:
+        if not self._saver:
             return
         estimate = math.inf if progress.estimate is None else progress.estimate
         steps, message = self._before.step + progress.step, "the solve has not ended"
         verdict = Verdict(False, estimate, {}, message, "continue it with `--resume`", steps, progress.seconds)
         state = Snapshot(self.statement, self.definitions, self.plan, approximation, verdict, tuple(self._history))
         try:
-            snapshot.write(self.folder, CHECKPOINT, state, self._data)
+            self._saver.checkpoint(state)
         except PinncError as fault:
             if not self._warned:
                 log.warning("warning: no checkpoint was saved: %s", fault.diagnostics[0].message)
@@ -67,8 +67,8 @@ class Recording:
         solution = Solution(
             self.statement, self.definitions, self.problem, self.plan, approximation, verdict, tuple(self._history)
         )
-        if self.folder:
-            snapshot.write(self.folder, CHECKPOINT if interrupted else RESULT, solution.snapshot(), self._data)
+        if self.folder and self._saver:
+            (self._saver.checkpoint if interrupted else self._saver.result)(solution.snapshot())
             if interrupted and self.folder.has(RESULT):
                 log.warning("%s keeps its earlier result until a solve there ends by itself", self.folder.path)
             if not interrupted:

@@ -12,20 +12,22 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pinnc.codegen import load
-from pinnc.diagnostics import PinncError, error
+from pinnc.diagnostics import PinncError, error, printable
 from pinnc.geometry import Points, Whole
 from pinnc.model.problem import Problem
 from pinnc.networks.approximation import Approximation
 from pinnc.networks.evaluation import evaluate
-from pinnc.results import snapshot
+from pinnc.results import snapshot, summaries
 from pinnc.results.definitions import Definitions
 from pinnc.results.export import export
 from pinnc.results.folder import Folder
 from pinnc.results.pointsfile import tabulated
 from pinnc.results.quantity import Quantity
+from pinnc.results.saving import Saver
 from pinnc.results.snapshot import CHECKPOINT, RESULT, Probes, Snapshot
 from pinnc.results.statement import Statement
 from pinnc.results.traceable import traceable
+from pinnc.results.zeros import with_zeros
 from pinnc.spec import Plan, Progress, System, Verdict
 
 if TYPE_CHECKING:
@@ -49,13 +51,18 @@ class Solution:
     _quantities: dict[str, Quantity] = field(default_factory=dict, init=False)
 
     def __repr__(self) -> str:
-        name, status = self.statement.source.name, self.summary["status"].replace("_", " ")
-        return f"<Solution of {name}: {status}, error estimate {self.verdict.estimate:.1e}>"
+        name, verdict = self.statement.source.name, self.verdict
+        return f"<Solution of {name}: {summaries.status(verdict)}, {summaries.estimate(verdict)}>"
+
+    @property
+    def text(self) -> str:
+        """The verdict and the numbers, as `pinnc solve` prints them."""
+        return "".join(f"{printable(line)}\n" for line in summaries.described(self.verdict))
 
     @property
     def summary(self) -> dict[str, Any]:
         """The content of the run's `summary.json`."""
-        return snapshot.summary(self.verdict)
+        return summaries.summary(self.verdict)
 
     @property
     def json(self) -> str:
@@ -80,7 +87,7 @@ class Solution:
         if not isinstance(expression, str):
             raise error("an expression must be text", "eval", f'write it in quotes, as in "{self.functions[0]}"')
         if expression not in self._quantities:
-            components = self.statement.expression(self.problem, expression)
+            components = self.statement.expression(self.problem, with_zeros(expression, self.verdict))
             foci = self.plan.stages[-1].foci
             self._quantities[expression] = Quantity(expression, components, self.problem, self.approximation, foci)
         return self._quantities[expression]
@@ -131,17 +138,20 @@ class Solution:
         *expressions: str,
         grid: int | None = None,
         at: Mapping[str, float] | None = None,
+        force: bool = False,
     ) -> None:
         """Writes a `.csv`, `.npz`, `.nc`, `.vtu` or `.py` file with the expressions, or with every function.
 
-        `grid` is the number of points along each axis, and `at` fixes coordinates.
+        `grid` is the number of points along each axis, and `at` fixes coordinates. Only `force` replaces a file that
+        pinnc did not write.
         """
-        export(list(dict.fromkeys(map(self.quantity, expressions or self.functions))), path, grid, at)
+        quantities = list(dict.fromkeys(map(self.quantity, expressions or self.functions)))
+        export(quantities, path, grid, at, force, list(self.statement.data.values()))
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes a run folder. An earlier run there is replaced; any other folder that holds files is refused."""
-        with Folder(path).claimed() as folder:
-            snapshot.write(folder, RESULT, self.snapshot(), snapshot.store_data(folder, self.statement))
+    def save(self, path: str | os.PathLike[str], *, force: bool = False) -> None:
+        """Writes a run folder, as a solve does. A folder that holds files and is not a run is refused."""
+        with Folder(path, force).claimed() as folder:
+            Saver(folder, self.statement).result(self.snapshot())
 
     def snapshot(self) -> Snapshot:
         points = self.problem.domain.sample(Whole(), PROBES, np.random.default_rng(0)).at

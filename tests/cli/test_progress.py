@@ -8,13 +8,13 @@ from pinnc.spec import Progress
 def test_a_log_gets_notes_and_only_the_lines_that_tell_something(capsys):
     with shown(60) as listen:
         logging.getLogger("pinnc").info("%s", "x in [a, b]\x1b[2J")
-        for step, (stage, estimate) in enumerate([("a", None), ("a", None), ("a", 0.5), ("a", None), ("b", None)]):
+        for step, (stage, estimate) in enumerate([("a", None), ("a", None), ("a", 0.5), ("a", 0.5), ("b", None)]):
             listen(Progress(step, float(step), stage, {"interior": 1e-3}, estimate))
         listen(Progress(9, 10.0, "b", {}))
     note, *lines = capsys.readouterr().err.splitlines()
     assert note == "x in [a, b]?[2J"
     assert [line.split("step ")[1][0] for line in lines] == list("0249")
-    assert "estimate 5.0e-01" in lines[-1]
+    assert ["estimate" in line for line in lines] == [False, True, False, False] and "5.0e-01" in lines[1]
 
 
 def test_a_terminal_gets_a_live_line_without_markup_or_colour(capsys, monkeypatch):

@@ -4,13 +4,16 @@ import os
 import shutil
 import signal
 import time
+import warnings
+from unittest import mock
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
 import pinnc
-from tests.cli.invoking import invoke, launch
+from pinnc.cli.terminal import keep_compiled_code
+from tests.cli.invoking import MAIN, invoke, launch
 
 DECAY = """
 domain x in [0, 1]
@@ -86,3 +89,30 @@ def test_sigterm_saves_a_checkpoint_though_the_cache_cannot_be_written(file, tmp
     assert pinnc.open_run(run).summary["status"] == "not_converged"
     assert invoke("solve", file, "--out", run, "--resume").exit_code == 0
     assert not (run / "checkpoint.json").exists()
+
+
+def test_native_text_and_a_blocked_history_leave_the_json_whole(file, run):
+    code = f"""
+import ctypes, os, pinnc
+def noisy(*arguments, solve=pinnc.Problem.solve, **options):
+    os.write(1, b"at once")
+    ctypes.CDLL(None).printf(b"when the process ends")
+    return solve(*arguments, **options)
+pinnc.Problem.solve = noisy
+{MAIN}
+"""
+    (run / "history.csv").unlink()
+    (run / "history.csv").mkdir()
+    with launch("solve", file, "--out", run, "--json", code=code) as process:
+        printed, log = process.communicate()
+    assert (process.returncode, json.loads(printed)["status"]) == (0, "converged")
+    assert "history.csv is not up to date" in log and f"kept in {run / 'earlier-1'}" in log
+    assert pinnc.open_run(run / "earlier-1").eval("k") == 2
+
+
+@pytest.mark.parametrize("own", [{}, {"JAX_COMPILATION_CACHE_DIR": "mine"}])
+def test_only_pinncs_own_cache_is_limited(own):
+    with mock.patch.dict(os.environ, own, clear=True), warnings.catch_warnings():
+        keep_compiled_code()
+        assert ("JAX_COMPILATION_CACHE_MAX_SIZE" in os.environ) == (not own)
+        assert own.items() <= os.environ.items()

@@ -202,7 +202,7 @@ def test_refusals_write_nothing(heat, name, options, message, tmp_path, monkeypa
 def test_the_command_spares_the_run(heat, tmp_path):
     heat.save(run := tmp_path / "run")
     (tmp_path / "link.csv").symlink_to(run / "run.json")
-    before = {path: path.read_bytes() for path in run.rglob("*") if path.is_file()}
+    before = {path: path.read_bytes() for path in run.rglob("[!.]*") if path.is_file()}
     for path in (run / "weights/../history.csv", next(run.glob("weights/*")), tmp_path / "link.csv"):
         result = invoke("export", run, path)
         assert (result.exit_code, "own files" in result.stderr) == (2, True)

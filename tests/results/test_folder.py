@@ -163,7 +163,7 @@ def test_a_disk_that_fills_at_any_write_leaves_a_whole_solution(control, run, mo
         except pinnc.PinncError as fault:
             assert "No space left" in str(fault)
         seen.append(pinnc.open_run(run).functions)
-    assert list(dict.fromkeys(seen)) == [control.functions, heat.functions]
+    assert (set(seen), pinnc.open_run(run).functions) == ({control.functions}, heat.functions)
 
 
 def test_a_checkpoint_opens_but_never_replaces_a_result(control, run, tmp_path):

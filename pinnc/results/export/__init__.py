@@ -3,12 +3,12 @@
 import importlib
 import numbers
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 from pinnc.diagnostics import error
 from pinnc.results.export import grids, module, paraview
-from pinnc.results.outputs import replacing
+from pinnc.results.outputs import writing
 from pinnc.results.quantity import Quantity
 from pinnc.results.sections import Section, fixed_axes, home
 
@@ -19,13 +19,18 @@ USUAL_POINTS, MOST_POINTS = 200_000, 5_000_000
 
 
 def export(
-    quantities: Sequence[Quantity], path: str | os.PathLike[str], count: int | None, at: Mapping[str, float] | None
+    quantities: Sequence[Quantity],
+    path: str | os.PathLike[str],
+    count: int | None,
+    at: Mapping[str, float] | None,
+    force: bool,
+    inputs: Collection[bytes],
 ) -> None:
     place, suffix = os.fspath(path), Path(path).suffix.lower()
     if suffix == ".py":
         if count is not None or at:
             raise error("a `.py` file is a function, and has no grid", place, "leave out `--grid` and `--at`")
-        with replacing(path) as partial:
+        with writing([path], force, inputs) as [partial]:
             partial.write_text(module.source(quantities), encoding="utf-8")
         return
     if suffix not in SAMPLED:
@@ -39,7 +44,7 @@ def export(
         raise error("no coordinate is left to vary", "--at", "fix fewer, or use `eval` for one point")
     section = Section(problem.domain, axes, home(problem.domain, fixed), tuple(quantities[0].foci))
     count = _count(count, len(axes))
-    with replacing(path) as partial:
+    with writing([path], force, inputs) as [partial]:
         SAMPLED[suffix](partial, quantities, section, count)
 
 

@@ -51,6 +51,13 @@ class Picture(Figure):
     def suffix(self, still: str) -> str:
         return "gif" if self.frames else still
 
+    def warn(self, text: str) -> None:
+        """Puts a banner above everything, and above the title if there is one."""
+        box = {"facecolor": "#b2182b", "edgecolor": "none", "pad": 4}
+        lines = "\n".join(filter(None, [text, self.get_suptitle()]))
+        self.suptitle(lines, fontsize=12, fontweight="bold", color="white", bbox=box)
+        self.set_figheight(self.get_figheight() + 0.3)
+
     def rendered(self, still: str = "png") -> bytes:
         """The content of a file with the suffix `suffix(still)`."""
         stream = io.BytesIO()

@@ -14,7 +14,8 @@ import numpy as np
 import sympy
 
 from pinnc.diagnostics import error, suggest
-from pinnc.results.outputs import plain_names, replacing
+from pinnc.results import summaries
+from pinnc.results.outputs import plain_names, writing
 from pinnc.results.pictures import comparisons, fields, training, zooms
 from pinnc.results.pictures.canvas import Picture, styled
 from pinnc.results.pictures.views import View
@@ -43,13 +44,13 @@ USUAL = tuple(kind for kind in KINDS if kind != "animation")  # which takes seco
 class Pictures(dict[str, Picture]):
     """Matplotlib figures by name. A notebook shows them all."""
 
-    def save(self, folder: str | os.PathLike[str], format: str = "png") -> list[Path]:
-        """Writes a file for each, and returns the paths. An animation is always a GIF."""
+    def save(self, folder: str | os.PathLike[str], format: str = "png", *, force: bool = False) -> list[Path]:
+        """Writes a file for each, and returns the paths. Only `force` replaces one that pinnc did not write."""
         if format not in FORMATS:
             raise error(f"there is no format `{format}`", "--format", f"choose from {', '.join(FORMATS)}")
         paths = [Path(folder, f"{name}.{picture.suffix(format)}") for name, picture in self.items()]
-        for path, picture in zip(paths, self.values(), strict=True):
-            with replacing(path) as partial:
+        with writing(paths, force) as partials:
+            for partial, picture in zip(partials, self.values(), strict=True):
                 partial.write_bytes(picture.rendered(format))
         return paths
 
@@ -78,6 +79,8 @@ class Gallery:
             for title, picture in getattr(self, kind)():
                 if picture:
                     titles.append(title)
+                    if not (verdict := self.solution.verdict).converged:
+                        picture.warn(f"NOT CONVERGED: {summaries.estimate(verdict)}")
                     yield kind, plain_names(titles, str.casefold)[-1], picture
 
     def convergence(self) -> Drawn:

@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 
+from pinnc.results import summaries
 from pinnc.results.pictures import maps
 from pinnc.results.pictures.canvas import Picture, graph, label, logarithmic, panels
 from pinnc.results.pictures.views import View
@@ -24,9 +25,8 @@ def convergence(history: Sequence[Progress], verdict: Verdict, tol: float) -> Pi
     estimates = _columns([{"estimate": row.estimate or 0.0} for row in history])
     judged = errors or len({row.estimate for row in history} - {None}) > 1  # one estimate makes no curve
     picture, grid = panels(2 if judged else 1, size=(4.8, 3.9))
-    status = "converged" if verdict.converged else "not converged"
-    estimate = f": error estimate {verdict.estimate:.1e}" if np.isfinite(verdict.estimate) else ""
-    picture.suptitle(status + estimate, fontsize=12)
+    if verdict.converged:  # otherwise it gets a banner, as every picture does
+        picture.suptitle(f"converged: {summaries.estimate(verdict)}", fontsize=12)
     _series(grid[0], seconds, losses, "loss")
     if judged:
         for name, values in estimates.items():

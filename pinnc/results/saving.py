@@ -1,0 +1,92 @@
+"""Puts a solution in a run folder that may hold another, and keeps what would be lost."""
+
+import contextlib
+import json
+import logging
+import math
+from pathlib import Path
+
+from pinnc.diagnostics import PinncError
+from pinnc.results import snapshot, summaries
+from pinnc.results.folder import Folder
+from pinnc.results.snapshot import CHECKPOINT, RESULT, Snapshot
+from pinnc.results.statement import Statement
+from pinnc.results.tables import history_csv
+
+log = logging.getLogger("pinnc")
+
+
+class Saver:
+    """Writes one solve's checkpoints and its result to a claimed folder."""
+
+    def __init__(self, folder: Folder, statement: Statement) -> None:
+        self._folder, self._data = folder, snapshot.store_data(folder, statement)
+        self._shown = _readable(folder, RESULT, CHECKPOINT)  # what the folder's pictures and tables are of
+        if self._shown and not folder.wrote("history.csv"):
+            _recognize(folder, self._shown)
+
+    def checkpoint(self, state: Snapshot) -> None:
+        if self._folder.has(RESULT):
+            snapshot.write(self._folder, CHECKPOINT, state, self._data)
+            return
+        if self._shown:
+            self._folder.remove_pictures()
+        self._shown = None
+        self._write(CHECKPOINT, state)
+
+    def result(self, new: Snapshot) -> None:
+        folder, old = self._folder, self._shown
+        kept = None
+        if folder.has(RESULT) and not (old and _is_expendable(old, new)):
+            try:
+                kept = folder.copy_aside(RESULT)
+            except PinncError:
+                with contextlib.suppress(PinncError):  # no result is replaced, and `--resume` has the new one
+                    self.checkpoint(new)
+                raise
+        if kept or not (folder.has(RESULT) and old and old.verdict.converged):  # else they show the same solution
+            folder.remove_pictures()
+        self._write(RESULT, new)
+        if kept:
+            log.warning("the earlier %sresult is kept in %s", "converged " * bool(old and old.verdict.converged), kept)
+        if not (new.verdict.converged or (kept and old and old.verdict.converged)) and (last := _last_good(folder)):
+            log.warning("the last converged result is kept in %s", last)
+
+    def _write(self, file: str, state: Snapshot) -> None:
+        snapshot.write(self._folder, file, state, self._data)
+        self._folder.write("summary.json", snapshot.as_json(summaries.summary(state.verdict)).encode())
+
+
+def _is_expendable(old: Snapshot, new: Snapshot) -> bool:
+    """Whether a result has no known accuracy, or the new one is of the same problem and as good as was asked."""
+    if not math.isfinite(old.verdict.estimate):
+        return True
+    stated = [(one.statement.mathematics, one.statement.overrides, one.statement.data) for one in (old, new)]
+    if old.verdict.converged:
+        as_good = new.verdict.converged and new.verdict.estimate <= old.plan.settings.tol
+    else:
+        as_good = new.verdict.estimate <= old.verdict.estimate
+    return as_good and stated[0] == stated[1]
+
+
+def _readable(folder: Folder, *files: str) -> Snapshot | None:
+    try:
+        saved = snapshot.read(folder, *files)
+        return saved if saved.statement.mathematics else None  # its source must parse
+    except (PinncError, ArithmeticError, LookupError, RecursionError, TypeError, ValueError):
+        return None
+
+
+def _last_good(folder: Folder) -> Path | None:
+    records = ((path, _readable(Folder(path), RESULT)) for path in reversed(folder.set_aside()))
+    return next((path for path, saved in records if saved and saved.verdict.converged), None)
+
+
+def _recognize(folder: Folder, saved: Snapshot) -> None:
+    """In a run that was written without a ledger, a file that says only what the record says is pinnc's."""
+    texts = {"problem.pinn": saved.statement.source.text, "history.csv": history_csv(saved.history)}
+    with contextlib.suppress(PinncError, AttributeError, RecursionError, ValueError):
+        if (found := json.loads(folder.read("summary.json"))).items() <= summaries.summary(saved.verdict).items():
+            texts["summary.json"] = snapshot.as_json(found)
+    for name, text in texts.items():
+        folder.adopt(name, text.encode(errors="replace"))

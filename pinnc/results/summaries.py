@@ -1,0 +1,64 @@
+"""A verdict for people and programs: its summary, and its numbers with only the digits that mean something."""
+
+import decimal
+import math
+from collections.abc import Iterator
+from typing import Any
+
+from pinnc.results import snapshot
+from pinnc.spec import Verdict
+
+UNJUDGED_DIGITS, MOST_DIGITS = 3, 15
+
+
+def summary(verdict: Verdict) -> dict[str, Any]:
+    """The content of `summary.json`."""
+    bounds = {name: float(bound) if math.isfinite(bound) else None for name, bound in verdict.zero_within.items()}
+    return snapshot.summary(verdict) | {"zero_within": bounds}
+
+
+def status(verdict: Verdict) -> str:
+    return "converged" if verdict.converged else "not converged"
+
+
+def estimate(verdict: Verdict) -> str:
+    return f"error estimate {verdict.estimate:.1e}" if math.isfinite(verdict.estimate) else "no error estimate"
+
+
+def described(verdict: Verdict) -> Iterator[str]:
+    """The lines that `pinnc solve` prints."""
+    yield f"{status(verdict)} after {verdict.seconds:.1f} s and {verdict.steps} steps: {estimate(verdict)}"
+    for name, value in (*verdict.unknowns.items(), *verdict.reports.items()):
+        yield f"  {stated(verdict, name, value)}"
+    if verdict.cost is not None:
+        yield f"  {stated(verdict, 'cost', verdict.cost, ': ')}"
+    if verdict.misfit is not None:
+        yield f"  misfit: {_number(verdict.misfit, UNJUDGED_DIGITS)}"
+    for name, size in verdict.errors.items():
+        yield f"  error of {name} against `exact`: {f'{size:.1e}' if math.isfinite(size) else 'not known'}"
+
+
+def stated(verdict: Verdict, name: str, value: float, sign: str = " = ") -> str:
+    """A bound, or a value whose last digit or two are in doubt, by its estimate or its standard error."""
+    spread = verdict.standard_errors.get(name, math.nan)
+    noise = f" +/- {spread:.2g}" if math.isfinite(spread) else ""
+    if name in verdict.zero_within:
+        upwards = decimal.Context(1, decimal.ROUND_UP).create_decimal(repr(float(verdict.zero_within[name])))
+        return f"|{name}| < {float(upwards):.0e}{noise}"
+    relative = verdict.estimates.get(name, verdict.estimate)
+    digits = _digits(value, relative * abs(value)) if math.isfinite(relative) else UNJUDGED_DIGITS
+    if noise:
+        digits = min(digits, _digits(value, spread) + 1)
+    return f"{name}{sign}{_number(value, digits)}{noise}"
+
+
+def _digits(value: float, doubt: float) -> int:
+    """The significant digits down to the first one of the doubt."""
+    if not (math.isfinite(value) and math.isfinite(doubt) and value and doubt):
+        return MOST_DIGITS if value else 1
+    return min(max(math.floor(math.log10(abs(value))) - math.floor(math.log10(doubt)) + 1, 1), MOST_DIGITS)
+
+
+def _number(value: float, digits: int) -> str:
+    """Zeros at the end are digits too."""
+    return f"{value:#.{digits}g}".replace(".e", "e").removesuffix(".") if math.isfinite(value) else "not known"
