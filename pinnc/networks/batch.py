@@ -1,9 +1,9 @@
-"""Terms at fixed points: their values under any approximation, and their derivatives in its weights."""
+"""Terms at fixed points: their values under any approximation, and their derivatives in weights and numbers."""
 
 import functools
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -12,8 +12,9 @@ import numpy as np
 from pinnc.geometry import Points
 from pinnc.networks import kernels
 from pinnc.networks.approximation import Approximation, Fitted, Span
-from pinnc.networks.hardware import hardware
-from pinnc.networks.jets import Basis, formula_jets
+from pinnc.networks.chunking import chunks, joined
+from pinnc.networks.jets import Basis, formula_jets, raised
+from pinnc.networks.places import Site, movers, sites, velocities
 from pinnc.networks.polynomials import Polynomials
 from pinnc.networks.pullback import Pullback, Run
 from pinnc.spec import Derivative, Network, Term
@@ -32,35 +33,6 @@ def bases_for(terms: Iterable[Term], compiled: Mapping[str, Basis] | None = None
 
 def input_jets(network: Network, points: np.ndarray, parameters: Mapping[str, float], basis: Basis) -> np.ndarray:
     return formula_jets((*network.features, *network.pieces), points, parameters, basis)
-
-
-def chunks(array: np.ndarray, size: int | None = None) -> np.ndarray:
-    """The last axis cut into equal chunks, along a new first axis. Copies of the last entry fill the last chunk."""
-    (*leading, count), size = array.shape, size or hardware().chunk
-    cut = np.empty((-(-count // size), *leading, size), array.dtype)
-    cut[-1:] = array[..., -1:]
-    for chunk, start in zip(cut, range(0, count, size), strict=True):
-        chunk[..., : count - start] = array[..., start : start + size]
-    return cut
-
-
-def _joined(results: Sequence[Any], count: int) -> np.ndarray:
-    return np.concatenate([np.asarray(result) for result in results], axis=-1, dtype=float)[..., :count]
-
-
-@kernels.compiled(static_argnums=(0, 1))
-def _site(site: Callable[..., Any], axes: int, places: jax.Array, numbers: jax.Array) -> jax.Array:
-    return jax.vmap(lambda place: site(place[:axes], place[axes:], numbers), 1, -1)(places)
-
-
-def sites(site: Callable[..., Any] | None, points: Points, numbers: np.ndarray) -> np.ndarray:
-    """Where a read is taken, with shape (points, axes), or (nodes, points, axes) under an inner quadrature."""
-    if site is None:
-        return points.at
-    with jax.enable_x64():
-        places = chunks(np.hstack([points.at, points.normal]).T)
-        found = _joined([_site(site, points.at.shape[1], chunk, numbers) for chunk in places], len(points.at))
-    return np.swapaxes(found, -1, -2)
 
 
 @kernels.compiled(static_argnums=(0, 1, 2))
@@ -92,6 +64,7 @@ class Reading:
 
     function: str
     derivative: Derivative
+    site: Site | None
     select: np.ndarray
     rows: slice
     columns: slice
@@ -116,12 +89,33 @@ class Placed:
     def reads(self) -> int:
         return self.readings[-1].rows.stop if self.readings else 0
 
+    def moved_by(self, indices: Collection[int], numbers: np.ndarray) -> Iterator[tuple[Reading, list[int]]]:
+        """Each read whose place uses some of the numbers at these indices, and those that it uses."""
+        for reading in self.readings if indices else ():
+            if used := movers(reading.site, self.points, len(numbers)).intersection(indices):
+                yield reading, sorted(used)
+
+    def motions(self, indices: Collection[int], numbers: np.ndarray) -> Iterator[tuple[Reading, list[int], np.ndarray]]:
+        """The same, with the derivative of the place in each: (the numbers used, nodes, points, axes)."""
+        for reading, used in self.moved_by(indices, numbers):
+            assert reading.site is not None
+            found = np.array([velocities(reading.site, self.points, numbers, index) for index in used])
+            found[~np.isfinite(found)] = 0.0  # in a branch that is not taken, a place need not even be a number
+            yield reading, used, found.reshape(len(used), -1, *self.points.at.shape)
+
     def compute(self, reads: np.ndarray, numbers: np.ndarray) -> np.ndarray:
         """Rows of the value, its derivatives in the reads, and its derivatives in the numbers."""
         fixed = self.term.compute, self.points.at.shape[1], self.shapes
         with jax.enable_x64():
             pairs = zip(self.places, chunks(reads), strict=True)
-            return _joined([_term(*fixed, places, numbers, chunk) for places, chunk in pairs], self.count)
+            return joined([_term(*fixed, places, numbers, chunk) for places, chunk in pairs], self.count)
+
+
+class Inputs(NamedTuple):
+    """Where one function is read, (points, axes), and the jets of its features there, in chunks."""
+
+    where: np.ndarray
+    jets: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,13 +124,20 @@ class Values:
 
     values: np.ndarray
     in_reads: list[np.ndarray]  # for each term, (reads, its points)
-    in_numbers: np.ndarray  # (numbers, rows)
+    inputs: Mapping[str, Inputs]
+    # (numbers, rows), right for the numbers at these indices. Where they move a read, this costs a pass of its own.
+    in_some_numbers: Callable[[Collection[int]], np.ndarray]
+
+    @functools.cached_property
+    def in_numbers(self) -> np.ndarray:
+        return self.in_some_numbers(range(len(self.in_some_numbers(()))))
 
 
 class Batch:
     """One row for each point of each term. All reads of one function go through its network together.
 
-    The approximation gives the features and the parameters; later ones may differ from it in weights and unknowns.
+    The approximation gives the features and their parameters; later ones may differ from it in weights, unknowns and
+    totals. The places of reads follow the numbers of whichever approximation is evaluated.
     """
 
     def __init__(
@@ -151,16 +152,15 @@ class Batch:
         self.size = 0
         self._axes = terms[0][1].at.shape[1]
         self.counts = dict.fromkeys(self.bases, 0)
-        self._where: dict[str, list[np.ndarray]] = {name: [] for name in self.bases}
+        self._networks = {name: approximation.functions[name].network for name in self.bases}
+        self._parameters = approximation.numbers
+        where: dict[str, list[np.ndarray]] = {name: [] for name in self.bases}
         self._runs: dict[str, list[Run]] = {name: [] for name in self.bases}
-        self.placed = [self._place(term, points, approximation.vector) for term, points in terms]
-        self.inputs = {}
-        for name, basis in self.bases.items():
-            network, where = approximation.functions[name].network, np.concatenate(self._where[name])
-            jets = input_jets(network, where, approximation.numbers, basis)
-            self.inputs[name] = chunks(jets.astype(precision, copy=False))
+        self.placed = [self._place(term, points, approximation.vector, where) for term, points in terms]
+        inputs = {name: self._inputs(name, np.concatenate(where[name]), self.bases[name]) for name in self.bases}
+        self._latest = approximation.vector, inputs
 
-    def _place(self, term: Term, points: Points, numbers: np.ndarray) -> Placed:
+    def _place(self, term: Term, points: Points, numbers: np.ndarray, gathered: dict[str, list[np.ndarray]]) -> Placed:
         count = len(points.at)
         where = {site: sites(site, points, numbers) for site in dict.fromkeys(read.site for read in term.reads)}
         columns: dict[tuple[str, Any], slice] = {}
@@ -171,33 +171,54 @@ class Batch:
                 start = self.counts[name]
                 self.counts[name] += len(flat)
                 columns[name, read.site] = slice(start, self.counts[name])
-                self._where[name].append(flat)
+                gathered[name].append(flat)
                 self._runs[name] += [Run(first, self.size, count) for first in range(start, self.counts[name], count)]
             row = readings[-1].rows.stop if readings else 0
             rows = slice(row, row + len(flat) // count)
             select = self.bases[name].select(read.derivative)
-            readings.append(Reading(name, read.derivative, select, rows, columns[name, read.site]))
+            readings.append(Reading(name, read.derivative, read.site, select, rows, columns[name, read.site]))
         self.size += count
         shapes = tuple(where[read.site].shape[:-2] for read in term.reads)
         places = chunks(np.hstack([points.at, points.normal]).T)
         return Placed(term, points, slice(self.size - count, self.size), tuple(readings), shapes, places)
 
-    def jets(self, name: str, fitted: Fitted) -> np.ndarray:
-        """The function's jet at each of its points, (components, points)."""
-        fixed, inputs = (fitted.layout, self.bases[name]), self.inputs[name]
+    def _inputs(self, name: str, where: np.ndarray, basis: Basis) -> Inputs:
+        jets = input_jets(self._networks[name], where, self._parameters, basis)
+        return Inputs(where, chunks(jets.astype(self.precision, copy=False)))
+
+    def inputs(self, numbers: np.ndarray) -> Mapping[str, Inputs]:
+        """For each function, with every read at the place that these numbers give it."""
+        before, inputs = self._latest
+        changed, where = np.flatnonzero(numbers != before).tolist(), {}
+        for placed in self.placed:
+            for reading, _ in placed.moved_by(changed, numbers):
+                if (name := reading.function) not in where:
+                    where[name] = inputs[name].where.copy()
+                where[name][reading.columns] = sites(reading.site, placed.points, numbers).reshape(-1, self._axes)
+        inputs = inputs | {name: self._inputs(name, points, self.bases[name]) for name, points in where.items()}
+        self._latest = numbers, inputs
+        return inputs
+
+    def _jets(self, fitted: Fitted, basis: Basis, inputs: Inputs) -> np.ndarray:
+        """The function's jet at each point, (components, points)."""
+        fixed, count = (fitted.layout, basis), len(inputs.where)
         with jax.enable_x64():
             weights = fitted.weights.astype(self.precision)
-            jets = _joined([kernels.output(*fixed, weights, chunk) for chunk in inputs], self.counts[name])
+            jets = joined([kernels.output(*fixed, weights, chunk) for chunk in inputs.jets], count)
             for tangent in fitted.tangents:
                 moved = tangent.anchor.astype(self.precision), tangent.direction.astype(self.precision)
-                jets += _joined([kernels.tangent(*fixed, *moved, chunk) for chunk in inputs], self.counts[name])
+                jets += joined([kernels.tangent(*fixed, *moved, chunk) for chunk in inputs.jets], count)
         jets *= fitted.scale
         jets[0] += fitted.offset
         return jets
 
     def reads(self, approximation: Approximation) -> list[np.ndarray]:
         """For each term, (reads, its points)."""
-        jets, found = {name: self.jets(name, approximation.functions[name]) for name in self.bases}, []
+        return self._reads(approximation, self.inputs(approximation.vector))
+
+    def _reads(self, approximation: Approximation, inputs: Mapping[str, Inputs]) -> list[np.ndarray]:
+        jets = {name: self._jets(approximation.functions[name], self.bases[name], inputs[name]) for name in self.bases}
+        found = []
         for placed in self.placed:
             reads = np.empty((placed.reads, placed.count))
             for reading in placed.readings:
@@ -207,21 +228,49 @@ class Batch:
         return found
 
     def evaluate(self, approximation: Approximation) -> Values:
-        numbers, reads = approximation.vector, self.reads(approximation)
+        numbers = approximation.vector
+        inputs = self.inputs(numbers)
+        reads = self._reads(approximation, inputs)
         results = [placed.compute(taken, numbers) for placed, taken in zip(self.placed, reads, strict=True)]
         pairs = list(zip(self.placed, results, strict=True))
-        return Values(
-            np.concatenate([result[0] for result in results]),
-            [result[1 : 1 + placed.reads] for placed, result in pairs],
-            np.concatenate([result[1 + placed.reads :] for placed, result in pairs], axis=1),
-        )
+        in_reads = [result[1 : 1 + placed.reads] for placed, result in pairs]
+        direct = np.concatenate([result[1 + placed.reads :] for placed, result in pairs], axis=1)
+        in_numbers = functools.partial(self._in_numbers, approximation, inputs, in_reads, direct)
+        return Values(np.concatenate([result[0] for result in results]), in_reads, inputs, in_numbers)
+
+    def _in_numbers(
+        self,
+        approximation: Approximation,
+        inputs: Mapping[str, Inputs],
+        in_reads: Sequence[np.ndarray],
+        direct: np.ndarray,
+        indices: Collection[int],
+    ) -> np.ndarray:
+        """The chain rule: a read changes by its gradient times the velocity of its place."""
+        slopes = direct.copy()
+        for placed, in_read in zip(self.placed, in_reads, strict=True):
+            for reading, used, motion in placed.motions(indices, approximation.vector):
+                name, felt = reading.function, in_read[reading.rows]
+                if axes := np.flatnonzero(motion.any(axis=(0, 1, 2))).tolist():
+                    where = inputs[name].where[reading.columns]
+                    gradient = self._gradient(reading, approximation.functions[name], where, axes)
+                    change = np.einsum("np,anp,inpa->ip", felt, gradient.reshape(-1, *felt.shape), motion[..., axes])
+                    slopes[used, placed.rows] += change
+        return slopes
+
+    def _gradient(self, reading: Reading, fitted: Fitted, where: np.ndarray, axes: Sequence[int]) -> np.ndarray:
+        """The derivatives of a read along some axes, (axes, points)."""
+        wanted, known = [raised(reading.derivative, axis) for axis in axes], self.bases[reading.function]
+        basis = known if all(map(known.holds, wanted)) else Basis.spanning(wanted)
+        jets = self._jets(fitted, basis, self._inputs(reading.function, where, basis))
+        return np.array(list(map(basis.select, wanted))) @ jets
 
     def rates(self, name: str, network: Network) -> np.ndarray:
         """How fast the features vary along each axis that is differentiated: (axes, the function's points)."""
         spread, rates = np.array(network.spread), np.zeros((self._axes, self.counts[name]))
         for index, ((axes, _), *others) in enumerate(self.bases[name].components):
             if len(axes) == 1 and not others:
-                slopes = self.inputs[name][:, index, : len(spread)] * spread[:, None]
+                slopes = self._latest[1][name].jets[:, index, : len(spread)] * spread[:, None]
                 rates[axes] = np.linalg.norm(slopes, axis=1).ravel()[: self.counts[name]]
         return rates
 
@@ -236,10 +285,10 @@ class Batch:
                     weighted = slopes[reading.rows] * (factors[placed.rows] * fitted.scale)
                     cotangents[:, reading.columns] += np.outer(reading.select, weighted)
         if isinstance(span, Polynomials):
-            rows, inputs = functools.partial(span.rows, self.bases[name]), chunks(np.concatenate(self._where[name]).T)
+            rows, inputs = functools.partial(span.rows, self.bases[name]), chunks(values.inputs[name].where.T)
         else:
             fixed = fitted.layout, self.bases[name], span.anchor.astype(self.precision)
-            rows, inputs = functools.partial(kernels.rows, *fixed), self.inputs[name]
+            rows, inputs = functools.partial(kernels.rows, *fixed), values.inputs[name].jets
         pairs = zip(inputs, chunks(cotangents.astype(self.precision)), strict=True)
         passes = [functools.partial(rows, *pair) for pair in pairs]
         return Pullback(span, passes, self._runs[name], self.size)

@@ -21,6 +21,11 @@ def partial(axes: Axes) -> Derivative:
     return ((axes, 1.0),)
 
 
+def raised(derivative: Derivative, axis: int) -> Derivative:
+    """Differentiated once more, along an axis."""
+    return tuple(sorted((tuple(sorted((*axes, axis))), factor) for axes, factor in derivative))
+
+
 def _partitions(axes: Axes) -> Iterator[tuple[Axes, ...]]:
     if not axes:
         yield ()
@@ -203,17 +208,24 @@ _SLOPES: Mapping[str, Callable[[Jet, Jet], Any]] = {
 }
 
 
+def jets_of(
+    formulas: Sequence[Formula], columns: Any, parameters: Mapping[str, float], basis: Basis, operations: Operations
+) -> tuple[Jet, ...]:
+    """The jets of closed forms, where `columns[axis]` holds that coordinate at every point."""
+    coordinates = [
+        Jet(basis, (column, *(dict(d).get((axis,), 0.0) for d in basis.components[1:])), operations)
+        for axis, column in enumerate(columns)
+    ]
+    return evaluate(("all", *formulas), coordinates, parameters, _on_jets(coordinates[0].lift, operations))
+
+
 def formula_jets(
     formulas: Sequence[Formula], points: np.ndarray, parameters: Mapping[str, float], basis: Basis
 ) -> np.ndarray:
     """The jets of closed forms at points of shape (count, axes), as an array (components, formulas, count)."""
-    coordinates = [
-        Jet(basis, (column, *(dict(d).get((axis,), 0.0) for d in basis.components[1:])), NUMPY)
-        for axis, column in enumerate(np.ascontiguousarray(points.T))
-    ]
     jets = np.empty((len(basis.components), len(formulas), len(points)))
     with np.errstate(all="ignore"):  # in a branch that is not taken, or in the slope at the very tip of a corner
-        found = evaluate(("all", *formulas), coordinates, parameters, _on_jets(coordinates[0].lift))
+        found = jets_of(formulas, np.ascontiguousarray(points.T), parameters, basis, NUMPY)
     for index, jet in enumerate(found):
         for component, part in enumerate(jet.parts):
             jets[component, index] = part
@@ -221,29 +233,29 @@ def formula_jets(
     return jets
 
 
-def _on_jets(lift: Callable[[Any], Jet]) -> Operations:
+def _on_jets(lift: Callable[[Any], Jet], plain: Operations) -> Operations:
     """The operations of a formula, for jets."""
 
     def either(condition: Any, met: Any, unmet: Any) -> Jet:
         return lift(met).like(
-            np.where(condition, a, b) for a, b in zip(lift(met).parts, lift(unmet).parts, strict=True)
+            plain["if"](condition, a, b) for a, b in zip(lift(met).parts, lift(unmet).parts, strict=True)
         )
 
     def on_values(name: str) -> Callable[..., Any]:
-        return lambda *operands: NUMPY[name](*(lift(operand).value for operand in operands))
+        return lambda *operands: plain[name](*(lift(operand).value for operand in operands))
 
     less = on_values("less")
     return {
-        **NUMPY,
+        **plain,
         **{name: lambda z, name=name: lift(z).apply(name) for name in _SLOPES},
-        **{name: lambda z, name=name: lift(z).like(map(NUMPY[name], lift(z).parts)) for name in ("real", "imag")},
+        **{name: lambda z, name=name: lift(z).like(map(plain[name], lift(z).parts)) for name in ("real", "imag")},
         "less": less,
         "less_equal": on_values("less_equal"),
         "if": either,
         "min": lambda *operands: functools.reduce(lambda a, b: either(less(a, b), a, b), operands),
         "max": lambda *operands: functools.reduce(lambda a, b: either(less(a, b), b, a), operands),
         "pow": lambda base, exponent: lift(base) ** exponent,
-        "atan2": lambda y, x: lift(0.0).like(np.imag(part) for part in (lift(x) + 1j * lift(y)).apply("log").parts),
+        "atan2": lambda y, x: lift(0.0).like(map(plain["imag"], (lift(x) + 1j * lift(y)).apply("log").parts)),
         "all": lambda *operands: tuple(map(lift, operands)),
     }
 

@@ -18,6 +18,7 @@ def contributions(
     """
     rates = {name: batch.rates(name, approximation.functions[name].network) for name in batch.bases}
     found, spreads = [], np.array([number_sizes.get(name, 0.0) for name in approximation.numbers])
+    varied = [index for index, name in enumerate(approximation.numbers) if name in number_sizes]
     for placed in batch.placed:
         typical, levels = np.zeros((2, placed.reads, placed.count))
         for reading in placed.readings:
@@ -31,7 +32,11 @@ def contributions(
         reads = levels + np.copysign(typical, levels)
         computed = np.array([placed.compute(reads, approximation.vector + shift)[1:] for shift in shifts])
         slopes = np.abs(np.nan_to_num(computed, nan=0.0, posinf=0.0, neginf=0.0)).max(axis=0)
-        parts = _by_function(placed, slopes[: placed.reads] * typical)
+        changes = slopes[: placed.reads] * typical
+        for reading, used, motion in placed.motions(varied, approximation.vector):
+            local = rates[reading.function][:, reading.columns].reshape(motion.shape[-1], -1, placed.count)
+            slopes[placed.reads :][used] += np.einsum("np,anp,inpa->ip", changes[reading.rows], local, np.abs(motion))
+        parts = _by_function(placed, changes)
         for name, slope in zip(approximation.numbers, slopes[placed.reads :], strict=True):
             if name in number_sizes and slope.any():
                 parts[name] = slope * number_sizes[name]

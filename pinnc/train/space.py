@@ -83,7 +83,8 @@ class Space:
         for span, columns in self.columns():
             batch.pullback(span, approximation.functions[span.function], values, factors).write(out[columns])
         out[self.size - len(self.unknowns) :] = 0.0
-        for slopes, name in zip(values.in_numbers, approximation.numbers, strict=True):
+        varied = [index for index, name in enumerate(approximation.numbers) if name in gradients]
+        for slopes, name in zip(values.in_some_numbers(varied), approximation.numbers, strict=True):
             if name in gradients:
                 moving, rows = np.flatnonzero(gradients[name]), np.flatnonzero(slopes)
                 out[np.ix_(moving, rows)] += np.outer(gradients[name][moving], slopes[rows] * factors[rows])

@@ -1,7 +1,7 @@
 """The loss and its gradient as one compiled function, for optimizers that take many cheap steps."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, TypeAlias
 
@@ -12,11 +12,14 @@ import numpy as np
 from pinnc.geometry import Points
 from pinnc.networks.approximation import Approximation
 from pinnc.networks.architectures import Layout
-from pinnc.networks.batch import bases_for, chunks, input_jets, sites
+from pinnc.networks.batch import bases_for, input_jets
+from pinnc.networks.chunking import chunks
+from pinnc.networks.features import traced_jets
 from pinnc.networks.hardware import hardware
 from pinnc.networks.jets import Basis
 from pinnc.networks.kernels import forward
-from pinnc.spec import Number, Term
+from pinnc.networks.places import movers, site_at, sites
+from pinnc.spec import Network, Number, Term
 from pinnc.train.rows import Rows
 
 COMPONENTS = 8  # of the jets in a chunk of the usual size; one with fewer holds more points
@@ -28,7 +31,7 @@ class Chunks(NamedTuple):
     """A term's points in chunks, along the first axis of each array. Padding has factor 0."""
 
     places: Any
-    inputs: list[Any]
+    inputs: list[Any]  # None for a place that moves with the unknowns or the totals
     factors: Any
     targets: Any
     emphasis: Any
@@ -48,8 +51,9 @@ class Loss:
     terms: tuple[Term, ...]
     integrands: tuple[tuple[int, Term], ...]  # with the place of the total among the numbers
     unknowns: tuple[tuple[int, Number], ...]
-    layouts: tuple[tuple[str, Layout], ...]
+    networks: tuple[tuple[str, Network], ...]
     axes: int
+    parameters: tuple[tuple[str, float], ...]  # for features at places that move; else none, so stages share the code
 
     def value_and_gradient(self, variables: Variables, arguments: Arguments) -> tuple[jax.Array, Variables, list[Any]]:
         """Also each term's residuals. Each chunk is differentiated at once, while its jets are still in cache."""
@@ -93,10 +97,15 @@ class Loss:
         return numbers
 
     def _values(self, term: Term, variables: Variables, numbers: Any, part: Chunks, arguments: Arguments) -> jax.Array:
-        jets, layouts, bases = {}, dict(self.layouts), bases_for([term])
+        jets, networks, bases = {}, dict(self.networks), bases_for([term])
         for (name, site), inputs in zip(_probes(term), part.inputs, strict=True):
             offset, scale = arguments.units[name]
-            jet = forward(layouts[name], bases[name], variables[name], inputs.reshape(*inputs.shape[:2], -1))
+            if inputs is None:
+                columns = jnp.moveaxis(site_at(site, self.axes, part.places, numbers), -2, 0)
+                inputs = traced_jets(networks[name], self.parameters, bases[name], columns.astype(numbers.dtype))
+            jet = forward(
+                Layout.of(networks[name]), bases[name], variables[name], inputs.reshape(*inputs.shape[:2], -1)
+            )
             jets[name, site] = (scale * jet).at[0].add(offset).reshape(len(jet), *inputs.shape[2:])
         reads = tuple(_selected(bases[r.function], r.derivative, jets[r.function, r.site]) for r in term.reads)
 
@@ -115,13 +124,22 @@ def _probes(term: Term) -> list[tuple[str, Any]]:
 
 
 def _chunked(
-    term: Term, points: Points, approximation: Approximation, columns: Sequence[np.ndarray], turns: int = 1
+    term: Term,
+    points: Points,
+    approximation: Approximation,
+    varied: Collection[int],
+    columns: Sequence[np.ndarray],
+    turns: int = 1,
 ) -> Chunks:
     count = len(points.at)
-    inputs, bases = [], bases_for([term])
+    inputs: list[np.ndarray | None] = []
+    bases = bases_for([term])
     longest = COMPONENTS * hardware().chunk // max([4, *(len(basis.components) for basis in bases.values())])
     size = count // turns if turns > 1 else 8 * math.ceil(count / math.ceil(count / longest) / 8)  # little padding
     for name, site in _probes(term):
+        if not movers(site, points, len(approximation.numbers)).isdisjoint(varied):
+            inputs.append(None)
+            continue
         where = sites(site, points, approximation.vector)
         network = approximation.functions[name].network
         jets = input_jets(network, where.reshape(-1, where.shape[-1]), approximation.numbers, bases[name])
@@ -134,13 +152,8 @@ def _chunked(
 def compiled_form(rows: Rows, approximation: Approximation) -> tuple[Loss, Variables, Arguments]:
     task, names = rows.task, list(approximation.numbers)
     sizes: Mapping[Number, float] = task.space([]).unknowns
-    loss = Loss(
-        tuple(block.term for block in rows.blocks),
-        tuple((names.index(total.integral.total), total.integral.integrand) for total in task.totals),
-        tuple((names.index(unknown.name), unknown) for unknown in sizes),
-        tuple((name, fitted.layout) for name, fitted in approximation.functions.items()),
-        task.domain.axes,
-    )
+    parameters = {n.name: approximation.numbers[n.name] for n in task.system.numbers if n.role == "param"}
+    varied = [index for index, name in enumerate(names) if name not in parameters]
     variables: dict[str, Any] = {name: fitted.weights for name, fitted in approximation.functions.items()}
     variables |= {unknown.name: approximation.numbers[unknown.name] / size for unknown, size in sizes.items()}
     residuals = [
@@ -148,6 +161,7 @@ def compiled_form(rows: Rows, approximation: Approximation) -> tuple[Loss, Varia
             block.term,
             block.points,
             approximation,
+            varied,
             [factors / np.sqrt(block.emphasis), targets, block.emphasis],
             block.turns,
         )
@@ -155,7 +169,18 @@ def compiled_form(rows: Rows, approximation: Approximation) -> tuple[Loss, Varia
             rows.blocks, rows.by_block(rows.factors), rows.by_block(rows.targets), strict=True
         )
     ]
-    integrands = [_chunked(t.integral.integrand, t.points, approximation, [t.points.weight] * 3) for t in task.totals]
+    integrands = [
+        _chunked(t.integral.integrand, t.points, approximation, varied, [t.points.weight] * 3) for t in task.totals
+    ]
+    moving = any(inputs is None for part in (*residuals, *integrands) for inputs in part.inputs)
+    loss = Loss(
+        tuple(block.term for block in rows.blocks),
+        tuple((names.index(total.integral.total), total.integral.integrand) for total in task.totals),
+        tuple((names.index(unknown.name), unknown) for unknown in sizes),
+        tuple((name, fitted.network) for name, fitted in approximation.functions.items()),
+        task.domain.axes,
+        tuple(parameters.items()) if moving else (),
+    )
     units: dict[str, Any] = {name: (fitted.offset, fitted.scale) for name, fitted in approximation.functions.items()}
     units |= {unknown.name: size for unknown, size in sizes.items()}
     arguments = Arguments(residuals, integrands, approximation.vector, units)
