@@ -56,7 +56,7 @@ class Picture(Figure):
         box = {"facecolor": "#b2182b", "edgecolor": "none", "pad": 4}
         lines = "\n".join(filter(None, [text, self.get_suptitle()]))
         self.suptitle(lines, fontsize=12, fontweight="bold", color="white", bbox=box)
-        self.set_figheight(self.get_figheight() + 0.3)
+        self.set_size_inches(max(self.get_figwidth(), PANEL[0]), self.get_figheight() + 0.3)
 
     def rendered(self, still: str = "png") -> bytes:
         """The content of a file with the suffix `suffix(still)`."""
