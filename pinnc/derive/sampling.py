@@ -23,6 +23,7 @@ PROBES = 60  # nodes at which a coefficient is looked at
 NODES_PER_AXIS = 14  # for an integral, at the first level
 MOST_NODES = 20_000
 WAVES = 3
+STEP_SIZE = 1e-30  # of a complex step
 
 
 def _arctan2(y: Any, x: Any) -> Any:
@@ -47,6 +48,7 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
     **{name: NUMPY[name.lower()] for name in ("Add", "Mul", "And", "Or", "Not", "erf")},
     "Pow": np.power,
     "ITE": np.where,
+    "Tuple": lambda *parts: parts,
     "erfc": lambda z: 1 - NUMPY["erf"](z),
     "sech": lambda z: 1 / np.cosh(z),
     "cot": lambda z: 1 / np.tan(z),
@@ -99,6 +101,12 @@ class Sampler:
     def on(self, expression: Expr, points: Points) -> np.ndarray:
         with np.errstate(all="ignore"):
             return np.broadcast_to(self._value(expression, self._bound(points)), points.weight.shape)
+
+    def stacked(self, expressions: sympy.Tuple, points: Points, given: Values) -> np.ndarray:
+        """Of shape (expressions, cases, points). Each `given` value may have a first axis of cases."""
+        with np.errstate(all="ignore"):
+            values = self._value(expressions, {**self._bound(points), **given})
+        return np.stack(np.broadcast_arrays(points.weight[None], *values))[1:]
 
     def number(self, expression: Expr) -> complex:
         with np.errstate(all="ignore"):

@@ -2,93 +2,63 @@
 
 The Lagrangian's derivative in a random direction is taken by a complex step, with no integration by parts. It must
 equal the sum of the derived residuals, each times the trace that it was collected from, plus multiples of the
-linearized conditions. So wherever the derived system holds, the Lagrangian is stationary.
+linearized conditions. So wherever the derived system holds, the Lagrangian is stationary. Interface conditions are
+tested in `weak`. Comparing a part of the system with a second run of the code that derived it would test nothing.
 """
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 import sympy
 from sympy import Expr
 
 from pinnc.derive.calculus import holds, variation, vary
-from pinnc.derive.controls import Projection
+from pinnc.derive.checks import TOLERANCE, Check, Verification
+from pinnc.derive.controls import Projection, bounds
+from pinnc.derive.distributions import regular
 from pinnc.derive.interfaces import dirac_parts, exposed, with_interfaces
 from pinnc.derive.lagrangian import confined, primals, substituted, symbol
-from pinnc.derive.objectives import violations
 from pinnc.derive.optimality import Optimality, optimality
 from pinnc.derive.rows import Share
-from pinnc.derive.sampling import Sampler, nodes
-from pinnc.derive.sites import integrate, restricted, sifted
+from pinnc.derive.sampling import STEP_SIZE, Sampler, nodes
+from pinnc.derive.sites import both, exact, integrate, restricted, sifted
 from pinnc.derive.surfaces import breaks
-from pinnc.diagnostics import printable
+from pinnc.derive.weak import weak_checks
 from pinnc.geometry import Focus, Region, Whole
 from pinnc.geometry.cubes import MOST_GAUSS_AXES
-from pinnc.model.nodes import NUDGE, Over, sign, substitute, unfold_fluxes, walk
+from pinnc.model.nodes import NUDGE, Abs, Maximum, Over, sign, substitute, unfold_fluxes, walk
 from pinnc.model.problem import Equation, Problem
 
-TOLERANCE = 1e-9
+ZERO = sympy.S.Zero
 STEP = sympy.Symbol("complex step", real=True)
-STEP_SIZE = 1e-30
 ADJOINT_SIZES = (1.0, 1e4, 1e-4)  # so that a term with a tiny coefficient is the largest in some trial
 COARSEST_TOLERANCE = 3e-3  # a discrepancy above this is never put down to the quadrature
-
-
-@dataclass(frozen=True)
-class Check:
-    subject: str
-    discrepancy: float  # relative
-    tolerance: float = TOLERANCE
-
-    @property
-    def passed(self) -> bool:
-        return self.discrepancy <= self.tolerance
-
-
-@dataclass(frozen=True)
-class Verification:
-    checks: tuple[Check, ...]
-
-    @property
-    def passed(self) -> bool:
-        return all(check.passed for check in self.checks)
-
-    def __str__(self) -> str:
-        lines = [
-            f"{'ok' if check.passed else 'FAILED':6}  {check.discrepancy:7.1e}  {printable(check.subject)}"
-            for check in self.checks
-        ]
-        failed = sum(not check.passed for check in self.checks)
-        verdict = f"{failed} of {len(lines)} checks failed" if failed else f"all {len(lines)} checks passed"
-        return "\n".join([*lines, f"{verdict}; each number is a relative discrepancy"])
+BUMP_WIDTH = sympy.Rational(1, 64)  # of a variation at a corner, as a share of the domain's size
 
 
 def verify(problem: Problem, derived: Problem) -> Verification:
     """Tests `derived`, which may come from either formulation, against the problem as it was stated."""
     stated = confined(exposed(problem))
     definitions = {control.applied: value for control, value in derived.eliminated}
-    forward = with_interfaces(stated)
-    if derived.objectives:
-        return Verification(tuple(_objectives(forward, derived)))
-    kept = substituted(forward, definitions).equations
-    if problem.minimize is None:
-        return Verification(tuple(_kept(derived, kept)))
-    found = optimality(exposed(problem))
-    claims = _Claims(forward, derived, found, definitions)
-    added = [
-        equation
-        for equation in with_interfaces(found.system).equations
-        if equation.label.startswith(("level ", "jump ", "corner "))
+    equations = [
+        replace(e, lhs=sifted(stated, e.lhs, e.span), rhs=sifted(stated, e.rhs, e.span))
+        for e in substituted(stated, definitions).equations
     ]
-    return Verification(
-        (
-            *_kept(derived, (*(equation for equation in kept if not equation.label.startswith("jump ")), *added)),
-            *claims.places({equation.label for equation in (*kept, *added)}),
-            *map(claims.stationary, primals(stated)),
-            *map(claims.optimal, found.projections),
-        )
-    )
+    penalties = [Equation(p.label, p.integrand, ZERO, p.region, p.span) for p in derived.objectives if p.penalty]
+    claimed = [*derived.equations, *penalties]
+    checks = [*(_penalized(stated, derived, equations, penalties) if penalties else _kept(derived, equations))]
+    if stated.minimize and (derived.objectives or stated.observations):
+        checks.append(_cost(stated, derived))
+    elif stated.minimize:
+        found = optimality(exposed(problem))
+        checks += _Claims(with_interfaces(stated), derived, found, definitions).checks()
+        # These hold their Dirac terms still, as the derivative of the Lagrangian has just confirmed them.
+        equations += [equation for equation in found.system.equations if equation.origin]
+    checks += weak_checks(derived, equations, [e for e in claimed if e.label.startswith("jump ")])
+    known = {equation.label for equation in equations} | {label for label, _, _ in _excesses(stated)}
+    extra = (e.label for e in claimed if e.label not in known and not e.label.startswith("jump "))
+    return Verification((*checks, *(Check(f"`{label}` follows from the problem", np.inf) for label in extra)))
 
 
 def _relative(first: np.ndarray, second: np.ndarray, size: np.ndarray) -> float:
@@ -109,31 +79,48 @@ def _difference(problem: Problem, first: Expr, second: Expr, region: Region | No
     return _relative(*np.moveaxis(np.array(trials), 1, 0))
 
 
-def _kept(derived: Problem, expected: tuple[Equation, ...]) -> Iterator[Check]:
+def _kept(derived: Problem, expected: Sequence[Equation]) -> Iterator[Check]:
+    """Each stated equation still holds between the interfaces. One that is there unchanged needs no check."""
     present = {equation.label: equation for equation in derived.equations}
     for equation in expected:
         other, discrepancy = present.get(equation.label), np.inf
         if other and other.region == equation.region:
+            if other.residual == equation.residual == regular(equation.residual):
+                continue
             residuals = (other.residual, -other.residual)
-            discrepancy = min(_difference(derived, equation.residual, residual, other.region) for residual in residuals)
+            discrepancy = min(_difference(derived, regular(equation.residual), r, other.region) for r in residuals)
         yield Check(f"`{equation.label}` holds as it should", discrepancy)
 
 
-def _objectives(forward: Problem, derived: Problem) -> Iterator[Check]:
-    """The parts add up to the cost, and each equation is kept, or else is a constant multiple of one penalty."""
-    assert forward.minimize
+def _cost(stated: Problem, derived: Problem) -> Check:
+    assert stated.minimize
     squares = ((part.integrand**2 if part.squared else part.integrand, part) for part in derived.objectives)
     total = sympy.Add(*(derived.over(f, part.region) if part.region else f for f, part in squares if not part.penalty))
-    cost = sifted(forward, forward.minimize.expression, forward.minimize.span)
-    yield _refined("the objectives add up to the cost", derived, [cost], [total], {})
-    penalties = {part.label: part for part in derived.objectives if part.penalty}
-    if not penalties:
-        yield from _kept(derived, forward.equations)
-    for expected, _ in violations(forward) if penalties else ():
-        part, discrepancy = penalties.get(expected.label), np.inf
-        if part and part.region == expected.region:
-            discrepancy = _proportional(derived, expected.integrand, part.integrand, part.region)
-        yield Check(f"`{expected.label}` is penalized", discrepancy)
+    cost = regular(sifted(stated, stated.minimize.expression, stated.minimize.span))
+    return _refined("the objectives add up to the cost", derived, [cost], [total], {})
+
+
+def _excesses(stated: Problem) -> Iterator[tuple[str, Expr, Region | None]]:
+    """What the bounds require to be at most zero."""
+    for number, bound in enumerate(stated.bounds, 1):
+        yield f"bound {number}", regular(sifted(stated, bound.expression, bound.span)), None
+    for f in stated.functions:
+        sides = (("lower", f.lower, f.lower - f.applied), ("upper", f.upper, f.applied - f.upper))
+        yield from ((f"{side} {f.name}", excess, f.region) for side, bound, excess in sides if not bound.is_infinite)
+
+
+def _penalized(
+    stated: Problem, derived: Problem, equations: Sequence[Equation], penalties: Sequence[Equation]
+) -> Iterator[Check]:
+    """Each residual, and each excess over a bound, is a constant multiple of one penalty."""
+    expected = [(equation.label, regular(equation.residual), equation.region) for equation in equations]
+    expected += [(label, Maximum(excess, 0), region) for label, excess, region in _excesses(stated)]
+    present = {penalty.label: penalty for penalty in penalties}
+    for label, violation, region in expected:
+        penalty, discrepancy = present.get(label), np.inf
+        if penalty and penalty.region == region:
+            discrepancy = _proportional(derived, violation, penalty.residual, region)
+        yield Check(f"`{label}` is penalized", discrepancy)
 
 
 def _proportional(problem: Problem, first: Expr, second: Expr, region: Region | None) -> float:
@@ -179,23 +166,69 @@ class _Claims:
             unfold_fluxes(sifted(forward, term.expression, term.span)) for term in found.lagrangian.terms
         ]
         jumps = (equation for equation in forward.equations if equation.residual.has(NUDGE))
-        unloaded = replace(
-            forward, equations=tuple(e if e.rhs.has(NUDGE) else replace(e, rhs=sympy.S.Zero) for e in jumps)
-        )
+        unloaded = replace(forward, equations=tuple(e if e.rhs.has(NUDGE) else replace(e, rhs=ZERO) for e in jumps))
         for label, dual in found.lagrangian.multipliers.items():
             self.lagrangian += dirac_parts(unloaded, label, -symbol(dual))
 
-    def places(self, stated: set[str]) -> Iterator[Check]:
+    def checks(self) -> Iterator[Check]:
+        yield from self.places()
+        yield from map(self.stationary, primals(self.forward))
+        yield from map(self.optimal, self.found.projections)
+        yield from (self.corner(e.label) for e in self.found.system.equations if e.label.startswith("corner "))
+        yield from self.levels()
+
+    def places(self) -> Iterator[Check]:
         """Each derived equation holds on all the cells that it was collected on, and nowhere else."""
         for label, equation in self.equations.items():
             own = self.found.rows.get(label)
             if own and equation.region and not restricted(equation.region):
                 contains = self.derived.domain.contains
                 inside = all(contains(equation.region, cell.nodes.at).all() for cell in own.cells)
-                only = contains(own.region, nodes(self.derived, equation.region).at).all()
+                at = nodes(self.derived, equation.region).at
+                only = np.any([contains(both(*cell.site.fixed), at) for cell in own.cells], axis=0).all()
                 yield Check(f"`{label}` holds in the right place", float(not (inside and only)))
-            elif not own and label not in stated and all(label != other.label for other in self.found.projections):
-                yield Check(f"`{label}` follows from the problem", np.inf)
+
+    def levels(self) -> Iterator[Check]:
+        """An adjoint has a `level` exactly if no other equation notices a constant added to it. Any level serves."""
+
+        def notices(equation: Equation, adjoint: Expr) -> bool:
+            raised = substitute(equation.residual, {adjoint: adjoint + 1})
+            return _difference(self.derived, equation.residual, raised, equation.region) > TOLERANCE
+
+        for adjoint in (function for function in self.derived.functions if function.role == "adjoint"):
+            level = self.equations.get(f"level {adjoint.name}")
+            free = not any(notices(other, adjoint.applied) for other in self.derived.equations if other is not level)
+            if level or free:
+                fixed = level is not None and free and notices(level, adjoint.applied)
+                yield Check(f"the level of `{adjoint.name}` is fixed once", float(not fixed))
+
+    def corner(self, label: str) -> Check:
+        """Along a bump at a corner, the divergences on the walls add up to the force there, by quadrature."""
+        subject, equation = f"`{label}` balances the walls that meet there", self.equations.get(label)
+        if not (equation and equation.region) or self.derived.domain.is_empty(equation.region):
+            return Check(subject, np.inf)
+        domain, at = self.derived.domain, nodes(self.derived, equation.region).at
+        centre, lengths = at[len(at) // 2], domain.upper - domain.lower
+        offsets = [(x - exact(centre[i])) / exact(lengths[i]) / BUMP_WIDTH for i, x in enumerate(self.derived.space)]
+        bump = sympy.Mul(*(sympy.Piecewise(((1 - d**2) ** 4, Abs(d) < 1), (0, True)) for d in offsets))
+        # A function that is zero on one of the walls is so at the corner.
+        across = sympy.Add(*(d for d, column in zip(offsets, at.T, strict=False) if np.ptp(column) == 0))
+        zeros = {
+            e.residual: across * e.residual
+            for e in self.derived.equations
+            if e.residual in self.found.lagrangian.duals | primals(self.forward)
+            and e is not equation
+            and e.region
+            and domain.contains(e.region, centre[None]).all()
+        }
+        gradients = {own.row.lhs * variation(own.row.target) for own in self.found.rows.values() if own.row.gradient}
+        flows = [share for share in self.found.shares if share.source is None and share.weight not in gradients]
+        force, checks = self.derived.over(substitute(equation.residual, zeros) * bump, equation.region), []
+        for target in primals(self.forward):
+            terms = (substitute(term, self.definitions) for share in flows for term in self._share(share, target))
+            if walls := [substitute(term, {**zeros, variation(target): bump}) for term in terms]:
+                checks += [_refined(subject, self.derived, walls, [way * force], {}) for way in (1, -1)]
+        return min(checks, key=lambda check: check.discrepancy, default=Check(subject, np.inf))
 
     def stationary(self, target: Expr) -> Check:
         moved = {target: target + STEP * variation(target)}
@@ -234,9 +267,11 @@ class _Claims:
         declared = primals(self.forward).get(condition.value)
         region = getattr(declared, "region", Whole())
         points = nodes(self.derived, region if restricted(region) or not own else own.region)
-        gradient = unfold_fluxes(own.row.lhs) if own else condition.slope
+        priced = dict(zip(map(symbol, self.found.lagrangian.prices), self.forward.bounds, strict=True))
+        gradient = unfold_fluxes(own.row.lhs) if own else -priced[condition.value].expression
+        limits = bounds(declared) if declared else (ZERO, sympy.oo)
         slope = gradient - condition.weight * sign(condition.value - condition.kink)
-        residual = equation.residual / (condition.step if condition.plain else 1) if equation else sympy.S.Zero
+        residual = equation.residual / (condition.step if condition.plain else 1) if equation else ZERO
         stated_parts = (
             condition.value,
             slope / condition.step,
@@ -244,7 +279,7 @@ class _Claims:
             condition.kink,
             residual,
         )
-        parts = [substitute(part, self.definitions) for part in (*stated_parts, condition.lower, condition.upper)]
+        parts = [substitute(part, self.definitions) for part in (*stated_parts, *limits)]
         trials = []
         for seed in range(40):
             sampler = Sampler(self.derived, seed, spread=seed / 6)
