@@ -31,7 +31,7 @@ def curvature(
     total = [second(term.expression) for term in lagrangian.terms]
     forward = with_interfaces(problem)
     for label, dual in lagrangian.multipliers.items():
-        total += map(second, dirac_parts(forward, label, -symbol(dual)))
+        total += map(second, dirac_parts(forward, label, -problem.girth * symbol(dual)))
     conditions = {equation.label: second(equation.residual) for equation, _ in lagrangian.conditions}
     for share in shares:
         if isinstance(share.source, str) and (bent := conditions[share.source]) != 0:

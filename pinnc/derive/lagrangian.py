@@ -145,7 +145,8 @@ def lagrangian(problem: Problem) -> Lagrangian:
     multipliers, terms = {}, [problem.minimize]
     for equation, site in (*interior, *distant):
         multipliers[equation.label] = dual = _multiplier(problem, names[equation.label], equation, site)
-        paired = integrate(problem, symbol(dual) * equation.residual, site, site.axes, equation.span)
+        integrand = problem.girth_on(site.axes) * symbol(dual) * equation.residual
+        paired = integrate(problem, integrand, site, site.axes, equation.span)
         terms.append(Stated(-paired, equation.span))
 
     prices = []

@@ -48,20 +48,20 @@ def penalized(stated: Problem, pde: float, boundary: float) -> Problem:
 
 def violations(problem: Problem) -> Iterator[tuple[Objective, bool]]:
     """By how much each equation and each bound is missed, and whether it is an equation in the interior."""
+
+    def penalty(label: str, miss: Expr, region: Region | None, span: Span) -> Objective:
+        root = sympy.S.One if region is None else sympy.sqrt(problem.girth)
+        return Objective(label, root * miss, region, span, squared=True, penalty=True)
+
     for equation in problem.equations:
-        part = Objective(equation.label, equation.residual, equation.region, equation.span, squared=True, penalty=True)
-        yield part, equation.region == Whole()
+        yield penalty(equation.label, equation.residual, equation.region, equation.span), equation.region == Whole()
     for number, bound in enumerate(problem.bounds, 1):
-        yield _excess(f"bound {number}", bound.expression, None, bound.span), False
+        yield penalty(f"bound {number}", Maximum(bound.expression, 0), None, bound.span), False
     for f in problem.functions:
         if f.lower != -sympy.oo:
-            yield _excess(f"lower {f.name}", f.lower - f.applied, f.region, f.span), False
+            yield penalty(f"lower {f.name}", Maximum(f.lower - f.applied, 0), f.region, f.span), False
         if f.upper != sympy.oo:
-            yield _excess(f"upper {f.name}", f.applied - f.upper, f.region, f.span), False
-
-
-def _excess(label: str, excess: Expr, region: Region | None, span: Span) -> Objective:
-    return Objective(label, Maximum(excess, 0), region, span, squared=True, penalty=True)
+            yield penalty(f"upper {f.name}", Maximum(f.applied - f.upper, 0), f.region, f.span), False
 
 
 def _with_cost(stated: Problem) -> Problem:

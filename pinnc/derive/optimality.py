@@ -124,7 +124,7 @@ def _levels(system: Problem) -> list[Equation]:
     for adjoint in (function for function in system.functions if function.role == "adjoint" and function.name in free):
         axes = free_axes(system, adjoint.applied)
         space = frozenset(axis for axis in axes if axis < system.domain.space)
-        mean = integrate(system, adjoint.applied, Site(axes), space, adjoint.span)
+        mean = integrate(system, system.girth_on(space) * adjoint.applied, Site(axes), space, adjoint.span)
         region = Whole() if axes - space else None
         origin = f"nothing else fixes the level of {adjoint.name}"
         levels.append(Equation(f"level {adjoint.name}", mean, sympy.S.Zero, region, adjoint.span, origin))

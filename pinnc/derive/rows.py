@@ -120,13 +120,13 @@ class Rows:
             self._account(trace, cell.form({key: terms.pop(key)}))
         # A pivot such as normal[1] may pass through zero, where the equation still holds by continuity.
         poles = [base for base in denominators(combined(terms)) if any(map(is_normal, base.free_symbols))]
-        scale = ONE if gradient else sympy.Mul(*poles)
+        scale = (ONE if gradient else sympy.Mul(*poles)) / cell.problem.girth_on(cell.place.axes)
         # Terms that vanish only with a component of the normal stay, so that `dn(p)` remains whole.
         terms = {key: short for key, factor in terms.items() if (short := cell.shortest(shortest(factor * scale))) != 0}
         if not cell.pruned(terms):
             return
         if gradient:
-            self.shares.append(Share(cell, combined(terms) * self._test(trace)))
+            self.shares.append(Share(cell, combined(terms) / scale * self._test(trace)))
             self.rows.append(Row(trace.target, combined(terms), ZERO, gradient=True))
             return
         rest, usual = terms.pop(ONE, ZERO), -1 if holds(coefficient, self.adjoints) else 1

@@ -170,6 +170,9 @@ def settled(problem: Problem, site: Site, span: Span) -> Settled:
                 span,
                 "use a mean over a small patch, as in `int(y where inside(disk(...)))`",
             )
+        if problem.domain.on_pole(part):
+            hint = f"use a mean over a thin core, as in `int(y where {problem.coordinates[part.axis]} < 0.1)`"
+            raise error("the adjoint of a value on the axis is unbounded there", span, hint)
         if part.value in extent(problem, part.axis) and part.axis not in problem.domain.periodic:
             ends.append((part.axis, part.value))
         elif problem.domain.overlap(part, Boundary()):

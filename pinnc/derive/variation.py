@@ -148,10 +148,11 @@ class Variation:
 
     def edges(self, site: Site, axis: int) -> list[tuple[Site, Expr]]:
         """Where integration by parts along an axis leaves terms, with that component of the outward normal."""
-        space = self.problem.domain.space
-        if axis in self.problem.domain.periodic:
+        domain = self.problem.domain
+        if axis in domain.periodic:
             return []
-        if axis < space and site.axes >= set(range(space)):
+        if axis < domain.space and site.axes >= set(range(domain.space)):
             return [(Site(site.axes, (*site.fixed, Boundary())), normal(axis))]
         ends = zip(extent(self.problem, axis), (-sympy.S.One, sympy.S.One), strict=True)
-        return [(Site(site.axes, (*site.fixed, Slice(axis, end))), outward) for end, outward in ends]
+        faces = ((Slice(axis, end), outward) for end, outward in ends)
+        return [(Site(site.axes, (*site.fixed, face)), outward) for face, outward in faces if not domain.on_pole(face)]

@@ -1,6 +1,6 @@
 """Shapes and regions: membership, normals, measure, samples and quadrature."""
 
-from pinnc.geometry.domain import Domain
+from pinnc.geometry.domain import Domain, Symmetry
 from pinnc.geometry.faces import Corner, Face
 from pinnc.geometry.faults import shape_fault
 from pinnc.geometry.points import Points
@@ -26,6 +26,7 @@ __all__ = [
     "Region",
     "Shape",
     "Slice",
+    "Symmetry",
     "Union",
     "Where",
     "Whole",

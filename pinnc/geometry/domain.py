@@ -12,7 +12,7 @@ from pinnc.geometry.faces import Corner, Face
 from pinnc.geometry.integration import Integrand
 from pinnc.geometry.partition import partition
 from pinnc.geometry.points import Points
-from pinnc.geometry.regions import Focus, Region, Whole
+from pinnc.geometry.regions import Focus, Region, Slice, Whole
 from pinnc.geometry.shapes import Ball, Box, Polygon, Shape, hull, reordered
 from pinnc.geometry.surfaces import Frame
 
@@ -20,16 +20,26 @@ SLACK = 1e-9
 
 
 @dataclass(frozen=True)
+class Symmetry:
+    """The shape is a section of a round body. It has 1 direction of `hoops` about a line, and 2 about a point."""
+
+    radial: int  # the axis that is the distance from that line or point
+    hoops: int
+
+
+@dataclass(frozen=True)
 class Domain:
     """Axes count space, then time, then the ranged parameters.
 
-    A region whose parts differ in dimension is measured and sampled on those of the highest.
+    A region whose parts differ in dimension is measured and sampled on those of the highest. Measures are those
+    of the shape itself, whatever its `symmetry`.
     """
 
     shape: Shape | None
     time: tuple[float, float] | None = None
     ranges: tuple[tuple[float, float], ...] = ()
     periodic: tuple[int, ...] = ()
+    symmetry: Symmetry | None = None
 
     @property
     def space(self) -> int:
@@ -51,6 +61,20 @@ class Domain:
     def frame(self) -> Frame:
         """A box around the domain, whose size sets every tolerance. It may be larger than `lower` to `upper`."""
         return _frame(self)
+
+    @property
+    def pole(self) -> Slice | None:
+        """The line or point of the symmetry, if the domain reaches it. It lies inside the body, and is no boundary."""
+        if self.symmetry is None or self.lower[self.symmetry.radial] > SLACK * self.upper[self.symmetry.radial]:
+            return None
+        return Slice(self.symmetry.radial, 0.0)
+
+    def on_pole(self, region: Region) -> bool:
+        """Whether a part of the region, of its own dimension, lies in the `pole`."""
+        if self.pole is None:
+            return False
+        parts = partition(self, region)
+        return bool(parts.holds(self.pole, parts.witnesses).any())
 
     @property
     def _intervals(self) -> tuple[tuple[float, float], ...]:

@@ -43,8 +43,8 @@ def contains(domain: Domain, region: Region, at: np.ndarray, reach: np.ndarray) 
         some, every = _surroundings(domain.shape, frame, at, reach)
         closed, interior = closed & some, closed & every
 
-    def on_outline(shape: Shape, periodic: Sequence[int] = ()) -> np.ndarray:
-        some, every = _surroundings(shape, frame, at, reach, periodic)
+    def on_outline(shape: Shape, joined: Domain | None = None) -> np.ndarray:
+        some, every = _surroundings(shape, frame, at, reach, joined)
         return some & ~every
 
     def member(region: Region) -> np.ndarray:
@@ -53,8 +53,8 @@ def contains(domain: Domain, region: Region, at: np.ndarray, reach: np.ndarray) 
                 return closed
             case Boundary(shape):
                 wall = closed & ~interior
-                if domain.periodic and domain.shape is not None:
-                    wall &= on_outline(domain.shape, domain.periodic)
+                if (domain.periodic or domain.pole) and domain.shape is not None:
+                    wall &= on_outline(domain.shape, domain)
                 return wall if shape is None else wall & on_outline(shape)
             case Interface(shape):
                 return interior & on_outline(shape)
@@ -104,14 +104,19 @@ def normals(domain: Domain, region: Region, at: np.ndarray, reach: np.ndarray) -
 
 
 def _surroundings(
-    shape: Shape, frame: Frame, at: np.ndarray, reach: np.ndarray, periodic: Sequence[int] = ()
+    shape: Shape, frame: Frame, at: np.ndarray, reach: np.ndarray, joined: Domain | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Whether the shape fills some of each point's surroundings, and whether it fills them all."""
+    """Whether the shape fills some of each point's surroundings, and whether it fills them all.
+
+    The shape goes on beyond the periodic faces and the pole of a `joined` domain.
+    """
     space = len(hull(shape)[0])
     some = inside(shape, at[:, :space])
     every = some.copy()
     for probes in _probe(outline(shape, frame), frame, at, reach):
-        for axis in periodic:
+        if joined and (pole := joined.pole):
+            probes.at[..., pole.axis] = abs(probes.at[..., pole.axis])
+        for axis in joined.periodic if joined else ():
             probes.at[..., axis] = frame.lower[axis] + (probes.at[..., axis] - frame.lower[axis]) % frame.size[axis]
         filled = inside(shape, probes.at[..., :space])
         some[probes.rows] = (filled & probes.valid).any(axis=1)
@@ -136,6 +141,8 @@ def _outward(
         merit = abs(sides)
         for axis in (axis for axis in domain.periodic if axis < domain.space):
             merit -= (abs(choices[..., axis]) == 1) / 2
+        if pole := domain.pole:
+            merit -= (choices[..., pole.axis] == -1) * (at[probes.rows, pole.axis, None] <= reach[pole.axis]) / 2
         if preferred is not None:
             merit += abs(np.einsum("psa,pa->ps", choices, preferred[probes.rows])) / 4
         normal[probes.rows] = choices[np.arange(len(choices)), merit.argmax(axis=1)]

@@ -17,7 +17,7 @@ class Whole:
 
 @dataclass(frozen=True)
 class Boundary:
-    """The boundary in space at all times, without periodic faces; or the part of it on one shape's boundary."""
+    """The boundary in space at all times, without periodic faces and the pole; or its part on a shape's boundary."""
 
     shape: Shape | None = None
     text: str = field(default="", compare=False)

@@ -12,6 +12,7 @@ from pinnc.model.constants import Constants
 from pinnc.model.faults import Fault
 from pinnc.model.limits import MAX_NODES, MAX_ORDER, too_large
 from pinnc.model.nodes import Delta, Flux, Over, at, differentiate, is_normal, normal, switches, walk
+from pinnc.model.pole import limit_on_pole
 from pinnc.model.scope import Scope
 from pinnc.model.tensors import Tensor, build, described, each, tensor
 
@@ -75,12 +76,28 @@ def derivative(scope: Scope, value: Tensor, along: Sequence[sympy.Symbol]) -> Te
     return each(lambda entry: functools.reduce(functools.partial(partial, scope), along, entry), value)
 
 
+def as_vector(scope: Scope, value: Tensor) -> Tensor:
+    """Where the radius is all of space, a scalar that is known may stand for a radial vector."""
+    radial = scope.frame.basis and len(scope.frame.space) == 1
+    return value.reshape(1) if radial and not value.ndim and not holds_function(scope, value.item()) else value
+
+
+def note_odd(scope: Scope, value: Tensor, around: bool = False) -> None:
+    """Notes the function that is a vector's radial component, or a scalar that points `around` the axis."""
+    if (basis := scope.frame.basis) and value.shape == (() if around else (len(basis.space),)):
+        scope.odd.add(value.item() if around else value[basis.radial])
+
+
 def _grad(scope: Scope, value: Tensor) -> Tensor:
+    if basis := scope.frame.basis:
+        return basis.grad(value, functools.partial(partial, scope))
     space = scope.frame.space
     return build((*value.shape, len(space)), lambda *i: partial(scope, value[i[:-1]], space[i[-1]]))
 
 
 def _div(scope: Scope, value: Tensor) -> Tensor:
+    if basis := scope.frame.basis:
+        return basis.div(as_vector(scope, value), functools.partial(partial, scope))
     space = scope.frame.space
     if len(space) == 1:
         return _grad(scope, value)
@@ -91,6 +108,8 @@ def _div(scope: Scope, value: Tensor) -> Tensor:
 
 
 def _lap(scope: Scope, value: Tensor) -> Tensor:
+    if scope.frame.basis:
+        return _div(scope, _grad(scope, value))
     space = scope.frame.space
     return each(lambda entry: sympy.Add(*(partial(scope, partial(scope, entry, x), x) for x in space)), value)
 
@@ -100,6 +119,8 @@ def _curl(scope: Scope, value: Tensor) -> Tensor:
     if kind not in ((2, ()), (2, (2,)), (3, (3,))):
         hint = "it needs a vector of 3 in three dimensions, or a scalar or a vector of 2 in two"
         raise Fault(f"`curl` cannot take {described(value.shape)} in {kind[0]}-dimensional space", hint)
+    if basis := scope.frame.basis:
+        return basis.curl(value, functools.partial(partial, scope))
     slope = _grad(scope, value)
     if kind[0] == 3:
         return build((3,), lambda i: slope[i - 1, i - 2] - slope[i - 2, i - 1])
@@ -125,6 +146,8 @@ OPERATORS: dict[str, tuple[int, Callable[[Scope, Tensor], Tensor]]] = {
 def elsewhere(scope: Scope, expression: sympy.Expr, place: Mapping[sympy.Symbol, sympy.Expr]) -> sympy.Expr:
     """The value with some coordinates replaced. On a face, the normal is that face's."""
     fixed = {name: value for name, value in place.items() if scope.constants.exact(value) is not None}
+    if (basis := scope.frame.basis) and basis.radius in fixed and scope.constants.exact(fixed[basis.radius]) == 0:
+        expression = limit_on_pole(scope, expression)
     if fixed:
         Constants(scope.constants.values | fixed).facts(scope.written_out(expression))
     space, domain, bounds = scope.frame.space, scope.frame.domain, scope.frame.bounds

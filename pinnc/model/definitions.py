@@ -10,7 +10,8 @@ from sympy.core.function import AppliedUndef
 
 from pinnc.diagnostics import PinncError, Source, error, suggest
 from pinnc.geometry import Box, Domain, Shape
-from pinnc.model import regions, shapes
+from pinnc.model import calculus, regions, shapes
+from pinnc.model.coordinates import lower_symmetry
 from pinnc.model.expressions import CONSTANTS, Lowering
 from pinnc.model.faults import Fault, Faults, quoted
 from pinnc.model.limits import MAX_DIMENSION, MAX_NODES, Sizes, too_large
@@ -54,11 +55,11 @@ def functions(name: str, shape: tuple[int, ...], coordinates: Iterable[sympy.Sym
 class Definitions:
     """Builds the scope of a program. Reports are defined last, by `define`, since they may mention adjoints."""
 
-    def __init__(self, program: tree.Program, folder: Folder, faults: Faults) -> None:
+    def __init__(self, program: tree.Program, folder: Folder, faults: Faults, solved: tuple[Source, ...] = ()) -> None:
         self.faults = faults
         self.names = Names(program, faults)
         faults.stop_if_any()
-        self.scope = Scope(self.names, folder if callable(folder) else Path(folder).joinpath)
+        self.scope = Scope(self.names, folder if callable(folder) else Path(folder).joinpath, solved)
         self.lowering = Lowering(self.scope)
         self._ordered: set[str] = set()
         self.sizes = Sizes(self.names, self._terms, self._length)
@@ -83,6 +84,7 @@ class Definitions:
         declaration = self.names.add(Declaration(tree.Name(name), "adjoint", tree.Name(name)))
         if declaration.kind == "adjoint":
             self.scope.meanings[name] = Binding(value)
+            calculus.note_odd(self.scope, value)
 
     def _terms(self, call: tree.Call) -> int:
         return 1 - self.lowering.integer(call.arguments[2]) + self.lowering.integer(call.arguments[3])
@@ -176,7 +178,9 @@ class Definitions:
         own = [entry for name in node.coordinates for entry in self.lowering.coordinates(name, hint).flat]
         if len(set(own)) < len(own):
             raise error(f"{quoted(node)} names a coordinate twice", node.span, "name each once")
-        return Binding(functions(node.name.text, shape, frame.free(*(own or frame.space_time), *frame.ranged)))
+        value = functions(node.name.text, shape, frame.free(*(own or frame.space_time), *frame.ranged))
+        calculus.note_odd(self.scope, value)
+        return Binding(value)
 
     def _define_frame(self, program: tree.Program) -> None:
         faults, lowering = self.faults, self.lowering
@@ -220,6 +224,18 @@ class Definitions:
         self.scope.meanings |= {name: Binding(value) for name, value in named.items()}
         self.scope.known_frame = frame
         self.scope.known_frame = replace(frame, domain=replace(domain, periodic=self._periodic(program)))
+        self._define_symmetry([s for s in program.statements if isinstance(s, tree.Coordinates)])
+
+    def _define_symmetry(self, statements: list[tree.Coordinates]) -> None:
+        """A fault here leaves no frame, since the shape of every gradient depends on it."""
+        frame = self.scope.frame
+        for second in statements[1:]:
+            self.faults.add("there is a second `coordinates`", second.span, "keep one")
+        for statement in statements[:1]:
+            self.scope.known_frame, self.scope.has_coordinates = None, True
+            with self.faults.gathered(statement.span):
+                domain = replace(frame.domain, symmetry=lower_symmetry(frame, statement))
+                self.scope.known_frame = replace(frame, domain=domain)
 
     def _periodic(self, program: tree.Program) -> tuple[int, ...]:
         frame, axes = self.scope.frame, set()

@@ -10,7 +10,7 @@ import sympy
 from sympy.logic.boolalg import BooleanAtom, BooleanFunction
 
 from pinnc.diagnostics import PinncError, Span, error, suggest
-from pinnc.model import calculus, forms
+from pinnc.model import calculus, forms, misreadings
 from pinnc.model.constants import erfc, literal, power, product, shortened
 from pinnc.model.faults import Fault, quoted
 from pinnc.model.limits import MAX_NODES, too_large
@@ -52,36 +52,46 @@ class Lowering:
         """A tensor or a condition, with every constant in it checked."""
         scope = self.scope
         outer, scope.order = scope.order, 0
+        around, scope.marks = scope.marks, frozenset()
         scope.visits += 1
         try:
             if scope.visits > MAX_VISITS:
                 raise too_large() if scope.visits == MAX_VISITS + 1 else PinncError()
             value = self._lowered(node)
-            if 1 in value.shape and len(scope.frame.space) == 1:
+            if 1 in value.shape and len(scope.frame.space) == 1 and not scope.frame.basis:
                 value = value.squeeze()
             for entry in value.flat:
                 scope.constants.facts(entry)
         except Fault as fault:
             raise error(fault.message, node.span, fault.hint) from None
         order, scope.order = scope.order, max(outer, scope.order)
-        return Binding(value, order)
+        marks = scope.marks if value.ndim > 1 else scope.marks - {misreadings.GRADIENT}
+        scope.marks = around | marks
+        return Binding(value, order, marks)
 
     def value(self, node: tree.Expression) -> Tensor:
-        value = self.binding(node).value
-        if _is_condition(value.flat[0]):
+        return self._operand(node).value
+
+    def _operand(self, node: tree.Expression) -> Binding:
+        binding = self.binding(node)
+        if _is_condition(binding.value.flat[0]):
             raise error("this is a condition, where a value is needed", node.span, "write `if(CONDITION, 1, 0)`")
-        return value
+        return binding
 
     def fitted(self, nodes: Sequence[tree.Expression], what: str) -> list[Tensor]:
         """Values of one shape, which a literal 0 takes from the others."""
         values = [self.value(node) for node in nodes]
         zero = [isinstance(node, tree.Number) and value.item() == 0 for node, value in zip(nodes, values, strict=True)]
+        if any(value.shape == (1,) for value in values) and (basis := self.scope.frame.basis):
+            values = [calculus.as_vector(self.scope, value) for value in values]
+            if len(basis.space) == 1 and not all(value.ndim for value in values):
+                raise Fault(f"{what} differ in shape: a vector of 1 and a scalar", basis.vector_hint)
         shape = common_shape(what, [value for value, fits in zip(values, zero, strict=True) if not fits] or values)
         return [np.broadcast_to(value, shape) for value in values]
 
     def scalar(self, node: tree.Expression, hint: str = "take a component such as `v[1]`, or `norm(v)`") -> sympy.Expr:
         value = self.value(node)
-        if value.ndim:
+        if value.ndim and not (value.shape == (1,) and len(self.scope.frame.space) == 1):
             raise error(f"{quoted(node)} is {described(value.shape)}, where a scalar is needed", node.span, hint)
         return value.item()
 
@@ -204,7 +214,7 @@ class Lowering:
                 kind = scope.names.declared[text].kind
                 hint = f"write `inside({text})`" if kind == "shape" else f"write `on {text}`, as in `int(u on {text})`"
                 raise Fault(f"`{text}` is a {kind}, and cannot stand here", hint)
-            scope.order = meaning.order
+            scope.order, scope.marks = meaning.order, meaning.marks
             return meaning.value
         if reading := scope.names.as_derivative(text, self.local):
             return self._suffixed(self.value(tree.Name(reading[0], span=node.span)), reading[1], node.span)
@@ -214,7 +224,8 @@ class Lowering:
             case "normal":
                 return build((len(self.space(text)),), normal)
             case "identity":
-                return build((len(self.space(text)),) * 2, lambda i, j: sympy.Integer(int(i == j)))
+                size = basis.size if (basis := scope.frame.basis) else len(self.space(text))
+                return build((size, size), lambda i, j: sympy.Integer(int(i == j)))
             case "inf":
                 raise Fault("this constant is infinite", "`inf` can only be a bound, as in `control u in [0, inf]`")
             case "boundary":
@@ -297,11 +308,14 @@ class Lowering:
         if name in SCALAR:
             return tensor(SCALAR[name][1](*map(self.scalar, self.arguments(node, SCALAR[name][0]))))
         if name in ALGEBRA:
-            return ALGEBRA[name][1](*map(self.value, self.arguments(node, ALGEBRA[name][0])))
+            return self._algebra(name, node)
         if name in calculus.OPERATORS:
             order, operator = calculus.OPERATORS[name]
             value = self.value(*self.arguments(node, 1))
             calculus.raise_order(scope, value, self.space(name), order)
+            misreadings.check_operator(scope, node, name)
+            scope.marks = misreadings.marks_of(scope, name, value)
+            calculus.note_odd(scope, value, around=name == "curl" and not value.ndim)
             if name != "dn":
                 calculus.check_flat(scope, value)
             return operator(scope, value)
@@ -319,6 +333,19 @@ class Lowering:
         hint = f"write `*` for a product; for a value elsewhere name the coordinate, as in {example}"
         raise Fault(f"{quoted(function)} takes no plain arguments", hint)
 
+    def _algebra(self, name: str, call: tree.Call) -> Tensor:
+        scope, (count, function) = self.scope, ALGEBRA[name]
+        operands = [self._operand(argument) for argument in self.arguments(call, count)]
+        values = [operand.value for operand in operands]
+        scope.marks -= {misreadings.GRADIENT}
+        if name in ("dot", "outer", "cross") and scope.known_frame and (basis := scope.frame.basis):
+            function = {"dot": basis.dot, "outer": basis.outer, "cross": basis.cross}[name]
+        if name in ("dot", "inner") and scope.known_frame and any(value.ndim for value in values):
+            values = [calculus.as_vector(scope, value) for value in values]
+        if name == "dot":
+            misreadings.check_dot(scope, call, values[0], operands[1])
+        return function(*values)
+
     def _applied(self, definition: tree.Let, call: tree.Call) -> Tensor:
         """`g(a, b)` or `g'(a)`, for a `let` with parameters."""
         names = [name.text for name in definition.parameters]
@@ -326,6 +353,7 @@ class Lowering:
         if any(map(named_argument, arguments)):
             raise Fault(f"the arguments of `{definition.name.text}` have no names", "give the values alone, in order")
         local = dict(zip(names, map(self.binding, arguments), strict=True))
+        self.scope.marks = frozenset()  # the definition hands on those that it keeps
         if not isinstance(call.function, tree.Prime):
             return Lowering(self.scope, local, self.repeats).binding(definition.value).value
         if len(names) != 1 or local[names[0]].value.ndim:

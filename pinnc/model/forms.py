@@ -90,7 +90,10 @@ def _integral(lowering: Lowering, call: tree.Call) -> Tensor:
         whole = body if isinstance(body, tree.Restricted) else tree.Restricted(body, None, None)
         region, value = regions.placed(lowering, whole.region, whole.condition), lowering.value(whole.body)
         regions.check_normal(frame, value, region, body.span)
-        return each(lambda entry: Over(entry, region, frame.space_time), value)
+        if frame.basis and frame.domain.on_pole(region):
+            hint = f"take the value there, as in `u({frame.basis.radius} = 0)`"
+            raise error("the axis has no extent around it, so this integral would be 0", body.span, hint)
+        return each(lambda entry: Over(frame.girth * entry, region, frame.space_time), value)
     if len(rest) == 1:
         variables = lowering.coordinates(rest[0], "name a coordinate, or give limits as in `int(EXPR, s, 0, 1)`")
         return _over_coordinates(lowering, lowering.value(body), list(dict.fromkeys(variables.flat)))
@@ -103,6 +106,8 @@ def _integral(lowering: Lowering, call: tree.Call) -> Tensor:
 
 def _over_coordinates(lowering: Lowering, value: Tensor, variables: list[sympy.Symbol]) -> Tensor:
     frame = lowering.scope.frame
+    if frame.basis and frame.basis.radius in variables:
+        value = each(lambda entry: frame.girth * entry, value)
     if set(variables) == set(frame.space_time):
         return each(lambda entry: Over(entry, Whole(), frame.space_time), value)
     for variable in variables:

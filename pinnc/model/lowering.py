@@ -1,5 +1,6 @@
 """Lowers a program to a `Problem`, statement by statement, and an expression in a program's scope."""
 
+import functools
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
@@ -16,29 +17,37 @@ from pinnc.model import checks, data, reach, regions, shapes
 from pinnc.model.calculus import holds_function, holds_normal, holds_unknown
 from pinnc.model.definitions import Definitions, Folder, Overrides, functions, overridden
 from pinnc.model.faults import Fault, Faults, quoted
+from pinnc.model.misreadings import applies_radial_operator
 from pinnc.model.nodes import Along, At, Over, substitute, walk
+from pinnc.model.pole import continued_to_pole
 from pinnc.model.problem import Equation, Function, Measured, Problem, Stated, Unknown
 from pinnc.model.settings import check_keys
-from pinnc.model.tensors import Tensor, component_names, tensor
+from pinnc.model.tensors import Tensor, component_names, each, tensor
 from pinnc.syntax import parse_expression, tree
 
 _LATE = tree.Guess | tree.Exact | tree.ExactFrom | tree.Report  # these may mention adjoints
 
 
-def lower(program: tree.Program, folder: Folder, overrides: Overrides | None = None) -> Problem:
-    """The problem that a file states. Raises a `PinncError` with every fault that one pass can find."""
-    return _Statements(overridden(program, overrides or {}), folder).problem()
+def lower(program: tree.Program, folder: Folder, overrides: Overrides | None = None, solved: bool = False) -> Problem:
+    """The problem that a file states. Raises a `PinncError` with every fault that one pass can find.
+
+    A program that was `solved` keeps the meaning that it was solved with, though it may be open to misreading.
+    """
+    return _Statements(overridden(program, overrides or {}), folder, solved).problem()
 
 
 def lower_expression(
-    source: Source, program: tree.Program, folder: Folder, overrides: Overrides, problem: Problem
+    source: Source, program: tree.Program, folder: Folder, overrides: Overrides, problem: Problem, solved: bool = False
 ) -> tuple[tuple[str, sympy.Expr], ...]:
     """The components of an expression, each with its index such as `[1]`, or with none for a scalar.
 
-    It may use the program's names, and the functions and numbers that the derivation added to `problem`.
+    It may use the program's names, and the functions and numbers that the derivation added to `problem`. `solved`
+    says of the expression what it says in `lower`; the program's definitions always keep their meaning.
     """
     faults, node = Faults(), parse_expression(source)
-    definitions = Definitions(overridden(program, overrides), folder, faults)
+    sources = (program.span.source, *([node.span.source] if solved else []))
+    definitions = Definitions(overridden(program, overrides), folder, faults, sources)
+    definitions.scope.has_coordinates |= applies_radial_operator(definitions.names, program)
     every = (*problem.functions, *(function for function, _ in problem.eliminated))
     for group, members in groupby((f for f in every if f.role == "adjoint"), lambda function: function.group):
         applied = tensor([function.applied for function in members])
@@ -51,6 +60,7 @@ def lower_expression(
         definitions.sizes.count(node)
         value = definitions.lowering.value(node)
         checks.no_delta(value)
+        value = each(functools.partial(continued_to_pole, definitions.scope), value)
     faults.stop_if_any()
     return tuple(zip(component_names("", value.shape), value.flat, strict=True))
 
@@ -58,9 +68,9 @@ def lower_expression(
 class _Statements:
     """Gathers the parts of a `Problem`."""
 
-    def __init__(self, program: tree.Program, folder: Folder) -> None:
+    def __init__(self, program: tree.Program, folder: Folder, solved: bool) -> None:
         self.program, self.faults = program, Faults()
-        self.definitions = Definitions(program, folder, self.faults)
+        self.definitions = Definitions(program, folder, self.faults, (program.span.source,) if solved else ())
         self.scope, self.lowering = self.definitions.scope, self.definitions.lowering
         self.frame = self.scope.frame
         self.functions: list[Function] = []
@@ -194,6 +204,10 @@ class _Statements:
         region: Region | None = regions.placed(self.lowering, node.region, node.condition)
         if node.region is None and node.condition is None:
             left, right, region = self._implied_region(left, right)
+        if region is not None and self.frame.domain.on_pole(region):
+            if self.of_kind(tree.Minimize):
+                raise Fault("under `minimize`, no condition can hold on the axis", "remove it: the axis needs none")
+            left, right = (each(functools.partial(continued_to_pole, self.scope), side) for side in (left, right))
         sides = tensor([*left.flat, *right.flat])
         checks.deltas_are_sources(sides, region)
         regions.check_normal(self.frame, sides, region, node.span)
@@ -285,7 +299,8 @@ class _Statements:
                 raise error(f"{quoted(name)} holds nothing unknown", name.span, "observe a field, or a `let` of fields")
             if (first := next(component_names(name.text, value.shape))) in named:
                 raise error(f"`{first}` is named twice", name.span, "name each once")
-            named |= dict(zip(component_names(name.text, value.shape), value.flat, strict=True))
+            entries = (continued_to_pole(self.scope, entry) for entry in value.flat)
+            named |= dict(zip(component_names(name.text, value.shape), entries, strict=True))
         if len(noises) == len(values):
             noises = [noise for noise, value in zip(noises, values, strict=True) for _ in value.flat]
         if node.noise and len(noises) not in (1, len(named)):

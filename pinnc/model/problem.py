@@ -7,11 +7,12 @@ What the expressions are made of:
   `v[1](x, y)`. `Derivative` is applied to nothing else but abbreviations, and to `Flux`.
 - A `let` that mentions only coordinates and parameters stays folded, one component at a time: a symbol if it is
   constant, else an undefined function of the coordinates that it depends on. `Problem.written_out` unfolds them.
+- Integrals are in the plain measure of the coordinates. Under a symmetry their integrands hold `Problem.girth`.
 - `pinnc.model.nodes` has the rest: values elsewhere, integrals, tables, deltas, normals and fluxes.
 """
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -22,6 +23,7 @@ from sympy.core.function import AppliedUndef
 from pinnc.diagnostics import Source, Span
 from pinnc.geometry import Domain, Region, Whole
 from pinnc.model.nodes import Over, substitute, unfold_fluxes, walk
+from pinnc.model.symmetry import girth
 
 
 @dataclass(frozen=True)
@@ -136,6 +138,15 @@ class Problem:
     @property
     def time(self) -> sympy.Symbol | None:
         return None if self.domain.time is None else self.coordinates[self.domain.space]
+
+    @property
+    def girth(self) -> sympy.Expr:
+        """What makes an integral one over the whole body: 2*pi*r, 4*pi*r^2, or 1."""
+        return girth(self.domain, self.coordinates)
+
+    def girth_on(self, axes: Collection[int]) -> sympy.Expr:
+        """The same for an integral over some axes."""
+        return self.girth if self.domain.symmetry and self.domain.symmetry.radial in axes else sympy.S.One
 
     def over(self, integrand: sympy.Expr, region: Region) -> sympy.Expr:
         """The integral over a region of space and time."""

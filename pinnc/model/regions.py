@@ -51,6 +51,8 @@ def is_interior(region: Region | None) -> bool:
 
 def check_normal(frame: Frame, value: Tensor, region: Region | None, span: Span) -> None:
     if any(map(holds_normal, value.flat)) and (region is None or not frame.domain.on_boundary(region)):
+        if region is not None and frame.domain.on_pole(region):
+            raise error("the axis is no boundary, so it has no `normal` or `dn`", span, "it needs no condition")
         message = "`normal` and `dn` exist only on the boundary, and this is taken in the interior"
         raise error(message, span, "add a region such as `on boundary`, or write the derivative out as in `u_x`")
 

@@ -8,20 +8,23 @@ from typing import NamedTuple
 
 import sympy
 
+from pinnc.diagnostics import Source
 from pinnc.geometry import Domain, Region, Shape
 from pinnc.model.constants import Constants
 from pinnc.model.faults import Fault
 from pinnc.model.names import Names
 from pinnc.model.nodes import substitute
+from pinnc.model.symmetry import Basis, girth
 from pinnc.model.tensors import Tensor
 from pinnc.syntax import tree
 
 
 class Binding(NamedTuple):
-    """A value, and the order of the highest derivative that went into it."""
+    """A value, the order of the highest derivative that went into it, and the marks of `pinnc.model.misreadings`."""
 
     value: Tensor
     order: int = 0
+    marks: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,16 @@ class Frame:
     def ranged(self) -> tuple[sympy.Symbol, ...]:
         return self.coordinates[len(self.space_time) :]
 
+    @property
+    def basis(self) -> Basis | None:
+        """None in Cartesian coordinates."""
+        symmetry = self.domain.symmetry
+        return Basis(self.space, symmetry.radial, symmetry.hoops) if symmetry else None
+
+    @property
+    def girth(self) -> sympy.Expr:
+        return girth(self.domain, self.coordinates)
+
     @functools.cached_property
     def bounds(self) -> list[tuple[float, float]]:
         """The lowest and the highest value on each axis."""
@@ -58,15 +71,19 @@ class Frame:
 class Scope:
     names: Names
     locate: Callable[[str], Path]  # a data file, by the name that the source gives it
+    solved: tuple[Source, ...] = ()  # texts of a saved run, which keep their meaning though a form is now refused
     meanings: dict[str, Binding | tree.Let | Shape | Region] = field(default_factory=dict)
     lowered: set[str] = field(default_factory=set)  # those without a meaning had a fault
     constants: Constants = field(default_factory=Constants)
     parameters: dict[sympy.Symbol, sympy.Expr] = field(default_factory=dict)
     abbreviations: dict[sympy.Expr, sympy.Expr] = field(default_factory=dict)
     unfolded: dict[sympy.Expr, sympy.Expr] = field(default_factory=dict)
+    odd: set[sympy.Expr] = field(default_factory=set)  # the functions that are odd in the radius of a symmetry
     files: dict[str, None] = field(default_factory=dict)
     known_frame: Frame | None = None
+    has_coordinates: bool = False  # whether their system is settled
     order: int = 0  # the highest derivative in what has been lowered of the current node
+    marks: frozenset[str] = frozenset()  # of the same
     visits: int = 0
 
     @property

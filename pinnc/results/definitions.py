@@ -57,6 +57,7 @@ class Definitions:
             whole,
             functions=tuple(one for one in whole.functions if one.name not in self.controls),
             eliminated=tuple(
-                (by_name[name], statement.expression(whole, text).item()) for name, text in self.controls.items()
+                (by_name[name], statement.expression(whole, text, solved=True).item())
+                for name, text in self.controls.items()
             ),
         )

@@ -35,11 +35,13 @@ class Statement:
         return frozenset(line for line in self.program.statements if not isinstance(line, tree.Solver))
 
     def lowered(self) -> Problem:
-        return lower(self.program, self._locate, self.overrides)
+        """For a statement that was solved."""
+        return lower(self.program, self._locate, self.overrides, solved=True)
 
-    def expression(self, problem: Problem, text: str) -> np.ndarray:
+    def expression(self, problem: Problem, text: str, solved: bool = False) -> np.ndarray:
         """An expression in the names of the source and of a derived problem, as an array of SymPy scalars."""
-        parts = lower_expression(Source("expression", text), self.program, self._locate, self.overrides, problem)
+        source = Source("expression", text)
+        parts = lower_expression(source, self.program, self._locate, self.overrides, problem, solved)
         shape = tuple(map(int, re.findall("[0-9]+", parts[-1][0])))  # the last index, such as `[2][3]`
         return np.array([component for _, component in parts], object).reshape(shape)
 

@@ -98,6 +98,7 @@ class Builder:
 
     domain = _node(tree.Domain, _nodes)
     time = _node(tree.Time)
+    coordinates = _node(tree.Coordinates, lambda _, system, radii: (system, radii or ()))
     periodic = _node(tree.Periodic)
     param = _node(tree.Param)
     ranged_param = _node(tree.RangedParam)

@@ -7,7 +7,7 @@ from itertools import pairwise, takewhile
 
 from pinnc.diagnostics import PinncError, error
 from pinnc.syntax.grammar import lalr, reserved_words, statement_words
-from pinnc.syntax.tokens import CLOSERS, OPERATORS, VALUE_ENDS, Token, is_superscript
+from pinnc.syntax.tokens import CLOSERS, OPERATORS, VALUE_ENDS, Token, is_superscript, starts_statement
 
 MAX_BRACKETS = 50
 SHOWN_LENGTH = 40  # of a token that a message quotes
@@ -16,6 +16,7 @@ DOUBLE_QUOTES = 'write straight double quotes, as in `"data.csv"`'
 FORMS = {
     "domain": "`domain x in [0, 1], y in [0, 2]` or `domain (x, y) in SHAPE`",
     "time": "`time t in [0, 1]`",
+    "coordinates": "`coordinates cylindrical(r)`, `coordinates spherical(r)` or `coordinates cartesian`",
     "periodic": "`periodic x`",
     "param": "`param nu = 0.01` or `param mu in [1, 3]`, one a line",
     "let": "`let f = EXPR` or `let g(z) = EXPR`, one a line",
@@ -140,7 +141,7 @@ def _stray(tokens: list[Token], position: int) -> PinncError:
 
 def explain(tokens: list[Token], position: int, accepts: set[str], start: str) -> PinncError:
     """The error for `tokens[position]`, or for the end, where the parser would have taken the terminals `accepts`."""
-    subject = tokens[0].text if start == "statement" and tokens[0].text in statement_words() else start
+    subject = tokens[0].text if start == "statement" and starts_statement(tokens[0]) else start
     form = f"write {FORMS[subject]}"
     if subject == "statement" and (misspelt := _misspelt_keyword(tokens, position)):
         return misspelt
@@ -188,7 +189,7 @@ def _reserved(tokens: list[Token], position: int, accepts: set[str], form: str) 
     token = tokens[position]
     if position == 1 and tokens[0].text in reserved_words() and token.text in (*OPERATORS, ":", "'"):
         token, hint = tokens[0], f"choose another name, or {form}"
-    elif "NAME" in accepts and token.text in (statement_words() if "NUMBER" in accepts else reserved_words()):
+    elif "NAME" in accepts and token.text in reserved_words() and (starts_statement(token) or "NUMBER" not in accepts):
         hint = f"choose another name, such as `{token.text}_1`"
     else:
         return None

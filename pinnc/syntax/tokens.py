@@ -39,18 +39,29 @@ class Token:
 
 def scan(source: Source) -> Iterator[Token]:
     """Every token, spaces and comments too, so that they spell the whole text."""
-    line, column, previous = 1, 1, ""
+    line, column, previous = 1, 1, "NEWLINE"
     terminals, reserved = keywords(), reserved_words()
     for match in token_pattern().finditer(source.text):
         kind, word = str(match.lastgroup), match[0]
         for terminal, written in ((kind, word),) if word.isascii() else _cut_word(kind, word):
             text = written if terminal in ("STRING", "COMMENT") else _plain_form(written)
-            if text in reserved or (text == "noise" and previous == "STRING"):
+            opens = text == "coordinates" and previous == "NEWLINE" and _name_follows(source.text, match.end())
+            if text in reserved or opens or (text == "noise" and previous == "STRING"):
                 terminal = terminals[text]
             yield Token(terminal, text, written, source, line, column)
             line, column = (line + 1, 1) if terminal == "NEWLINE" else (line, column + len(written))
             if terminal != "SPACE":
                 previous = terminal
+
+
+def _name_follows(text: str, position: int) -> bool:
+    space = token_pattern().match(text, position)
+    word = space and space.lastgroup == "SPACE" and token_pattern().match(text, space.end())
+    return bool(word and word.lastgroup == "NAME" and word[0] not in reserved_words())
+
+
+def starts_statement(token: Token) -> bool:
+    return token.type != "NAME" and token.text in statement_words()
 
 
 def _plain_form(written: str) -> str:
@@ -107,4 +118,4 @@ def statements(tokens: Iterable[Token]) -> Iterator[list[Token]]:
 def _ends_before(token: Token, last: Token, brackets: list[str]) -> bool:
     if token.type == "NEWLINE":
         return not brackets and not goes_on(last, brackets)
-    return token.line > last.line and token.text in statement_words() and not (token.text == "time" and "{" in brackets)
+    return token.line > last.line and starts_statement(token) and not (token.text == "time" and "{" in brackets)

@@ -219,6 +219,14 @@ class Time(Statement):
 
 
 @dataclass(frozen=True)
+class Coordinates(Statement):
+    """`coordinates cylindrical(r)`, or `coordinates cartesian` with no radius."""
+
+    system: Name
+    radii: tuple[Name, ...]
+
+
+@dataclass(frozen=True)
 class Periodic(Statement):
     """`periodic x, y`."""
 

@@ -30,7 +30,9 @@ FUNCTIONS = [
 ]
 OTHER_FUNCTIONS = ["min", "max", "dot", "diff", "if", "sum", "clip", "delta", "disk", "box", "polygon", "inside"]
 
-declared = st.sampled_from(["u", "v", "x", "y", "t", "a", "f", "y_d", "ε", "lambda", "fieldx", "noise"]).map(tree.Name)
+declared = st.sampled_from(
+    ["u", "v", "x", "y", "t", "a", "f", "y_d", "ε", "lambda", "fieldx", "noise", "coordinates"]
+).map(tree.Name)
 names = declared | st.sampled_from(["pi", "inf", "normal", "boundary", "u_x", "u_t", "u_xx", "v_xy"]).map(tree.Name)
 numbers = st.sampled_from(["0", "1", "2", "3", "0.5", ".25", "10.", "1e-3", "2E+2", "1e400"]).map(tree.Number)
 strings = st.sampled_from(["data.csv", "Load (kW)", "# − π", ""]).map(tree.String)
@@ -102,6 +104,11 @@ statements = st.one_of(
     st.builds(tree.Unknown, declared, expressions, clauses),
     st.builds(tree.Minimize, expressions),
     st.builds(tree.Observe, several(declared), strings, clauses),
+    st.builds(
+        tree.Coordinates,
+        st.sampled_from(["cartesian", "cylindrical", "spherical"]).map(tree.Name),
+        several(declared, 0, 2),
+    ),
     st.builds(tree.ExactFrom, several(declared), strings),
     st.builds(tree.Solver, several(settings, 0)),
 )

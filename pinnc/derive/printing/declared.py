@@ -1,6 +1,7 @@
 """What a problem's source says beyond the `Problem`: its statements as the user wrote them, and its names."""
 
 from pinnc.model.faults import Faults
+from pinnc.model.misreadings import RADIAL_OPERATORS, RADIUS
 from pinnc.model.names import Names
 from pinnc.model.problem import Problem
 from pinnc.syntax import parse, tree
@@ -19,6 +20,8 @@ class Declared:
             for name, declaration in self.names.declared.items()
             if declaration.takes_arguments or name in _CONSTANTS
         )
+        if RADIUS in map(str, problem.space) and not any(isinstance(s, tree.Coordinates) for s in self.statements):
+            self.shadowed |= set(RADIAL_OPERATORS)  # or has left without a meaning
         # The size of each abbreviation that is written as a tuple.
         self.sizes = {
             statement.name.text: len(statement.value.items)

@@ -74,6 +74,12 @@ def eliminated(speller: Speller) -> Iterator[Line]:
         controls, values = zip(*members, strict=True)
         speller.where = controls[0].span
         value = vector(speller, values)
+        if (
+            speller.problem.domain.symmetry
+            and len(speller.problem.space) == 1 == len(values)
+            and controls[0].name != name
+        ):
+            value = speller.spelled(speller.operators.tidied(values[0]) * Operator("grad", *speller.problem.space))
         yield Line(f"control {name}", tree.Let(tree.Name(name), (), value), f"varying {name}")
 
 
@@ -89,9 +95,17 @@ def _without_index(text: str) -> str:
     return re.sub(r"\[\d+\]", "", text)
 
 
+def _close(expression: Expr) -> Expr:
+    """With the nudge only where it picks a side: not in a plain factor such as `r`."""
+    if expression.is_Add or expression.is_Mul or expression.is_Pow:
+        return expression.func(*map(_close, expression.args))
+    return sympy.S.Zero if expression == NUDGE else expression
+
+
 def _as_jump(speller: Speller, equation: Equation) -> tuple[Expr, Expr]:
-    """The two sides with `jump`, if that says exactly the same; or else as they are."""
-    problem, flat = speller.problem, sympy.Add.make_args(expanded(equation.residual))
+    """The two sides with `jump`, if that says the same; or else as they are."""
+    problem, residual = speller.problem, _close(equation.residual)
+    flat = sympy.Add.make_args(expanded(residual))
     load = sympy.Add(*(term for term in flat if not term.has(NUDGE)))
 
     def is_ahead(term: Expr) -> bool:
@@ -101,7 +115,7 @@ def _as_jump(speller: Speller, equation: Equation) -> tuple[Expr, Expr]:
     quantity = substitute(sympy.Add(*filter(is_ahead, flat)), {NUDGE: sympy.S.Zero})
     assert isinstance(equation.region, Surface)
     ahead, behind = sides(problem, quantity, equation.region)
-    if expanded(ahead - behind + load - equation.residual) != 0:
+    if expanded(_close(ahead - behind) + load - residual) != 0:
         return equation.lhs, equation.rhs
     way = -1 if quantity.could_extract_minus_sign() else 1
     return Operator("jump", way * quantity), -way * load

@@ -93,6 +93,8 @@ class _Typesetter:
                 return f"{self.math(name)}{_bracketed(self._listed(parameters))} = {self.math(value)}"
             case tree.Let() | tree.Param():
                 return f"{self.math(node.name)} = {self.math(node.value)}"
+            case tree.Coordinates(system, radii):
+                return escaped(f"{system.text} coordinates") + (_bracketed(self._listed(radii)) if radii else "")
             case tree.Minimize(cost):
                 return ("" if labelled else r"\text{minimize}\quad ") + self.math(cost)
             case tree.Control(function, bounds, on, where):

@@ -77,7 +77,7 @@ class Operators:
         functions = (*problem.functions, *(control for control, _ in problem.eliminated))
         named = [*problem.parameters, *problem.abbreviations, *(function.applied for function in functions)]
         self._components = {leaf.name: leaf for leaf in (*named, *map(normal, range(len(self.space))))}
-        self._abbreviations = problem.abbreviations
+        self._abbreviations, self._symmetry = problem.abbreviations, problem.domain.symmetry
         self.gathered = functools.cache(self._gathered)
 
     def tidied(self, expression: Expr) -> Expr:
@@ -133,7 +133,7 @@ class Operators:
 
     def _allowed(self, operator: Expr) -> bool:
         names = {node.name for node in walk(operator) if isinstance(node, Operator)}
-        if len(self.space) == 1 and names != {"dn"}:
+        if len(self.space) == 1 and not names <= ({"dn", "lap"} if self._symmetry else {"dn"}):
             return False
         return self._declared.shadowed.isdisjoint(names)
 
@@ -141,11 +141,12 @@ class Operators:
         """The larger operators come first, since they hold smaller ones."""
         factors = [base for factor in Mul.make_args(term) for base in _repeated(factor)]
         plain = [factor for factor in factors if not isinstance(jet(factor)[0], Flux)]
-        for body, along in map(jet, factors):
-            if isinstance(body, Flux) and len(along) == 1 and along[0] in self.space:
-                yield from self._divergences(body.body, *along)
-        for coefficient, derivative in itertools.product([sympy.S.One, *plain], plain):
-            yield from self._compounds(coefficient, derivative)
+        if not self._symmetry:
+            for body, along in map(jet, factors):
+                if isinstance(body, Flux) and len(along) == 1 and along[0] in self.space:
+                    yield from self._divergences(body.body, *along)
+            for coefficient, derivative in itertools.product([sympy.S.One, *plain], plain):
+                yield from self._compounds(coefficient, derivative)
         for first, second in itertools.combinations(plain, 2):
             for a, b in itertools.product(self._vectors(first), self._vectors(second)):
                 if len(a.components) == len(b.components):
@@ -155,7 +156,13 @@ class Operators:
             for whole, components in self._vectors(inner):
                 if len(components) == len(self.space):
                     operator = Operator("lap", *whole.operands) if _is_gradient(whole) else Operator("div", whole)
-                    yield operator, list(map(differentiate, components, self.space))
+                    yield operator, [*map(differentiate, components, self.space), *self._hoop_terms(components)]
+
+    def _hoop_terms(self, components: Sequence[Expr]) -> list[Expr]:
+        """What a symmetry adds to the divergence of a vector."""
+        if not (symmetry := self._symmetry):
+            return []
+        return [symmetry.hoops * components[symmetry.radial] / self.space[symmetry.radial]]
 
     def _compounds(self, coefficient: Expr, derivative: Expr) -> Iterator[Proposal]:
         """`lap(lap(u))`, `dn(lap(u))` and `div(k*grad(u))`."""
@@ -193,7 +200,7 @@ class Operators:
             if self.space and self.space[0] in along:
                 inner = _without(first, self.space[0], 1)
                 yield Vector(Operator("grad", inner), tuple(differentiate(inner, x) for x in self.space))
-        elif isinstance(first, Operator) and first.name in ("lap", "dn"):
+        elif isinstance(first, Operator) and first.name in (("dn",) if self._symmetry else ("lap", "dn")):
             for inner in self._vectors(*first.operands):
                 parts = tuple(Operator(first.name, part) for part in inner.components)
                 yield Vector(Operator(first.name, inner.whole), parts)
@@ -202,14 +209,14 @@ class Operators:
             yield from self._matrix_products(*reversed(first.operands))
 
     def _matrix_products(self, fixed: Expr, varied: Expr) -> Iterator[Vector]:
-        """`dot(grad(v), b)` from its first row, and `dot(b, grad(v))` from its first column."""
+        """`dot(grad(v), b)` from its first row, and `dot(transpose(grad(v)), b)` from its first column."""
         if _is_gradient(varied):
             for vector in self._vectors(*varied.operands):
                 rows = tuple(_dot(fixed, Operator("grad", part)) for part in vector.components)
                 yield Vector(Operator("dot", Operator("grad", vector.whole), fixed), rows)
         elif isinstance(varied, Operator) and varied.name == "diff" and varied.operands[1:] == self.space[:1]:
             columns = tuple(_dot(fixed, Operator("diff", varied.operands[0], x)) for x in self.space)
-            yield Vector(Operator("dot", fixed, Operator("grad", varied.operands[0])), columns)
+            yield Vector(Operator("dot", Operator("transpose", Operator("grad", varied.operands[0])), fixed), columns)
 
     def _named(self, leaf: Expr) -> Vector | None:
         """`v` for `v[1]`."""
@@ -226,8 +233,8 @@ class Operators:
 
 def _unscaled(derivative: sympy.Derivative) -> Expr:
     """The derivative of a flux, with the flux's number in front."""
-    number, flux = derivative.expr.body.as_coeff_Mul()
-    return number * sympy.Derivative(Flux(flux), *derivative.variable_count)
+    numbers, others = sympy.sift(Mul.make_args(derivative.expr.body), lambda factor: factor.is_number, binary=True)
+    return Mul(*numbers) * sympy.Derivative(Flux(Mul(*others)), *derivative.variable_count)
 
 
 def _order(term: Expr) -> int:

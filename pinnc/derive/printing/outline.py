@@ -23,7 +23,7 @@ def outline(problem: Problem) -> dict[str, list[Line]]:
 
     bounds = [line for line in written(tree.Equation) if getattr(line.statement, "relation", "") != "="]
     sections = {
-        "Given": [line._replace(origin="") for line in written(tree.Param, tree.Let, tree.Control)],
+        "Given": [line._replace(origin="") for line in written(tree.Coordinates, tree.Param, tree.Let, tree.Control)],
         "Cost": [*written(tree.Minimize, tree.Observe), *bounds],
         "Stated equations": [
             line._replace(statement=_unlabelled(line.statement)) for line in equations.stated(speller)

@@ -9,6 +9,7 @@ import sympy
 from sympy import Add, Expr
 from sympy.core.function import AppliedUndef
 
+from pinnc.derive.algebra import shortest
 from pinnc.derive.calculus import jet
 from pinnc.derive.printing.declared import Declared
 from pinnc.derive.printing.numerals import fraction
@@ -219,16 +220,24 @@ class Speller:
         return tree.Call(value, arguments) if (arguments := tuple(moves)) else value
 
     def _integral(self, integral: nodes.Over | nodes.Along) -> tree.Expression:
-        problem, body = self.problem, self.expression(integral.integrand)
+        problem = self.problem
         if isinstance(integral, nodes.Along):
-            rest = [integral.variable, *([] if self._spans_its_axis(integral) else integral.args[2:])]
+            whole = self._spans_its_axis(integral)
+            body = self._integrand(integral.integrand, [integral.variable] if whole else [])
+            rest = [integral.variable, *([] if whole else integral.args[2:])]
             return tree.Call(self._built_in("int"), (body, *map(self.spelled, rest)))
+        body = self._integrand(integral.integrand, integral.variables)
         if integral.region != Whole():
             body = tree.Restricted(body, *self.regions.clauses(integral.region))
         if integral.variables == problem.over(sympy.S.One, Whole()).variables:
             return tree.Call(self._built_in("int"), (body,))
         self.refuse("an integral over this region at each instant cannot be written", "solve the original file")
         return tree.Call(tree.Name("int"), (body, *map(self.spelled, integral.variables)))
+
+    def _integrand(self, integrand: Expr, over: Sequence[sympy.Symbol]) -> tree.Expression:
+        """Without the girth, which the language's `int` over these coordinates supplies."""
+        girth = self.problem.girth_on(list(map(self.problem.coordinates.index, over)))
+        return self.expression(integrand if girth == 1 else shortest(integrand / girth))
 
     def _spans_its_axis(self, integral: nodes.Along) -> bool:
         """Whether `int(EXPR, x)` means these limits."""

@@ -143,7 +143,7 @@ def test_a_textbook_spelling_comes_back(text):
 
 @pytest.mark.parametrize(
     "text",
-    ["v_t - a*lap(v) + dot(grad(v), b) + grad(u)", "dot(b, grad(v))", "b*div(v)", "dn(v) - normal*u", "0"],
+    ["v_t - a*lap(v) + dot(grad(v), b) + grad(u)", "dot(transpose(grad(v)), b)", "b*div(v)", "dn(v) - normal*u", "0"],
 )
 def test_components_are_regrouped(text):
     problem = lowered(SCOPE)
