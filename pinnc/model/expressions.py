@@ -40,6 +40,12 @@ def _is_condition(entry: sympy.Basic) -> bool:
     return isinstance(entry, sympy.Rel | BooleanFunction | BooleanAtom)
 
 
+def _as_value(binding: Binding, node: tree.Expression) -> Tensor:
+    if _is_condition(binding.value.flat[0]):
+        raise error("this is a condition, where a value is needed", node.span, "write `if(CONDITION, 1, 0)`")
+    return binding.value
+
+
 @dataclass(frozen=True)
 class Lowering:
     """Lowers expressions in a scope. `local` has the arguments of a `let`, and the variables of sums and integrals."""
@@ -70,13 +76,7 @@ class Lowering:
         return Binding(value, order, marks)
 
     def value(self, node: tree.Expression) -> Tensor:
-        return self._operand(node).value
-
-    def _operand(self, node: tree.Expression) -> Binding:
-        binding = self.binding(node)
-        if _is_condition(binding.value.flat[0]):
-            raise error("this is a condition, where a value is needed", node.span, "write `if(CONDITION, 1, 0)`")
-        return binding
+        return _as_value(self.binding(node), node)
 
     def fitted(self, nodes: Sequence[tree.Expression], what: str) -> list[Tensor]:
         """Values of one shape, which a literal 0 takes from the others."""
@@ -335,8 +335,8 @@ class Lowering:
 
     def _algebra(self, name: str, call: tree.Call) -> Tensor:
         scope, (count, function) = self.scope, ALGEBRA[name]
-        operands = [self._operand(argument) for argument in self.arguments(call, count)]
-        values = [operand.value for operand in operands]
+        operands = list(map(self.binding, self.arguments(call, count)))
+        values = list(map(_as_value, operands, call.arguments))
         scope.marks -= {misreadings.GRADIENT}
         if name in ("dot", "outer", "cross") and scope.known_frame and (basis := scope.frame.basis):
             function = {"dot": basis.dot, "outer": basis.outer, "cross": basis.cross}[name]
