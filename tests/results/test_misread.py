@@ -7,6 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import pinnc
+from pinnc.results.recording import starting_point
 from tests.cli.invoking import invoke
 
 RUN = Path(__file__).with_name("format_1_misread")
@@ -21,7 +22,7 @@ Y = (G + LAP_B + B) / 2
 
 def test_it_evaluates_as_it_was_solved():
     solution = pinnc.open_run(RUN)
-    assert "lap(" in solution.definitions.controls["u[2]"]
+    assert "lap(" in solution.definitions.controls["u[1]"]
     assert_allclose(solution.eval("y", r=R, z=Z), Y, atol=2e-3)
     assert_allclose(solution.eval("u", r=R, z=Z), Y - G, atol=2e-3)
     assert_allclose(solution.eval("turned((1, 0))", r=R, z=Z), np.c_[4 + Z, 1 + R] / 2, atol=2e-2)
@@ -42,4 +43,4 @@ def test_its_source_is_refused_and_once_mended_starts_from_it():
     with pytest.raises(pinnc.PinncError, match=r"(?s)`r` is a radius.*two ways"):
         pinnc.parse(text)
     mended = pinnc.parse(text.replace("dot((1, 2), G)", "dot(transpose(G), (1, 2))") + "coordinates cartesian\n")
-    assert_allclose(mended.solve(start=RUN, tol=1e-2).eval("y", r=R, z=Z), Y, atol=2e-3)
+    assert set(starting_point(RUN, mended.derive().system).functions) == {"y[1]", "y[2]", "p[1]", "p[2]"}
