@@ -1,4 +1,4 @@
-"""A run that an earlier release solved with `dot(a, grad(w))`, and with `lap` in a coordinate `r`, keeps its meaning."""
+"""A run that an earlier release solved with `dot(a, grad(w))`, and `lap` in a coordinate `r`, keeps its meaning."""
 
 from pathlib import Path
 
