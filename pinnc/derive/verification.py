@@ -112,14 +112,15 @@ def _excesses(stated: Problem) -> Iterator[tuple[str, Expr, Region | None]]:
 def _penalized(
     stated: Problem, derived: Problem, equations: Sequence[Equation], penalties: Sequence[Equation]
 ) -> Iterator[Check]:
-    """Each residual, and each excess over a bound, is a constant multiple of one penalty."""
+    """Each residual, and each excess over a bound, is a constant multiple of one penalty, in the body's measure."""
     expected = [(equation.label, regular(equation.residual), equation.region) for equation in equations]
     expected += [(label, Maximum(excess, 0), region) for label, excess, region in _excesses(stated)]
     present = {penalty.label: penalty for penalty in penalties}
     for label, violation, region in expected:
         penalty, discrepancy = present.get(label), np.inf
         if penalty and penalty.region == region:
-            discrepancy = _proportional(derived, violation, penalty.residual, region)
+            root = sympy.sqrt(stated.girth) if region else 1
+            discrepancy = _proportional(derived, root * violation, penalty.residual, region)
         yield Check(f"`{label}` is penalized", discrepancy)
 
 
@@ -168,7 +169,7 @@ class _Claims:
         jumps = (equation for equation in forward.equations if equation.residual.has(NUDGE))
         unloaded = replace(forward, equations=tuple(e if e.rhs.has(NUDGE) else replace(e, rhs=ZERO) for e in jumps))
         for label, dual in found.lagrangian.multipliers.items():
-            self.lagrangian += dirac_parts(unloaded, label, -symbol(dual))
+            self.lagrangian += dirac_parts(unloaded, label, -forward.girth * symbol(dual))
 
     def checks(self) -> Iterator[Check]:
         yield from self.places()
@@ -221,7 +222,11 @@ class _Claims:
             and e.region
             and domain.contains(e.region, centre[None]).all()
         }
-        gradients = {own.row.lhs * variation(own.row.target) for own in self.found.rows.values() if own.row.gradient}
+        gradients = {
+            own.row.lhs * self.forward.girth_on(own.cells[0].place.axes) * variation(own.row.target)
+            for own in self.found.rows.values()
+            if own.row.gradient
+        }
         flows = [share for share in self.found.shares if share.source is None and share.weight not in gradients]
         force, checks = self.derived.over(substitute(equation.residual, zeros) * bump, equation.region), []
         for target in primals(self.forward):

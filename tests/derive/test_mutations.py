@@ -16,6 +16,8 @@ from tests.derive.test_interfaces import SOLVED
 from tests.derive.test_verification import HARD, TRACKING, changed
 
 PENALTY = Choice("penalty", {"pde": 10.0, "boundary": 100.0})
+BALL = "domain r in [0, 1]; coordinates spherical(r); "
+DRUM = "domain (r, z) in [0, 1]^2; coordinates cylindrical(r); "
 INCLUSION = "if(inside(disk((0.5, 0.5), 0.2)), 4, 1)"
 INTERFACES = {name: f"field y; {text}" for name, (text, _) in SOLVED.items() if "hinge" not in name} | {
     "sphere": "domain (x, y, z) in [0, 1]^3; field T; div(if(x^2 + y^2 + z^2 < 0.5, 400, 1)*grad(T)) = 1",
@@ -23,12 +25,15 @@ INTERFACES = {name: f"field y; {text}" for name, (text, _) in SOLVED.items() if 
     "load that follows": LINE + "field y; diff(exp(y)*y', x) = y*delta(x - 0.2)",
     "coupled": LINE + "field y, z; diff(if(x > 0.5, 4, 1)*y', x) = z; z'' = y",
     "family": LINE + "param k in [2, 5]; field y; diff(if(x > 0.5, k, 1)*y', x) = k*delta(x - 0.2)",
+    "coated ball": BALL + "field y; div(if(r < 0.5, 4, 1)*grad(y)) = delta(r - 0.25)",
     "crossing": SQUARE + "field y; div(if(x1 > 0.3, 2, 1)*grad(y)) = delta(x2 - 0.5)",
     "adjoint with a drift": LINE + TRACKING + "diff(if(x > 0.5, 4, 1)*(y - y'), x) = u; y = 0 on boundary",
     "adjoint of a sensor": LINE + "field y; control u; minimize int(u^2) + (y(x = 0.7) - 1)^2; y'' = u; "
     "y = 0 on boundary",
 }
 SOUND = {
+    "heated ball": BALL + TRACKING + "-div(if(r < 0.5, 4, 1)*grad(y)) = u + delta(r - 0.25); y = 0 on r = 1",
+    "layered drum": DRUM + TRACKING + "y - div(if(z < 0.5, 4, 1)*grad(y)) = u; y = 0 on r = 1",
     "steel girder": "domain x in [1000, 1010]; field y; diff(if(x > 1003, 2e11, 7e10)*y'', x, 2) = 1e4*delta(x - 1006)",
     "tiny box": SQUARE + "field y; div(if(inside(box((0.5, 0.5), (0.501, 0.501))), 4, 1)*grad(y)) = 1",
     "tiny disk": SQUARE + "field y; div(if(inside(disk((0.5, 0.5), 1e-4)), 4, 1)*grad(y)) = 1",
@@ -43,6 +48,8 @@ SOUND = {
 PLATE = SQUARE + "field y; minimize int(inner(hess(y), hess(y)) + y^2 - y)"
 WALL = SQUARE + "field y; control u on x1 = 0; minimize int((y - 1)^2) + int(u^2 + u_x2^2 on x1 = 0); lap(y) = 0; "
 WALL += "dn(y) = u on x1 = 0; y = 0 on boundary except x1 = 0"
+LID = "field y; control u on z = 0; minimize int((y - 1)^2) + int(u^2 + u_r^2 on z = 0); lap(y) = 0; "
+LID += "dn(y) = u on z = 0; y = 0 on z = 1; y = 0 on r = 1"
 OUTLET = LINE + TRACKING + "y' - y'' = u; y = 0 on x = 0; y' = 0 on x = 1"
 BUDGET = LINE + "field y; control u in [0, 9]; minimize int((y - 1)^2 + u^2); -y'' = u + 1; y = 2 on boundary; "
 BUDGET += "int(u) <= 4"
@@ -109,6 +116,7 @@ def test_a_misplaced_or_needless_interface_condition_fails():
         (BUDGET, "slackness mu", "`mu` is optimal within its bounds and kinks"),
         (WALL, "gradient u", "`u` is optimal"),
         (WALL, "corner 1", "`corner 1` balances the walls that meet there"),
+        (DRUM + LID, "corner 1", "`corner 1` balances the walls that meet there"),
         (PLATE, "corner 3", "`corner 3` balances the walls that meet there"),
     ],
     ids=lambda value: value if len(value) < 15 else "",
@@ -132,8 +140,9 @@ def test_a_lost_or_empty_or_needless_level_fails():
     assert "the level of `p1[1]` is fixed once" in failures(problem, needless)
 
 
-def test_each_change_of_an_objective_fails():
-    problem = stated(LOADED)
+@pytest.mark.parametrize("text", [LOADED, BALL + TRACKING + "lap(y) = u; y = 2 on r = 1"], ids=["line", "ball"])
+def test_each_change_of_an_objective_fails(text):
+    problem = stated(text)
     system = derive(problem, PENALTY)
     assert not failures(problem, system)
     for part in system.objectives:
