@@ -1,12 +1,14 @@
 """Tables and measurements: matches the columns of a data file with coordinates and names."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 import sympy
 
 from pinnc.datafile import DataFile, read_columns
-from pinnc.diagnostics import error
+from pinnc.diagnostics import PinncError, error
 from pinnc.geometry import Whole
 from pinnc.model.held import Grid
 from pinnc.model.problem import Measured
@@ -15,16 +17,28 @@ from pinnc.syntax import tree
 
 ROUNDING = 1e-6  # of an axis's extent: how far outside a point in a file may lie
 
+Found = TypeVar("Found")
 
-def _open(scope: Scope, path: tree.String, wanted: Iterable[str]) -> DataFile:
+
+def _read(scope: Scope, path: tree.String, wanted: Iterable[str], reader: Callable[[DataFile], Found]) -> Found:
+    """What `reader` finds in a file. A saved run may have been solved with one name's column in place of another's."""
     scope.files[path.text] = None
     wanted = [*map(str, scope.frame.coordinates), *wanted]
-    return read_columns(scope.locate(path.text), wanted, path.span, scope.names.declared)
+    file = read_columns(scope.locate(path.text), wanted, path.span, scope.names.declared)
+    try:
+        return reader(file)
+    except PinncError:
+        if path.span.source not in scope.solved:
+            raise
+        return reader(replace(file, declared=frozenset()))
 
 
 def read_grid(scope: Scope, path: tree.String, column: tree.String | None = None) -> Grid:
     """The data of `table(path, column)`."""
-    file = _open(scope, path, [column.text] if column else [])
+    return _read(scope, path, [column.text] if column else [], lambda file: _grid(scope, path, column, file))
+
+
+def _grid(scope: Scope, path: tree.String, column: tree.String | None, file: DataFile) -> Grid:
     coordinates = [name for name in map(str, scope.frame.coordinates) if file.has(name)]
     if not coordinates:
         hint = f"name the column of points after one of {', '.join(map(str, scope.frame.coordinates))}"
@@ -58,7 +72,17 @@ def read_measured(
     scope: Scope, path: tree.String, expressions: Mapping[str, sympy.Expr], noises: Sequence[float | str | None]
 ) -> list[Measured]:
     """The values of each named expression, with its noise: a number, the name of a column, or none."""
-    file = _open(scope, path, [*expressions, *(noise for noise in noises if isinstance(noise, str))])
+    wanted = [*expressions, *(noise for noise in noises if isinstance(noise, str))]
+    return _read(scope, path, wanted, lambda file: _measured(scope, path, expressions, noises, file))
+
+
+def _measured(
+    scope: Scope,
+    path: tree.String,
+    expressions: Mapping[str, sympy.Expr],
+    noises: Sequence[float | str | None],
+    file: DataFile,
+) -> list[Measured]:
     measured = []
     for (name, expression), noise in zip(expressions.items(), noises, strict=True):
         if not file.has(name) and "[" in name and any(map(file.has, expressions)):

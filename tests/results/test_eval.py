@@ -1,8 +1,10 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from pinnc import PinncError
+from pinnc import PinncError, open_run
 from tests.results.made import HEAT, made
 
 DISK = """
@@ -148,3 +150,13 @@ def test_a_column_is_never_another_name_in_another_letter_case(reader, tmp_path)
     assert read("v") == "T,w,w\n0,1,0.0\n1,3,2.0\n"
     with pytest.raises(PinncError, match=r"no column `t`(.|\n)*`T` is another name|no column is named after"):
         read("T")
+
+
+@pytest.mark.parametrize(("content", "expected"), [("T,q\n0,1\n2,5\n", 3), ("x,T\n0,1\n1,5\n", 2)])
+def test_a_saved_run_reads_its_table_as_it_was_solved(content, expected, tmp_path):
+    """The first file was once accepted beside a param `T`, and the second is now."""
+    text = 'domain x in [0, 1]\ntime t in [0, T]\nparam T = 2\nfield u\nlet f = table("d.csv")\nu_t = f\nu = 0 at t = 0'
+    (tmp_path / "d.csv").write_text("x,q\n0,0\n1,0\n")
+    solution = made(text, {}, tmp_path)
+    replace(solution, statement=replace(solution.statement, data={"d.csv": content.encode()})).save(tmp_path / "run")
+    assert open_run(tmp_path / "run").eval("f", x=0.25, t=1) == pytest.approx(expected)
