@@ -1,6 +1,6 @@
 """The rules for integrals that differ from point to point, and so are summed inside a term."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 
 import numpy as np
 import sympy
@@ -8,7 +8,7 @@ import sympy
 from pinnc.codegen.printer import NotComputable
 from pinnc.formula import Formula
 from pinnc.geometry import Both, Domain, Either, Except, Region, Slice, Where
-from pinnc.model.nodes import Along, At, Clip, Maximum, Minimum, Over, Table, at, differentiate, walk
+from pinnc.model.nodes import Abs, Along, At, Clip, Maximum, Minimum, Over, Table, at, differentiate, walk
 from pinnc.model.problem import Problem
 
 
@@ -38,15 +38,29 @@ def _axes(part: Region | Formula) -> Iterator[int]:
 def kinks(integral: Along, problem: Problem) -> list[sympy.Expr]:
     """The values of the variable at which a switch that is linear in it, and free of unknown functions, turns.
 
-    Gauss's rule keeps its order only between them.
+    Gauss's rule keeps its order only between them, and only a rule that ends at a jump feels it move.
     """
     variable, found = integral.variable, []
+    numbers = {*problem.parameters, *(unknown.symbol for unknown in problem.unknowns)}
     for node in walk(problem.written_out(integral.integrand), closed=(Along, At, Over)):
         for switch in _switches(node):
             slope = differentiate(switch, variable)
-            if slope != 0 and not slope.free_symbols - set(problem.parameters) and not problem.reads(switch):
-                found.append(-at(switch, {variable: 0}) / slope)
+            if slope == 0 or slope.free_symbols - numbers:
+                continue
+            kink = -at(switch, {variable: 0}) / slope
+            if slope.free_symbols <= set(problem.parameters) and not problem.reads(switch):
+                found.append(kink)
+            # A table has no jumps, and may have more knots than a rule has panels.
+            elif not isinstance(node, Table) and not problem.reads(switch.xreplace(_totals(switch, problem, numbers))):
+                found.append(sympy.Piecewise((kink, Abs(slope) > 0), (integral.lower, True)))
     return [kink for kink in dict.fromkeys(found) if kink not in (integral.lower, integral.upper)]
+
+
+def _totals(switch: sympy.Expr, problem: Problem, numbers: Set[sympy.Symbol]) -> dict[sympy.Expr, sympy.Symbol]:
+    """A symbol for each integral that is one number for the whole problem."""
+    bound = len(problem.coordinates) - len(problem.domain.ranges)
+    integrals = switch.atoms(Over)
+    return {one: sympy.Dummy() for one in integrals if len(one.variables) == bound and one.free_symbols <= numbers}
 
 
 def _switches(node: sympy.Basic) -> Iterator[sympy.Expr]:
