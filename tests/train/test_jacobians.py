@@ -30,8 +30,8 @@ unknown a = 0.45
 unknown b = 0.2
 """
 
-fields = st.sampled_from(["u", "v", "u_x", "v_t", "u_xx", "v_xt"])
-readings = st.sampled_from(["u", "v", "u_x", "v_t", "u_xx", "v_xt", "(u_xx + v_x)", "(u*v_x)"])
+fields = st.sampled_from(["u", "v", "u_x", "u_t", "v_xx", "u_xt"])
+readings = st.sampled_from(["u", "v", "u_x", "u_t", "v_xx", "u_xt", "(u_xx + v_x)", "(u*v_x)"])
 totals = st.sampled_from(["tanh(int(u^2))", "tanh(int(u(x = a)^2 at t = 1))", "tanh(int(v(t = b*t)^2))"])
 numbers = st.one_of(st.sampled_from(["a", "b", "c", "a*b", "sqrt(a)*c", "(a - 0.45)^2"]), totals)
 switches = st.one_of(st.builds("s < {}".format, numbers), st.just("s/a < 1"))
@@ -45,7 +45,7 @@ def reads(free):
 
     forms = [
         st.builds("{}(x = {}, t = {})".format, fields, place("x"), place("t")),
-        st.builds("int(s*{}(x = s, t = {}), s, {}, {})".format, fields, place("t"), numbers, place("x")),
+        st.builds("int(s*{}(x = s, t = {}), s, {}/3, {})".format, fields, place("t"), numbers, place("x")),
         st.builds("int(if({}, 2, s)*{}(x = {}, t = s), s, 0, 1)".format, switches, fields, place("x")),
         st.builds("int({}*{}(x = {}))".format, readings, fields, numbers),
     ]
@@ -136,7 +136,7 @@ def check_jacobians(rows, approximation):
     assert_close(np.array(directions) @ found, 2 * np.array(slopes) @ residual.scaled)
 
 
-@settings(max_examples=2, phases=[Phase.generate])
+@settings(max_examples=3, phases=[Phase.generate])
 @given(programs())
 def test_generated_programs(text):
     check_jacobians(*rows_of(text))
