@@ -243,6 +243,11 @@ class _Claims:
         implied = [
             substitute(term, self.definitions) for share in self.found.shares for term in self._share(share, target)
         ]
+        if (pole := self.derived.domain.pole) and (r := self.derived.coordinates[pole.axis]) in target.args:
+            # Random functions are not smooth across the axis, and would leave terms on it if they were varied there.
+            order = max(len(read.axes) for read in self.derived.reads(sympy.Add(*direct, *implied)))
+            off_axis = {variation(target): r**order * variation(target)}
+            direct, implied = ([substitute(term, off_axis) for term in terms] for terms in (direct, implied))
         subject = f"the derivative of the Lagrangian along `{target.name}`"
         sizes = ({dual.name: size for dual in self.found.lagrangian.duals} for size in ADJOINT_SIZES)
         checks = [_refined(subject, self.derived, direct, implied, size) for size in sizes]

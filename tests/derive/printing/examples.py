@@ -55,6 +55,25 @@ PROBLEMS = {
         y = 0 on boundary
         y = 0 at t = 0
         y_t = 0 at t = 0""",
+    "pipe": """domain r in [0, 1], z in [0, 2]
+        coordinates cylindrical(r)
+        field v[2], q
+        control u[2]
+        minimize int(dot(v, v) - v[2] + dot(u, u)) + int(v[2] on z = 1)^2
+        dot(grad(v), v) + grad(q) - lap(v) = u
+        div(v) = 0
+        v = 0 on boundary
+        int(q) = 0""",
+    "shell": """domain r in [1, 2]
+        coordinates spherical(r)
+        time t in [0, 1]
+        field w[1]
+        control u[1]
+        minimize int((w - 1)^2 + u^2) + int(int(w, r)[1]^2, t)
+        w_t - lap(w) = u
+        w = 0 on boundary
+        w = 0 at t = 0""",
+    "named r": "domain (r, s) in [1, 2]^2\nparam alpha = 1\n" + TRACKING + "int(u^2)\ncontrol u\ny_rr + y_ss = u\ny = 0 on boundary",
     "family": ROD + "param m in [1, 2]\nfield y\n-y_xx = m*delta(x - 0.25)\ny = 0 on boundary",
 }
 
