@@ -15,6 +15,7 @@ from pinnc.codegen.graph import Code, Input, call, code, inputs
 from pinnc.codegen.names import Names
 from pinnc.codegen.printer import NotComputable, operation
 from pinnc.codegen.quadratures import fixed_rule, kinks
+from pinnc.geometry import Except
 from pinnc.model.nodes import NUDGE, Along, At, Delta, Flux, Grid, Over, Table, differentiate, normal, walk
 from pinnc.model.problem import Problem
 from pinnc.spec import Derivative
@@ -114,6 +115,8 @@ class Translator:
     def rule(self, integral: Over) -> str:
         name = self.names.of(integral.args[1:], "rule")
         if name not in self.rules:
+            if pole := self.problem.domain.pole:  # a rule knows only the shape, of whose outline the pole is a part
+                integral = Over(integral.integrand, Except(integral.region, pole), integral.variables)
             self.rules[name] = fixed_rule(integral, self.problem.domain, self.fineness)
         return name
 

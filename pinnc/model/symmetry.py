@@ -81,7 +81,7 @@ class Basis:
     def vector_hint(self) -> str:
         if len(self.space) > 1:
             return f"a vector has {len(self.space)} components"
-        return f"here a radial vector is no scalar: declare it as `field u[1]`, or multiply by `grad({self.radius})`"
+        return f"a radial vector is no scalar: write `field u[1]`, its component `u[1]`, or `f*grad({self.radius})`"
 
     def _slope(self, whole: Tensor, index: tuple[int, ...], way: int, partial: Partial) -> sympy.Expr:
         """An entry's derivative. Along a hoop h only the basis changes: d e_r = e_h/r, and d e_h = -e_r/r."""

@@ -16,6 +16,8 @@ OPTIMALITY = Choice("optimality")
 LINE = "domain x in [0, 1]; "
 SQUARE = "domain (x1, x2) in [0, 1]^2; "
 DISK = "domain (x1, x2) in disk((0.5, 0), 2); "
+BALL = "domain r in [0, 1]; coordinates spherical(r); "
+DRUM = "domain (r, z) in [0, 1]^2; coordinates cylindrical(r); "
 TIME = "time t in [0, 2]; "
 
 

@@ -7,7 +7,7 @@ import sympy
 from pinnc.derive.sampling import Sampler, nodes
 from pinnc.geometry import Ball, Interface, Slice
 from pinnc.model.nodes import NUDGE, Delta, Flux, substitute
-from tests.derive.stating import LINE, SQUARE, TIME, derived
+from tests.derive.stating import BALL, LINE, SQUARE, TIME, derived
 
 RADIUS = "let r = sqrt((x1 - 0.5)^2 + (x2 - 0.5)^2); "
 # A problem without its conditions, and a solution that is right only for a = 1.
@@ -28,6 +28,13 @@ SOLVED = {
     "drift": (LINE + "diff(if(x > 0.5, 4, 1)*y - y', x) = 0", "1 + 3*a*max(x - 0.5, 0)"),
     "kinked source": (LINE + "y'' = lap(abs(x - 0.5))", "a*abs(x - 0.5)"),
     "slanted": (SQUARE + "let s = x2 - x1/2 - 0.2; div(if(s > 0, 4, 1)*grad(y)) = 0", "s*if(s > 0, a, 4)"),
+    "shell source": (BALL + "-lap(y) = delta(r - 0.5)", "a/(4*max(r, 0.5))"),
+    "coated ball": (BALL + "div(if(r < 0.5, 4, 1)*grad(y)) = 6", "(r^2 - 1/4)*if(r < 0.5, a/4, 1)"),
+    "ball in a rod": (
+        "domain r in [0, 1], z in [-1, 1]; coordinates cylindrical(r); let s = r^2 + z^2; "
+        "div(if(s < 1/4, 4, 1)*grad(y)) = 0",
+        "z*if(s < 1/4, 1/2, 1 - a/(16*s^1.5))",
+    ),
     "disk": (SQUARE + RADIUS + "div(if(r < 0.25, 4, 1)*grad(y)) = 1", "(r^2 - 1/16)/4*if(r < 0.25, a/4, 1)"),
 }
 

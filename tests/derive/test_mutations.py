@@ -11,13 +11,11 @@ from pinnc.derive.algebra import expanded
 from pinnc.geometry import Boundary, Slice, Whole
 from pinnc.model.nodes import differentiate
 from pinnc.spec import Choice
-from tests.derive.stating import LINE, OPTIMALITY, SQUARE, TIME, stated, values
+from tests.derive.stating import BALL, DRUM, LINE, OPTIMALITY, SQUARE, TIME, stated, values
 from tests.derive.test_interfaces import SOLVED
 from tests.derive.test_verification import HARD, TRACKING, changed
 
 PENALTY = Choice("penalty", {"pde": 10.0, "boundary": 100.0})
-BALL = "domain r in [0, 1]; coordinates spherical(r); "
-DRUM = "domain (r, z) in [0, 1]^2; coordinates cylindrical(r); "
 INCLUSION = "if(inside(disk((0.5, 0.5), 0.2)), 4, 1)"
 INTERFACES = {name: f"field y; {text}" for name, (text, _) in SOLVED.items() if "hinge" not in name} | {
     "sphere": "domain (x, y, z) in [0, 1]^3; field T; div(if(x^2 + y^2 + z^2 < 0.5, 400, 1)*grad(T)) = 1",

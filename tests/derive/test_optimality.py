@@ -4,7 +4,9 @@ import pytest
 
 from pinnc.derive import derive, verify
 from tests.derive.stating import (
+    BALL,
     DISK,
+    DRUM,
     LINE,
     OPTIMALITY,
     SQUARE,
@@ -189,6 +191,28 @@ KNOWN = {
         "field y; minimize int(inner(hess(y), hess(y))/2 - y); y = 0 on held; dn(y) = 0 on held",
         "field y; lap(lap(y)) = 1; dot(normal, dot(hess(y), normal)) = 0 on x1 = 1 or x2 = 1; "
         "y_x1x1x1 + 2*y_x1x2x2 = 0 on x1 = 1; y_x2x2x2 + 2*y_x1x1x2 = 0 on x2 = 1; y_x1x2 = 0 on x1 = 1 and x2 = 1",
+    ),
+    "convection in a drum": (
+        DRUM + "let b = (r*z, 1 + r^2); let c = 2; ",
+        f"{PLAIN}{CONVECTION} = u; eps*dn(y) = 1 on r = 1; y = 0 on boundary except r = 1",
+        REVERSED + "eps*p_r + z*p = 0 on r = 1; p = 0 on boundary except r = 1; alpha*u + p = 0",
+    ),
+    "a schedule for a ball": (
+        BALL + TIME,
+        "field y; control u(t); minimize int((y - y_d)^2)/2 + alpha/2*int(u^2, t); "
+        "y_t = lap(y); dn(y) = u on boundary; y = 0 at t = 0",
+        "field y, p, u(t); -p_t - p_rr - 2*p_r/r = y - y_d; p_r = 0 on r = 1; p = 0 at t = 2; "
+        "alpha*u + 4*pi*p(r = 1) = 0",
+    ),
+    "elastic energy of a drum": (
+        DRUM + "field w[2]; let sigma = 2*div(w)*identity + grad(w) + transpose(grad(w)); ",
+        "minimize int(inner(sigma, grad(w))/2 - w[2]); w = 0 on z = 0",
+        "div(sigma) + (0, 1) = 0; dot(sigma, normal) = 0 on r = 1 or z = 1",
+    ),
+    "energy of a round plate": (
+        "domain r in [0, 1]; coordinates cylindrical(r); field y; ",
+        "minimize int(inner(hess(y), hess(y))/2 - y); y = 0 on boundary",
+        "lap(lap(y)) = 1; y_rr = 0 on r = 1",
     ),
 }
 

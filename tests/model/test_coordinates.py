@@ -7,6 +7,7 @@ import pytest
 import sympy
 from sympy import Array, derive_by_array, permutedims, tensorcontraction, tensorproduct
 
+import pinnc
 from pinnc.derive.sampling import Sampler
 from pinnc.geometry import Boundary, Slice
 from pinnc.model.nodes import substitute
@@ -274,3 +275,17 @@ def test_only_lap_and_div_ask_what_r_is():
     for line in ("report a = int(lap(f))", "let q(g) = div(g)\nq(grad(f)) = 0"):
         assert "`coordinates cylindrical(r)`, `spherical(r)` or `cartesian`" in refusal(by_hand + line)
     assert values("lap(r[1]^2)", "domain r in [0, 1]^2\nfield f\nlap(f) = 1") == [2]
+
+
+def test_a_spinning_disk_has_the_known_stresses_up_to_its_centre():
+    solution = pinnc.parse("""domain r in [0, 1]
+        coordinates cylindrical(r)
+        param load in [1, 2]
+        field u[1]
+        let sigma = div(u)*identity + grad(u) + transpose(grad(u))
+        div(sigma) + load*r = 0
+        dot(sigma, normal) = 0 on boundary""").solve(tol=1e-5)
+    radii = np.array([0, 0.5, 1])
+    assert solution.summary["status"] == "converged"
+    assert solution.eval("sigma[2][2]", r=radii, load=2) == pytest.approx(5 / 6 - radii**2 / 2, abs=1e-4)
+    assert solution.eval("int(trace(sigma) on boundary)", r=0, load=2) == pytest.approx(2 * math.pi / 3, abs=1e-4)

@@ -134,6 +134,7 @@ def _formulas(words):
 def problems(draw):
     """The text of a reaction-diffusion problem with random terms, and now and then any statement at all."""
     domains = ["x in [0, 1]", "x in [0, 1], y in [-1, 1]", "(x, y) in disk((0, 0), 1)"]
+    domains += [f"{domains[0]}\ncoordinates spherical(x)", f"{domains[1]}\ncoordinates cylindrical(x)"]
     timed, controlled = draw(st.booleans()), draw(st.booleans())
     known = ["x", "a", "pi", "0", "1", "0.5", *["t"] * timed]
     data, terms = _formulas(known), _formulas([*known, "u", "u_x", "f"])

@@ -25,6 +25,11 @@ def test_styles():
     ]
 
 
+def test_coordinates_is_a_keyword_only_in_its_statement():
+    tokens = PinnLexer().get_tokens("coordinates spherical(r)\ncoordinates = 2*coordinates on boundary")
+    assert [style for style, text in tokens if text == "coordinates"] == [Keyword, Name, Name]
+
+
 @given(st.text())
 def test_no_text_is_lost(text):
     tokens = list(PinnLexer().get_tokens_unprocessed(text))

@@ -59,7 +59,7 @@ PROBLEMS = {
         coordinates cylindrical(r)
         field v[2], q
         control u[2]
-        minimize int(dot(v, v) - v[2] + dot(u, u)) + int(v[2] on z = 1)^2
+        minimize int(dot(v, v) - v[2] + dot(u, u)) + int(v[2] where z < 1)
         dot(grad(v), v) + grad(q) - lap(v) = u
         div(v) = 0
         v = 0 on boundary
@@ -73,7 +73,9 @@ PROBLEMS = {
         w_t - lap(w) = u
         w = 0 on boundary
         w = 0 at t = 0""",
-    "named r": "domain (r, s) in [1, 2]^2\nparam alpha = 1\n" + TRACKING + "int(u^2)\ncontrol u\ny_rr + y_ss = u\ny = 0 on boundary",
+    "named r": "domain (r, s) in [1, 2]^2\nparam alpha = 1\n"
+    + TRACKING
+    + "int(u^2)\ncontrol u\ny_rr + y_ss = u\ny = 0 on boundary",
     "family": ROD + "param m in [1, 2]\nfield y\n-y_xx = m*delta(x - 0.25)\ny = 0 on boundary",
 }
 
