@@ -32,7 +32,8 @@ def test_it_evaluates_as_it_was_solved():
 
 
 def test_it_is_drawn_and_exported(tmp_path):
-    assert invoke("plot", RUN, "u", "--out", tmp_path / "u.png").exit_code == 0
+    assert invoke("plot", RUN, "u", "--out", tmp_path).exit_code == 0
+    assert (tmp_path / "u.png").exists()
     assert invoke("export", RUN, tmp_path / "run.csv").exit_code == 0
     table = np.genfromtxt(tmp_path / "run.csv", delimiter=",", names=True)
     assert_allclose(table["y2"], (table["r"] + 2 + table["r"] ** 2) / 2, atol=2e-3)
