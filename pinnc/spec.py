@@ -180,6 +180,11 @@ class Network:
     activation: str = "tanh"
     width: int = 16
     depth: int = 3
+    envelope: Formula | None = None  # in a family, the size of each member: a factor on all but the last bias
+
+    @property
+    def inputs(self) -> tuple[Formula, ...]:
+        return (*self.features, *self.pieces, *([] if self.envelope is None else [self.envelope]))
 
 
 @dataclass(frozen=True)
@@ -192,6 +197,15 @@ class Layer:
 
 
 @dataclass(frozen=True)
+class Details:
+    """Points in the narrow features of a region's data. Each `count` of them in a row visit every feature."""
+
+    region: Region
+    count: int
+    points: tuple[tuple[float, ...], ...]
+
+
+@dataclass(frozen=True)
 class Stage:
     """One step of a continuation: the parameters that differ from the problem's, and where points must crowd."""
 
@@ -199,6 +213,7 @@ class Stage:
     foci: tuple[Focus, ...]
     layers: tuple[Layer, ...] = ()
     horizon: float = 1.0  # the share of the time interval that is trained, from its start
+    details: tuple[Details, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -209,6 +224,7 @@ class Plan:
     stages: tuple[Stage, ...]
     settings: Settings
     notes: tuple[str, ...] = ()
+    unseen: tuple[str, ...] = ()  # in words, the narrow features that no judge would see, and so bar convergence
 
 
 # What the trainer tells

@@ -91,7 +91,8 @@ class Variation:
             return
         require_continuous(integral.integrand, self.targets, span)
         if partials(integral.lower, self.targets) or partials(integral.upper, self.targets):
-            raise error("no adjoint can be derived for an integral whose limits are unknown", span)
+            hint = "give the limit a value with `param`, and compare the costs of several"
+            raise error("no adjoint can be derived for an integral whose limits are unknown", span, hint)
         for carrier, rate in partials(integral.integrand, self.targets).items():
             reached = [x for x, value in carrier.place.items() if value == s] if isinstance(carrier, At) else []
             if s not in carrier.free_symbols:

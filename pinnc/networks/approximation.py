@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from pinnc.formula import evaluate
 from pinnc.networks.architectures import Layout
 from pinnc.spec import Network, Number
 
@@ -48,6 +49,13 @@ class Fitted:
     @property
     def layout(self) -> Layout:
         return Layout.of(self.network)
+
+    def envelope(self, at: np.ndarray) -> np.ndarray:
+        """The size of the member at each point, in units of `scale`. It stays far above rounding."""
+        if self.network.envelope is None:
+            return np.ones(len(at))
+        least = 1e-7 * abs(self.offset) / self.scale + 1e-30
+        return np.maximum(np.abs(evaluate(self.network.envelope, at.T, {})), least)
 
     def rescaled(self, offset: float, scale: float) -> "Fitted":
         """The same function, with another offset and scale."""

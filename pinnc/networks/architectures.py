@@ -77,10 +77,11 @@ class Layout:
     depth: int
     features: int
     pieces: int
+    enveloped: bool = False
 
     @staticmethod
     def of(network: Network) -> "Layout":
-        counts = len(network.features), len(network.pieces)
+        counts = len(network.features), len(network.pieces), network.envelope is not None
         return Layout(network.architecture, network.activation, network.width, network.depth, *counts)
 
     @property

@@ -32,7 +32,7 @@ def bases_for(terms: Iterable[Term], compiled: Mapping[str, Basis] | None = None
 
 
 def input_jets(network: Network, points: np.ndarray, parameters: Mapping[str, float], basis: Basis) -> np.ndarray:
-    return formula_jets((*network.features, *network.pieces), points, parameters, basis)
+    return formula_jets(network.inputs, points, parameters, basis)
 
 
 @kernels.compiled(static_argnums=(0, 1, 2))

@@ -12,10 +12,13 @@ from pinnc.formula import NUMPY, Operations, folded
 from pinnc.networks.jets import Basis, jets_of, raised
 from pinnc.spec import Network
 
-_OPERATIONS: Operations = {
+OPERATIONS: Operations = {
     **{name: getattr(jnp, plain.__name__) if isinstance(plain, np.ufunc) else plain for name, plain in NUMPY.items()},
     "and": folded(operator.and_),
     "or": folded(operator.or_),
+    "min": folded(jnp.minimum),
+    "max": folded(jnp.maximum),
+    "pow": lambda base, power: base ** (int(power) if isinstance(power, float) and power.is_integer() else power),
     "if": jnp.where,
     "erf": jax.scipy.special.erf,
 }
@@ -24,7 +27,7 @@ _OPERATIONS: Operations = {
 @functools.partial(jax.custom_jvp, nondiff_argnums=(0, 1, 2))
 def traced_jets(network: Network, parameters: tuple[tuple[str, float], ...], basis: Basis, columns: Any) -> jax.Array:
     """As `input_jets`, for coordinates of shape (axes, ...): (components, features + pieces, ...)."""
-    found = jets_of((*network.features, *network.pieces), columns, dict(parameters), basis, _OPERATIONS)
+    found = jets_of(network.inputs, columns, dict(parameters), basis, OPERATIONS)
     jets = jnp.array(
         [[jnp.broadcast_to(part, columns.shape[1:]) for part in jet.parts] for jet in found], columns.dtype
     )

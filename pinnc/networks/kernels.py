@@ -1,6 +1,6 @@
 """The compiled passes through a network, on one chunk of points.
 
-`inputs` are the jets of the features and then of the pieces, with shape (components, features + pieces, points).
+`inputs` are the jets of the features, the pieces and any envelope, with shape (components, inputs, points).
 """
 
 import functools
@@ -46,8 +46,9 @@ def forward(
     features = Jet(basis, tuple(inputs[:, : layout.features]), _OPERATIONS)
     activation = ACTIVATIONS[layout.activation]
     hidden = ARCHITECTURES[layout.architecture].hidden(lambda h: activation(affine(h.parts)), features, layout.depth)
-    last = tuple(map(jnp.concatenate, zip(inputs[:, layout.features :], hidden.parts, strict=True)))
-    return jnp.concatenate(affine(last).parts)
+    pieces = inputs[:, layout.features : layout.features + layout.pieces]
+    last = hidden.like(map(jnp.concatenate, zip(pieces, hidden.parts, strict=True)))
+    return jnp.concatenate(affine((last * last.like(inputs[:, -1:]) if layout.enveloped else last).parts).parts)
 
 
 output = compiled(forward, static_argnums=(0, 1))

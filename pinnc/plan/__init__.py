@@ -1,6 +1,7 @@
 """From a `Problem` to a `Plan`: every `auto` setting, worked out from the equations and the shape."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,9 +10,9 @@ from pinnc.model.problem import Function, Problem
 from pinnc.plan import inputs, kinks
 from pinnc.plan.aids import Aid, mul
 from pinnc.plan.corners import corners
+from pinnc.plan.details import survey
 from pinnc.plan.layers import find_layers, small_parameter
 from pinnc.plan.operators import Operators
-from pinnc.plan.specks import specks
 from pinnc.plan.stages import stages
 from pinnc.plan.starts import rough_starts
 from pinnc.plan.waves import waves
@@ -26,7 +27,8 @@ def make_plan(problem: Problem, settings: Settings) -> Plan:
     ratio: Formula = 1.0 if small is None else mul(1 / operators.numbers[small], ("parameter", small))
     radians, fast_waves = waves(operators)
     needed = list(kinks.interfaces(operators))  # the conditions at an interface rely on these, whatever the features
-    needed += specks(operators)
+    narrow = survey(operators, layers)
+    needed += [*narrow.aids, *inputs.ranges(operators)]
     aids = [
         *(layer.aid(ratio) for layer in layers),
         *fast_waves,
@@ -43,9 +45,10 @@ def make_plan(problem: Problem, settings: Settings) -> Plan:
     used = [*needed, *aids] if aided else needed
     foci = list(dict.fromkeys(focus for aid in used for focus in aid.foci))
     schedule = stages(operators, settings.continuation, small, layers, foci)
+    schedule = tuple(replace(stage, details=tuple(narrow.details)) for stage in schedule)
     notes = [aid.note for aid in used if aid.features or aid.pieces or aid.foci]
     notes += [*_describe_networks(networks), *_describe_stages(schedule)]
-    return Plan(networks, schedule, settings, tuple(dict.fromkeys(notes)))
+    return Plan(networks, schedule, settings, tuple(dict.fromkeys(notes)), tuple(dict.fromkeys(narrow.unseen)))
 
 
 def _small(operators: Operators, settings: Settings) -> str | None:

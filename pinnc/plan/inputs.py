@@ -1,13 +1,14 @@
 """A function's input features: its coordinates and the planner's aids, or a published map that the user names."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from pinnc.diagnostics import error
 from pinnc.formula import Formula
-from pinnc.geometry import Whole
+from pinnc.geometry import Focus, Slice, Whole
+from pinnc.geometry.ranges import is_logarithmic, scaled
 from pinnc.model.problem import Function
 from pinnc.plan.aids import Aid, add, axes_of, measured_from, mul, power
 from pinnc.plan.operators import Operators
@@ -41,13 +42,26 @@ def coordinates(operators: Operators, function: Function, radians: np.ndarray) -
     inputs: Inputs = []
     for axis in axes_of_function(operators, function):
         half = operators.lengths[axis] / 2
-        scaled = measured_from(axis, operators.domain.lower[axis] + half, half)
+        unit = measured_from(axis, operators.domain.lower[axis] + half, half)
         spread = float(radians[axis]) / RADIANS_PER_SPREAD
         if axis in operators.domain.periodic:
-            inputs += [((wave, mul(math.pi, scaled)), max(1.0, spread / math.pi)) for wave in ("sin", "cos")]
+            inputs += [((wave, mul(math.pi, unit)), max(1.0, spread / math.pi)) for wave in ("sin", "cos")]
         else:
-            inputs.append((scaled, max(1.0, spread)))
+            inputs.append((unit, max(1.0, spread)))
     return inputs
+
+
+def ranges(operators: Operators) -> Iterator[Aid]:
+    """A range that spans decades is an input on a logarithmic scale too, and is sampled on that."""
+    domain = operators.domain
+    for axis, ends in enumerate(domain.ranges, domain.axes - len(domain.ranges)):
+        if is_logarithmic(ends):
+            near, name = min(ends, key=abs), operators.problem.coordinates[axis]
+            yield Aid(
+                f"`{name}` on a logarithmic scale", (scaled(axis, ends),), foci=(Focus(Slice(axis, near), abs(near)),)
+            )
+    if domain.ranges:  # under an envelope the last bias is no longer a member's own level
+        yield Aid("a level for each member", pieces=(1.0,))
 
 
 def fourier(plain: Inputs, choice: Choice, rng: np.random.Generator) -> Inputs:

@@ -3,11 +3,10 @@
 import contextlib
 import json
 import logging
-import math
 from pathlib import Path
 
 from pinnc.diagnostics import PinncError
-from pinnc.results import snapshot, summaries
+from pinnc.results import snapshot
 from pinnc.results.folder import Folder
 from pinnc.results.snapshot import CHECKPOINT, RESULT, Snapshot
 from pinnc.results.statement import Statement
@@ -32,7 +31,7 @@ class Saver:
         if self._shown:
             self._folder.remove_pictures()
         self._shown = None
-        self._write(CHECKPOINT, state)
+        snapshot.write(self._folder, CHECKPOINT, state, self._data)
 
     def result(self, new: Snapshot) -> None:
         folder, old = self._folder, self._shown
@@ -46,21 +45,15 @@ class Saver:
                 raise
         if kept or not (folder.has(RESULT) and old and old.verdict.converged):  # else they show the same solution
             folder.remove_pictures()
-        self._write(RESULT, new)
+        snapshot.write(folder, RESULT, new, self._data)
         if kept:
             log.warning("the earlier %sresult is kept in %s", "converged " * bool(old and old.verdict.converged), kept)
         if not (new.verdict.converged or (kept and old and old.verdict.converged)) and (last := _last_good(folder)):
             log.warning("the last converged result is kept in %s", last)
 
-    def _write(self, file: str, state: Snapshot) -> None:
-        snapshot.write(self._folder, file, state, self._data)
-        self._folder.write("summary.json", snapshot.as_json(summaries.summary(state.verdict)).encode())
-
 
 def _is_expendable(old: Snapshot, new: Snapshot) -> bool:
-    """Whether a result has no known accuracy, or the new one is of the same problem and as good as was asked."""
-    if not math.isfinite(old.verdict.estimate):
-        return True
+    """Whether a new result of the same problem is as good as the old one, or as was asked of that."""
     stated = [(one.statement.mathematics, one.statement.overrides, one.statement.data) for one in (old, new)]
     if old.verdict.converged:
         as_good = new.verdict.converged and new.verdict.estimate <= old.plan.settings.tol
@@ -86,7 +79,7 @@ def _recognize(folder: Folder, saved: Snapshot) -> None:
     """In a run that was written without a ledger, a file that says only what the record says is pinnc's."""
     texts = {"problem.pinn": saved.statement.source.text, "history.csv": history_csv(saved.history)}
     with contextlib.suppress(PinncError, AttributeError, RecursionError, ValueError):
-        if (found := json.loads(folder.read("summary.json"))).items() <= summaries.summary(saved.verdict).items():
+        if (found := json.loads(folder.read("summary.json"))).items() <= snapshot.summary(saved.verdict).items():
             texts["summary.json"] = snapshot.as_json(found)
     for name, text in texts.items():
         folder.adopt(name, text.encode(errors="replace"))

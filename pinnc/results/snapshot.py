@@ -79,7 +79,17 @@ def summary(verdict: Verdict) -> dict[str, Any]:
             return {name: plain(item) for name, item in value.items()}
         return float(value) if value is not None and math.isfinite(value) else None
 
-    numbers = ("seconds", "cost", "unknowns", "reports", "errors", "misfit", "standard_errors", "estimates")
+    numbers = (
+        "seconds",
+        "cost",
+        "unknowns",
+        "reports",
+        "errors",
+        "misfit",
+        "standard_errors",
+        "estimates",
+        "zero_within",
+    )
     return {
         "status": "converged" if verdict.converged else "not_converged",
         "error_estimate": plain(verdict.estimate),

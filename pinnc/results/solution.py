@@ -62,7 +62,7 @@ class Solution:
     @property
     def summary(self) -> dict[str, Any]:
         """The content of the run's `summary.json`."""
-        return summaries.summary(self.verdict)
+        return snapshot.summary(self.verdict)
 
     @property
     def json(self) -> str:

@@ -1,20 +1,12 @@
-"""A verdict for people and programs: its summary, and its numbers with only the digits that mean something."""
+"""A verdict for people: its numbers with only the digits that mean something."""
 
 import decimal
 import math
 from collections.abc import Iterator
-from typing import Any
 
-from pinnc.results import snapshot
 from pinnc.spec import Verdict
 
 UNJUDGED_DIGITS, MOST_DIGITS = 3, 15
-
-
-def summary(verdict: Verdict) -> dict[str, Any]:
-    """The content of `summary.json`."""
-    bounds = {name: float(bound) if math.isfinite(bound) else None for name, bound in verdict.zero_within.items()}
-    return snapshot.summary(verdict) | {"zero_within": bounds}
 
 
 def status(verdict: Verdict) -> str:

@@ -12,6 +12,7 @@ from pinnc import formula
 from pinnc.diagnostics import error
 from pinnc.networks import kernels
 from pinnc.networks.approximation import Fitted
+from pinnc.networks.features import OPERATIONS
 from pinnc.networks.jets import VALUE_ONLY
 from pinnc.results.quantity import Quantity
 from pinnc.spec import Read
@@ -19,20 +20,6 @@ from pinnc.spec import Read
 Pointwise: TypeAlias = Callable[[jax.Array], jax.Array]
 
 COARSEST = 2e-4  # of a coordinate's range: the largest step that rounding may give it
-
-# NumPy's operations under their names in `jax.numpy`; those that only use operators stay as they are.
-OPERATIONS: formula.Operations = {
-    **formula.NUMPY,
-    **{name: getattr(jnp, name) for name in formula.NUMPY if hasattr(jnp, name) and name not in ("add", "min", "max")},
-    "min": formula.folded(jnp.minimum),
-    "max": formula.folded(jnp.maximum),
-    "and": formula.folded(jnp.logical_and),
-    "or": formula.folded(jnp.logical_or),
-    "not": jnp.logical_not,
-    "if": jnp.where,
-    "erf": jax.scipy.special.erf,
-    "pow": lambda base, power: base ** (int(power) if isinstance(power, float) and power.is_integer() else power),
-}
 
 
 def traceable(quantity: Quantity) -> Callable[..., jax.Array]:
@@ -99,7 +86,7 @@ def _require_precision(quantity: Quantity, axis: int, kind: np.dtype, traced: bo
 
 
 def _value(fitted: Fitted, numbers: Mapping[str, float], point: jax.Array) -> jax.Array:
-    closed_forms = (*fitted.network.features, *fitted.network.pieces)
+    closed_forms = fitted.network.inputs
     inputs = jnp.array([formula.evaluate(one, list(point), numbers, OPERATIONS) for one in closed_forms], float)
 
     def network(weights: jax.Array | np.ndarray) -> jax.Array:

@@ -26,12 +26,12 @@ def train(
     """The best solution that can be found in the time, which runs from the `perf_counter` reading `started`."""
     stages = _still_ahead(plan, start)
     with np.errstate(all="ignore"):  # what is not finite is refused as a step, or named in the verdict
-        task, approximation = begin(system, plan, stages[0], start)
 
         def errors(shown: Approximation) -> dict[str, float]:
             return exact_errors(task, shown, plan.stages[-1].foci)
 
         monitor = Monitor(started, plan.settings.time, report, checkpoint, interrupted, errors)
+        task, approximation = begin(system, plan, stages[0], start, monitor.has_time)
         functions = {name: replace(fitted, tangents=()) for name, fitted in approximation.functions.items()}
         training = Training(task, replace(approximation, functions=functions), monitor)
         strategy = Strategy(training, plan, stages, guided=bool(start or system.guesses))

@@ -28,7 +28,7 @@ def draw(task: Task, rows: int, all_data: bool = False, as_set: bool = False) ->
     def points(term: Term) -> Points:
         return task.sample(term.region, int(fixed.get(term.kind) or _count(task, term, interior)))
 
-    blocks = [_residual(task, term, points(term)) for term in system.residuals]
+    blocks = [_residual(task, term, task.with_details(term.region, points(term))) for term in system.residuals]
     for objective in system.objectives:
         drawn = points(objective.term)
         zeros = np.zeros(len(drawn.at))
@@ -75,7 +75,7 @@ def draw_refined(task: Task, approximation: Approximation, rows: int, all_data: 
     wanted = {block.term: block.count // 2 for block in refinable}
     for term, chosen in where_large(task, approximation, wanted, pool=4, power=1).items():
         index = next(index for index, block in enumerate(blocks) if block.term is term)
-        even = task.sample(term.region, blocks[index].count - wanted[term])
+        even = task.with_details(term.region, task.sample(term.region, blocks[index].count - wanted[term]))
         blocks[index] = _residual(task, term, joined([even, chosen]))
     return blocks
 
@@ -100,7 +100,7 @@ def where_large(
 
 
 def _candidates(task: Task, term: Term, count: int) -> Block:
-    domain, fresh = task.domain, task.sample(term.region, count)
+    domain, fresh = task.domain, task.with_details(term.region, task.sample(term.region, count))
     if term.region is None or (last := task.crowded.get(term)) is None:
         return _residual(task, term, fresh)
     parents = part(last, (len(last.at) * task.rng.random(count // 2) ** 3).astype(int))  # the first were the worst

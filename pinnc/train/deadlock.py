@@ -1,7 +1,7 @@
-"""Equations that no function satisfies: at a resonance, past a fold, or under conditions that conflict.
+"""Training that is stuck on a smooth residual, which no change in the solution can lower.
 
-Least squares then settles on a smooth residual that no change in the solution can lower. A residual that a network
-merely fails to resolve is rough.
+A resonance, a fold and conditions that conflict all leave such a residual. But so does a false valley of the loss, so
+the message says only that training failed, and where. The hint names what to look for.
 """
 
 import itertools
@@ -11,9 +11,9 @@ import numpy as np
 
 from pinnc.networks.batch import Values
 from pinnc.train.correction import Correction
-from pinnc.train.findings import Finding, listed, named, quoted
-from pinnc.train.freedom import is_level
-from pinnc.train.isolation import PLAINLY_STABLE
+from pinnc.train.findings import Finding, listed, named, quoted, worst_equation
+from pinnc.train.freedom import free_level
+from pinnc.train.isolation import PLAINLY_STABLE, is_linear
 from pinnc.train.ladder import FALL, Judgement
 from pinnc.train.rows import Block
 
@@ -39,35 +39,27 @@ def deadlock(judgement: Judgement) -> Finding | None:
         for block, scaled in blocks
         if np.linalg.norm(scaled) > min(0.05, 0.5 / len(judge.check.blocks)) * mode.defect
     ]
-    message = f"{listed(missed)} seem{'s' * (len(missed) == 1)} to ask for more than any one solution can give"
-    hint = "look for a condition too many, or for two that contradict each other; if there is none, try a `guess`"
+    hint = f"look for a condition too many, or for a conflict in {listed(missed)}; if there is none, try a `guess`"
     # A layer that is not yet resolved leaves the same residual.
-    return Finding("conflict", message, hint, patience=math.inf if judge.check.task.stage.foci else 4)
+    return _failed(judge, "conflict", hint, patience=math.inf if judge.check.task.stage.foci else 4)
 
 
-def is_linear(judge: Correction, elsewhere: Values) -> bool:
-    """Whether the equations have the same slopes in their reads under another approximation."""
-    triples = zip(judge.check.blocks, judge.before.values.in_reads, elsewhere.in_reads, strict=True)
-    return all(
-        np.allclose(here, there, rtol=1e-11, atol=0)
-        for block, here, there in triples
-        if block.role in ("residual", "penalty")
-    )
+def _failed(judge: Correction, cause: str, hint: str, patience: float, how: str = "") -> Finding:
+    return Finding(cause, f"training failed{how}{worst_equation(judge.check, judge.before)}", hint, patience)
 
 
 def _resonance(judgement: Judgement, probed: Values) -> Finding:
     judge = judgement.judge
-    if name := is_level(judgement):
-        message = (
-            f"there is no solution: nothing holds the level of `{name}`, and its sources and fluxes do not balance"
-        )
-        return Finding("no solution", message, f"make them sum to zero, or give `{name}` a value on some boundary", 2)
+    if name := free_level(judge):
+        hint = f"give `{name}` a value somewhere; if its sources and fluxes do not balance, make them sum to zero"
+        return _failed(judge, "level", hint, 2, f", and nothing holds the level of `{name}`")
     felt = np.abs(probed.in_numbers - judge.before.values.in_numbers) @ np.abs(judge.check.factors)
     numbers = judge.before.approximation.numbers
     tuned = [f"{name} = {numbers[name]:.7g}" for name, slope in _by_parameter(judge, felt).items() if slope > 1e-9]
-    message = "there is no solution: the load excites a resonance, a mode that the equations do not resist"
-    hint = f"move off {quoted(tuned, 'or')}" if tuned else "change a coefficient or the size of the domain"
-    return Finding("no solution", message, f"{hint}, or add damping", patience=2)
+    change = f"move off {quoted(tuned, 'or')}" if tuned else "change a coefficient or the size of the domain"
+    hint = f"at a resonance, {change}, or add damping; if the solution spans many decades, solve for its logarithm"
+    how = f" where the equations amplify residuals {judgement.mode.amplification:.0e} times"
+    return _failed(judge, "resonance", hint, 2, how)
 
 
 def _fold(judgement: Judgement) -> Finding:
@@ -80,9 +72,9 @@ def _fold(judgement: Judgement) -> Finding:
         for name, shift in _by_parameter(judge, shifts).items()
         if abs(shift) < 0.7 * abs(numbers[name])
     ]
-    message = "there seems to be no solution: at the closest miss the equations are singular, as they are past a fold"
-    hint = f"try {listed(limits, 'or')}" if limits else "weaken the load or the nonlinear term"
-    return Finding("fold", message, f"{hint}; if a solution does exist, give a `guess` near it", patience=3)
+    change = f"try {listed(limits, 'or')}" if limits else "weaken the load or the nonlinear term"
+    hint = f"give a `guess` near the solution; or, in case the problem is past a fold, {change}"
+    return _failed(judge, "fold", hint, 3, " at a point where the equations are singular")
 
 
 def _by_parameter(judge: Correction, values: np.ndarray) -> dict[str, float]:
@@ -91,6 +83,8 @@ def _by_parameter(judge: Correction, values: np.ndarray) -> dict[str, float]:
 
 
 def _is_smooth(judge: Correction) -> bool:
+    if not math.isfinite(judge.before.loss):
+        return False
     blocks = zip(judge.check.blocks, judge.check.by_block(judge.before.scaled), strict=True)
     rough = sum(_roughness(block, scaled) for block, scaled in blocks if block.role in ("residual", "penalty"))
     return rough < (1 - SMOOTH) * judge.check.defect(judge.before) ** 2
@@ -99,7 +93,7 @@ def _is_smooth(judge: Correction) -> bool:
 def _roughness(block: Block, scaled: np.ndarray) -> float:
     """The sum of squares that is left by the best polynomial of low degree."""
     at = block.points.at
-    unit = (at - at.mean(axis=0)) / (np.ptp(at, axis=0) + 1e-300)
+    unit = (at - at.min(axis=0)) / (np.ptp(at, axis=0) + 1e-300) - 0.5  # a mean may round off a slice
     degree = max(degree for degree in range(13) if math.comb(degree + at.shape[1], degree) <= POLYNOMIALS)
     powers = itertools.combinations_with_replacement([np.ones(len(at)), *unit.T], degree)
     basis = np.column_stack([math.prod(factors, start=np.ones(len(at))) for factors in powers])

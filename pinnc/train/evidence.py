@@ -3,13 +3,14 @@
 import functools
 import math
 from dataclasses import dataclass, field
+from typing import NoReturn
 
 from pinnc.networks.approximation import Approximation
 from pinnc.spec import System
 from pinnc.train.blowup import blow_up
 from pinnc.train.deadlock import deadlock
-from pinnc.train.findings import Finding, Hopeless
-from pinnc.train.freedom import BRANCHING, freedom, instability
+from pinnc.train.findings import Finding, Hopeless, attempted
+from pinnc.train.freedom import BRANCHING, freedom, idle_unknown, instability
 from pinnc.train.ladder import Judgement
 from pinnc.train.saddles import saddle
 from pinnc.train.shocks import shock
@@ -17,6 +18,7 @@ from pinnc.train.undefined import undefined
 
 SOLVED = 1e-5  # a defect
 ACCURATE = 1e-4  # an estimate
+UNTESTED = Finding("untested", "the last tests of the solution broke down", "try another `--seed`")
 
 
 @dataclass
@@ -36,18 +38,21 @@ class Evidence:
         return blow_up(self.system, self.start)
 
     def rule_out_blow_up(self) -> None:
-        if self.blow_up:
-            self.finding, self.hopeless = self.blow_up, True
-            raise Hopeless
+        if found := attempted(lambda: self.blow_up, None):
+            self.end(found)
+
+    def end(self, finding: Finding) -> NoReturn:
+        self.finding, self.hopeless = finding, True
+        raise Hopeless
 
     def weigh(self, judgement: Judgement, done: bool) -> None:
         """Raises `Hopeless` once the evidence is clear. A solution that is otherwise `done` must be a minimum."""
-        found, defect = self._found(judgement, done), judgement.mode.defect
+        found = attempted(lambda: self._found(judgement, done), UNTESTED if done else None)
+        defect = judgement.mode.defect
         same = found and self.finding and found.cause == self.finding.cause and not defect < self.defect / 2
         self.finding, self.streak, self.defect = found, self.streak + 1 if same else 1, defect
         if found and self.streak >= found.patience:
-            self.hopeless = True
-            raise Hopeless
+            self.end(found)
 
     def _found(self, judgement: Judgement, done: bool) -> Finding | None:
         judge, mode = judgement.judge, judgement.mode
@@ -58,6 +63,8 @@ class Evidence:
             batches = [*(total.batch for total in gauge.task.totals), *gauge.numbers.values(), gauge.functions]
             solution = gauge.task.settled(judgement.approximation)
             return next(filter(None, (undefined(self.system, batch, solution) for batch in batches)), None)
+        if not done and (found := idle_unknown(judge)):
+            return found
         if judgement.hidden:
             return instability(judgement, judgement.hidden)
         if judgement.steep and mode.defect < SOLVED:

@@ -1,11 +1,17 @@
 """A cause of failure in the user's terms, and the words for equations, points and lists."""
 
-from collections.abc import Iterable, Sequence
+import logging
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 
+from pinnc.diagnostics import PinncError
 from pinnc.spec import System, Term
+from pinnc.train.rows import Residual, Rows
+
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -22,6 +28,17 @@ class Hopeless(Exception):
     """Ends a solve that more training cannot help."""
 
 
+def attempted(test: Callable[[], Result], otherwise: Result) -> Result:
+    """A test of a failed solve meets numbers of any size. If it breaks down, the solution must not be lost with it."""
+    try:
+        return test()
+    except PinncError:  # as when another process is lost
+        raise
+    except Exception as fault:
+        logging.getLogger("pinnc").debug("a diagnosis broke down", exc_info=fault)
+        return otherwise
+
+
 def named(term: Term) -> str:
     return f"`{term.label}` (line {term.line})" if term.line else f"`{term.label}`"
 
@@ -34,6 +51,15 @@ def place(system: System, point: np.ndarray, axes: Iterable[int] | None = None, 
 
 def near(system: System, term: Term, point: np.ndarray, word: str = "near") -> str:
     return "" if term.region is None else f" {word} {place(system, point)}"
+
+
+def worst_equation(rows: Rows, residual: Residual) -> str:
+    pairs = zip(rows.blocks, rows.by_block(np.abs(residual.scaled)), strict=True)
+    equations = [(block, scaled) for block, scaled in pairs if block.role in ("residual", "penalty")]
+    if not equations:
+        return ""
+    block, scaled = max(equations, key=lambda pair: np.linalg.norm(pair[1]))
+    return f"; {named(block.term)} holds worst{near(rows.task.system, block.term, block.points.at[np.argmax(scaled)])}"
 
 
 def listed(words: Sequence[str], conjunction: str = "and") -> str:

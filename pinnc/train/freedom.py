@@ -1,10 +1,15 @@
 """Puts into words a change in the solution that the problem does not notice."""
 
+import math
+from dataclasses import replace
+
 import numpy as np
 
 from pinnc.geometry import Boundary, Face, Points, Slice
+from pinnc.networks.approximation import Fitted
 from pinnc.networks.evaluation import evaluate
 from pinnc.spec import System
+from pinnc.train.correction import ROUNDING, Correction
 from pinnc.train.findings import Finding, listed, place, quoted
 from pinnc.train.isolation import Mode
 from pinnc.train.ladder import Judgement
@@ -47,13 +52,33 @@ def instability(judgement: Judgement, mode: Mode) -> Finding:
     return Finding("unstable", message, hint, patience=2)
 
 
-def is_level(judgement: Judgement) -> str | None:
-    """The function to which the weakest mode only adds a constant, if there is one."""
-    gauge, change = judgement.gauge, judgement.mode.change
-    for name, placed in zip(gauge.outputs, gauge.functions.placed, strict=True):
-        if _is_multiple(change[placed.rows], np.sqrt(placed.points.weight)) and np.sum(change[placed.rows] ** 2) > 0.9:
+def idle_unknown(judge: Correction) -> Finding | None:
+    """An unknown in which no residual has a slope, although a finite move changes some."""
+    base, space = judge.before.approximation, judge.space
+    for unknown, column in space.unknown_columns().items():
+        name, along = unknown.name, np.eye(1, space.size, column)[0]
+        tiny, *finite = (judge.check.residual(space.corrected(base, size * along)).scaled for size in (1e-9, 0.1, -0.1))
+        if np.array_equal(tiny, judge.before.scaled) and any(np.linalg.norm(one - tiny) > PROBE for one in finite):
+            message = f"training failed: `{name}` only moves a switch, so the equations have no slope in it"
+            return Finding("idle", message, "smooth the switch with `tanh`, or make it the limit of an integral", 2)
+    return None
+
+
+def free_level(judge: Correction) -> str | None:
+    """A function to which a large constant can be added with no effect at all, however weak, on any term."""
+    for name, fitted in judge.before.approximation.functions.items():
+        level = abs(fitted.offset) + fitted.scale
+        raised = (_changed(judge, name, replace(fitted, offset=fitted.offset + shift * level)) for shift in (1e3, -1e3))
+        if all(change <= ROUNDING * level / fitted.scale for change in raised):
             return name
     return None
+
+
+def _changed(judge: Correction, name: str, fitted: Fitted) -> float:
+    """By how much the scaled residuals change if this stands for the function."""
+    base = judge.before.approximation
+    other = judge.check.residual(replace(base, functions={**base.functions, name: fitted}))
+    return float(np.linalg.norm(other.scaled - judge.before.scaled))
 
 
 def _among_unknowns(judgement: Judgement, moved: dict[str, float], functions: list[str]) -> tuple[str, str]:
@@ -86,25 +111,32 @@ def _in_function(judgement: Judgement, name: str, points: Points) -> tuple[str, 
 
     change, space = mode(points), [axis for axis in output.axes if axis < task.domain.space]
     corner = task.domain.lower if task.domain.contains(Boundary(), task.domain.lower[None])[0] else points.at[0]
-    if _is_multiple(change, np.ones(len(change))) or (
-        space and _is_multiple(change, mode(points._replace(at=_moved(points.at, corner, space))))
+    if free_level(judge) == name and (
+        _is_multiple(change, np.ones(len(change)))
+        or (space and _is_multiple(change, mode(points._replace(at=_moved(points.at, corner, space)))))
     ):
         others = [system.coordinates[axis] for axis in output.axes if axis not in space]
         added = "constant" if _is_multiple(change, np.ones(len(change))) else f"function of {listed(others)}"
         fixed = output.axes if added == "constant" else space
         condition = f"{name}({place(system, corner, fixed)}) = 0"
         return f"any {added} can be added to `{name}`", f"add a condition like `{condition}`"
-    if space and (bare := _bare_faces(task, name)):
-        message = f"`{name}` has no condition on {listed(bare[:4])}, so many solutions satisfy the rest"
+    reads = (read for term in system.residuals for read in term.reads if read.function == name)
+    # An equation of first order needs no condition where the flow leaves.
+    diffuses = any(sum(axis in space for axis in axes) > 1 for read in reads for axes, _ in read.derivative)
+    if diffuses and (bare := _bare_faces(task, name)):
+        message = f"`{name}` has no condition on {listed(bare[:4])}, and can change while all the rest holds"
         return message, f"add a condition there, such as `{name} = 0` or `dn({name}) = 0`"
-    if _is_multiple(change, evaluate(output.term, points, base, task.bases)):
+    own = base.functions.get(name)
+    doubled = _changed(judge, name, replace(own, offset=2 * own.offset, scale=2 * own.scale)) if own else math.inf
+    homogeneous = doubled <= 2 * judgement.mode.defect + ROUNDING
+    if homogeneous and _is_multiple(change, evaluate(output.term, points, base, task.bases)):
         return f"any multiple of `{name}` is a solution too", f"fix its size with a condition like `int({name}^2) = 1`"
     peak = place(system, points.at[np.argmax(np.abs(change))], output.axes)
     message = (
-        f"the solution is not isolated, or too unstable to compute: `{name}` can change, most of all near {peak}, "
+        f"no single solution can be confirmed: `{name}` can change, most of all near {peak}, "
         "and all still holds to rounding"
     )
-    return message, f"add a condition that tells the solutions apart, such as a value for `{name}({peak})`"
+    return message, f"if a condition is missing, add one such as a value for `{name}({peak})`"
 
 
 def _moved(at: np.ndarray, to: np.ndarray, axes: list[int]) -> np.ndarray:

@@ -1,40 +1,35 @@
 """Measures the gap between two approximations in all that a user sees: functions, layers, unknowns, reports, cost."""
 
-import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from pinnc.formula import evaluate
 from pinnc.networks.approximation import Approximation
+from pinnc.networks.batch import Batch
 from pinnc.spec import Integral, System, Term
+from pinnc.train.cancellation import cancels
+from pinnc.train.correction import ROUNDING
 from pinnc.train.findings import place
-from pinnc.train.scales import mean_and_variation
+from pinnc.train.gaps import Gap, function_gap
+from pinnc.train.members import Members
 from pinnc.train.sizes import term_sizes
 from pinnc.train.space import Space
 from pinnc.train.task import Task
 
+COST = "the cost"  # a name that no report can have
 LAYER_WIDTHS = 5.0
-RESOLVED = 3.0  # a quantity no larger than so many times its error cannot be told from zero
+NEGLIGIBLE = 1e-3  # of its typical size, for a number that vanishes
 
 
 def stated_numbers(system: System) -> dict[str, Term]:
-    """The reports, and the cost under a name that no report can have."""
-    return {**system.reports, **({} if system.cost is None else {"the cost": system.cost})}
+    return {**system.reports, **({} if system.cost is None else {COST: system.cost})}
 
 
 def stated_integrals(system: System) -> list[Integral]:
     """All but those of the second variation."""
     return [integral for integral in system.integrals if not integral.integrand.reads_a_variation]
-
-
-def relative(error: float, size: float, typical: float, negligible: float = 1e-3) -> float:
-    """An error over the size of what it is an error in.
-
-    What cannot be told from zero, or from a constant, is measured against a `negligible` share of its typical size.
-    """
-    reference = size if size > RESOLVED * error else max(size, negligible * typical)
-    return math.inf if not math.isfinite(error + size) else error / reference if error else 0.0
 
 
 class Gauge:
@@ -49,43 +44,61 @@ class Gauge:
             name: task.batch([(term, task.sample(term.region, 64))], approximation)
             for name, term in stated_numbers(system).items()
         }
+        self.members = Members(self.task, self.outputs, approximation) if system.domain.ranges else None
 
-    def gaps(self, judged: Approximation, better: Approximation, finer: "Gauge | None" = None) -> dict[str, float]:
+    def gaps(self, judged: Approximation, better: Approximation, finer: "Gauge | None" = None) -> dict[str, Gap]:
         """The reports and the cost of `better` are taken with the `finer` gauge's quadratures, if there is one."""
         finer = finer or self
         judged, better = self.task.settled(judged), finer.task.settled(better)
+        gaps, sizes = dict(self._function_gaps(judged, better)), self.task.number_sizes
+        constant = {name for name in self.outputs if not gaps[name].is_resolved}
+        numbers = {name: (judged.numbers[name], better.numbers[name], sizes[name]) for name in self.unknowns}
+        for name, batch in self.numbers.items():
+            values = batch.evaluate(judged).values[0], finer.numbers[name].evaluate(better).values[0]
+            numbers[name] = *values, term_sizes(batch, better, sizes)[0]
+        for name, (rough, value, typical) in numbers.items():
+            small = abs(value) < NEGLIGIBLE * typical
+            may_vanish = small and all(
+                cancels(self.task, batch, judged, better, constant) for batch in self._behind(name, better)
+            )
+            error = abs(rough - value) + ROUNDING * typical
+            gaps[name] = Gap(float(error), float(abs(value)), float(typical), NEGLIGIBLE * may_vanish)
+        return gaps | (dict(self.members.gaps(judged, better)) if self.members else {})
+
+    def _behind(self, name: str, at: Approximation) -> Iterator[Batch]:
+        """The terms through which a number reads the functions: its own or its conditions, then their integrands."""
+        task, index = self.task, list(at.numbers).index
+        if name in self.numbers:
+            pending = [self.numbers[name]]
+        else:
+            conditions = (term for term in task.system.residuals if term.kind != "interior")
+            batches = (task.batch([(term, task.sample(term.region, 64))], at) for term in conditions)
+            pending = [batch for batch in batches if batch.evaluate(at).in_numbers[index(name)].any()]
+        while pending:
+            yield (batch := pending.pop())
+            felt = batch.evaluate(at).in_numbers
+            pending += [total.batch for total in task.totals if felt[index(total.integral.total)].any()]
+
+    def _function_gaps(self, judged: Approximation, better: Approximation) -> Iterator[tuple[str, Gap]]:
         values = self.functions.evaluate(better).values
         errors = self.functions.evaluate(judged).values - values
-        gaps = dict(self._function_gaps(values, errors, better))
-        sizes = self.task.number_sizes
-        for name in self.unknowns:
-            value = better.numbers[name]
-            gaps[name] = relative(abs(judged.numbers[name] - value), abs(value), sizes[name])
-        for name, batch in self.numbers.items():
-            values = finer.numbers[name].evaluate(better).values
-            error = np.abs(batch.evaluate(judged).values - values).max()
-            gaps[name] = relative(error, np.abs(values).max(), term_sizes(batch, better, sizes).max())
-        return {name: float(gap) for name, gap in gaps.items()}
-
-    def _function_gaps(self, values: np.ndarray, errors: np.ndarray, at: Approximation) -> Iterator[tuple[str, float]]:
         for name, placed in zip(self.outputs, self.functions.placed, strict=True):
             rows, points = placed.rows, placed.points
-            variation = mean_and_variation(values[rows], points.weight)[1]
-            # A network's scale follows its own variation down, as that of an expression cannot.
-            typical = float(np.median(self.typical[rows])), 1e-2 if name in at.functions else 1e-7
-            yield name, relative(_norm(errors[rows], points.weight), variation, *typical)
+            typical = float(np.median(self.typical[rows])), name in better.functions
+            yield name, (whole := function_gap(values[rows], errors[rows], points.weight, *typical))
             for layer in self.task.stage.layers:
-                weights = points.weight * (evaluate(layer.stretched, points.at.T, at.numbers) < LAYER_WIDTHS)
+                weights = points.weight * (evaluate(layer.stretched, points.at.T, better.numbers) < LAYER_WIDTHS)
                 if np.count_nonzero(weights) >= 8:
-                    local = max(mean_and_variation(values[rows], weights)[1], variation)
-                    yield f"{name} in the layer {layer.name}", relative(_norm(errors[rows], weights), local, *typical)
+                    local = function_gap(values[rows], errors[rows], weights, *typical)
+                    yield f"{name} in the layer {layer.name}", replace(local, size=max(local.size, whole.size))
 
     def jacobian(self, approximation: Approximation, space: Space) -> np.ndarray:
         """Maps a step to the relative changes in the functions and the unknowns, with the L2 norm: (columns, rows)."""
         factors = np.concatenate(
             [
-                np.sqrt(placed.points.weight / placed.points.weight.sum()) / np.median(self.typical[placed.rows])
+                np.sqrt(placed.points.weight / placed.points.weight.sum()) / (own if self.members else np.median(own))
                 for placed in self.functions.placed
+                for own in [self.typical[placed.rows]]
             ]
         )
         values, gradients = self.functions.evaluate(approximation), self.trained.gradients(approximation, space)
@@ -100,7 +113,3 @@ class Gauge:
                 point = placed.points.at[np.argmax(np.abs(change[placed.rows]) / np.sqrt(placed.points.weight))]
                 return f"`{name}`, most of all near {place(system, point, system.outputs[name].axes, 2)}"
         return f"`{self.unknowns[row - self.functions.size]}`"
-
-
-def _norm(values: np.ndarray, weights: np.ndarray) -> float:
-    return math.sqrt(np.average(values**2, weights=weights))

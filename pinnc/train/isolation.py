@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from pinnc.networks.batch import Values
 from pinnc.train.correction import ROWS_AT_ONCE, Correction
 from pinnc.train.gauge import Gauge
 from pinnc.train.rows import in_parts
@@ -94,3 +95,13 @@ def is_isolated(mode: Mode, defect: float) -> bool:
     most = SETTLED if mode.amplification * mode.defect < LINEAR else np.clip(math.sqrt(mode.fall), 1.25, SETTLED)
     settled = 1 / SETTLED < mode.amplification / mode.poorer < most
     return bool(settled and mode.amplification < SINGULAR and mode.amplification * defect < 1)
+
+
+def is_linear(judge: Correction, elsewhere: Values) -> bool:
+    """Whether the equations have the same slopes in their reads under another approximation."""
+    triples = zip(judge.check.blocks, judge.before.values.in_reads, elsewhere.in_reads, strict=True)
+    return all(
+        np.allclose(here, there, rtol=1e-11, atol=0)
+        for block, here, there in triples
+        if block.role in ("residual", "penalty")
+    )

@@ -4,7 +4,7 @@ import math
 from collections.abc import Set
 from dataclasses import replace
 
-from pinnc.networks.approximation import Approximation, Fitted
+from pinnc.networks.approximation import Approximation, Fitted, Span
 from pinnc.networks.architectures import initial_weights
 from pinnc.spec import Settings
 from pinnc.train.collocation import draw
@@ -25,12 +25,9 @@ def piloted(task: Task, start: Approximation, given: Set[str], bold: float = 0.0
     A cautious pilot takes only steps that help, and stops once the sizes settle. A `bold` one takes that share of
     every Newton step, which can cross a ridge of the loss, and stops once the equations hold.
     """
-    spans, stand_ins = [], {name: _small(f, task) for name, f in start.functions.items() if name not in given}
+    stand_ins = {name: _small(f, task) for name, f in start.functions.items() if name not in given}
     pilot, settings, defect = replace(start, functions={**start.functions, **stand_ins}), task.settings, math.inf
-    for name, fitted in pilot.functions.items():
-        anchor, last = initial_weights(fitted.network, task.rng), fitted.layout.last
-        anchor[last] = task.rng.normal(size=last.stop - last.start) / math.sqrt(fitted.network.width)
-        spans.append(span_at(name, fitted, anchor, max(COLUMNS // len(start.functions), 100), task.rng))
+    spans = random_spans(task, pilot)
     task = replace(task, settings=replace(settings, balance=Settings().balance)).sized_for(pilot)
     if len(stand_ins) > 1:
         pilot = balanced(Rows(task, draw(task, 500), pilot), pilot, list(stand_ins))
@@ -55,11 +52,21 @@ def piloted(task: Task, start: Approximation, given: Set[str], bold: float = 0.0
     return replace(task, settings=settings), pilot, defect
 
 
+def random_spans(task: Task, approximation: Approximation) -> list[Span]:
+    """A few tangents of each network at random weights, which owe nothing to the solution so far."""
+    spans = []
+    for name, fitted in approximation.functions.items():
+        anchor, last = initial_weights(fitted.network, task.rng), fitted.layout.last
+        anchor[last] = task.rng.normal(size=last.stop - last.start) / math.sqrt(fitted.network.width)
+        spans.append(span_at(name, fitted, anchor, max(COLUMNS // len(approximation.functions), 100), task.rng))
+    return spans
+
+
 def _small(fitted: Fitted, task: Task) -> Fitted:
     if fitted.layout.size <= 4 * COLUMNS:
         return fitted
     network = replace(fitted.network, architecture="mlp", width=24, depth=2)
-    return Fitted(network, initial_weights(network, task.rng))
+    return Fitted(network, initial_weights(network, task.rng), fitted.offset, fitted.scale)
 
 
 def _raised(approximation: Approximation, given: Set[str]) -> Approximation:

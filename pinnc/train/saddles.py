@@ -8,8 +8,8 @@ from scipy.linalg import eigh
 
 from pinnc.networks.approximation import Approximation, Fitted, Span
 from pinnc.spec import VALUE, VARIATION, Integral, System, Term
-from pinnc.train.deadlock import is_linear
 from pinnc.train.findings import Finding
+from pinnc.train.isolation import is_linear
 from pinnc.train.ladder import Judgement
 from pinnc.train.linear import Triangle
 from pinnc.train.rows import Rows

@@ -20,6 +20,15 @@ def mean_and_variation(values: np.ndarray, weights: np.ndarray) -> tuple[float, 
     return mean, math.sqrt(np.average((values - mean) ** 2, weights=weights))
 
 
+def level_and_scale(values: np.ndarray, envelope: np.ndarray) -> tuple[float, float]:
+    """The offset and scale under which `(values - offset)/envelope` is smallest, and of order 1.
+
+    Points count alike, so that a function that lives in a layer is scaled by its size there.
+    """
+    mean, variation = mean_and_variation(values, weights := envelope**-2)
+    return mean, variation * math.sqrt(weights.mean())
+
+
 def rescaled(rows: Rows, approximation: Approximation) -> tuple[Task, Approximation]:
     """The same solution, under scales that fit it. The task is the rows' own if nothing had to change."""
     task, floors = rows.task, _floors(rows, approximation)
@@ -27,10 +36,10 @@ def rescaled(rows: Rows, approximation: Approximation) -> tuple[Task, Approximat
     batch = task.batch([(term, task.sample(term.region, 512)) for term in terms], approximation)
     values, functions = batch.evaluate(approximation).values, dict(approximation.functions)
     for (name, fitted), placed in zip(approximation.functions.items(), batch.placed, strict=True):
-        # Points count alike, so that a function that lives in a layer is scaled by its size there.
-        mean, variation = mean_and_variation(values[placed.rows], np.ones(placed.count))
-        scale = max(variation, 1e-6 * abs(mean), floors.get(name, 0.0)) or fitted.scale
-        if math.isfinite(scale) and (_is_off(scale, fitted.scale) or abs(mean - fitted.offset) > SLACK * scale):
+        mean, variation = level_and_scale(values[placed.rows], envelope := fitted.envelope(placed.points.at))
+        scale = max(variation, 1e-6 * abs(mean) / envelope.max(), floors.get(name, 0.0)) or fitted.scale
+        moved = abs(mean - fitted.offset) > SLACK * scale * np.quantile(envelope, 0.1)
+        if math.isfinite(scale) and (_is_off(scale, fitted.scale) or moved):
             functions[name] = fitted.rescaled(mean, scale)
     sizes = dict(task.number_sizes)
     for number in task.space([]).unknowns:

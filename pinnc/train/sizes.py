@@ -17,6 +17,7 @@ def contributions(
     in a thin layer. Coefficients are taken at typical reads too: those of the solution so far may vanish by chance.
     """
     rates = {name: batch.rates(name, approximation.functions[name].network) for name in batch.bases}
+    inputs = batch.inputs(approximation.vector)
     found, spreads = [], np.array([number_sizes.get(name, 0.0) for name in approximation.numbers])
     varied = [index for index, name in enumerate(approximation.numbers) if name in number_sizes]
     for placed in batch.placed:
@@ -24,6 +25,7 @@ def contributions(
         for reading in placed.readings:
             fitted, local = approximation.functions[reading.function], rates[reading.function][:, reading.columns]
             size = sum(abs(factor) * local[list(axes)].prod(axis=0) for axes, factor in reading.derivative)
+            size = size * fitted.envelope(inputs[reading.function].where[reading.columns])
             typical[reading.rows] = fitted.scale * np.reshape(size, (-1, placed.count))
             levels[reading.rows] = fitted.offset * reading.select[0]
         shifts = np.zeros((1, len(spreads)))
@@ -65,5 +67,14 @@ def term_sizes(
         felt = [parts[name] for name in approximation.functions if name in parts and parts[name].all()]
         if strict and placed.term.kind != "interior" and len(felt) > 1:
             size = np.maximum(np.min(felt, axis=0), 1e-4 * size)
-        sizes.append(np.maximum(size, 1e-3 * np.median(size[size > 0])) if size.any() else np.ones(placed.count))
+        sizes.append(np.maximum(size, 1e-3 * _usual(size, placed, approximation)) if size.any() else size + 1)
     return np.concatenate(sizes)
+
+
+def _usual(size: np.ndarray, placed: Placed, approximation: Approximation) -> np.ndarray:
+    """The median size. In a family it follows the members' envelopes."""
+    functions = [approximation.functions[name] for name in {reading.function for reading in placed.readings}]
+    envelopes = [fitted.envelope(placed.points.at) for fitted in functions if placed.term.region] or [
+        np.ones(placed.count)
+    ]
+    return np.min([np.median((size / own)[size > 0]) * own for own in envelopes], axis=0)

@@ -10,11 +10,8 @@ from pinnc.networks.jets import partial
 from pinnc.spec import Read, System, Term
 
 
-def bendings(system: System) -> tuple[Term, ...]:
-    """The third derivatives of each function that no interior equation and no cost is left to determine.
-
-    Second derivatives would straighten the function toward the ends of the data, whatever it does there.
-    """
+def bendings(system: System, order: int) -> tuple[Term, ...]:
+    """The derivatives of some order of each function that no interior equation and no cost is left to determine."""
     if not system.observations:
         return ()
     priced = {read.function for objective in system.objectives for read in objective.term.reads}
@@ -27,7 +24,7 @@ def bendings(system: System) -> tuple[Term, ...]:
         Term(f"smoothness of {name}", _the_read, (Read(name, partial(axes)),), output.term.region, "interior")
         for name, output in system.outputs.items()
         if name in names and name not in determined
-        for axes in itertools.combinations_with_replacement(output.axes, 3)
+        for axes in itertools.combinations_with_replacement(output.axes, order)
     )
 
 

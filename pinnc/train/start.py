@@ -11,17 +11,20 @@ from pinnc.networks.approximation import Approximation, Fitted
 from pinnc.networks.architectures import initial_weights
 from pinnc.networks.evaluation import evaluate
 from pinnc.spec import Network, Plan, Settings, Stage, System
+from pinnc.train.envelopes import with_envelopes
 from pinnc.train.optimizers.gauss_newton import GaussNewton
 from pinnc.train.pilot import SOLVED, piloted
 from pinnc.train.rows import Block, Rows
-from pinnc.train.scales import mean_and_variation
+from pinnc.train.scales import level_and_scale
 from pinnc.train.task import Task
 
 # Each attempt's first level, and its share of a Newton step. A full step may overshoot onto a flat stretch.
 ATTEMPTS = [(0.0, 1.0), (0.0, 0.4), *((sign * 2.0**power, 0.7) for power in range(5) for sign in (1, -1))]
 
 
-def begin(system: System, plan: Plan, stage: Stage, earlier: Approximation | None) -> tuple[Task, Approximation]:
+def begin(
+    system: System, plan: Plan, stage: Stage, earlier: Approximation | None, has_time: Callable[[], bool] = lambda: True
+) -> tuple[Task, Approximation]:
     rng = np.random.default_rng(plan.settings.seed)
     known = {} if earlier is None else earlier.functions
     numbers = {number.name: number.value for number in system.numbers} | dict(stage.parameters)
@@ -42,6 +45,8 @@ def begin(system: System, plan: Plan, stage: Stage, earlier: Approximation | Non
             targets[name] = functools.partial(evaluate, system.outputs[name].term, approximation=old)
         elif name in system.guesses:
             targets[name] = functools.partial(evaluate, system.guesses[name], approximation=approximation)
+    if len(kept) < len(functions):
+        approximation = with_envelopes(task, approximation, set(kept), has_time)
     approximation = _fitted_to(targets, task, approximation) if targets else approximation
     if len(kept) == len(functions):
         return task.sized_for(approximation), approximation
@@ -51,7 +56,8 @@ def begin(system: System, plan: Plan, stage: Stage, earlier: Approximation | Non
 def _fits(network: Network, plan: Plan, name: str) -> bool:
     """Whether saved weights can be taken as they are. The trainer may have widened an automatic network."""
     planned, automatic = plan.networks[name], plan.settings.networks.get(name, plan.settings.network).name == "auto"
-    return replace(network, spread=planned.spread, width=planned.width if automatic else network.width) == planned
+    width = planned.width if automatic else network.width
+    return replace(network, spread=planned.spread, width=width, envelope=None) == planned
 
 
 def _fitted_to(
@@ -64,8 +70,8 @@ def _fitted_to(
         term, count = task.system.outputs[name].term, 1500
         points = task.sample(term.region, count)
         values = np.nan_to_num(target(points), posinf=0.0, neginf=0.0)
-        mean, variation = mean_and_variation(values, np.ones(len(values)))
-        scale = max(variation, 1e-2 * abs(mean)) or 1.0
+        mean, variation = level_and_scale(values, envelope := functions[name].envelope(points.at))
+        scale = max(variation, 1e-2 * abs(mean) / envelope.max()) or 1.0
         single = Approximation({name: replace(functions[name], offset=mean, scale=scale)}, approximation.numbers)
         ones = np.ones(len(values))
         rows = Rows(alone, [Block(term, points, "residual", ones / len(ones), values, ones)], single)
@@ -98,13 +104,15 @@ def begin_again(task: Task, stuck: Approximation, has_time: Callable[[], bool]) 
         )
         found, pilot, defect = piloted(task, start, set(), bold=share)
         if defect < SOLVED:
-            targets = {
-                name: functools.partial(evaluate, task.system.outputs[name].term, approximation=pilot) for name in blank
-            }
-            fitted = _fitted_to(targets, found, Approximation(blank, pilot.numbers))
-            functions = {
-                name: fitted.functions[name].rescaled(f.offset, f.scale) for name, f in pilot.functions.items()
-            }
-            fitted = replace(fitted, functions=functions)
-            return found.sized_for(fitted), fitted
+            return adopted(found, pilot, stuck)
     return None
+
+
+def adopted(task: Task, pilot: Approximation, like: Approximation) -> tuple[Task, Approximation]:
+    """New networks of the same shapes as those of `like`, trained to match a pilot."""
+    blank = {name: Fitted(f.network, initial_weights(f.network, task.rng)) for name, f in like.functions.items()}
+    targets = {name: functools.partial(evaluate, task.system.outputs[name].term, approximation=pilot) for name in blank}
+    fitted = _fitted_to(targets, task, Approximation(blank, pilot.numbers))
+    functions = {name: fitted.functions[name].rescaled(f.offset, f.scale) for name, f in pilot.functions.items()}
+    fitted = replace(fitted, functions=functions)
+    return task.sized_for(fitted), fitted

@@ -8,7 +8,8 @@ from pinnc.networks.approximation import Span
 from pinnc.networks.architectures import Layout
 from pinnc.networks.hardware import hardware
 from pinnc.spec import Choice, Plan, Stage
-from pinnc.train.correction import correct, correction_work
+from pinnc.train.branches import other_branch, stability, trivial_functions, unstable
+from pinnc.train.correction import ROUNDING, correct, correction_work
 from pinnc.train.evidence import Evidence
 from pinnc.train.findings import Hopeless
 from pinnc.train.ladder import Judgement, climb, first_rungs_work, is_spanned
@@ -22,6 +23,7 @@ from pinnc.train.start import begin_again
 NEAR = 2e-2  # a defect from which Newton's method usually converges
 HELD = 1e-5
 WIDEN = 1.35
+CHEAP = correction_work(2000)
 
 
 def is_affordable(weights: int) -> bool:
@@ -30,7 +32,7 @@ def is_affordable(weights: int) -> bool:
 
 
 class Strategy:
-    """`done` means that the best judgement is trusted, isolated and within the tolerance, be it a saddle or not."""
+    """`done` means that the best judgement is confirmed, isolated and within the tolerance, be it a saddle or not."""
 
     def __init__(self, training: Training, plan: Plan, stages: Sequence[Stage], guided: bool) -> None:
         self.training, self.plan, self.stages = training, plan, stages
@@ -48,10 +50,30 @@ class Strategy:
             choices = self.settings.optimizer
             if self.open_ended:
                 self._sequence(choices[:-1])
-                self._until_converged(self.stages if len(choices) == 1 else self.stages[-1:])
+                with contextlib.suppress(Hopeless):  # a saddle may be trivial too
+                    self._until_converged(self.stages if len(choices) == 1 else self.stages[-1:])
+                if self._leaves_trivial(search=True):
+                    self._until_converged(self.stages[-1:])
+                    self._leaves_trivial(search=False)
             else:
                 self._sequence(choices)
                 self._judge(corrected=choices[-1].name == "gauss_newton")
+                self._leaves_trivial(search=False)
+
+    def _leaves_trivial(self, search: bool) -> bool:
+        """Starts again on another branch, if the solution is trivial and not stable. An unstable one is never kept."""
+        best, training = self.best, self.training
+        if not (best and self.done and (names := trivial_functions(best))):
+            return False
+        trivial = stability(training.task, best.approximation)
+        if search and not trivial.stable and (found := other_branch(trivial, self._has_time)):
+            training.task, training.approximation = found
+            self.best = self.latest = training.kept = self.monitor.estimate = None
+            self.done, self.guided, self.evidence = False, True, Evidence(training.task.system, training.approximation)
+            return True
+        if trivial.stable is False and not self.evidence.hopeless:
+            self.evidence.end(unstable(names))
+        return False
 
     def _has_time(self) -> bool:
         return self.monitor.can_train(self._reserve())
@@ -88,10 +110,11 @@ class Strategy:
                 self._hold(optimizer, stage)
         rounds, idle, may_restart = 4, 0, not (training.anchors or training.task.has_objectives or self.guided)
         while True:
-            before = math.inf if self.best is None else self.best.estimate
+            before = math.inf if self.best is None else self.best.rank
             self._judge(corrected=True)
-            idle = 0 if self.best and self.best.estimate < before / 1.2 else idle + 1
-            if self.done or not self._has_time() or (idle >= 5 and self.settings.tol > 0):
+            idle = 0 if self.best and self.best.rank < before / 1.2 else idle + 1
+            spent = idle >= 5 or (idle and self.latest and self.latest.mode.defect < ROUNDING)
+            if self.done or not self._has_time() or (spent and self.settings.tol > 0):
                 return
             if may_restart and self._is_stuck():
                 may_restart = False
@@ -157,20 +180,35 @@ class Strategy:
         training.task = with_smoothing(training.task, training.approximation, monitor.has_time)
         for judgement in climb(training.task, training.approximation, monitor, corrected):
             self.latest, judge = judgement, judgement.judge
-            self.done = judgement.trusted and judgement.isolated and judgement.estimate < tol
-            if self.done or self.best is None or judgement.estimate < self.best.estimate:
-                self.best, training.kept, monitor.estimate = judgement, judgement.approximation, judgement.estimate
+            if self.done and not judgement.confirmed:
+                return
+            self.done = judgement.confirmed and judgement.isolated and judgement.estimate < tol
+            if self.done or self._is_best(judgement):
+                self.best, training.kept = judgement, judgement.approximation
+                monitor.estimate = judgement.estimate if judgement.confirmed else None
+            assert self.best
             label = f"judging, {judge.space.size} tangents"
             monitor.tell(label, judge.check.losses(judge.before), judgement.approximation, self.best.approximation)
             self.evidence.weigh(judgement, self.done)
-            if (
-                self.done
+            work = correction_work(round(1.4 * judge.space.size))
+            pays = work < 2 * trained_work or judge.ratio < 0.15
+            if self.done:  # a number that seems to vanish may yet show itself
+                if not (corrected and pays and work < CHEAP and judgement.has_loose_bound):
+                    return
+            elif (
+                (judgement.mode.defect < ROUNDING and judgement.isolated)
                 or not judgement.trusted
-                or (not corrected and (judgement.isolated or judgement.estimate > tol))
+                or (not corrected and judgement.gap > tol and judgement.confirmed)
             ):
                 return
-            within_reach = judgement.estimate * judge.ratio**2 < tol
-            work = correction_work(round(1.4 * judge.space.size))
-            last_chance = not monitor.has_time(3 * work + trained_work)
-            if not (within_reach or last_chance or work < 2 * trained_work or judge.ratio < 0.15):
-                return
+            else:
+                within_reach = min(judgement.estimate, judgement.gap) * judge.ratio**2 < tol
+                last_chance = not monitor.has_time(3 * work + trained_work)
+                if not (within_reach or last_chance or pays):
+                    return
+
+    def _is_best(self, judgement: Judgement) -> bool:
+        """A higher rung that finds a larger error than a lower one did refutes it."""
+        best = self.best
+        refutes = best and judgement.trusted and judgement.gauge is best.gauge
+        return best is None or bool(refutes and judgement.gap > best.estimate) or judgement.rank < best.rank

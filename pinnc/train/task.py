@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from pinnc.geometry import Domain, Points, Region
+from pinnc.geometry.points import joined
 from pinnc.networks.approximation import Approximation, Span
 from pinnc.networks.batch import Batch, bases_for
 from pinnc.networks.evaluation import anywhere, unweighted
@@ -41,8 +42,10 @@ class Task:
     trust: float = 1.0
     penalty: float = 1.0  # multiplies the terms that stand for equations
     smoothing: float = 1e-6  # weighs the bending of a function that only data determine, against those data
+    bending: int = 3  # the order that is smoothed; 2 would straighten a function toward the ends of the data
     strict: bool = False  # while judging and correcting
     nodes: int = 1500  # of each total's quadrature
+    member: tuple[float, ...] = ()  # the values of the ranged parameters, if only one member of a family is solved
     bases: Mapping[str, Basis] = field(default_factory=dict)
     crowded: dict[Term, Points] = field(default_factory=dict)  # where refinement last put each residual's points
 
@@ -56,7 +59,7 @@ class Task:
 
     @functools.cached_property
     def bendings(self) -> tuple[Term, ...]:
-        return bendings(self.system)
+        return bendings(self.system, self.bending)
 
     @property
     def has_objectives(self) -> bool:
@@ -72,7 +75,24 @@ class Task:
         return any(objective.penalty for objective in self.system.objectives)
 
     def sample(self, region: Region | None, count: int) -> Points:
-        return anywhere(self.domain) if region is None else self.domain.sample(region, count, self.rng, self.stage.foci)
+        if region is None:
+            return anywhere(self.domain)
+        return self._in_member(self.domain.sample(region, count, self.rng, self.stage.foci))
+
+    def with_details(self, region: Region | None, points: Points) -> Points:
+        """The points of a residual, and further ones in every narrow feature of its region's data."""
+        for details in self.stage.details:
+            if details.region == region:
+                count = min(max(len(points.at) // 8, 3 * details.count), len(details.points))
+                at = np.roll(details.points, self.rng.integers(len(details.points)), axis=0)[:count]
+                at = at[self.domain.contains(details.region, at)]
+                more = Points(at, self.domain.normals(details.region, at), np.zeros(len(at)))
+                return joined([points, self._in_member(more)])
+        return points
+
+    def _in_member(self, points: Points) -> Points:
+        free = points.at[:, : self.domain.axes - len(self.member)]
+        return points._replace(at=np.hstack([free, np.tile(self.member, (len(free), 1))]))
 
     def batch(self, terms: Iterable[tuple[Term, Points]], approximation: Approximation) -> Batch:
         return Batch(list(terms), approximation, self.bases)

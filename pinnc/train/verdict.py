@@ -13,11 +13,25 @@ from pinnc.spec import Samples, Verdict
 from pinnc.train.collocation import is_interior
 from pinnc.train.correction import correct
 from pinnc.train.diagnosis import diagnose
-from pinnc.train.gauge import Gauge, relative, stated_integrals, stated_numbers
+from pinnc.train.findings import Finding, attempted
+from pinnc.train.gaps import Gap
+from pinnc.train.gauge import COST, Gauge, stated_integrals, stated_numbers
 from pinnc.train.ladder import Judgement
-from pinnc.train.sizes import term_sizes
+from pinnc.train.smoothing import smoothing_errors
 from pinnc.train.strategy import Strategy
+from pinnc.train.strays import stray_read
 from pinnc.train.task import Task
+
+QUADRATURE = Finding(
+    "quadrature",
+    "an integral limits the accuracy",
+    "split it where its integrand jumps, or substitute where that is singular",
+)
+UNDETERMINED = Finding(
+    "undetermined",
+    "the data do not determine the solution that closely, as another smoothing of them shows",
+    "measure at more points or with more digits; if the data have noise, state it with `noise`",
+)
 
 
 def exact_errors(task: Task, approximation: Approximation, foci: tuple[Focus, ...]) -> dict[str, float]:
@@ -40,26 +54,15 @@ def exact_errors(task: Task, approximation: Approximation, foci: tuple[Focus, ..
 def conclude(strategy: Strategy) -> tuple[Approximation, Verdict]:
     training, monitor, best = strategy.training, strategy.monitor, strategy.best
     task, tol = training.task, strategy.settings.tol
-    system, approximation = task.system, training.approximation if best is None else best.approximation
-    rtol = 1e-4 if best is None else float(np.clip(best.estimate / 10, 1e-12, 1e-6))
-    approximation, slips = integrated(
-        stated_integrals(system), approximation, system.domain, task.stage.foci, rtol, task.bases
-    )
-    estimates, numbers = {} if best is None else dict(best.estimates), {}
-    for name, term in stated_numbers(system).items():
-        batch = task.batch([(term, anywhere(system.domain))], approximation)
-        values = batch.evaluate(approximation)
-        numbers[name] = float(values.values[0])
-        if best is not None:
-            slip = np.abs(values.in_numbers[:, 0]) @ [slips.get(total, 0.0) for total in approximation.numbers]
-            typical = term_sizes(batch, approximation, best.gauge.task.number_sizes)[0]
-            estimates[name] += float(relative(slip, abs(numbers[name]), typical))
-    if best is not None and best.trusted and not monitor.interrupted():
-        for name, gap in _quadrature_gaps(best).items():
-            estimates[name] += gap
+    approximation, numbers, slips = _numbers(task, training.approximation, best)
+    stray = attempted(lambda: stray_read(task, approximation), None)
+    gaps, limit = ({}, stray) if stray else _final_gaps(strategy, numbers, slips)
+    estimates = {name: gap.relative for name, gap in gaps.items()}
     estimate = max(estimates.values(), default=math.inf)
-    converged = strategy.done and not strategy.evidence.hopeless and estimate < tol
-    message, hint = ("converged", "") if converged else diagnose(strategy, estimates)
+    converged = strategy.done and not (strategy.evidence.hopeless or limit) and estimate < tol
+    message, hint = ("converged", "") if converged else diagnose(strategy, gaps, limit)
+    bounds = {name: gaps[name].bound for name in numbers if name in gaps and not gaps[name].is_resolved}
+    numbers |= dict.fromkeys(bounds, 0.0)
     misfit = _misfit(task, approximation)
     interior = next(filter(is_interior, training.blocks), None)
     return approximation, Verdict(
@@ -70,20 +73,60 @@ def conclude(strategy: Strategy) -> tuple[Approximation, Verdict]:
         hint,
         monitor.steps,
         monitor.seconds,
-        cost=numbers.pop("the cost", None),
-        unknowns={
-            number.name: approximation.numbers[number.name] for number in system.numbers if number.role == "unknown"
-        },
-        reports=numbers,
+        cost=numbers.get(COST),
+        unknowns={number.name: numbers[number.name] for number in task.system.numbers if number.role == "unknown"},
+        reports={name: numbers[name] for name in task.system.reports},
         errors=monitor.errors(approximation),
         misfit=misfit,
-        standard_errors={} if best is None or misfit is None else _standard_errors(best, misfit),
+        standard_errors={} if best is None or misfit is None else attempted(lambda: _standard_errors(best, misfit), {}),
+        zero_within={"cost" if name == COST else name: bound for name, bound in bounds.items()},
         collocation=None if interior is None else (interior.points.at, interior.emphasis),
     )
 
 
-def _quadrature_gaps(judgement: Judgement) -> dict[str, float]:
-    """The error that the fixed rules of inner integrals cause, from a correction under rules with twice the nodes."""
+def _numbers(
+    task: Task, trained: Approximation, best: Judgement | None
+) -> tuple[Approximation, dict[str, float], dict[str, float]]:
+    """The solution with its integrals by adaptive quadrature; its numbers; and the quadrature's error in each."""
+    system, approximation, rtol = task.system, trained if best is None else best.approximation, 1e-4
+    if best is not None:  # the rule's tolerance is relative to the integral of the absolute value
+        shares = [best.gaps[name].error / (best.gaps[name].typical or 1.0) for name in best.gauge.numbers]
+        rtol = float(np.clip(np.nan_to_num(min([best.estimate, *shares])) / 10, 1e-14, 1e-6))
+    integrals = stated_integrals(system)
+    approximation, errors = integrated(integrals, approximation, system.domain, task.stage.foci, rtol, task.bases)
+    numbers, slips = {one.name: approximation.numbers[one.name] for one in system.numbers if one.role == "unknown"}, {}
+    for name, term in stated_numbers(system).items():
+        values = task.batch([(term, anywhere(system.domain))], approximation).evaluate(approximation)
+        numbers[name] = float(values.values[0])
+        slips[name] = float(np.abs(values.in_numbers[:, 0]) @ [errors.get(one, 0.0) for one in approximation.numbers])
+    return approximation, numbers, slips
+
+
+def _final_gaps(
+    strategy: Strategy, numbers: Mapping[str, float], slips: Mapping[str, float]
+) -> tuple[dict[str, Gap], Finding | None]:
+    """The ladder's gaps, if they count, with the errors that all its rungs share; and the one that misses `tol`."""
+    best, tol = strategy.best, strategy.settings.tol
+    if strategy.plan.unseen:
+        return {}, Finding("unseen", strategy.plan.unseen[0], "widen it, or split the integral there")
+    if best is None or not best.confirmed:
+        return {}, None
+    gaps = {name: replace(gap, size=abs(numbers.get(name, gap.size))) for name, gap in best.gaps.items()}
+    limit = None
+    for finding, measure in (
+        (QUADRATURE, lambda: dict(slips)),
+        (QUADRATURE, lambda: _quadrature_errors(best)),
+        (UNDETERMINED, lambda: smoothing_errors(best.judge, best.gauge)),
+    ):
+        errors = attempted(measure, dict.fromkeys(gaps, math.inf))
+        gaps = {name: gap.plus(errors.get(name, 0.0)) for name, gap in gaps.items()}
+        if strategy.done and not limit and not all(gap.relative < tol for gap in gaps.values()):
+            limit = finding
+    return gaps, limit
+
+
+def _quadrature_errors(judgement: Judgement) -> dict[str, float]:
+    """What the fixed rules of inner integrals cause, from a correction under rules with twice the nodes."""
     judge, solution = judgement.judge, judgement.judge.after.approximation
     if (finer := judge.check.task.system.finer) is None:
         return {}
@@ -91,7 +134,7 @@ def _quadrature_gaps(judgement: Judgement) -> dict[str, float]:
     space = replace(judge.space, spans=judge.space.spans[-len(solution.functions) :])
     better, gauge = correct(task, solution, space, lambda work: True).undamped, Gauge(task, solution)
     # At an end where the integrand is singular, twice the nodes may take off only half of the error.
-    return {name: 2 * gap for name, gap in judgement.gauge.gaps(solution, better, gauge).items()}
+    return {name: 2 * gap.error for name, gap in judgement.gauge.gaps(solution, better, gauge).items()}
 
 
 def _misfit(task: Task, approximation: Approximation) -> float | None:

@@ -63,5 +63,7 @@ def _polynomials(task: Task, name: str, share: float) -> Polynomials:
     factors, lengths = {}, np.subtract(domain.upper, domain.lower)
     for axis, weight in weights.items():
         count = math.ceil(share * np.clip(unit * weight, 3, MOST_DEGREE))
-        factors[axis] = Factors(count, domain.lower[axis], lengths[axis], axis in domain.periodic)
+        # A pole is no wall: polynomials that crowd there would find the solutions that are singular on it.
+        beyond = lengths[axis] if domain.pole and axis == domain.pole.axis else 0.0
+        factors[axis] = Factors(count, domain.lower[axis] - beyond, lengths[axis] + beyond, axis in domain.periodic)
     return Polynomials(name, np.zeros(math.prod(one.count for one in factors.values())), factors=factors)

@@ -37,6 +37,6 @@ _ON_NUMBERS: Operations = {
 
 
 def inputs_function(name: str, network: Network, axes: int, numbers: Mapping[str, float]) -> str:
-    formula: Formula = ("all", *network.features, *network.pieces)
+    formula: Formula = ("all", *network.inputs)
     body = evaluate(formula, [code(f"point[{axis}]") for axis in range(axes)], numbers, _ON_NUMBERS)
     return "\n    ".join([f"def {name}(point):", *statements(body, Names([]))])

@@ -123,7 +123,7 @@ def _saved(fitted: Mapping[str, Fitted], numbers: np.ndarray, pointwise: Sequenc
         tangents = (f"({_array(part.anchor, 12)}, {_array(part.direction, 12)})" for part in one.tangents)
         entries = {
             "inputs": f"inputs_{index}",
-            **{key: repr(getattr(layout, key)) for key in ("architecture", "activation", "width", "depth", "pieces")},
+            **{key: repr(value) for key, value in vars(layout).items()},
             "matrices": repr(layout.matrices),
             "offset": literal(one.offset),
             "scale": literal(one.scale),

@@ -100,7 +100,7 @@ ACTIVATIONS: dict[str, Any] = {
 }
 
 
-def forward(network: dict[str, Any], weights: Any, features: Any, pieces: Any) -> Any:
+def forward(network: dict[str, Any], weights: Any, features: Any, pieces: Any, envelope: Any) -> Any:
     """`weights` holds each layer's matrix, row by row, and then its biases. Inputs have a column for each point."""
     shapes, start = iter(network["matrices"]), 0
 
@@ -122,7 +122,7 @@ def forward(network: dict[str, Any], weights: Any, features: Any, pieces: Any) -
         for _ in range(network["depth"]):
             gate = (h + layer(layer(h))) * 0.5 if network["architecture"] == "resmnet" else layer(h)
             h = u + gate * (v - u)
-    return take(1, network["pieces"]) @ pieces + take(1, network["width"]) @ h + take(1, 1)
+    return envelope * (take(1, network["pieces"]) @ pieces + take(1, network["width"]) @ h) + take(1, 1)
 
 
 def derivative(network: dict[str, Any], axes: tuple[int, ...], points: np.ndarray) -> np.ndarray:
@@ -136,8 +136,8 @@ def derivative(network: dict[str, Any], axes: tuple[int, ...], points: np.ndarra
         return np.nan_to_num(table, nan=0.0, posinf=0.0, neginf=0.0)  # as at the very tip of a corner
 
     inputs = network["inputs"](point)
-    first = len(inputs) - network["pieces"]
-    given = linear(stacked, *inputs[:first]), linear(stacked, *inputs[first:])
+    first, last = network["features"], network["features"] + network["pieces"]
+    given = [linear(stacked, *some) for some in (inputs[:first], inputs[first:last], inputs[last:] or [1.0])]
     total = forward(network, network["weights"], *given)
     for anchor, direction in network["tangents"]:  # the rate of change along a direction in the weights
         total = total + forward(network, Dual(anchor, direction, math.inf), *given).slope

@@ -1,0 +1,119 @@
+"""Searches a region for the narrow valleys of a function: places where it is within 1 of a local minimum.
+
+The search runs in the cubes of the region's cells, so it stays on a curved wall and finds a valley of any width.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from pinnc.geometry.cubes import MOST_GAUSS_AXES, scattered
+from pinnc.geometry.domain import Domain
+from pinnc.geometry.partition import Partition, partition
+from pinnc.geometry.regions import Region
+
+Height: TypeAlias = Callable[[np.ndarray], np.ndarray]
+
+UNREACHED = 1e50  # a height from which no valley was found
+STEPS = np.outer([1, -1], 2.0 ** -np.arange(8)).ravel()  # of a walker's radius
+DEPTH = 30.0  # a valley so far above the lowest is the foot of a bell, where nothing is left of it
+FLAT = 1e-3
+NARROWEST = 1e-12  # of a cell; a narrower valley is a singular point, or rounding
+POINTS = 32
+
+
+class Valley(NamedTuple):
+    """`reach` is half the extent along each axis, `share` that of the region, and `points` begin with the middle."""
+
+    reach: np.ndarray
+    share: float
+    points: np.ndarray
+
+
+@dataclass(frozen=True)
+class _Terrain:
+    parts: Partition
+    height: Height
+
+    def placed(self, cells: np.ndarray, unit: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Points and their densities, for places of shape (walkers, ..., rank) in each walker's own cell."""
+        at, density = np.empty((*unit.shape[:-1], self.parts.domain.axes)), np.empty(unit.shape[:-1])
+        for index in np.unique(cells):
+            own = unit[cells == index]
+            points, densities = self.parts.cells[index].place(own.reshape(-1, unit.shape[-1]))
+            at[cells == index] = points.reshape(*own.shape[:-1], -1)
+            density[cells == index] = densities.reshape(own.shape[:-1])
+        return at, density
+
+    def heights(self, cells: np.ndarray, unit: np.ndarray) -> np.ndarray:
+        at = self.placed(cells, np.clip(unit, 0, 1))[0]
+        return np.nan_to_num(self.height(at.reshape(-1, at.shape[-1])), nan=np.inf).reshape(at.shape[:-1])
+
+
+def valleys(domain: Domain, region: Region, height: Height, walkers: int, most_share: float) -> list[Valley]:
+    """The valley that each walker ends in, if it covers less than that share of the region."""
+    parts, rng = partition(domain, region), np.random.default_rng(0)
+    terrain, rank, count = _Terrain(parts, height), parts.rank, len(parts.cells)
+    if rank < 1:
+        return []
+    each = -(-walkers // count)
+    cells, unit = np.repeat(range(count), each), np.vstack([scattered(each, rank, rng) for _ in range(count)])
+    size = terrain.placed(cells, unit)[1].sum() / each
+    if rank > MOST_GAUSS_AXES:  # a step costs too much for many walkers
+        lowest = np.argsort(terrain.heights(cells, unit))[:4]
+        cells, unit = cells[lowest], unit[lowest]
+    unit, level = _descend(terrain, cells, unit, each ** (-1 / rank))
+    reached = np.abs(level) < UNREACHED
+    deep = reached & (level < level[reached].min(initial=np.inf) + DEPTH)
+    cells, unit, level = (array[deep] for array in (cells, unit, level))
+    if not len(cells):
+        return []
+    for axis in range(rank):  # from the rim of a flat valley to its middle
+        unit[:, axis] = _chords(terrain, cells, unit, level, axis).mean(axis=1)
+    chords = np.stack([_chords(terrain, cells, unit, level, axis) for axis in range(rank)], axis=1)
+    widths, (middles, density) = np.diff(chords)[..., 0], terrain.placed(cells, unit)
+    shares = np.where(widths < 0.5, widths, 1.0).prod(axis=1) * density / size
+    narrow = (shares < most_share) & (widths.min(axis=1) < 0.5) & (widths.min(axis=1) > NARROWEST)
+    ends = unit[:, None, None] + (chords - unit[..., None])[..., None] * np.eye(rank)[:, None]
+    reach = np.abs(terrain.placed(cells, ends)[0] - middles[:, None, None]).max(axis=(1, 2))
+    around = unit[:, None] + 1.5 * widths[:, None] * rng.uniform(-0.5, 0.5, (len(unit), POINTS, rank))
+    around[:, 0] = unit
+    points = terrain.placed(cells, 1 - np.abs(1 - np.abs(around)))[0]  # mirrored at the sides of the cube
+    narrow &= parts.holds(region, middles)
+    return [Valley(reach[i], float(shares[i]), points[i]) for i in np.flatnonzero(narrow)]
+
+
+def _descend(terrain: _Terrain, cells: np.ndarray, unit: np.ndarray, first: float) -> tuple[np.ndarray, np.ndarray]:
+    """Compass search. Each walker tries steps of many lengths along each axis, and then the best ones all at once."""
+    rank, unit = unit.shape[1], unit.copy()
+    level, radius = terrain.heights(cells, unit), np.full(len(unit), first)
+    moves, active = np.eye(rank)[:, None] * STEPS[:, None], np.arange(len(unit))
+    for _ in range(80):
+        own, here = cells[active], unit[active]
+        tried = terrain.heights(own, here[:, None, None] + radius[active, None, None, None] * moves)
+        gains = level[active, None] - tried.min(axis=2)
+        steps = np.where(gains > 0, radius[active, None] * STEPS[tried.argmin(axis=2)], 0.0)
+        options = np.stack([steps, steps * np.eye(rank)[np.nan_to_num(gains).argmax(axis=1)]], axis=1)
+        reached = terrain.heights(own, here[:, None] + options)
+        taken = options[np.arange(len(active)), reached.argmin(axis=1)]
+        flat = (np.abs(tried[..., [7, 15]] - level[active, None, None]) < FLAT).any(axis=2).all(axis=1)
+        settled = flat & ~(gains > FLAT).any(axis=1)
+        unit[active], level[active] = np.clip(here + taken, 0, 1), reached.min(axis=1)
+        radius[active] = np.where(taken.any(axis=1), np.minimum(4 * np.abs(steps).max(axis=1), 1), radius[active] / 256)
+        if not len(active := active[~settled & (radius[active] > 1e-15)]):
+            break
+    return unit, level
+
+
+def _chords(terrain: _Terrain, cells: np.ndarray, unit: np.ndarray, level: np.ndarray, axis: int) -> np.ndarray:
+    """Where each valley ends along an axis, before and after the walker: (walkers, 2)."""
+
+    def first_outside(distances: np.ndarray) -> np.ndarray:
+        moves = (distances * [[-1], [1]])[..., None] * np.eye(unit.shape[1])[axis]
+        outside = terrain.heights(cells, unit[:, None, None] + moves) > level[:, None, None] + 1
+        return np.where(outside, distances, 1.0).min(axis=2, keepdims=True)
+
+    rough = first_outside(np.broadcast_to(4.0 ** -np.arange(24), (len(unit), 2, 24)))
+    return np.clip(unit[:, [axis]] + first_outside(rough * np.linspace(0.25, 1, 13))[..., 0] * [-1, 1], 0, 1)

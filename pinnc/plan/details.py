@@ -1,0 +1,177 @@
+"""Details of the data: spots, pulses and knots so narrow that even samples would miss them, in any kind of term."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import sympy
+
+from pinnc.formula import Formula, evaluate
+from pinnc.geometry import Both, Domain, Focus, Region, Slice
+from pinnc.geometry.regions import Whole
+from pinnc.geometry.valleys import UNREACHED, Valley, valleys
+from pinnc.model.nodes import Along, Over, at, walk
+from pinnc.plan.aids import Aid, axes_of, spelled
+from pinnc.plan.heights import heights, inner_integrals
+from pinnc.plan.layers import Thin
+from pinnc.plan.operators import Operators
+from pinnc.spec import Details
+
+SAMPLES = 1024
+RARE = 1e-2  # the share of its region that a detail covers, at most
+WALKERS = 48
+MOST_SEARCHES = 1000
+MOST_FOCI = 12  # each multiplies the cells of every region
+MOST_CUTS = 128
+MOST_POINTS = 2048
+INNER_NODES = 32
+
+
+@dataclass(frozen=True)
+class Spot:
+    """A valley, with half its extent along each axis on which it is narrow. It is `boxed` if that is all of it."""
+
+    valley: Valley
+    reach: dict[int, float]
+    boxed: bool = True
+
+    @property
+    def middle(self) -> np.ndarray:
+        return self.valley.points[0]
+
+    def is_among(self, spots: Sequence["Spot"]) -> bool:
+        return any(spot._holds(self) for spot in spots)
+
+    def _holds(self, other: "Spot") -> bool:
+        return self.reach.keys() == other.reach.keys() and all(
+            abs(self.middle[axis] - other.middle[axis]) <= reach and reach / 4 < other.reach[axis] < 4 * reach
+            for axis, reach in self.reach.items()
+        )
+
+
+@dataclass
+class Survey:
+    """Points in the details of each region, places toward which all points crowd, and what no rule can follow."""
+
+    details: list[Details] = field(default_factory=list)
+    aids: list[Aid] = field(default_factory=list)
+    unseen: list[str] = field(default_factory=list)
+
+
+def survey(operators: Operators, layers: Sequence[Thin]) -> Survey:
+    found, by_region, integrals = Survey(), dict[Region, list[Spot]](), []
+    for region, expression, integrated in _terms(operators):
+        samples = operators.domain.sample(region, SAMPLES, np.random.default_rng(0)).at
+        rare = [one for one in heights(operators, expression, samples) if _share(operators, one, samples) < 5 * RARE]
+        if len(rare) > MOST_SEARCHES:
+            found.unseen.append(f"one term has more than {MOST_SEARCHES} narrow features")
+        known = by_region.setdefault(region, [])
+        for height in rare[:MOST_SEARCHES]:
+            spots = _spots(operators, region, height)
+            known += [spot for spot in spots if not spot.is_among(known)]
+            if spots and integrated:
+                integrals.append((region, height, spots))
+        found.unseen += filter(None, (_inside(operators, inner, samples) for inner in inner_integrals(expression)))
+    placed: list[Spot] = []
+    for region, spots in by_region.items():
+        if spots:
+            found.details.append(_details(operators.domain, region, spots))
+            placed += _place(
+                found, region, [spot for spot in spots if spot.boxed and not _in_layers(spot, layers)], placed
+            )
+    for region, height, spots in integrals:
+        lost = next((spot for spot in spots if not (_in_layers(spot, layers) or spot.is_among(placed))), None)
+        if lost and _share(operators, height, operators.sample(region, 32 * SAMPLES)) < RARE / 3:
+            found.unseen.append(f"an integrand has a narrow feature at {spelled(lost.middle)} that no rule follows")
+    return found
+
+
+def _terms(operators: Operators) -> Iterator[tuple[Region, sympy.Expr, bool]]:
+    """Each expression that is taken all over a region, and whether it is integrated there."""
+    problem = operators.problem
+    yield from ((operator.region, operator.expression, False) for operator in operators.all)
+    yield from ((one.region, problem.written_out(one.integrand), True) for one in problem.objectives if one.region)
+    stated = [one.expression for one in filter(None, [*problem.reports.values(), problem.cost])]
+    stated += [*(one.residual for one in problem.equations), *(one.integrand for one in problem.objectives)]
+    stated += [one.expression for one in problem.observations]
+    nodes = dict.fromkeys(node for one in stated for node in walk(problem.written_out(one)))
+    yield from ((node.region, node.integrand, True) for node in nodes if isinstance(node, Over))
+    yield from ((Whole(), node, False) for node in nodes if isinstance(node, Along))
+
+
+def _values(operators: Operators, height: Formula, points: np.ndarray) -> np.ndarray:
+    numbers = {name: np.float64(value) for name, value in operators.numbers.items()}
+    return np.broadcast_to(evaluate(height, points.T, numbers), len(points))
+
+
+def _share(operators: Operators, height: Formula, samples: np.ndarray) -> float:
+    values = np.nan_to_num(_values(operators, height, samples), nan=np.inf)
+    return float(np.mean(values < min(values.min() + 1, UNREACHED)))
+
+
+def _spots(operators: Operators, region: Region, height: Formula) -> list[Spot]:
+    """If most walkers find a valley of their own, there are many, or one that is long and slanted or curved."""
+    axes, spots = axes_of(height), list[Spot]()
+    for walkers in (WALKERS, 16 * WALKERS):
+        for valley in valleys(operators.domain, region, lambda at: _values(operators, height, at), walkers, RARE):
+            reach = {axis: float(valley.reach[axis]) for axis in sorted(axes)}
+            spot = Spot(valley, {axis: half for axis, half in reach.items() if 0 < half < operators.lengths[axis] / 4})
+            if spot.reach and not spot.is_among(spots):
+                spots.append(spot)
+        if len(spots) < WALKERS / 4:
+            return spots
+    return spots if len(axes) == 1 else [Spot(spot.valley, spot.reach, boxed=False) for spot in spots]
+
+
+def _in_layers(spot: Spot, layers: Sequence[Thin]) -> bool:
+    """Whether points crowd there already."""
+    walls = [(layer.region, layer.width) for layer in layers if isinstance(layer.region, Slice)]
+    return all(
+        any(wall.axis == axis and max(abs(wall.value - spot.middle[axis]), width) < 4 * half for wall, width in walls)
+        for axis, half in spot.reach.items()
+    )
+
+
+def _details(domain: Domain, region: Region, spots: Sequence[Spot]) -> Details:
+    points = np.stack([spot.valley.points for spot in spots], axis=1).reshape(-1, domain.axes)
+    points = points[domain.contains(region, points)][: max(MOST_POINTS, len(spots))]
+    return Details(region, len(spots), tuple(map(tuple, points.tolist())))
+
+
+def _place(found: Survey, region: Region, spots: Sequence[Spot], placed: Sequence[Spot]) -> list[Spot]:
+    """Points crowd toward each of a few spots. Many along one axis only cut the rules of integration."""
+    fresh = [spot for spot in spots if not spot.is_among(placed)]
+    if len(placed) + len(fresh) <= MOST_FOCI:
+        for spot in fresh:
+            slices = [Slice(axis, float(spot.middle[axis])) for axis in spot.reach]
+            focus = Focus(Both(tuple(slices)) if len(slices) > 1 else slices[0], min(spot.reach.values()))
+            note = f"a narrow feature of width {2 * focus.width:.2g} at {spelled([one.value for one in slices])}"
+            found.aids.append(Aid(note, foci=(focus,)))
+        return fresh
+    if len(placed) + len(fresh) > MOST_CUTS or len({axis for spot in fresh for axis in spot.reach}) > 1:
+        return []
+    cuts = tuple(
+        Focus(Slice(axis, float(spot.middle[axis] + side * half)), 0.0)
+        for spot in fresh
+        for axis, half in spot.reach.items()
+        for side in (-2, 2)
+    )
+    found.aids.append(Aid(f"{len(fresh)} narrow features", foci=cuts))
+    return fresh
+
+
+def _inside(operators: Operators, integral: Along, samples: np.ndarray) -> str | None:
+    """Whether a bell or a step falls between the fixed nodes of an integral along one variable. Its kinks cut it."""
+    problem = operators.problem
+    along, line = problem.coordinates[0], Domain(None, (0.0, 1.0))
+    for point in samples[:: max(len(samples) // 3, 1)]:
+        share = sympy.Dummy(real=True)
+        moved = at(integral.integrand, {integral.variable: integral.lower + (integral.upper - integral.lower) * share})
+        fixed = at(moved, dict(zip(problem.coordinates, map(sympy.Float, point), strict=True)))
+        nodes = np.linspace(0, 1, SAMPLES)[:, None]
+        for height in heights(operators, at(fixed, {share: along}), nodes, cases=False):
+            for valley in valleys(line, Whole(), lambda at, own=height: _values(operators, own, at), 8, RARE):  # type: ignore[misc]
+                middle = valley.points[0, 0]  # Gauss nodes crowd toward the ends
+                if 6 * valley.share < np.pi * np.sqrt(middle * (1 - middle)) / INNER_NODES + INNER_NODES**-2:
+                    return f"the integral over `{integral.variable}` has a narrow feature between its nodes"
+    return None

@@ -1,0 +1,152 @@
+"""Whether a trivial solution of a nonlinear steady problem is stable, and the search for another branch.
+
+Each equation is read as the rest state of a flow in which its highest derivative damps: `M u_t = -F(u)`. A change that
+grows in that flow is a solution of `J v = rate*M v` with a negative rate.
+"""
+
+import functools
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from pinnc.networks.approximation import Approximation
+from pinnc.networks.evaluation import evaluate
+from pinnc.spec import Read
+from pinnc.train.collocation import draw, is_interior
+from pinnc.train.findings import Finding, quoted
+from pinnc.train.isolation import is_linear
+from pinnc.train.ladder import Judgement
+from pinnc.train.pilot import SOLVED, piloted, random_spans
+from pinnc.train.rows import Residual, Rows
+from pinnc.train.scales import rescaled
+from pinnc.train.space import Space
+from pinnc.train.start import adopted
+from pinnc.train.task import Task
+
+MODES = 24  # the slowest, among which any that grow are expected
+RANK = 1e-8
+MISFIT = 0.05  # of an eigenpair; a larger one is an artefact of least squares
+OVERSHOOTS = (1.1, 0.7, 1.6)  # of the amplitude at which a mode balances
+
+
+@dataclass(frozen=True, eq=False)
+class Stability:
+    """`step` is the change that grows fastest, or else the weakest. `stable` is None if no derivative damps."""
+
+    stable: bool | None
+    rows: Rows
+    residual: Residual
+    space: Space
+    step: np.ndarray
+    response: np.ndarray  # `J step`
+
+
+def trivial_functions(judgement: Judgement) -> list[str]:
+    """The constant functions of a nonlinear steady problem, unless a constant `guess` asked for one of them."""
+    task, judge = judgement.gauge.task, judgement.judge
+    system, solution = task.system, judgement.approximation
+    if task.domain.time or task.has_objectives or any(output.role != "field" for output in system.outputs.values()):
+        return []
+    names = [name for name in system.functions if not judgement.gaps[name].is_resolved]
+    guesses = [system.guesses[name] for name in names if name in system.guesses]
+    if not names or any(not np.ptp(evaluate(one, task.sample(one.region, 64), solution)) for one in guesses):
+        return []
+    # The scale of a trivial function means nothing, so the probe may have to be huge.
+    probes = (judge.space.corrected(solution, size * judgement.mode.step) for size in (1.0, 1e10, 1e40))
+    return [] if all(is_linear(judge, judge.check.residual(probe).values) for probe in probes) else names
+
+
+def unstable(names: list[str]) -> Finding:
+    message = f"the solution with a constant {quoted(names)} is unstable, and no stable one was found"
+    return Finding("unstable", message, f"give a `guess` near another solution, or a constant one to keep `{names[0]}`")
+
+
+def stability(task: Task, approximation: Approximation) -> Stability:
+    space = task.space(random_spans(task, approximation))
+    rows = Rows(task, draw(task, 2 * space.size), approximation)
+    residual = rows.residual(approximation)
+    jacobian = rows.jacobian(residual, space, task.gradients(residual.approximation, space)).T
+    inertia, damps = _inertia(rows, residual, space)
+    left, sizes, right = np.linalg.svd(np.nan_to_num(np.vstack([jacobian, inertia])), full_matrices=False)
+    kept = sizes > RANK * sizes[0]
+    a, b = np.split(left[:, kept], 2)
+    if damps:
+        times, modes = np.linalg.eig(np.linalg.lstsq(a, b)[0])  # a time is the inverse of a rate
+        slowest = np.argsort(-np.abs(times))[:MODES]
+        times, modes = times[slowest], modes[:, slowest]
+        true = np.linalg.norm(a @ modes * times - b @ modes, axis=0) < MISFIT * np.linalg.norm(b @ modes, axis=0)
+        growing = np.flatnonzero(true & (times.real < 0) & (np.abs(times.imag) < MISFIT * np.abs(times)))
+        mode = modes[:, growing[-1] if len(growing) else 0].real
+    else:
+        growing, mode = np.empty(0, int), np.linalg.svd(a, full_matrices=False)[2][-1]
+    step = (mode / sizes[kept]) @ right[kept]
+    return Stability(not len(growing) if damps else None, rows, residual, space, step, jacobian @ step)
+
+
+def _inertia(rows: Rows, residual: Residual, space: Space) -> tuple[np.ndarray, bool]:
+    """The Jacobian of `M`, as (rows, columns), and whether any equation has a derivative that damps.
+
+    If none has, each equation's first function stands in, which still tells smooth changes from rough ones.
+    """
+    task, at = rows.task, residual.approximation
+    inertia, lengths = np.zeros((rows.batch.size, space.size)), task.domain.upper - task.domain.lower
+    equations = [
+        (placed, slopes, _damping(placed.term.reads))
+        for block, placed, slopes in zip(rows.blocks, rows.batch.placed, residual.values.in_reads, strict=True)
+        if is_interior(block) and placed.readings
+    ]
+    damps = any(found for _, _, found in equations)
+    for placed, slopes, found in equations:
+        if found or not damps:
+            index, axes, factor = found or (0, *placed.readings[0].derivative[0])
+            reading = placed.readings[index]
+            weights = (-1) ** (len(axes) // 2) * factor * slopes[reading.rows.start] / lengths[list(axes)].prod()
+            batch = task.batch([(task.system.outputs[reading.function].term, placed.points)], at)
+            factors = weights * rows.factors[placed.rows]
+            inertia[placed.rows] = space.jacobian(batch, at, batch.evaluate(at), factors, {}).T
+    return inertia, damps
+
+
+def _damping(reads: tuple[Read, ...]) -> tuple[int, tuple[int, ...], float] | None:
+    """The read with the highest even derivative along one axis, with that derivative and its factor."""
+    pure = [
+        (index, axes, factor)
+        for index, read in enumerate(reads)
+        for axes, factor in read.derivative
+        if read.site is None and len(set(axes)) == 1
+    ]
+    highest = max(pure, key=lambda found: len(found[1]), default=None)
+    return highest if highest and len(highest[1]) % 2 == 0 else None
+
+
+def other_branch(trivial: Stability, has_time: Callable[[], bool]) -> tuple[Task, Approximation] | None:
+    """The first solution that is not unstable, by Newton's method from bold starts along the mode."""
+    for amplitude in _amplitudes(trivial):
+        if not has_time():
+            break
+        moved = trivial.space.corrected(trivial.residual.approximation, amplitude * trivial.step)
+        task, start = rescaled(trivial.rows, moved)
+        task, pilot, defect = piloted(task, start, set(start.functions), bold=0.7)
+        fell_back = any(pilot.functions[name].scale < 1e-2 * one.scale for name, one in start.functions.items())
+        if defect < SOLVED and not fell_back and stability(task, pilot).stable is not False:
+            return adopted(task, pilot, start)
+    return None
+
+
+def _amplitudes(trivial: Stability) -> Iterator[float]:
+    """Around the amplitudes, of either sign, at which the residual has no part along the mode's own response."""
+
+    @functools.cache
+    def response(amplitude: float) -> np.ndarray:
+        moved = trivial.space.corrected(trivial.residual.approximation, amplitude * trivial.step)
+        return (trivial.rows.residual(moved).scaled - trivial.residual.scaled) / amplitude
+
+    linear, size = trivial.response, np.linalg.norm(trivial.response)
+    sizes = (4.0**power for power in range(-10, 100))
+    bent = next((a for a in sizes if not np.linalg.norm(response(a) - linear) < 0.3 * size), math.inf)
+    scans = np.outer([1, -1], bent * np.geomspace(0.25, 200, 32)) if math.isfinite(bent) else ()
+    balanced = [next((a for a in scan if response(a) @ linear < 0), None) for scan in scans]
+    amplitudes = [a for a in balanced if a] or [scan[12] for scan in scans]
+    return (overshoot * a for overshoot in OVERSHOOTS for a in amplitudes)
