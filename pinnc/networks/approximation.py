@@ -7,6 +7,7 @@ import numpy as np
 
 from pinnc.formula import evaluate
 from pinnc.networks.architectures import Layout
+from pinnc.networks.patches import Patchwork
 from pinnc.spec import Network, Number
 
 
@@ -38,13 +39,17 @@ class Span:
 
 @dataclass(frozen=True, eq=False)
 class Fitted:
-    """The function `offset + scale*(network(weights) + the sum of the tangents)`."""
+    """The function `offset + scale*(network(weights) + the sum of the tangents + patches)`.
+
+    With patches the network's last layer is zero. Its tangents then only serve as smooth changes to test with.
+    """
 
     network: Network
     weights: np.ndarray
     offset: float = 0.0
     scale: float = 1.0
     tangents: tuple[Tangent, ...] = ()
+    patches: Patchwork | None = None
 
     @property
     def layout(self) -> Layout:
@@ -59,11 +64,15 @@ class Fitted:
 
     def rescaled(self, offset: float, scale: float) -> "Fitted":
         """The same function, with another offset and scale."""
-        weights, ratio = self.weights.copy(), self.scale / scale
-        weights[self.layout.last] *= ratio
-        weights[-1] += (self.offset - offset) / scale
+        ratio, shift = self.scale / scale, (self.offset - offset) / scale
+        weights, patches = self.weights.copy(), self.patches
+        if patches:
+            patches = replace(patches, weights=patches.weights * ratio + shift * np.eye(1, patches.weights.shape[1]))
+        else:
+            weights[self.layout.last] *= ratio
+            weights[-1] += shift
         tangents = tuple(Tangent(tangent.anchor, tangent.direction * ratio) for tangent in self.tangents)
-        return Fitted(self.network, weights, offset, scale, tangents)
+        return Fitted(self.network, weights, offset, scale, tangents, patches)
 
 
 @dataclass(frozen=True, eq=False)

@@ -204,7 +204,10 @@ class Batch:
         fixed, count = (fitted.layout, basis), len(inputs.where)
         with jax.enable_x64():
             weights = fitted.weights.astype(self.precision)
-            jets = joined([kernels.output(*fixed, weights, chunk) for chunk in inputs.jets], count)
+            if fitted.patches:
+                jets = fitted.patches.jets(basis.components, inputs.where)
+            else:
+                jets = joined([kernels.output(*fixed, weights, chunk) for chunk in inputs.jets], count)
             for tangent in fitted.tangents:
                 moved = tangent.anchor.astype(self.precision), tangent.direction.astype(self.precision)
                 jets += joined([kernels.tangent(*fixed, *moved, chunk) for chunk in inputs.jets], count)

@@ -1,0 +1,74 @@
+"""A function as many local networks: on each box of a tiling, a hidden layer of sines and a trained output layer."""
+
+import functools
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from pinnc.geometry.tiling import Tiling
+from pinnc.spec import Derivative
+
+RADIUS = 0.25  # of the frequencies, for each degree: more wastes units on what is not there, and less loses digits
+PRIMES = (2, 3, 5)
+
+
+@dataclass(frozen=True, eq=False)
+class Patchwork:
+    """On each box, the sum of `a*cos(w.z) + b*sin(w.z)` over the frequencies w, where z is the point scaled to [-1, 1].
+
+    `frequencies` is (axes, pairs), and its first column is zero. `weights` is (boxes, 2*pairs), with a and b in turn.
+    """
+
+    tiling: Tiling
+    frequencies: np.ndarray
+    weights: np.ndarray
+
+    def units(self, box: int, at: np.ndarray) -> np.ndarray:
+        """The hidden layer of one box as `cos + i*sin`: (points, pairs)."""
+        phases = (at - self.tiling.middle[box]) / self.tiling.half[box] @ self.frequencies
+        units = np.empty(phases.shape, complex)
+        np.cos(phases, out=units.real), np.sin(phases, out=units.imag)
+        return units
+
+    def symbols(self, derivatives: Sequence[Derivative]) -> np.ndarray:
+        """The factor by which each derivative multiplies each unit: (boxes, derivatives, pairs)."""
+        rates = 1j * self.frequencies / self.tiling.half[:, :, None]
+        found = [sum(factor * rates[:, list(axes)].prod(axis=1) for axes, factor in one) for one in derivatives]
+        return np.stack(found, axis=1)
+
+    def jets(self, derivatives: Sequence[Derivative], at: np.ndarray) -> np.ndarray:
+        """(derivatives, points). A point outside every box gets the nearest one's values."""
+        readers = (self.weights.view(complex)[:, None] * self.symbols(derivatives).conj()).view(float)
+        jets = np.empty((len(derivatives), len(at)))
+        for box, rows in grouped(self.tiling.owners(at)):
+            jets[:, rows] = readers[box] @ self.units(box, at[rows]).view(float).T
+        return jets
+
+
+def grouped(labels: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+    """Each label that occurs, with the indices at which it does."""
+    order = np.argsort(labels, kind="stable")
+    found, starts = np.unique(labels[order], return_index=True)
+    return zip(found.tolist(), np.split(order, starts[1:]), strict=False)
+
+
+def width(axes: int, degree: int) -> int:
+    """The units of a local network that does about as well as the polynomials of this degree."""
+    return 2 * (math.comb(degree + axes, axes) // 2 + 1)
+
+
+@functools.cache
+def frequencies(axes: int, degree: int) -> np.ndarray:
+    """Zero, then Halton's points in half a ball."""
+    pairs = width(axes, degree) // 2
+    if axes == 1:
+        return RADIUS * degree * np.sin(np.linspace(0, np.pi / 2, pairs))[None]
+    index, points = np.arange(1, 4 * pairs), np.zeros((axes, 4 * pairs - 1))
+    for row, base in zip(points, PRIMES, strict=False):
+        for digit in range(12):
+            row += index // base**digit % base / base ** (digit + 1)
+    points[1:] = 2 * points[1:] - 1
+    inside = points[:, np.linalg.norm(points, axis=0) < 1]
+    return RADIUS * degree * np.column_stack([np.zeros(axes), inside[:, : pairs - 1]])
