@@ -14,11 +14,11 @@ import numpy as np
 
 import pinnc
 from pinnc import codegen, model
+from pinnc.collocation.points import draw
+from pinnc.collocation.rows import Rows
 from pinnc.plan import make_plan
-from pinnc.train.collocation import draw
 from pinnc.train.optimizers.adam import Adam
 from pinnc.train.optimizers.loss import compiled_form
-from pinnc.train.rows import Rows
 from pinnc.train.start import begin
 
 PROBLEM = """

@@ -11,12 +11,12 @@ import numpy as np
 from common import header, known, row
 
 from pinnc import codegen
+from pinnc.collocation.points import draw_refined
+from pinnc.collocation.rows import Rows
 from pinnc.plan import make_plan
-from pinnc.train.collocation import draw_refined
-from pinnc.train.monitor import Monitor
+from pinnc.runtime.monitor import Monitor
 from pinnc.train.optimizers.gauss_newton import GaussNewton
 from pinnc.train.rounds import ROWS_PER_WEIGHT, Training
-from pinnc.train.rows import Rows
 from pinnc.train.start import begin
 from pinnc.train.strategy import WIDEN, is_affordable
 

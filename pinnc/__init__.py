@@ -18,14 +18,14 @@ os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
 _HOMES = {
     "Derivation": "pinnc.api",
     "Interrupted": "pinnc.results.interruptions",
-    "LostProcess": "pinnc.train.processes",
+    "LostProcess": "pinnc.runtime.processes",
     "PinncError": "pinnc.diagnostics",
     "Problem": "pinnc.api",
     "Solution": "pinnc.results.solution",
     "example_data": "pinnc.sources",
     "examples": "pinnc.sources",
     "format_file": "pinnc.sources",
-    "join": "pinnc.train.processes",
+    "join": "pinnc.runtime.processes",
     "load": "pinnc.api",
     "open_run": "pinnc.results.solution",
     "parse": "pinnc.api",
@@ -51,8 +51,8 @@ if TYPE_CHECKING:
     from pinnc.diagnostics import PinncError
     from pinnc.results.interruptions import Interrupted
     from pinnc.results.solution import Solution, open_run
+    from pinnc.runtime.processes import LostProcess, join
     from pinnc.sources import example_data, examples, format_file
-    from pinnc.train.processes import LostProcess, join
 else:
 
     def __getattr__(name: str) -> object:

@@ -106,7 +106,8 @@ class Problem:
 
         # The numerical half takes seconds to import: bad input is refused sooner, and the clock does not run.
         from pinnc.results import recording
-        from pinnc.train import processes, train
+        from pinnc.runtime import processes
+        from pinnc.train import train
 
         processes.everywhere(True, (self.statement.source.text, system.parameters, self.statement.data, settings))
         with ExitStack() as stack:

@@ -7,15 +7,14 @@ import numpy as np
 
 from pinnc.formula import Formula
 from pinnc.model.problem import Function, Problem
-from pinnc.plan import inputs, kinks
-from pinnc.plan.aids import Aid, mul
-from pinnc.plan.corners import corners
 from pinnc.plan.details import survey
-from pinnc.plan.layers import find_layers, small_parameter
+from pinnc.plan.enrichments import Aid, inputs, kinks, mul
+from pinnc.plan.enrichments.corners import corners
+from pinnc.plan.enrichments.layers import find_layers, small_parameter
+from pinnc.plan.enrichments.starts import rough_starts
+from pinnc.plan.enrichments.waves import waves
 from pinnc.plan.operators import Operators
 from pinnc.plan.stages import stages
-from pinnc.plan.starts import rough_starts
-from pinnc.plan.waves import waves
 from pinnc.spec import Network, Plan, Settings, Stage
 
 

@@ -11,9 +11,9 @@ from pinnc.geometry import Both, Domain, Focus, Region, Slice
 from pinnc.geometry.regions import Whole
 from pinnc.geometry.valleys import UNREACHED, Valley, valleys
 from pinnc.model.nodes import Along, Over, at, walk
-from pinnc.plan.aids import Aid, axes_of, spelled
+from pinnc.plan.enrichments import Aid, axes_of, spelled
+from pinnc.plan.enrichments.layers import Thin
 from pinnc.plan.heights import heights, inner_integrals
-from pinnc.plan.layers import Thin
 from pinnc.plan.operators import Operators
 from pinnc.spec import Details
 

@@ -14,7 +14,7 @@ from scipy.interpolate import RegularGridInterpolator
 
 from pinnc.formula import Formula
 from pinnc.model.nodes import Along, Clip, Maximum, Minimum, Over, Table, at, walk
-from pinnc.plan.aids import add, mul, power
+from pinnc.plan.enrichments import add, mul, power
 from pinnc.plan.operators import Operators
 
 UNMET = 1e100  # the height of missing a condition by 1

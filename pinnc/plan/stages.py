@@ -7,7 +7,7 @@ import numpy as np
 
 from pinnc.diagnostics import error
 from pinnc.geometry import Focus
-from pinnc.plan.layers import Thin
+from pinnc.plan.enrichments.layers import Thin
 from pinnc.plan.operators import Operators
 from pinnc.spec import Choice, Stage
 

@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from pinnc.networks.approximation import Approximation
+from pinnc.runtime.monitor import Monitor
 from pinnc.spec import Plan, Progress, Stage, System, Verdict
-from pinnc.train.monitor import Monitor
+from pinnc.train.conclusion import conclude, exact_errors
 from pinnc.train.rounds import Training
 from pinnc.train.start import begin
 from pinnc.train.strategy import Strategy
-from pinnc.train.verdict import conclude, exact_errors
 
 
 def train(

@@ -11,19 +11,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pinnc.collocation.points import draw, is_interior
+from pinnc.collocation.rows import Residual, Rows
+from pinnc.collocation.scales import rescaled
+from pinnc.collocation.space import Space
+from pinnc.collocation.task import Task
+from pinnc.estimate.findings import Finding, quoted
+from pinnc.estimate.isolation import is_linear
+from pinnc.estimate.ladder import Judgement
 from pinnc.networks.approximation import Approximation
 from pinnc.networks.evaluation import evaluate
 from pinnc.spec import Read
-from pinnc.train.collocation import draw, is_interior
-from pinnc.train.findings import Finding, quoted
-from pinnc.train.isolation import is_linear
-from pinnc.train.ladder import Judgement
 from pinnc.train.pilot import SOLVED, piloted, random_spans
-from pinnc.train.rows import Residual, Rows
-from pinnc.train.scales import rescaled
-from pinnc.train.space import Space
 from pinnc.train.start import adopted
-from pinnc.train.task import Task
 
 MODES = 24  # the slowest, among which any that grow are expected
 RANK = 1e-8

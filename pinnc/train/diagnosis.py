@@ -3,13 +3,13 @@
 import math
 from collections.abc import Mapping
 
-from pinnc.train.collocation import draw
-from pinnc.train.findings import Finding, attempted, worst_equation
-from pinnc.train.gaps import Gap
-from pinnc.train.isolation import PLAINLY_STABLE
-from pinnc.train.rows import Residual, Rows
+from pinnc.collocation.points import draw
+from pinnc.collocation.rows import Residual, Rows
+from pinnc.diagnose.undefined import undefined
+from pinnc.estimate.findings import Finding, attempted, worst_equation
+from pinnc.estimate.gaps import Gap
+from pinnc.estimate.isolation import PLAINLY_STABLE
 from pinnc.train.strategy import Strategy
-from pinnc.train.undefined import undefined
 
 SPENT = 0.5  # of the time: training leaves the rest to the judge
 ROUNDING = 1e-11  # an estimate

@@ -11,14 +11,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from pinnc.collocation.scales import mean_and_variation
+from pinnc.collocation.task import Task
 from pinnc.formula import Formula, evaluate
 from pinnc.geometry.cubes import scattered
 from pinnc.geometry.ranges import is_logarithmic, scaled, spread
 from pinnc.networks import evaluation
 from pinnc.networks.approximation import Approximation
 from pinnc.train.pilot import piloted
-from pinnc.train.scales import mean_and_variation
-from pinnc.train.task import Task
 
 ALIKE = 30.0  # members whose sizes differ by less need no envelope
 ALONG = (0.0, 0.23, 0.59, 0.81, 1.0)  # the shares of a range at which members are tried

@@ -4,15 +4,15 @@ import math
 from collections.abc import Set
 from dataclasses import replace
 
+from pinnc.collocation.linearized import triangle
+from pinnc.collocation.points import draw
+from pinnc.collocation.rows import Rows
+from pinnc.collocation.scales import balanced, rescaled
+from pinnc.collocation.space import span_at
+from pinnc.collocation.task import Task
 from pinnc.networks.approximation import Approximation, Fitted, Span
 from pinnc.networks.architectures import initial_weights
 from pinnc.spec import Settings
-from pinnc.train.collocation import draw
-from pinnc.train.linear import triangle
-from pinnc.train.rows import Rows
-from pinnc.train.scales import balanced, rescaled
-from pinnc.train.space import span_at
-from pinnc.train.task import Task
 
 COLUMNS = 600
 STEPS = 8

@@ -5,18 +5,18 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from pinnc.collocation.csa import rate_and_blend
+from pinnc.collocation.points import draw, draw_refined, emphasized, with_fresh_conditions, with_worst
+from pinnc.collocation.rows import Block, Rows
+from pinnc.collocation.scales import rescaled
+from pinnc.collocation.task import Task
 from pinnc.networks.approximation import Approximation, Fitted
 from pinnc.networks.architectures import widened
 from pinnc.networks.evaluation import evaluate
+from pinnc.runtime.monitor import Monitor
 from pinnc.spec import Stage
-from pinnc.train.collocation import draw, draw_refined, emphasized, with_fresh_conditions, with_worst
-from pinnc.train.csa import rate_and_blend
-from pinnc.train.monitor import Monitor
 from pinnc.train.optimizers import Optimizer
 from pinnc.train.optimizers.gauss_newton import GaussNewton, most_columns
-from pinnc.train.rows import Block, Rows
-from pinnc.train.scales import rescaled
-from pinnc.train.task import Task
 
 ROWS_PER_WEIGHT = 2.0
 ANCHORS = 64

@@ -6,6 +6,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from pinnc.collocation.rows import Block, Rows
+from pinnc.collocation.scales import level_and_scale
+from pinnc.collocation.task import Task
 from pinnc.geometry import Points
 from pinnc.networks.approximation import Approximation, Fitted
 from pinnc.networks.architectures import initial_weights
@@ -14,9 +17,6 @@ from pinnc.spec import Network, Plan, Settings, Stage, System
 from pinnc.train.envelopes import with_envelopes
 from pinnc.train.optimizers.gauss_newton import GaussNewton
 from pinnc.train.pilot import SOLVED, piloted
-from pinnc.train.rows import Block, Rows
-from pinnc.train.scales import level_and_scale
-from pinnc.train.task import Task
 
 # Each attempt's first level, and its share of a Newton step. A full step may overshoot onto a flat stretch.
 ATTEMPTS = [(0.0, 1.0), (0.0, 0.4), *((sign * 2.0**power, 0.7) for power in range(5) for sign in (1, -1))]

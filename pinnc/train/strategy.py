@@ -4,20 +4,20 @@ import contextlib
 import math
 from collections.abc import Sequence
 
+from pinnc.diagnose.evidence import Evidence
+from pinnc.estimate.correction import ROUNDING, correct, correction_work
+from pinnc.estimate.findings import Hopeless
+from pinnc.estimate.ladder import Judgement, climb, first_rungs_work, is_spanned
+from pinnc.estimate.smoothing import with_smoothing
 from pinnc.networks.approximation import Span
 from pinnc.networks.architectures import Layout
 from pinnc.networks.hardware import hardware
+from pinnc.runtime.monitor import OutOfTime
 from pinnc.spec import Choice, Plan, Stage
 from pinnc.train.branches import other_branch, stability, trivial_functions, unstable
-from pinnc.train.correction import ROUNDING, correct, correction_work
-from pinnc.train.evidence import Evidence
-from pinnc.train.findings import Hopeless
-from pinnc.train.ladder import Judgement, climb, first_rungs_work, is_spanned
-from pinnc.train.monitor import OutOfTime
 from pinnc.train.optimizers.gauss_newton import GaussNewton
 from pinnc.train.optimizers.named import optimizer_for
 from pinnc.train.rounds import Training
-from pinnc.train.smoothing import with_smoothing
 from pinnc.train.start import begin_again
 
 NEAR = 2e-2  # a defect from which Newton's method usually converges

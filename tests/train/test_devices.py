@@ -10,14 +10,14 @@ import numpy as np
 import pytest
 
 import pinnc
+from pinnc.collocation.points import draw
+from pinnc.collocation.rows import Rows
+from pinnc.collocation.space import span_at
+from pinnc.linear.dense import Triangle
 from pinnc.networks import hardware
-from pinnc.train.collocation import draw
-from pinnc.train.linear import Triangle
 from pinnc.train.optimizers.normal import OnDevices, OnHost
-from pinnc.train.rows import Rows
-from pinnc.train.space import span_at
-from tests.train.started import started
-from tests.train.test_rows import TANGLED
+from tests.collocation.started import started
+from tests.collocation.test_rows import TANGLED
 
 PROBLEM = """
 domain x in [0, 2]

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import pinnc
-from pinnc.train.collocation import draw, with_fresh_conditions
-from tests.train.started import started
+from pinnc.collocation.points import draw, with_fresh_conditions
+from tests.collocation.started import started
 
 PROBLEM = "domain x in [0, 2]\nfield u\n-u'' + u^3 = sin(x) + sin(x)^3\nu = sin(x) on boundary\nexact u = sin(x)"
 SMALL = {"network": "mlp(width = 8, depth = 2)", "points": "fixed(interior = 128)"}

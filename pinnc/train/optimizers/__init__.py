@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import Protocol
 
+from pinnc.collocation.rows import Rows
 from pinnc.networks.approximation import Approximation
-from pinnc.train.rows import Rows
 
 
 class Optimizer(Protocol):

@@ -10,11 +10,11 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
+from pinnc.collocation.csa import reweight
+from pinnc.collocation.points import is_interior
+from pinnc.collocation.rows import Rows
 from pinnc.networks.approximation import Approximation
-from pinnc.train.collocation import is_interior
-from pinnc.train.csa import reweight
 from pinnc.train.optimizers.loss import Arguments, Chunks, Loss, Variables, compiled_form, with_variables
-from pinnc.train.rows import Rows
 
 LAST_RATE = 0.01  # after a short warm-up the rate falls along a cosine, to this share
 DECAY = 0.99  # of the mean square of the gradient; a short memory suits a loss that falls by decades

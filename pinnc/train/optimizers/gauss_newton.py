@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import norm
 
+from pinnc.collocation.rows import Residual, Rows
+from pinnc.collocation.space import Space, span_at
 from pinnc.networks.approximation import Approximation
 from pinnc.networks.hardware import hardware
 from pinnc.train.optimizers.normal import Normal, normal_equations
-from pinnc.train.rows import Residual, Rows
-from pinnc.train.space import Space, span_at
 
 PROBE = 0.1  # of a step, for the second derivative along it
 TRIES = 10

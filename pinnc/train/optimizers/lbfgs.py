@@ -9,9 +9,9 @@ import jax
 import jax.numpy as jnp
 import optax
 
+from pinnc.collocation.rows import Rows
 from pinnc.networks.approximation import Approximation
 from pinnc.train.optimizers.loss import Arguments, Loss, Variables, compiled_form, with_variables
-from pinnc.train.rows import Rows
 
 _LBFGS = optax.lbfgs(memory_size=100)
 

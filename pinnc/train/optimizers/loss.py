@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from pinnc.collocation.rows import Rows
 from pinnc.geometry import Points
 from pinnc.networks.approximation import Approximation
 from pinnc.networks.architectures import Layout
@@ -20,7 +21,6 @@ from pinnc.networks.jets import Basis
 from pinnc.networks.kernels import forward
 from pinnc.networks.places import movers, site_at, sites
 from pinnc.spec import Network, Number, Term
-from pinnc.train.rows import Rows
 
 COMPONENTS = 8  # of the jets in a chunk of the usual size; one with fewer holds more points
 

@@ -1,7 +1,7 @@
 """The optimizer that a `solver` block names."""
 
+from pinnc.collocation.csa import rate_and_blend
 from pinnc.spec import Choice, Settings
-from pinnc.train.csa import rate_and_blend
 from pinnc.train.optimizers import Optimizer
 from pinnc.train.optimizers.gauss_newton import GaussNewton
 

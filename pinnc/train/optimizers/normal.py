@@ -11,10 +11,10 @@ import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from scipy.linalg import blas, lapack
 
+from pinnc.collocation.rows import Residual, Rows
+from pinnc.collocation.space import Space
 from pinnc.networks.hardware import hardware
-from pinnc.train.processes import exchanging
-from pinnc.train.rows import Residual, Rows
-from pinnc.train.space import Space
+from pinnc.runtime.processes import exchanging
 
 Solve: TypeAlias = Callable[[np.ndarray], np.ndarray]
 

@@ -1,0 +1,86 @@
+"""Keeps each function's offset and scale, and each unknown's size, in step with the solution."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from pinnc.collocation.rows import Rows
+from pinnc.collocation.sizes import contributions
+from pinnc.collocation.task import Task
+from pinnc.networks.approximation import Approximation
+
+FLOOR = 0.1
+SLACK = 2.0  # a scale is left alone while it is right within this factor
+
+
+def mean_and_variation(values: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
+    mean = float(np.average(values, weights=weights))
+    return mean, math.sqrt(np.average((values - mean) ** 2, weights=weights))
+
+
+def level_and_scale(values: np.ndarray, envelope: np.ndarray) -> tuple[float, float]:
+    """The offset and scale under which `(values - offset)/envelope` is smallest, and of order 1.
+
+    Points count alike, so that a function that lives in a layer is scaled by its size there.
+    """
+    mean, variation = mean_and_variation(values, weights := envelope**-2)
+    return mean, variation * math.sqrt(weights.mean())
+
+
+def rescaled(rows: Rows, approximation: Approximation) -> tuple[Task, Approximation]:
+    """The same solution, under scales that fit it. The task is the rows' own if nothing had to change."""
+    task, floors = rows.task, _floors(rows, approximation)
+    terms = [task.system.outputs[name].term for name in approximation.functions]
+    batch = task.batch([(term, task.sample(term.region, 512)) for term in terms], approximation)
+    values, functions = batch.evaluate(approximation).values, dict(approximation.functions)
+    for (name, fitted), placed in zip(approximation.functions.items(), batch.placed, strict=True):
+        mean, variation = level_and_scale(values[placed.rows], envelope := fitted.envelope(placed.points.at))
+        scale = max(variation, 1e-6 * abs(mean) / envelope.max(), floors.get(name, 0.0)) or fitted.scale
+        moved = abs(mean - fitted.offset) > SLACK * scale * np.quantile(envelope, 0.1)
+        if math.isfinite(scale) and (_is_off(scale, fitted.scale) or moved):
+            functions[name] = fitted.rescaled(mean, scale)
+    sizes = dict(task.number_sizes)
+    for number in task.space([]).unknowns:
+        size = max(abs(approximation.numbers[number.name]), floors.get(number.name, 0.0)) or sizes[number.name]
+        if _is_off(size, sizes[number.name]):
+            sizes[number.name] = size
+    if functions == approximation.functions and sizes == task.number_sizes:
+        return task, approximation
+    approximation = replace(approximation, functions=functions)
+    return replace(task, number_sizes=sizes).sized_for(approximation), approximation
+
+
+def balanced(rows: Rows, approximation: Approximation, names: Sequence[str]) -> Approximation:
+    """New scales for these functions, under which each counts as much in the equations as any other (Sinkhorn).
+
+    For a state and its adjoint this gives the ratio `sqrt(price)`, under which the system is well conditioned.
+    """
+    pairs = zip(rows.blocks, contributions(rows.batch, approximation, rows.task.number_sizes), strict=True)
+    shares = [(block, [float(np.median(parts.get(name, 0.0))) for name in names]) for block, parts in pairs]
+    coupled = [row for block, row in shares if np.count_nonzero(row) > (block.term.kind != "interior")]
+    matrix, factors = np.reshape(coupled, (-1, len(names))), np.ones(len(names))
+    for _ in range(100 if coupled else 0):
+        columns = (matrix * factors / (matrix @ factors)[:, None]).sum(axis=0)
+        factors /= np.where(columns > 0, columns / columns[columns > 0].mean(), 1.0)
+    functions = dict(approximation.functions)
+    for name, factor in zip(names, factors, strict=True):
+        functions[name] = functions[name].rescaled(functions[name].offset, functions[name].scale * factor)
+    return replace(approximation, functions=functions)
+
+
+def _is_off(measured: float, assumed: float) -> bool:
+    return not assumed / SLACK < measured < assumed * SLACK
+
+
+def _floors(rows: Rows, approximation: Approximation) -> dict[str, float]:
+    """What is zero needs a scale too: a share of the least size at which it would matter beside the rest of a term."""
+    scales = {name: fitted.scale for name, fitted in approximation.functions.items()} | dict(rows.task.number_sizes)
+    floors: dict[str, float] = {}
+    for parts in contributions(rows.batch, approximation, rows.task.number_sizes):
+        typical = {name: float(np.median(part)) for name, part in parts.items()}
+        for name, own in typical.items():
+            if own and (rest := math.hypot(*(size for other, size in typical.items() if other != name))):
+                floors[name] = min(floors.get(name, math.inf), FLOOR * scales[name] * rest / own)
+    return floors

@@ -1,0 +1,81 @@
+"""Gathers the evidence of an ill-posed problem from one judgement to the next, and ends the solve once it is clear."""
+
+import functools
+import math
+from dataclasses import dataclass, field
+from typing import NoReturn
+
+from pinnc.diagnose.blowup import blow_up
+from pinnc.diagnose.null_modes import BRANCHING, freedom, idle_unknown, instability
+from pinnc.diagnose.shocks import shock
+from pinnc.diagnose.stagnation import deadlock
+from pinnc.diagnose.undefined import undefined
+from pinnc.estimate.findings import Finding, Hopeless, attempted
+from pinnc.estimate.ladder import Judgement
+from pinnc.estimate.saddles import saddle
+from pinnc.networks.approximation import Approximation
+from pinnc.spec import System
+
+SOLVED = 1e-5  # a defect
+ACCURATE = 1e-4  # an estimate
+UNTESTED = Finding("untested", "the last tests of the solution broke down", "try another `--seed`")
+
+
+@dataclass
+class Evidence:
+    """`finding` is what the last judgement showed, and `streak` counts those in a row that showed it."""
+
+    system: System
+    start: Approximation
+    finding: Finding | None = None
+    streak: int = 0
+    defect: float = math.inf
+    hopeless: bool = False
+    _is_minimum: bool = field(default=False, init=False)
+
+    @functools.cached_property
+    def blow_up(self) -> Finding | None:
+        return blow_up(self.system, self.start)
+
+    def rule_out_blow_up(self) -> None:
+        if found := attempted(lambda: self.blow_up, None):
+            self.end(found)
+
+    def end(self, finding: Finding) -> NoReturn:
+        self.finding, self.hopeless = finding, True
+        raise Hopeless
+
+    def weigh(self, judgement: Judgement, done: bool) -> None:
+        """Raises `Hopeless` once the evidence is clear. A solution that is otherwise `done` must be a minimum."""
+        found = attempted(lambda: self._found(judgement, done), UNTESTED if done else None)
+        defect = judgement.mode.defect
+        same = found and self.finding and found.cause == self.finding.cause and not defect < self.defect / 2
+        self.finding, self.streak, self.defect = found, self.streak + 1 if same else 1, defect
+        if found and self.streak >= found.patience:
+            self.end(found)
+
+    def _found(self, judgement: Judgement, done: bool) -> Finding | None:
+        judge, mode = judgement.judge, judgement.mode
+        if not math.isfinite(judge.before.loss + mode.amplification):
+            return undefined(self.system, judge.check.batch, judge.before.approximation)
+        if judgement.trusted and not math.isfinite(judgement.estimate):
+            gauge = judgement.gauge
+            batches = [*(total.batch for total in gauge.task.totals), *gauge.numbers.values(), gauge.functions]
+            solution = gauge.task.settled(judgement.approximation)
+            return next(filter(None, (undefined(self.system, batch, solution) for batch in batches)), None)
+        if not done and (found := idle_unknown(judge)):
+            return found
+        if judgement.hidden:
+            return instability(judgement, judgement.hidden)
+        if judgement.steep and mode.defect < SOLVED:
+            return BRANCHING
+        if not judgement.trusted and mode.defect > SOLVED and self.blow_up:
+            return self.blow_up
+        if mode.is_null and min(mode.defect, judge.defect) < SOLVED and judgement.trusted:
+            return freedom(judgement)
+        accurate = done or (judgement.trusted and judgement.isolated and judgement.estimate < ACCURATE)
+        if done or (accurate and not self._is_minimum):
+            found = saddle(judgement)
+            self._is_minimum = found is None
+            return found
+        return None if accurate else shock(judgement) or deadlock(judgement)

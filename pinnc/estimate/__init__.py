@@ -1,0 +1,1 @@
+"""How good a solution is: corrections, the ladder, norms, stability and second-order tests."""

@@ -1,0 +1,115 @@
+"""Measures the gap between two approximations in all that a user sees: functions, layers, unknowns, reports, cost."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from pinnc.collocation.sizes import term_sizes
+from pinnc.collocation.space import Space
+from pinnc.collocation.task import Task
+from pinnc.estimate.cancellation import cancels
+from pinnc.estimate.correction import ROUNDING
+from pinnc.estimate.findings import place
+from pinnc.estimate.gaps import Gap, function_gap
+from pinnc.estimate.members import Members
+from pinnc.formula import evaluate
+from pinnc.networks.approximation import Approximation
+from pinnc.networks.batch import Batch
+from pinnc.spec import Integral, System, Term
+
+COST = "the cost"  # a name that no report can have
+LAYER_WIDTHS = 5.0
+NEGLIGIBLE = 1e-3  # of its typical size, for a number that vanishes
+
+
+def stated_numbers(system: System) -> dict[str, Term]:
+    return {**system.reports, **({} if system.cost is None else {COST: system.cost})}
+
+
+def stated_integrals(system: System) -> list[Integral]:
+    """All but those of the second variation."""
+    return [integral for integral in system.integrals if not integral.integrand.reads_a_variation]
+
+
+class Gauge:
+    def __init__(self, task: Task, approximation: Approximation) -> None:
+        system, count = task.system, 4096 if task.stage.layers else 2048
+        self.trained, self.task = task, task.with_totals(stated_integrals(system), approximation)
+        self.outputs = {name: output.term for name, output in system.outputs.items() if output.role != "adjoint"}
+        self.functions = task.batch(((t, task.sample(t.region, count)) for t in self.outputs.values()), approximation)
+        self.typical = term_sizes(self.functions, approximation, self.task.number_sizes)
+        self.unknowns = [number.name for number in system.numbers if number.role == "unknown"]
+        self.numbers = {
+            name: task.batch([(term, task.sample(term.region, 64))], approximation)
+            for name, term in stated_numbers(system).items()
+        }
+        self.members = Members(self.task, self.outputs, approximation) if system.domain.ranges else None
+
+    def gaps(self, judged: Approximation, better: Approximation, finer: "Gauge | None" = None) -> dict[str, Gap]:
+        """The reports and the cost of `better` are taken with the `finer` gauge's quadratures, if there is one."""
+        finer = finer or self
+        judged, better = self.task.settled(judged), finer.task.settled(better)
+        gaps, sizes = dict(self._function_gaps(judged, better)), self.task.number_sizes
+        constant = {name for name in self.outputs if not gaps[name].is_resolved}
+        numbers = {name: (judged.numbers[name], better.numbers[name], sizes[name]) for name in self.unknowns}
+        for name, batch in self.numbers.items():
+            values = batch.evaluate(judged).values[0], finer.numbers[name].evaluate(better).values[0]
+            numbers[name] = *values, term_sizes(batch, better, sizes)[0]
+        for name, (rough, value, typical) in numbers.items():
+            small = abs(value) < NEGLIGIBLE * typical
+            may_vanish = small and all(
+                cancels(self.task, batch, judged, better, constant) for batch in self._behind(name, better)
+            )
+            error = abs(rough - value) + ROUNDING * typical
+            gaps[name] = Gap(float(error), float(abs(value)), float(typical), NEGLIGIBLE * may_vanish)
+        return gaps | (dict(self.members.gaps(judged, better)) if self.members else {})
+
+    def _behind(self, name: str, at: Approximation) -> Iterator[Batch]:
+        """The terms through which a number reads the functions: its own or its conditions, then their integrands."""
+        task, index = self.task, list(at.numbers).index
+        if name in self.numbers:
+            pending = [self.numbers[name]]
+        else:
+            conditions = (term for term in task.system.residuals if term.kind != "interior")
+            batches = (task.batch([(term, task.sample(term.region, 64))], at) for term in conditions)
+            pending = [batch for batch in batches if batch.evaluate(at).in_numbers[index(name)].any()]
+        while pending:
+            yield (batch := pending.pop())
+            felt = batch.evaluate(at).in_numbers
+            pending += [total.batch for total in task.totals if felt[index(total.integral.total)].any()]
+
+    def _function_gaps(self, judged: Approximation, better: Approximation) -> Iterator[tuple[str, Gap]]:
+        values = self.functions.evaluate(better).values
+        errors = self.functions.evaluate(judged).values - values
+        for name, placed in zip(self.outputs, self.functions.placed, strict=True):
+            rows, points = placed.rows, placed.points
+            typical = float(np.median(self.typical[rows])), name in better.functions
+            yield name, (whole := function_gap(values[rows], errors[rows], points.weight, *typical))
+            for layer in self.task.stage.layers:
+                weights = points.weight * (evaluate(layer.stretched, points.at.T, better.numbers) < LAYER_WIDTHS)
+                if np.count_nonzero(weights) >= 8:
+                    local = function_gap(values[rows], errors[rows], weights, *typical)
+                    yield f"{name} in the layer {layer.name}", replace(local, size=max(local.size, whole.size))
+
+    def jacobian(self, approximation: Approximation, space: Space) -> np.ndarray:
+        """Maps a step to the relative changes in the functions and the unknowns, with the L2 norm: (columns, rows)."""
+        factors = np.concatenate(
+            [
+                np.sqrt(placed.points.weight / placed.points.weight.sum()) / (own if self.members else np.median(own))
+                for placed in self.functions.placed
+                for own in [self.typical[placed.rows]]
+            ]
+        )
+        values, gradients = self.functions.evaluate(approximation), self.trained.gradients(approximation, space)
+        unknowns = [gradients[name] / self.task.number_sizes[name] for name in self.unknowns]
+        return np.column_stack([space.jacobian(self.functions, approximation, values, factors, gradients), *unknowns])
+
+    def peak(self, change: np.ndarray) -> str:
+        """In words, what is moved most by a change in the rows of `jacobian`, and where."""
+        row, system = int(np.argmax(np.abs(change))), self.task.system
+        for name, placed in zip(self.outputs, self.functions.placed, strict=True):
+            if row < placed.rows.stop:
+                point = placed.points.at[np.argmax(np.abs(change[placed.rows]) / np.sqrt(placed.points.weight))]
+                return f"`{name}`, most of all near {place(system, point, system.outputs[name].axes, 2)}"
+        return f"`{self.unknowns[row - self.functions.size]}`"

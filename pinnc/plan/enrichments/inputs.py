@@ -1,0 +1,99 @@
+"""A function's input features: its coordinates and the planner's aids, or a published map that the user names."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from pinnc.diagnostics import error
+from pinnc.formula import Formula
+from pinnc.geometry import Focus, Slice, Whole
+from pinnc.geometry.ranges import is_logarithmic, scaled
+from pinnc.model.problem import Function
+from pinnc.plan.enrichments import Aid, add, axes_of, measured_from, mul, power
+from pinnc.plan.operators import Operators
+from pinnc.spec import Choice
+
+Inputs = list[tuple[Formula, float]]  # each feature, with the spread of its initial weights
+
+RADIANS_PER_SPREAD = 4.0
+WEAK = 0.3
+
+
+def axes_of_function(operators: Operators, function: Function) -> list[int]:
+    return [operators.problem.coordinates.index(argument) for argument in function.applied.args]
+
+
+def aids_for(operators: Operators, function: Function, aids: Sequence[Aid]) -> tuple[Inputs, list[Formula]]:
+    """The features and pieces that vary only along the function's own axes."""
+    axes = set(axes_of_function(operators, function))
+    features: Inputs = []
+    pieces: list[Formula] = []
+    for aid in aids:
+        if aid.only in (None, function.name):
+            spread = 1.0 if aid.owners is None or function.name in aid.owners else WEAK
+            features += [(feature, spread) for feature in aid.features if axes_of(feature) <= axes]
+            pieces += [piece for piece in aid.pieces if axes_of(piece) <= axes]
+    return features, pieces
+
+
+def coordinates(operators: Operators, function: Function, radians: np.ndarray) -> Inputs:
+    """Each coordinate scaled to [-1, 1], or put on a circle if it is periodic."""
+    inputs: Inputs = []
+    for axis in axes_of_function(operators, function):
+        half = operators.lengths[axis] / 2
+        unit = measured_from(axis, operators.domain.lower[axis] + half, half)
+        spread = float(radians[axis]) / RADIANS_PER_SPREAD
+        if axis in operators.domain.periodic:
+            inputs += [((wave, mul(math.pi, unit)), max(1.0, spread / math.pi)) for wave in ("sin", "cos")]
+        else:
+            inputs.append((unit, max(1.0, spread)))
+    return inputs
+
+
+def ranges(operators: Operators) -> Iterator[Aid]:
+    """A range that spans decades is an input on a logarithmic scale too, and is sampled on that."""
+    domain = operators.domain
+    for axis, ends in enumerate(domain.ranges, domain.axes - len(domain.ranges)):
+        if is_logarithmic(ends):
+            near, name = min(ends, key=abs), operators.problem.coordinates[axis]
+            yield Aid(
+                f"`{name}` on a logarithmic scale", (scaled(axis, ends),), foci=(Focus(Slice(axis, near), abs(near)),)
+            )
+    if domain.ranges:  # under an envelope the last bias is no longer a member's own level
+        yield Aid("a level for each member", pieces=(1.0,))
+
+
+def fourier(plain: Inputs, choice: Choice, rng: np.random.Generator) -> Inputs:
+    """Sines and cosines of random combinations of the scaled coordinates, with normal frequencies in half turns."""
+    frequencies = math.pi * choice.arguments["scale"] * rng.normal(size=(choice.arguments["count"], len(plain)))
+    phases = [add(*(mul(float(k), x) for k, (x, _) in zip(row, plain, strict=True))) for row in frequencies]
+    return [((wave, phase), 1.0) for phase in phases for wave in ("sin", "cos")]
+
+
+def two_scale(operators: Operators, function: Function, choice: Choice, small: str | None) -> Inputs:
+    """The published map's further inputs: `eps^gamma*(x - center)` and `eps^gamma`."""
+    if small is None:
+        hint = "name the singular-perturbation `param` with `small = NAME`"
+        raise error(f"`two_scale` features for `{function.name}` need a small parameter", function.span, hint)
+    centre = choice.arguments["center"] or outflow_corner(operators, function)
+    factor = power(("parameter", small), choice.arguments["gamma"])
+    axes = [axis for axis in axes_of_function(operators, function) if axis < operators.domain.space]
+    stretched = [
+        mul(factor, measured_from(axis, centre[axis])) for axis in axes if axis not in operators.domain.periodic
+    ]
+    return [(feature, 1.0) for feature in (*stretched, factor)]
+
+
+def outflow_corner(operators: Operators, function: Function) -> list[float]:
+    """The point of the bounding box toward which the function's own convection runs. A control's runs backward."""
+    domain, points = operators.domain, operators.sample(Whole(), 64)
+    flow = np.zeros(domain.space)
+    for operator in operators.interior:
+        for read, convection in operator.coefficients.items():
+            diffusion = operator.coefficients.get(read._replace(axes=read.axes * 2))
+            own = read.function == function.name or function.role == "control"
+            if own and len(read.axes) == 1 and read.axes[0] < domain.space and diffusion is not None:
+                flow[read.axes] -= np.mean(operators.at(convection, points) * np.sign(operators.at(diffusion, points)))
+    side = np.sign(flow) * (-1 if function.role == "control" else 1)
+    return list(domain.lower[: domain.space] + (1 + side) / 2 * operators.lengths[: domain.space])

@@ -1,0 +1,57 @@
+"""The clock, the count of steps and of work, and what is told to the caller as training goes."""
+
+import math
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+from pinnc.networks.approximation import Approximation
+from pinnc.runtime.processes import everywhere
+from pinnc.spec import Progress
+
+CHECKPOINT_SECONDS = 3.0
+
+
+class OutOfTime(Exception):
+    """Abandons a computation that cannot end before the time does, or that was interrupted."""
+
+
+@dataclass
+class Monitor:
+    """Choices follow `work`, a count of operations, so that a solve repeats. Only stopping follows the clock."""
+
+    started: float
+    limit: float
+    report: Callable[[Progress], None]
+    checkpoint: Callable[[Approximation, Progress], None]
+    interrupted: Callable[[], bool]
+    errors: Callable[[Approximation], Mapping[str, float]]
+    steps: int = 0
+    work: float = 0.0
+    rate: float = 2e10  # of work, a second
+    estimate: float | None = None
+    _saved: float = field(default=-math.inf, init=False)
+
+    @property
+    def seconds(self) -> float:
+        return time.perf_counter() - self.started
+
+    def has_time(self, work: float = 0.0) -> bool:
+        return not self.interrupted() and everywhere(self.seconds + work / self.rate < self.limit, self.work)
+
+    def can_train(self, reserve: float) -> bool:
+        """Whether there is time left beyond that for the work in reserve, which never gets more than half."""
+        return self.has_time(min(reserve, self.rate * self.limit / 2))
+
+    def spent(self, work: float, since: float) -> None:
+        self.work += work
+        self.rate = max(self.rate / 1.5, work / (self.seconds - since))  # compiling makes one span slow, not the next
+
+    def tell(self, stage: str, losses: Mapping[str, float], shown: Approximation, kept: Approximation) -> None:
+        """Reports on one approximation, and now and then saves the one that is worth keeping."""
+        everywhere(True, losses)
+        progress = Progress(self.steps, self.seconds, stage, losses, self.estimate, self.errors(shown))
+        self.report(progress)
+        if self.seconds > self._saved + CHECKPOINT_SECONDS:
+            self.checkpoint(kept, progress)
+            self._saved = self.seconds
