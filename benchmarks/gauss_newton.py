@@ -10,15 +10,15 @@ import time
 import numpy as np
 from common import header, known, row
 
-from pinnc import codegen
+from pinnc import codegen, policy
 from pinnc.collocation.points import draw_refined
 from pinnc.collocation.rows import Rows
 from pinnc.plan import make_plan
 from pinnc.runtime.monitor import Monitor
 from pinnc.train.optimizers.gauss_newton import GaussNewton
-from pinnc.train.rounds import ROWS_PER_WEIGHT, Training
+from pinnc.train.rounds import Training
 from pinnc.train.start import begin
-from pinnc.train.strategy import WIDEN, is_affordable
+from pinnc.train.strategy import is_affordable
 
 
 def product_rate():
@@ -40,14 +40,14 @@ def main():
     while is_affordable(weights := training.weights):
         for _ in range(2 if training.defects else 10):
             training.round(optimizer, 10, "training", 0.0)
-        blocks = draw_refined(training.task, training.approximation, round(ROWS_PER_WEIGHT * weights))
+        blocks = draw_refined(training.task, training.approximation, round(policy.ROWS_PER_WEIGHT * weights))
         rows, peak, start = Rows(training.task, blocks, training.approximation), product_rate(), time.perf_counter()
         optimizer.run(rows, training.approximation, 20, lambda: False)
         seconds = (time.perf_counter() - start) / optimizer.taken
         rate = (rows.batch.size * weights**2 + weights**3 / 3) / seconds / 1e9
         sizes = training.approximation.functions["u"].network.width, weights, rows.batch.size
         row(*sizes, f"{1e3 * seconds:.0f}", f"{rate:.0f}", f"{peak:.0f}", f"{rate / peak:.2f}")
-        training.widen(WIDEN)
+        training.widen(policy.WIDEN)
 
 
 if __name__ == "__main__":

@@ -73,10 +73,9 @@ class Rows:
         self.vanishing = np.isin(role, ("residual", "penalty"))
         self.targets = np.concatenate([block.targets for block in blocks])
         sizes = term_sizes(self.batch, approximation, task.number_sizes, task.strict)
-        literal = task.literal
-        scales = np.where(role == "residual", 1.0 if literal else 1 / sizes, task.trust / task.objective_size)
+        scales = np.where(role == "residual", 1.0 if task.literal else 1 / sizes, task.objective_factor)
         scales[role == "anchor"] = ANCHORING / sizes[role == "anchor"]
-        scales[role == "smooth"] = task.trust * task.smoothing / sizes[role == "smooth"]
+        scales[role == "smooth"] = task.objective_weight * task.smoothing / sizes[role == "smooth"]
         scales[role == "penalty"] *= task.penalty
         if (plain := role == "plain").any():
             # With c far above the changes in g, (g - g0 + 2c)^2/(4c) has the gradient of g, and little curvature.

@@ -30,7 +30,7 @@ class Total:
 
 @dataclass(frozen=True, eq=False)
 class Task:
-    """Objectives and data are multiplied by `trust`, which falls as the equations come to hold."""
+    """Objectives and data are multiplied by `objective_weight`, which falls as the equations come to hold."""
 
     system: System
     settings: Settings
@@ -39,7 +39,7 @@ class Task:
     number_sizes: Mapping[str, float]  # of unknowns and totals
     totals: tuple[Total, ...] = ()
     objective_size: float = 1.0
-    trust: float = 1.0
+    objective_weight: float = 1.0
     penalty: float = 1.0  # multiplies the terms that stand for equations
     smoothing: float = 1e-6  # weighs the bending of a function that only data determine, against those data
     bending: int = 3  # the order that is smoothed; 2 would straighten a function toward the ends of the data
@@ -64,6 +64,11 @@ class Task:
     @property
     def has_objectives(self) -> bool:
         return bool(self.system.objectives or self.system.observations)
+
+    @property
+    def objective_factor(self) -> float:
+        """On the rows of objectives and data."""
+        return self.objective_weight / self.objective_size
 
     @property
     def literal(self) -> bool:

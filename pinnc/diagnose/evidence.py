@@ -5,19 +5,19 @@ import math
 from dataclasses import dataclass, field
 from typing import NoReturn
 
+from pinnc import policy
 from pinnc.diagnose.blowup import blow_up
-from pinnc.diagnose.null_modes import BRANCHING, freedom, idle_unknown, instability
+from pinnc.diagnose.null_modes import BRANCHING, idle_unknown, instability, null_mode
 from pinnc.diagnose.shocks import shock
-from pinnc.diagnose.stagnation import deadlock
+from pinnc.diagnose.stagnation import stagnation
 from pinnc.diagnose.undefined import undefined
 from pinnc.estimate.findings import Finding, Hopeless, attempted
 from pinnc.estimate.ladder import Judgement
 from pinnc.estimate.saddles import saddle
 from pinnc.networks.approximation import Approximation
+from pinnc.networks.batch import Batch
 from pinnc.spec import System
 
-SOLVED = 1e-5  # a defect
-ACCURATE = 1e-4  # an estimate
 UNTESTED = Finding("untested", "the last tests of the solution broke down", "try another `--seed`")
 
 
@@ -54,28 +54,38 @@ class Evidence:
         if found and self.streak >= found.patience:
             self.end(found)
 
+    def cause(self, best: Judgement | None, batch: Batch, approximation: Approximation) -> Finding | None:
+        """What the judgements found, on evidence that may not have been enough to stop for."""
+        if best and best.confirmed and best.isolated and math.isfinite(best.estimate) and not self.hopeless:
+            return None
+        return (
+            self.blow_up
+            or (self.finding if self.hopeless or self.streak > 1 else None)
+            or undefined(self.system, batch, approximation)
+        )
+
     def _found(self, judgement: Judgement, done: bool) -> Finding | None:
         judge, mode = judgement.judge, judgement.mode
         if not math.isfinite(judge.before.loss + mode.amplification):
             return undefined(self.system, judge.check.batch, judge.before.approximation)
         if judgement.trusted and not math.isfinite(judgement.estimate):
-            gauge = judgement.gauge
-            batches = [*(total.batch for total in gauge.task.totals), *gauge.numbers.values(), gauge.functions]
-            solution = gauge.task.settled(judgement.approximation)
+            norms = judgement.norms
+            batches = [*(total.batch for total in norms.task.totals), *norms.numbers.values(), norms.functions]
+            solution = norms.task.settled(judgement.approximation)
             return next(filter(None, (undefined(self.system, batch, solution) for batch in batches)), None)
         if not done and (found := idle_unknown(judge)):
             return found
         if judgement.hidden:
             return instability(judgement, judgement.hidden)
-        if judgement.steep and mode.defect < SOLVED:
+        if judgement.steep and mode.defect < policy.SOLVED:
             return BRANCHING
-        if not judgement.trusted and mode.defect > SOLVED and self.blow_up:
+        if not judgement.trusted and mode.defect > policy.SOLVED and self.blow_up:
             return self.blow_up
-        if mode.is_null and min(mode.defect, judge.defect) < SOLVED and judgement.trusted:
-            return freedom(judgement)
-        accurate = done or (judgement.trusted and judgement.isolated and judgement.estimate < ACCURATE)
+        if mode.is_null and min(mode.defect, judge.defect) < policy.SOLVED and judgement.trusted:
+            return null_mode(judgement)
+        accurate = done or (judgement.trusted and judgement.isolated and judgement.estimate < policy.ACCURATE)
         if done or (accurate and not self._is_minimum):
             found = saddle(judgement)
             self._is_minimum = found is None
             return found
-        return None if accurate else shock(judgement) or deadlock(judgement)
+        return None if accurate else shock(judgement) or stagnation(judgement)

@@ -5,8 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from pinnc import policy
 from pinnc.collocation.task import Task
-from pinnc.estimate.correction import ROUNDING, Correction
+from pinnc.estimate.correction import Correction
 from pinnc.estimate.findings import Finding, listed, place, quoted
 from pinnc.estimate.isolation import Mode
 from pinnc.estimate.ladder import Judgement
@@ -26,12 +27,12 @@ BRANCHING = Finding(
 )
 
 
-def freedom(judgement: Judgement) -> Finding:
-    gauge, change, system = judgement.gauge, judgement.mode.change, judgement.gauge.task.system
-    placed = dict(zip(gauge.outputs, gauge.functions.placed, strict=True))
+def null_mode(judgement: Judgement) -> Finding:
+    norms, change, system = judgement.norms, judgement.mode.change, judgement.norms.task.system
+    placed = dict(zip(norms.outputs, norms.functions.placed, strict=True))
     shares = {name: float(np.linalg.norm(change[one.rows])) for name, one in placed.items()}
-    moves = dict(zip(gauge.unknowns, change[gauge.functions.size :], strict=True))
-    moved = {name: move * gauge.task.number_sizes[name] for name, move in moves.items() if abs(move) > NOTICED}
+    moves = dict(zip(norms.unknowns, change[norms.functions.size :], strict=True))
+    moved = {name: move * norms.task.number_sizes[name] for name, move in moves.items() if abs(move) > NOTICED}
     if moved:
         message, hint = _among_unknowns(judgement, moved, [name for name in shares if shares[name] > NOTICED])
         return Finding("not isolated", message, hint)
@@ -43,7 +44,7 @@ def freedom(judgement: Judgement) -> Finding:
 
 
 def instability(judgement: Judgement, mode: Mode) -> Finding:
-    where = judgement.gauge.peak(mode.change)
+    where = judgement.norms.peak(mode.change)
     message = f"the tiniest residual may grow into a large change in {where}, so no solution can be confirmed"
     hint = (
         "if a mode grows by many decades, shorten the time or solve for a logarithm; "
@@ -69,7 +70,7 @@ def free_level(judge: Correction) -> str | None:
     for name, fitted in judge.before.approximation.functions.items():
         level = abs(fitted.offset) + fitted.scale
         raised = (_changed(judge, name, replace(fitted, offset=fitted.offset + shift * level)) for shift in (1e3, -1e3))
-        if all(change <= ROUNDING * level / fitted.scale for change in raised):
+        if all(change <= policy.ROUNDING * level / fitted.scale for change in raised):
             return name
     return None
 
@@ -82,7 +83,7 @@ def _changed(judge: Correction, name: str, fitted: Fitted) -> float:
 
 
 def _among_unknowns(judgement: Judgement, moved: dict[str, float], functions: list[str]) -> tuple[str, str]:
-    system, names = judgement.gauge.task.system, [*moved, *functions]
+    system, names = judgement.norms.task.system, [*moved, *functions]
     subject = "the data" if system.observations else "the equations"
     remedy = "observe another quantity" if system.observations else "add a condition"
     first = next(iter(moved))
@@ -101,7 +102,7 @@ def _among_unknowns(judgement: Judgement, moved: dict[str, float], functions: li
 
 
 def _in_function(judgement: Judgement, name: str, points: Points) -> tuple[str, str]:
-    task, judge = judgement.gauge.task, judgement.judge
+    task, judge = judgement.norms.task, judgement.judge
     system, output = task.system, task.system.outputs[name]
     base = judge.before.approximation
     probed = judge.space.corrected(base, PROBE * judgement.mode.step)
@@ -128,7 +129,7 @@ def _in_function(judgement: Judgement, name: str, points: Points) -> tuple[str, 
         return message, f"add a condition there, such as `{name} = 0` or `dn({name}) = 0`"
     own = base.functions.get(name)
     doubled = _changed(judge, name, replace(own, offset=2 * own.offset, scale=2 * own.scale)) if own else math.inf
-    homogeneous = doubled <= 2 * judgement.mode.defect + ROUNDING
+    homogeneous = doubled <= 2 * judgement.mode.defect + policy.ROUNDING
     if homogeneous and _is_multiple(change, evaluate(output.term, points, base, task.bases)):
         return f"any multiple of `{name}` is a solution too", f"fix its size with a condition like `int({name}^2) = 1`"
     peak = place(system, points.at[np.argmax(np.abs(change))], output.axes)

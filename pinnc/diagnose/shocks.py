@@ -18,7 +18,7 @@ NUDGE = 1e-7  # of the domain
 
 
 def shock(judgement: Judgement) -> Finding | None:
-    task, approximation = judgement.gauge.task, judgement.judge.before.approximation
+    task, approximation = judgement.norms.task, judgement.judge.before.approximation
     system, domain = task.system, task.domain
     terms = [term for term in system.residuals if term.kind == "interior" and _is_first_order(term)]
     names = sorted({read.function for term in terms for read in term.reads if read.derivative != VALUE})

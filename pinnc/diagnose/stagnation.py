@@ -9,29 +9,29 @@ import math
 
 import numpy as np
 
+from pinnc import policy
 from pinnc.collocation.rows import Block
 from pinnc.diagnose.null_modes import free_level
 from pinnc.estimate.correction import Correction
 from pinnc.estimate.findings import Finding, listed, named, quoted, worst_equation
-from pinnc.estimate.isolation import PLAINLY_STABLE, is_linear
-from pinnc.estimate.ladder import FALL, Judgement
+from pinnc.estimate.isolation import is_linear
+from pinnc.estimate.ladder import Judgement
 from pinnc.networks.batch import Values
 
-STUCK = 1e-7  # a smaller defect may be rounding
 SMOOTH = 0.9  # the share of a residual's square that polynomials explain
 POLYNOMIALS = 70
 
 
-def deadlock(judgement: Judgement) -> Finding | None:
+def stagnation(judgement: Judgement) -> Finding | None:
     judge, mode = judgement.judge, judgement.mode
     if judge.check.task.has_objectives:  # their pull on the equations is a smooth residual too
         return None
-    if judge.ratio < FALL or not mode.defect > STUCK or not _is_smooth(judge):
+    if judge.ratio < policy.FALL or not mode.defect > policy.LEAST_STAGNANT or not _is_smooth(judge):
         return None
     probed = judge.check.residual(judge.space.corrected(judge.before.approximation, 1e-3 * mode.step)).values
     if not is_linear(judge, probed):
         return _fold(judgement) if mode.amplification * mode.defect > 1 else None
-    if mode.amplification > PLAINLY_STABLE**3:
+    if mode.amplification > policy.PLAINLY_STABLE**3:
         return _resonance(judgement, probed)
     blocks = zip(judge.check.blocks, judge.check.by_block(judge.before.scaled), strict=True)
     missed = [

@@ -8,8 +8,8 @@ from collections.abc import Set
 
 import numpy as np
 
+from pinnc import policy
 from pinnc.collocation.task import Task
-from pinnc.estimate.correction import ROUNDING
 from pinnc.networks.approximation import Approximation
 from pinnc.networks.batch import Batch, sites
 from pinnc.networks.evaluation import evaluate, unweighted
@@ -37,7 +37,7 @@ def cancels(task: Task, batch: Batch, judged: Approximation, better: Approximati
             inside = domain.contains(term.region, near)
             both = unweighted(domain, np.vstack([places[inside], near[inside]]))
             (here, there), (_, rough) = (np.split(evaluate(term, both, one, task.bases), 2) for one in (better, judged))
-            errors = np.abs(rough - there) + ROUNDING * (abs(fitted.offset) + fitted.scale)
+            errors = np.abs(rough - there) + policy.ROUNDING * (abs(fitted.offset) + fitted.scale)
             if not np.abs(there - here).sum() > CLEAR * errors.sum():
                 return False
     return True

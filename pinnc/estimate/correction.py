@@ -7,6 +7,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from pinnc import policy
 from pinnc.collocation.linearized import triangle, within_bounds
 from pinnc.collocation.points import draw_refined, is_refinable, more_like, where_large
 from pinnc.collocation.rows import Block, Residual, Rows, in_parts
@@ -22,12 +23,8 @@ Spikes: TypeAlias = Sequence[Mapping[Term, Points]]
 
 ADDED = 0.08  # of the rows, in each pass that looks for spikes
 PASSES = 3
-OVERFIT = 4.0  # a spike's residual, over that of the fit
-ROWS_PER_COLUMN = 2.5
-LEAST_ROWS = 1500
 ROWS_AT_ONCE = 3000
 LEAST_DAMPING = 1e-13
-ROUNDING = 1e-12  # a defect that no step can be expected to lower
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,17 +48,17 @@ class Correction:
     def ratio(self) -> float:
         """The share of the defect that the step leaves."""
         before = self.check.defect(self.before)
-        return self.defect / before if before > ROUNDING else 0.0
+        return self.defect / before if before > policy.ROUNDING else 0.0
 
 
 def correction_work(columns: int) -> float:
-    return 2.5 * max(ROWS_PER_COLUMN * columns, LEAST_ROWS) * columns * (columns + 400)
+    return 2.5 * max(policy.ROWS_PER_COLUMN * columns, policy.LEAST_ROWS) * columns * (columns + 400)
 
 
 def correct(
     task: Task, approximation: Approximation, space: Space, has_time: Callable[[float], bool], earlier: Spikes = ()
 ) -> Correction:
-    rows = max(round(ROWS_PER_COLUMN * space.size), LEAST_ROWS)
+    rows = max(round(policy.ROWS_PER_COLUMN * space.size), policy.LEAST_ROWS)
 
     def parts(blocks: Sequence[Block]) -> Iterator[Rows]:
         for some in in_parts(task, blocks, approximation, ROWS_AT_ONCE):
@@ -71,7 +68,7 @@ def correct(
 
     blocks = draw_refined(task, approximation, rows, all_data=True)
     spikes = [spike for points in earlier for spike in more_like(blocks, points)]
-    check = Rows(task, draw_refined(task, approximation, LEAST_ROWS, all_data=True), approximation)
+    check = Rows(task, draw_refined(task, approximation, policy.LEAST_ROWS, all_data=True), approximation)
     before = check.residual(approximation)
     damping = min(max(1e-9 * check.defect(before), LEAST_DAMPING), 1e-10)
     start = Triangle.damping(damping, space.size)
@@ -85,7 +82,7 @@ def correct(
         worst = where_large(task, stepped, wanted, pool=int(np.clip(space.size / 100, 8, 40)), power=2)
         added = Rows(task, more_like(blocks, worst), approximation)
         seen = added.defect(added.residual(stepped))
-        if not seen > OVERFIT * damped.left:
+        if not seen > policy.OVERFIT * damped.left:
             break
         damped = triangle([added], approximation, space, damped)
         found.append(worst)
@@ -93,7 +90,7 @@ def correct(
     full = check.residual(space.corrected(approximation, damped.step))
     best = Correction(space, free, check, before, full, full.approximation, found[-PASSES:])
     # More damping helps only where the step overshoots, through a nonlinearity.
-    for heavier in () if best.ratio < 0.7 else (1e-7, 1e-5, 1e-3):
+    for heavier in () if best.ratio < policy.GOOD_RATIO else (1e-7, 1e-5, 1e-3):
         after = check.residual(space.corrected(approximation, damped.damped(heavier).step))
         if not after.loss < best.after.loss and math.isfinite(best.after.loss) and best.ratio < 1:
             break

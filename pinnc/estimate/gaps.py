@@ -5,9 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from pinnc import policy
 from pinnc.collocation.scales import mean_and_variation
-
-RESOLVED = 3.0  # a quantity no larger than so many times its error cannot be told from zero
 
 
 @dataclass(frozen=True)
@@ -25,7 +24,7 @@ class Gap:
 
     @property
     def is_resolved(self) -> bool:
-        return self.size > RESOLVED * self.error
+        return self.size > policy.RESOLVED * self.error
 
     @property
     def relative(self) -> float:
@@ -39,7 +38,7 @@ class Gap:
     @property
     def bound(self) -> float:
         """On the size of a number that is not resolved."""
-        return self.size + RESOLVED * self.error
+        return self.size + policy.RESOLVED * self.error
 
     def at_least(self, error: float) -> "Gap":
         return replace(self, error=max(self.error, error))
@@ -50,6 +49,6 @@ class Gap:
 
 def function_gap(values: np.ndarray, errors: np.ndarray, weights: np.ndarray, typical: float, trained: bool) -> Gap:
     """The L2 norm of the errors, beside that of the variation about the mean."""
-    # A network's scale follows its own variation down, as that of an expression cannot.
     error = math.sqrt(np.average(errors**2, weights=weights))
-    return Gap(error, mean_and_variation(values, weights)[1], typical, 1e-2 if trained else 1e-7)
+    negligible = policy.NEGLIGIBLE_NETWORK if trained else policy.NEGLIGIBLE_EXPRESSION
+    return Gap(error, mean_and_variation(values, weights)[1], typical, negligible)

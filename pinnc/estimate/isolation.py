@@ -5,15 +5,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from pinnc import policy
 from pinnc.collocation.rows import in_parts
 from pinnc.estimate.correction import ROWS_AT_ONCE, Correction
-from pinnc.estimate.norms import Gauge
+from pinnc.estimate.norms import Norms
 from pinnc.networks.batch import Values
 
-PLAINLY_STABLE = 100.0
-SINGULAR = 1e9
-SETTLED = 3.0  # the most by which an amplification may move between two rungs
-LINEAR = 1e-2  # a relative change over which the linearization surely holds
 TINY = 1e-8
 
 
@@ -23,7 +20,7 @@ class Mode:
 
     amplification: float
     step: np.ndarray  # in the correction's space
-    change: np.ndarray  # in the gauge's rows
+    change: np.ndarray  # in the rows of `Norms.jacobian`
     defect: float  # of the approximation at which the problem was linearized
     poorer: float = math.nan  # the amplification on the rung before
     fall: float = 1.0  # of the defect since then
@@ -31,17 +28,17 @@ class Mode:
     @property
     def is_null(self) -> bool:
         """Whether only rounding holds it back, on two rungs."""
-        return self.amplification > SINGULAR and self.poorer > SINGULAR / 1000
+        return self.amplification > policy.SINGULAR and self.poorer > policy.SINGULAR / 1000
 
 
-def weakest_mode(correction: Correction, gauge: Gauge, poorer: Mode | None, spikes: float = 0.01) -> Mode:
-    """Maximizes `|V d|/|J d|` by power iteration, where V is the gauge's Jacobian and `J = Q R`.
+def weakest_mode(correction: Correction, norms: Norms, poorer: Mode | None, spikes: float = 0.01) -> Mode:
+    """Maximizes `|V d|/|J d|` by power iteration, where V is the Jacobian of the norms and `J = Q R`.
 
     A few fresh points may see a spike that the step hid between its own, on top of a true null mode. The share `spikes`
     of them is left out.
     """
     approximation, space, check = correction.before.approximation, correction.space, correction.check
-    seen, triangle, task = gauge.jacobian(approximation, space), correction.linearized, check.task
+    seen, triangle, task = norms.jacobian(approximation, space), correction.linearized, check.task
     change = np.asarray(task.rng.normal(size=seen.shape[1]))
     for _ in range(6):
         step = triangle.solve(triangle.solve(seen @ change, transposed=True))
@@ -49,7 +46,7 @@ def weakest_mode(correction: Correction, gauge: Gauge, poorer: Mode | None, spik
         size = np.linalg.norm(change) or 1.0
         step, change = step / size, change / size
     caused = float(np.linalg.norm(triangle.matrix @ step))
-    if caused < 1 / PLAINLY_STABLE:
+    if caused < 1 / policy.PLAINLY_STABLE:
         caused = _caused(correction, step, spikes)
     mode = Mode(float(np.linalg.norm(change) / (caused + 1e-300)), step, change, check.defect(correction.before))
     if poorer is None:
@@ -67,7 +64,8 @@ def _caused(correction: Correction, step: np.ndarray, spikes: float) -> float:
             if block.role in ("residual", "penalty"):
                 squares += np.sort(part)[: len(part) - int(len(part) * spikes)].sum()
             else:
-                squares += part.sum() / task.trust**2 / (task.smoothing if block.role == "smooth" else 1.0) ** 2
+                smoothing = task.smoothing if block.role == "smooth" else 1.0
+                squares += part.sum() / task.objective_weight**2 / smoothing**2
     return math.sqrt(squares)
 
 
@@ -77,11 +75,11 @@ def is_steep(correction: Correction, mode: Mode) -> bool:
     The linearized equations then show nothing, and solutions may branch.
     """
     tiny = max(TINY, 10 * mode.defect)  # well above the rounding in a correction
-    if not tiny < LINEAR**2:
+    if not tiny < policy.LINEAR**2:
         return False
     moved = correction.check.residual(correction.space.corrected(correction.before.approximation, tiny * mode.step))
     response = np.linalg.norm((moved.scaled - correction.before.scaled)[correction.check.vanishing]) / tiny
-    return bool(response > PLAINLY_STABLE * max(1.0, 1 / (mode.amplification + 1e-300)))
+    return bool(response > policy.PLAINLY_STABLE * max(1.0, 1 / (mode.amplification + 1e-300)))
 
 
 def is_isolated(mode: Mode, defect: float) -> bool:
@@ -90,11 +88,12 @@ def is_isolated(mode: Mode, defect: float) -> bool:
     Along a curve of solutions of a nonlinear problem the amplification goes with 1/defect, so where the defect is
     large enough to explain it, it must have grown by clearly less than the defect fell.
     """
-    if mode.amplification < PLAINLY_STABLE:
+    if mode.amplification < policy.PLAINLY_STABLE:
         return True
-    most = SETTLED if mode.amplification * mode.defect < LINEAR else np.clip(math.sqrt(mode.fall), 1.25, SETTLED)
-    settled = 1 / SETTLED < mode.amplification / mode.poorer < most
-    return bool(settled and mode.amplification < SINGULAR and mode.amplification * defect < 1)
+    linear = mode.amplification * mode.defect < policy.LINEAR
+    most = policy.SETTLED if linear else np.clip(math.sqrt(mode.fall), 1.25, policy.SETTLED)
+    settled = 1 / policy.SETTLED < mode.amplification / mode.poorer < most
+    return bool(settled and mode.amplification < policy.SINGULAR and mode.amplification * defect < 1)
 
 
 def is_linear(judge: Correction, elsewhere: Values) -> bool:

@@ -6,33 +6,23 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from pinnc import policy
 from pinnc.collocation.space import span_at
 from pinnc.collocation.task import Task
 from pinnc.estimate.audit import balance
 from pinnc.estimate.correction import Correction, Spikes, correct, correction_work, persevered
-from pinnc.estimate.gaps import RESOLVED, Gap
+from pinnc.estimate.gaps import Gap
 from pinnc.estimate.isolation import Mode, is_isolated, is_steep, weakest_mode
-from pinnc.estimate.norms import Gauge
-from pinnc.estimate.polynomials import Witness, witness
+from pinnc.estimate.norms import Norms
+from pinnc.estimate.polynomials import PolynomialMode, polynomial_mode
 from pinnc.networks.approximation import Approximation, Fitted, Span
 from pinnc.networks.architectures import initial_weights
 from pinnc.networks.hardware import hardware
 from pinnc.runtime.monitor import Monitor
 
-COPIES = (1, 2, 3, 4, 6, 8, 11, 15, 20)  # of each network's tangent space, on each rung
 SHAKE = 0.05
 FEW_AXES = 4
 FLAT = 1e-4  # the spread of a nearly linear network's first layer
-MOST_COLUMNS = 7000  # on a CPU, as is the next
-MOST_COLUMNS_A_COPY = 3000
-SHARE = 1000  # the columns that a copy of a larger model gives
-LIGHT = 1e-6  # more damping would hide an error that the equations barely feel
-FALL = 0.9  # a judge that leaves more of the defect has not understood the error
-SWIFT = 0.1  # one that leaves less has understood nearly all of it
-CONTRACTION = 0.7  # the most that a gap may be of the one before, for the rest of the series to be bounded
-NOISE = 1e-10  # a defect that may be all rounding
-ROUGH = 0.3  # a relative error or defect beyond which a correction says little
-LINEAR = 1e-2  # a relative error up to which the linearized equations give a bound
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +37,7 @@ class Judgement:
     trusted: bool
     isolated: bool
     judge: Correction
-    gauge: Gauge
+    norms: Norms
     mode: Mode
     change: float  # the largest relative change that the judge made in a function
     gap: float  # the same in anything that is judged, with what the judge left
@@ -67,8 +57,8 @@ class Judgement:
     @property
     def has_loose_bound(self) -> bool:
         """Whether a number cannot be told from zero, and is yet far above rounding."""
-        numbers = (self.gaps[name] for name in (*self.gauge.unknowns, *self.gauge.numbers))
-        return any(not gap.is_resolved and gap.bound > 1e-11 * gap.typical for gap in numbers)
+        numbers = (self.gaps[name] for name in (*self.norms.unknowns, *self.norms.numbers))
+        return any(not gap.is_resolved and gap.bound > policy.ERROR_AT_ROUNDING * gap.typical for gap in numbers)
 
     def at_least(self, share: float) -> "Judgement":
         """With no error under this share of its typical size."""
@@ -77,27 +67,27 @@ class Judgement:
 
 def is_spanned(weights: float) -> bool:
     """Whether a rung can hold all the tangents of a model with so many weights."""
-    return weights <= MOST_COLUMNS_A_COPY * hardware().room
+    return weights <= policy.MOST_COLUMNS_A_COPY * hardware().room
 
 
 def first_rungs_work(approximation: Approximation) -> float:
     weights = sum(fitted.layout.size for fitted in approximation.functions.values())
-    columns = weights if is_spanned(weights) else SHARE
+    columns = weights if is_spanned(weights) else policy.LARGE_MODEL_COLUMNS
     return correction_work(columns) + correction_work(2 * columns) + 5e6 * weights
 
 
 def climb(task: Task, trained: Approximation, monitor: Monitor, corrected: bool) -> Iterator[Judgement]:
     """Judgements of ever better approximations; or, unless `corrected`, ever better judgements of the trained one."""
-    gauge, current, poorer = Gauge(task, trained), trained, None
+    norms, current, poorer = Norms(task, trained), trained, None
     spans: list[Span] = []
     spikes: Spikes = ()
-    second: Witness | None = None
+    second: PolynomialMode | None = None
     lower: list[Judgement] = []
-    for rung, copies in enumerate(COPIES):
+    for rung, copies in enumerate(policy.COPIES):
         for share in (1.0, 0.7, 0.5, 0.3):  # of the new tangents, if there is no time or room for all
             grown = _with_copies(task, trained, spans, copies, share)
             work = correction_work(columns := task.space(grown).size)
-            if columns <= MOST_COLUMNS * hardware().room and monitor.has_time(work):
+            if columns <= policy.MOST_COLUMNS * hardware().room and monitor.has_time(work):
                 break
         else:
             return
@@ -107,16 +97,16 @@ def climb(task: Task, trained: Approximation, monitor: Monitor, corrected: bool)
         if rung == 0 and task.system.observations:
             judge = persevered(judge, monitor.has_time)
         spikes = judge.spikes
-        mode = weakest_mode(judge, gauge, poorer)
+        mode = weakest_mode(judge, norms, poorer)
         monitor.spent(work, since)
         # The judge of a penalty solves the problem that the penalty stands for, so it must not replace it.
-        judgement = _judgement(current if corrected and not task.penalized else trained, judge, gauge, mode, rung)
+        judgement = _judgement(current if corrected and not task.penalized else trained, judge, norms, mode, rung)
         if rung == 0 and corrected and judge.after.loss < judge.before.loss:
             trained = judge.after.approximation
         elif judgement.trusted:
-            second = second or witness(judge, gauge)
+            second = second or polynomial_mode(judge, norms)
             yield _cross_checked(_confirmed(judgement, lower), second)
-        elif rung > 0 or not judge.ratio < FALL:
+        elif rung > 0 or not judge.ratio < policy.FALL:
             yield judgement
         lower.append(judgement)
         current, poorer = judge.after.approximation if judge.after.loss < judge.before.loss else current, mode
@@ -126,7 +116,7 @@ def _with_copies(task: Task, trained: Approximation, spans: list[Span], copies: 
     """A copy with shaken weights has other tangents, and costs no training."""
     functions, grown = trained.functions, list(spans)
     weights = sum(fitted.layout.size for fitted in functions.values())
-    most = weights if is_spanned(weights) else SHARE // len(functions)
+    most = weights if is_spanned(weights) else policy.LARGE_MODEL_COLUMNS // len(functions)
     for copy in range(len(spans) // len(functions), copies):
         for name, fitted in functions.items():
             anchor, last = fitted.weights, fitted.layout.last
@@ -156,19 +146,20 @@ def _stricter(task: Task, current: Approximation, rung: int) -> Task:
     if task.penalized:
         task = replace(task, penalty=min(30.0**rung, 1e4))
     elif task.has_objectives:
-        task = replace(task, trust=max(task.trust / 4, 1e-7))
+        task = replace(task, objective_weight=max(task.objective_weight / 4, 1e-7))
     return task.sized_for(current)
 
 
-def _judgement(judged: Approximation, judge: Correction, gauge: Gauge, mode: Mode, rung: int) -> Judgement:
-    gaps = gauge.gaps(judged, judge.after.approximation if judge.damping < LIGHT else judge.undamped)
+def _judgement(judged: Approximation, judge: Correction, norms: Norms, mode: Mode, rung: int) -> Judgement:
+    gaps = norms.gaps(judged, judge.after.approximation if judge.damping < policy.LIGHT_DAMPING else judge.undamped)
     # The gap is the part of the error that the judge explains. What it leaves of the residual is orthogonal to that.
     factor = 1 / math.sqrt(1 - min(judge.ratio, 0.99) ** 2) if math.isfinite(judge.ratio) else math.inf
-    trusted = rung > 0 and ((judge.ratio < FALL and judge.damping < LIGHT) or mode.defect < NOISE)
-    change = max(gaps[name].relative for name in gauge.outputs)
+    understood = judge.ratio < policy.FALL and judge.damping < policy.LIGHT_DAMPING
+    trusted = rung > 0 and (understood or mode.defect < policy.NOISY_DEFECT)
+    change = max(gaps[name].relative for name in norms.outputs)
     gaps = {name: replace(gap, error=gap.error * factor if factor < math.inf else factor) for name, gap in gaps.items()}
     gap = max(gap.relative for gap in gaps.values())
-    judgement = Judgement(judged, gaps, trusted, is_isolated(mode, judge.defect), judge, gauge, mode, change, gap)
+    judgement = Judgement(judged, gaps, trusted, is_isolated(mode, judge.defect), judge, norms, mode, change, gap)
     return judgement if trusted or not rung else judgement.at_least(mode.defect)
 
 
@@ -179,29 +170,29 @@ def _confirmed(judgement: Judgement, lower: Sequence[Judgement]) -> Judgement:
     if judgement.approximation is last.approximation:  # each rung has judged the same one, so the gaps should settle
         changes = np.abs(np.diff(changes, prepend=0.0))
     # One fall is enough if the judge explains nearly all of the residual. Otherwise it takes two.
-    rungs = 1 if judge.ratio < SWIFT and audit.ratio < ROUGH else 2
+    rungs = 1 if judge.ratio < policy.SWIFT and audit.ratio < policy.ROUGH else 2
     rate = (changes[-1] / (changes[-1 - rungs] + 1e-300)) ** (1 / rungs) if rungs < len(changes) else math.inf
-    contracts = rate < CONTRACTION and judge.ratio < FALL
+    contracts = rate < policy.CONTRACTION and judge.ratio < policy.FALL
     # The later gaps are nearly orthogonal to this one.
     tail = 1 / math.sqrt(1 - rate**2) if contracts else 1.0
     amplification = max(mode.amplification, 1.0)
     leak = amplification * audit.leak
     gaps = {
-        name: gap.at_least(max(tail * gap.error, leak * min(gap.typical, RESOLVED * gap.size)))
+        name: gap.at_least(max(tail * gap.error, leak * min(gap.typical, policy.RESOLVED * gap.size)))
         for name, gap in judgement.gaps.items()
     }
     # Two errors in one number may agree by chance, as those in a whole function cannot.
-    for name in (*judgement.gauge.unknowns, *judgement.gauge.numbers):
+    for name in (*judgement.norms.unknowns, *judgement.norms.numbers):
         gaps[name] = gaps[name].at_least(float(np.nan_to_num(last.gaps[name].error * last.judge.ratio * judge.ratio)))
     # Without a series to sum, all of the defect is taken to be amplified, which is pessimistic.
     bound = 0.0 if contracts else amplification * mode.defect
     judgement = replace(judgement, gaps=gaps).at_least(bound)
-    errors = (judgement.gaps[name].relative for name in judgement.gauge.outputs)
+    errors = (judgement.gaps[name].relative for name in judgement.norms.outputs)
     largest = max(mode.defect, amplification * judge.defect, *errors)
-    return replace(judgement, confirmed=bool(largest < ROUGH and max(bound, leak) < LINEAR))
+    return replace(judgement, confirmed=bool(largest < policy.ROUGH and max(bound, leak) < policy.LINEAR))
 
 
-def _cross_checked(judgement: Judgement, second: Witness | None) -> Judgement:
+def _cross_checked(judgement: Judgement, second: PolynomialMode | None) -> Judgement:
     """A trusted judgement, less the modes that its own tangents cannot show."""
     judge, mode = judgement.judge, judgement.mode
     if second and second.contradicts(mode):

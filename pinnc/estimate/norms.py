@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from pinnc import policy
 from pinnc.collocation.sizes import term_sizes
 from pinnc.collocation.space import Space
 from pinnc.collocation.task import Task
 from pinnc.estimate.cancellation import cancels
-from pinnc.estimate.correction import ROUNDING
 from pinnc.estimate.findings import place
 from pinnc.estimate.gaps import Gap, function_gap
 from pinnc.estimate.members import Members
@@ -20,7 +20,6 @@ from pinnc.spec import Integral, System, Term
 
 COST = "the cost"  # a name that no report can have
 LAYER_WIDTHS = 5.0
-NEGLIGIBLE = 1e-3  # of its typical size, for a number that vanishes
 
 
 def stated_numbers(system: System) -> dict[str, Term]:
@@ -32,7 +31,7 @@ def stated_integrals(system: System) -> list[Integral]:
     return [integral for integral in system.integrals if not integral.integrand.reads_a_variation]
 
 
-class Gauge:
+class Norms:
     def __init__(self, task: Task, approximation: Approximation) -> None:
         system, count = task.system, 4096 if task.stage.layers else 2048
         self.trained, self.task = task, task.with_totals(stated_integrals(system), approximation)
@@ -46,8 +45,8 @@ class Gauge:
         }
         self.members = Members(self.task, self.outputs, approximation) if system.domain.ranges else None
 
-    def gaps(self, judged: Approximation, better: Approximation, finer: "Gauge | None" = None) -> dict[str, Gap]:
-        """The reports and the cost of `better` are taken with the `finer` gauge's quadratures, if there is one."""
+    def gaps(self, judged: Approximation, better: Approximation, finer: "Norms | None" = None) -> dict[str, Gap]:
+        """The reports and the cost of `better` are taken with the quadratures of `finer`, if it is given."""
         finer = finer or self
         judged, better = self.task.settled(judged), finer.task.settled(better)
         gaps, sizes = dict(self._function_gaps(judged, better)), self.task.number_sizes
@@ -57,12 +56,12 @@ class Gauge:
             values = batch.evaluate(judged).values[0], finer.numbers[name].evaluate(better).values[0]
             numbers[name] = *values, term_sizes(batch, better, sizes)[0]
         for name, (rough, value, typical) in numbers.items():
-            small = abs(value) < NEGLIGIBLE * typical
+            small = abs(value) < policy.NEGLIGIBLE_NUMBER * typical
             may_vanish = small and all(
                 cancels(self.task, batch, judged, better, constant) for batch in self._behind(name, better)
             )
-            error = abs(rough - value) + ROUNDING * typical
-            gaps[name] = Gap(float(error), float(abs(value)), float(typical), NEGLIGIBLE * may_vanish)
+            error = abs(rough - value) + policy.ROUNDING * typical
+            gaps[name] = Gap(float(error), float(abs(value)), float(typical), policy.NEGLIGIBLE_NUMBER * may_vanish)
         return gaps | (dict(self.members.gaps(judged, better)) if self.members else {})
 
     def _behind(self, name: str, at: Approximation) -> Iterator[Batch]:

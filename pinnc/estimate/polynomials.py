@@ -9,13 +9,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from pinnc import policy
 from pinnc.collocation.linearized import triangle
 from pinnc.collocation.points import draw
 from pinnc.collocation.rows import in_parts
 from pinnc.collocation.task import Task
-from pinnc.estimate.correction import LEAST_DAMPING, LEAST_ROWS, ROWS_AT_ONCE, Correction
-from pinnc.estimate.isolation import SETTLED, SINGULAR, Mode, weakest_mode
-from pinnc.estimate.norms import Gauge
+from pinnc.estimate.correction import LEAST_DAMPING, ROWS_AT_ONCE, Correction
+from pinnc.estimate.isolation import Mode, weakest_mode
+from pinnc.estimate.norms import Norms
 from pinnc.linear.dense import Triangle
 from pinnc.networks.polynomials import Factors, Polynomials
 
@@ -23,23 +24,22 @@ COLUMNS = 600
 MOST_DEGREE = 160
 TIME = 4  # times the degree of another axis, since growth is most often in time
 MOST_AXES = 4
-HARMLESS = 30.0  # an amplification
 MORE_ROWS = 12000
 POORER = 0.6  # of the degree
 
 
 @dataclass(frozen=True, eq=False)
-class Witness:
+class PolynomialMode:
     mode: Mode
     settled: bool  # whether lower degrees give about the same amplification
 
     def contradicts(self, mode: Mode) -> bool:
         """Whether the ladder, whose weakest mode this is, has missed a far weaker one and could pass as isolated."""
-        missed = self.mode.amplification > max(SETTLED * mode.amplification, HARMLESS)
-        return missed and mode.amplification < SINGULAR
+        missed = self.mode.amplification > max(policy.SETTLED * mode.amplification, policy.HARMLESS)
+        return missed and mode.amplification < policy.SINGULAR
 
 
-def witness(judge: Correction, gauge: Gauge) -> Witness | None:
+def polynomial_mode(judge: Correction, norms: Norms) -> PolynomialMode | None:
     task, approximation = judge.check.task, judge.before.approximation
     if task.domain.axes > MOST_AXES:
         return None
@@ -48,13 +48,14 @@ def witness(judge: Correction, gauge: Gauge) -> Witness | None:
         parts = in_parts(task, draw(task, rows), approximation, ROWS_AT_ONCE)
         space = task.space(_polynomials(task, name, share) for name in approximation.functions)
         linearized = triangle(parts, approximation, space, Triangle.damping(LEAST_DAMPING, space.size))
-        return weakest_mode(replace(judge, space=space, linearized=linearized), gauge, None, spikes=0.0)
+        return weakest_mode(replace(judge, space=space, linearized=linearized), norms, None, spikes=0.0)
 
-    first = Witness(weakest(1.0, LEAST_ROWS), settled=True)
-    if first.mode.amplification < HARMLESS:
+    first = PolynomialMode(weakest(1.0, policy.LEAST_ROWS), settled=True)
+    if first.mode.amplification < policy.HARMLESS:
         return first
     mode = weakest(1.0, MORE_ROWS)  # a polynomial may have hidden its residual between the points
-    return Witness(mode, mode.amplification < max(HARMLESS, SETTLED * weakest(POORER, MORE_ROWS).amplification))
+    poorer = weakest(POORER, MORE_ROWS)
+    return PolynomialMode(mode, mode.amplification < max(policy.HARMLESS, policy.SETTLED * poorer.amplification))
 
 
 def _polynomials(task: Task, name: str, share: float) -> Polynomials:

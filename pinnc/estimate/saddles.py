@@ -31,8 +31,8 @@ class Form:
 
 
 def saddle(judgement: Judgement) -> Finding | None:
-    judge, gauge = judgement.judge, judgement.gauge
-    system, approximation = gauge.task.system, judge.before.approximation
+    judge, norms = judgement.judge, judgement.norms
+    system, approximation = norms.task.system, judge.before.approximation
     if not (system.curvature or system.objectives):
         return None
     # The last copy is shaken, so it has tangents even where the solution is zero.
@@ -40,7 +40,7 @@ def saddle(judgement: Judgement) -> Finding | None:
     form = _derived(judgement, space) if system.curvature else _differenced(judgement, space)
     if form is None:
         return None
-    seen, equations = gauge.jacobian(approximation, space), _constraints(judge.check, judgement, space)
+    seen, equations = norms.jacobian(approximation, space), _constraints(judge.check, judgement, space)
     for leak in LEAKS:
         if len(basis := _feasible(seen, equations / leak)):
             break
@@ -54,7 +54,7 @@ def saddle(judgement: Judgement) -> Finding | None:
     doubt = 10 * (np.linalg.norm(step @ equations) * min(judgement.mode.amplification, 100) + judgement.estimate)
     if not shares.sum() < -(doubt + 1e-5) * np.abs(shares).sum():
         return None
-    message = f"this is a saddle of the cost, not a minimum: the cost falls with a change in {gauge.peak(step @ seen)}"
+    message = f"this is a saddle of the cost, not a minimum: the cost falls with a change in {norms.peak(step @ seen)}"
     hint = "if the cost has no lower bound, add a bound or a term that grows; if it has one, give another `guess`"
     return Finding("saddle", message, hint)
 
@@ -73,13 +73,13 @@ def _constraints(rows: Rows, judgement: Judgement, space: Space) -> np.ndarray:
     if rows.task.penalized:  # these rows are weighed against the cost, not against their own size
         jacobian /= np.linalg.norm(jacobian) / np.sqrt(space.size) or 1.0
     numbers = residual.approximation.numbers
-    held = [
+    active = [
         column
         for unknown, column in space.unknown_columns().items()
         if min(numbers[unknown.name] - unknown.lower, unknown.upper - numbers[unknown.name])
         < 1e-8 * space.unknowns[unknown]
     ]
-    return np.hstack([jacobian, np.eye(space.size)[:, held]])
+    return np.hstack([jacobian, np.eye(space.size)[:, active]])
 
 
 def _at_bound(system: System, term: Term, slopes: np.ndarray) -> np.ndarray:
@@ -91,7 +91,7 @@ def _at_bound(system: System, term: Term, slopes: np.ndarray) -> np.ndarray:
 
 
 def _feasible(seen: np.ndarray, equations: np.ndarray) -> np.ndarray:
-    """The smoothest steps that the gauge sees more than the equations do, orthonormal in it: (steps, columns)."""
+    """The smoothest steps that the norms see more than the equations do, orthonormal in them: (steps, columns)."""
     triangle = Triangle.damping(ROUGHNESS, len(seen))
     for rows in (seen, equations):
         triangle = triangle.with_rows(rows.T.copy(order="F"), np.zeros(rows.shape[1])) if rows.size else triangle
@@ -103,7 +103,7 @@ def _feasible(seen: np.ndarray, equations: np.ndarray) -> np.ndarray:
 
 def _derived(judgement: Judgement, space: Space) -> Form:
     """From `System.curvature`. A variation is one more function, which is all tangent; a number's is only a bias."""
-    task, solution = judgement.gauge.task, judgement.gauge.task.settled(judgement.judge.before.approximation)
+    task, solution = judgement.norms.task, judgement.norms.task.settled(judgement.judge.before.approximation)
     first = next(iter(solution.functions.values()))
     zeros = {name: Fitted(f.network, 0 * f.weights, 0.0, f.scale) for name, f in solution.functions.items()}
     zeros |= {k.name: Fitted(first.network, 0 * first.weights, 0.0, size) for k, size in space.unknowns.items()}

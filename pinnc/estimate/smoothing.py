@@ -7,12 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pinnc import policy
 from pinnc.collocation.linearized import triangle
 from pinnc.collocation.points import draw
 from pinnc.collocation.rows import Rows
 from pinnc.collocation.task import Task
 from pinnc.estimate.correction import Correction, correct, persevered
-from pinnc.estimate.norms import Gauge
+from pinnc.estimate.norms import Norms
 from pinnc.networks.approximation import Approximation, Span
 
 PASSES = 3
@@ -28,7 +29,8 @@ def with_smoothing(task: Task, approximation: Approximation, has_time: Callable[
     """The task with the weight that suits its data, chosen anew after each Newton step until it stays."""
     spans = [Span(name, fitted.weights) for name, fitted in approximation.functions.items()]
     for _ in range(PASSES if task.bendings else 0):
-        chosen = _chosen(replace(task, strict=True, trust=min(task.trust, 1e-3)), approximation, spans).weight
+        strict = replace(task, strict=True, objective_weight=min(task.objective_weight, policy.LEAST_OBJECTIVE_WEIGHT))
+        chosen = _chosen(strict, approximation, spans).weight
         if chosen == task.smoothing:
             break
         task = replace(task, smoothing=chosen)
@@ -37,7 +39,7 @@ def with_smoothing(task: Task, approximation: Approximation, has_time: Callable[
     return task
 
 
-def smoothing_errors(judge: Correction, gauge: Gauge) -> dict[str, float]:
+def smoothing_errors(judge: Correction, norms: Norms) -> dict[str, float]:
     """What the smoothing decides rather than the data: every rung shares it, so a spline of higher order must show it.
 
     Where the data are noisy, that is a statistical error, and no part of the distance from the best fit.
@@ -45,13 +47,14 @@ def smoothing_errors(judge: Correction, gauge: Gauge) -> dict[str, float]:
     task, solution = judge.check.task, judge.after.approximation
     if not task.bendings:
         return {}
-    rival, spans = replace(task, bending=task.bending + 1, trust=1e-3), judge.space.spans[: 3 * len(solution.functions)]
+    rival = replace(task, bending=task.bending + 1, objective_weight=policy.LEAST_OBJECTIVE_WEIGHT)
+    spans = judge.space.spans[: 3 * len(solution.functions)]
     own, other = (_chosen(one, solution, spans) for one in (task, rival))
     if other.noise > max(NOISY, own.noise / 2):  # a scatter that a better spline removes is no noise
         return {}
     rival = replace(rival, smoothing=other.weight)
     refitted = persevered(correct(rival, solution, rival.space(spans), lambda work: True), lambda work: True)
-    return {name: 1.5 * gap.error for name, gap in gauge.gaps(solution, refitted.undamped).items()}
+    return {name: 1.5 * gap.error for name, gap in norms.gaps(solution, refitted.undamped).items()}
 
 
 def _chosen(task: Task, approximation: Approximation, spans: Sequence[Span]) -> Smoothing:
@@ -64,19 +67,20 @@ def _chosen(task: Task, approximation: Approximation, spans: Sequence[Span]) -> 
     fit, smooth = triangle([rest], approximation, space).damped(1e-13), triangle([bending], approximation, space)
     residual, count = data.residual(approximation), data.batch.size
     jacobian = data.jacobian(residual, space, task.gradients(approximation, space))
-    misfits, freedoms, weights = [], [], 10 ** np.arange(-2 - 2 * task.bending, 0.1, 0.25)
+    misfits, degrees, weights = [], [], 10 ** np.arange(-2 - 2 * task.bending, 0.1, 0.25)
     for weight in weights:
         both = fit.with_rows(np.asfortranarray(weight * smooth.matrix), weight * smooth.right, triangular=True)
-        misfits.append(np.sum((residual.scaled + both.step @ jacobian) ** 2) * (task.objective_size / task.trust) ** 2)
-        freedoms.append(count - np.sum(both.solve(jacobian, transposed=True) ** 2))
+        squares = np.sum((residual.scaled + both.step @ jacobian) ** 2)
+        misfits.append(squares * (task.objective_size / task.objective_weight) ** 2)
+        degrees.append(count - np.sum(both.solve(jacobian, transposed=True) ** 2))
     if not np.isfinite(misfits).all():
         return Smoothing(task.smoothing, 0.0)
     if all(one.noise is not None for one in task.system.observations):
         allowed = max(count, 1.05 * min(misfits))
         return Smoothing(float(weights[np.less_equal(misfits, allowed)].max()), math.sqrt(count) / task.objective_size)
     # Near interpolation the score is 0/0.
-    scores = np.where(np.greater(freedoms, 0.1 * count), misfits / np.square(freedoms), np.inf)
+    scores = np.where(np.greater(degrees, 0.1 * count), misfits / np.square(degrees), np.inf)
     best = int(np.argmin(scores))
     return Smoothing(
-        float(weights[best]), math.sqrt(count * misfits[best] / max(freedoms[best], 0.1)) / task.objective_size
+        float(weights[best]), math.sqrt(count * misfits[best] / max(degrees[best], 0.1)) / task.objective_size
     )

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
+from pinnc import policy
 from pinnc.networks.approximation import Approximation
 from pinnc.runtime.processes import everywhere
 from pinnc.spec import Progress
@@ -40,8 +41,8 @@ class Monitor:
         return not self.interrupted() and everywhere(self.seconds + work / self.rate < self.limit, self.work)
 
     def can_train(self, reserve: float) -> bool:
-        """Whether there is time left beyond that for the work in reserve, which never gets more than half."""
-        return self.has_time(min(reserve, self.rate * self.limit / 2))
+        """Whether there is time left beyond that for the work in reserve, which gets only a share of all."""
+        return self.has_time(min(reserve, self.rate * self.limit * policy.MOST_RESERVE))
 
     def spent(self, work: float, since: float) -> None:
         self.work += work

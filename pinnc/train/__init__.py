@@ -35,8 +35,7 @@ def train(
         functions = {name: replace(fitted, tangents=()) for name, fitted in approximation.functions.items()}
         training = Training(task, replace(approximation, functions=functions), monitor)
         strategy = Strategy(training, plan, stages, guided=bool(start or system.guesses))
-        strategy.run()
-        return conclude(strategy)
+        return conclude(strategy.run(), monitor)
 
 
 def _still_ahead(plan: Plan, start: Approximation | None) -> tuple[Stage, ...]:

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pinnc import policy
 from pinnc.collocation.points import draw, is_interior
 from pinnc.collocation.rows import Residual, Rows
 from pinnc.collocation.scales import rescaled
@@ -22,7 +23,7 @@ from pinnc.estimate.ladder import Judgement
 from pinnc.networks.approximation import Approximation
 from pinnc.networks.evaluation import evaluate
 from pinnc.spec import Read
-from pinnc.train.pilot import SOLVED, piloted, random_spans
+from pinnc.train.pilot import piloted, random_spans
 from pinnc.train.start import adopted
 
 MODES = 24  # the slowest, among which any that grow are expected
@@ -45,7 +46,7 @@ class Stability:
 
 def trivial_functions(judgement: Judgement) -> list[str]:
     """The constant functions of a nonlinear steady problem, unless a constant `guess` asked for one of them."""
-    task, judge = judgement.gauge.task, judgement.judge
+    task, judge = judgement.norms.task, judgement.judge
     system, solution = task.system, judgement.approximation
     if task.domain.time or task.has_objectives or any(output.role != "field" for output in system.outputs.values()):
         return []
@@ -130,7 +131,7 @@ def other_branch(trivial: Stability, has_time: Callable[[], bool]) -> tuple[Task
         task, start = rescaled(trivial.rows, moved)
         task, pilot, defect = piloted(task, start, set(start.functions), bold=0.7)
         fell_back = any(pilot.functions[name].scale < 1e-2 * one.scale for name, one in start.functions.items())
-        if defect < SOLVED and not fell_back and stability(task, pilot).stable is not False:
+        if defect < policy.ROUGHLY_SOLVED and not fell_back and stability(task, pilot).stable is not False:
             return adopted(task, pilot, start)
     return None
 

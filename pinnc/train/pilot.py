@@ -4,6 +4,7 @@ import math
 from collections.abc import Set
 from dataclasses import replace
 
+from pinnc import policy
 from pinnc.collocation.linearized import triangle
 from pinnc.collocation.points import draw
 from pinnc.collocation.rows import Rows
@@ -16,7 +17,6 @@ from pinnc.spec import Settings
 
 COLUMNS = 600
 STEPS = 8
-SOLVED = 3e-3  # a defect
 
 
 def piloted(task: Task, start: Approximation, given: Set[str], bold: float = 0.0) -> tuple[Task, Approximation, float]:
@@ -36,7 +36,7 @@ def piloted(task: Task, start: Approximation, given: Set[str], bold: float = 0.0
         space = task.space(spans)
         rows = Rows(task, draw(task, 2 * space.size), pilot)
         residual = rows.residual(pilot)
-        if (defect := rows.defect(residual)) < SOLVED and bold:
+        if (defect := rows.defect(residual)) < policy.ROUGHLY_SOLVED and bold:
             break
         if not math.isfinite(residual.loss):
             pilot = _raised(pilot, given)

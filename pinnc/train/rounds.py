@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from pinnc import policy
 from pinnc.collocation.csa import rate_and_blend
 from pinnc.collocation.points import draw, draw_refined, emphasized, with_fresh_conditions, with_worst
 from pinnc.collocation.rows import Block, Rows
@@ -16,9 +17,7 @@ from pinnc.networks.evaluation import evaluate
 from pinnc.runtime.monitor import Monitor
 from pinnc.spec import Stage
 from pinnc.train.optimizers import Optimizer
-from pinnc.train.optimizers.gauss_newton import GaussNewton, most_columns
 
-ROWS_PER_WEIGHT = 2.0
 ANCHORS = 64
 TURNS = 32
 
@@ -78,26 +77,21 @@ class Training:
         self.blocks = list(rows.blocks[: len(rows.blocks) - len(self.anchors)])
         monitor.steps += optimizer.taken
         residual = rows.residual(self.approximation)
-        if isinstance(optimizer, GaussNewton):
-            columns = min(self.weights, most_columns())
-            monitor.spent(optimizer.taken * rows.batch.size * columns * (columns + 1000), since)
+        if work := optimizer.work(rows.batch.size, self.weights):
+            monitor.spent(work, since)
+        if optimizer.adapts:
             self.task, self.approximation = rescaled(rows, residual.approximation)
             if self.task is not rows.task:  # defects under other scales do not compare
                 self.defects = self.defects[-1:]
         if self.task.has_objectives and self.task.system.residuals and not self.task.penalized:
-            # The pull of the objectives on the equations goes with trust^2, and should stay below their own defect.
-            self.task = replace(self.task, trust=min(self.task.trust, max(math.sqrt(rows.defect(residual)), 1e-3)))
+            # The objectives pull on the equations with their weight squared, which should stay below the defect.
+            weight = max(math.sqrt(rows.defect(residual)), policy.LEAST_OBJECTIVE_WEIGHT)
+            self.task = replace(self.task, objective_weight=min(self.task.objective_weight, weight))
         monitor.tell(label, rows.losses(residual), self.approximation, self.kept or self.approximation)
 
     def _points(self, optimizer: Optimizer) -> list[Block]:
-        task, settings = self.task, self.task.settings
-        second_order = isinstance(optimizer, GaussNewton)
-        rows = (
-            int(np.clip(ROWS_PER_WEIGHT * self.weights, 600, ROWS_PER_WEIGHT * most_columns()))
-            if second_order
-            else 4096
-        )
-        if settings.refine.name == "auto" and settings.points.name == "auto" and second_order:
+        task, settings, rows = self.task, self.task.settings, optimizer.rows_for(self.weights)
+        if settings.refine.name == "auto" and settings.points.name == "auto" and optimizer.adapts:
             return draw_refined(task, self.approximation, rows)
         if not self.blocks:
             self.blocks, self._refined_at = draw(task, rows, as_set=True), self.monitor.steps

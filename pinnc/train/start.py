@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from pinnc import policy
 from pinnc.collocation.rows import Block, Rows
 from pinnc.collocation.scales import level_and_scale
 from pinnc.collocation.task import Task
@@ -16,7 +17,7 @@ from pinnc.networks.evaluation import evaluate
 from pinnc.spec import Network, Plan, Settings, Stage, System
 from pinnc.train.envelopes import with_envelopes
 from pinnc.train.optimizers.gauss_newton import GaussNewton
-from pinnc.train.pilot import SOLVED, piloted
+from pinnc.train.pilot import piloted
 
 # Each attempt's first level, and its share of a Newton step. A full step may overshoot onto a flat stretch.
 ATTEMPTS = [(0.0, 1.0), (0.0, 0.4), *((sign * 2.0**power, 0.7) for power in range(5) for sign in (1, -1))]
@@ -103,7 +104,7 @@ def begin_again(task: Task, stuck: Approximation, has_time: Callable[[], bool]) 
             {name: replace(f, offset=level * rng.uniform(1, 2)) for name, f in blank.items()}, numbers
         )
         found, pilot, defect = piloted(task, start, set(), bold=share)
-        if defect < SOLVED:
+        if defect < policy.ROUGHLY_SOLVED:
             return adopted(found, pilot, stuck)
     return None
 

@@ -1,12 +1,18 @@
 """What to do next: train, judge, widen or stop."""
 
 import contextlib
+import functools
 import math
 from collections.abc import Sequence
 
+from pinnc import policy
+from pinnc.collocation.points import draw, is_interior
+from pinnc.collocation.rows import Residual, Rows
 from pinnc.diagnose.evidence import Evidence
-from pinnc.estimate.correction import ROUNDING, correct, correction_work
-from pinnc.estimate.findings import Hopeless
+from pinnc.diagnose.outcome import Outcome
+from pinnc.estimate.correction import correct, correction_work
+from pinnc.estimate.final import assessed
+from pinnc.estimate.findings import Hopeless, worst_equation
 from pinnc.estimate.ladder import Judgement, climb, first_rungs_work, is_spanned
 from pinnc.estimate.smoothing import with_smoothing
 from pinnc.networks.approximation import Span
@@ -19,11 +25,6 @@ from pinnc.train.optimizers.gauss_newton import GaussNewton
 from pinnc.train.optimizers.named import optimizer_for
 from pinnc.train.rounds import Training
 from pinnc.train.start import begin_again
-
-NEAR = 2e-2  # a defect from which Newton's method usually converges
-HELD = 1e-5
-WIDEN = 1.35
-CHEAP = correction_work(2000)
 
 
 def is_affordable(weights: int) -> bool:
@@ -45,7 +46,7 @@ class Strategy:
         last = self.settings.optimizer[-1]
         self.open_ended = last.name in ("auto", "gauss_newton") and last.arguments.get("steps") is None
 
-    def run(self) -> None:
+    def run(self) -> Outcome:
         with contextlib.suppress(OutOfTime, Hopeless):
             choices = self.settings.optimizer
             if self.open_ended:
@@ -59,6 +60,31 @@ class Strategy:
                 self._sequence(choices)
                 self._judge(corrected=choices[-1].name == "gauss_newton")
                 self._leaves_trivial(search=False)
+        return self._outcome()
+
+    def _outcome(self) -> Outcome:
+        best, task, trained, evidence = self.best, self.training.task, self.training.approximation, self.evidence
+        interior = next(filter(is_interior, self.training.blocks), None)
+
+        @functools.cache
+        def checked() -> tuple[Rows, Residual]:
+            if best:
+                return best.judge.check, best.judge.before
+            rows = Rows(task, draw(task, 1000), trained)
+            return rows, rows.residual(trained)
+
+        return Outcome(
+            task,
+            best.approximation if best else trained,
+            assessed(best) if best else None,
+            self.done,
+            evidence.hopeless,
+            cause=lambda: evidence.cause(best, checked()[0].batch, checked()[1].approximation),
+            worst_equation=lambda: worst_equation(*checked()),
+            unseen=self.plan.unseen,
+            fixed_steps=not self.open_ended,
+            collocation=None if interior is None else (interior.points.at, interior.emphasis),
+        )
 
     def _leaves_trivial(self, search: bool) -> bool:
         """Starts again on another branch, if the solution is trivial and not stable. An unstable one is never kept."""
@@ -79,7 +105,7 @@ class Strategy:
         return self.monitor.can_train(self._reserve())
 
     def _reserve(self) -> float:
-        return 1.5 * first_rungs_work(self.training.approximation)
+        return policy.WORK_MARGIN * first_rungs_work(self.training.approximation)
 
     def _label(self, stage: Stage, doing: str) -> str:
         if stage is self.plan.stages[-1]:
@@ -105,15 +131,17 @@ class Strategy:
             training.widen(math.sqrt(hardware().room))
         for stage in stages:
             training.enter(stage)
-            self._train(optimizer, stage, least=1, most=6 if stage is not stages[-1] else 20, goal=NEAR)
+            most = policy.FIRST_ROUNDS if stage is stages[-1] else policy.STAGE_ROUNDS
+            self._train(optimizer, stage, least=1, most=most, goal=policy.NEAR)
             if stage.horizon < 1:
-                self._hold(optimizer, stage)
-        rounds, idle, may_restart = 4, 0, not (training.anchors or training.task.has_objectives or self.guided)
+                self._solve_and_anchor(optimizer, stage)
+        rounds, idle = policy.LEAST_ROUNDS, 0
+        may_restart = not (training.anchors or training.task.has_objectives or self.guided)
         while True:
             before = math.inf if self.best is None else self.best.rank
             self._judge(corrected=True)
-            idle = 0 if self.best and self.best.rank < before / 1.2 else idle + 1
-            spent = idle >= 5 or (idle and self.latest and self.latest.mode.defect < ROUNDING)
+            idle = 0 if self.best and self.best.rank < before / policy.PROGRESS else idle + 1
+            spent = idle >= policy.MOST_IDLE or (idle and self.latest and self.latest.mode.defect < policy.ROUNDING)
             if self.done or not self._has_time() or (spent and self.settings.tol > 0):
                 return
             if may_restart and self._is_stuck():
@@ -121,19 +149,21 @@ class Strategy:
                 if found := begin_again(training.task, training.approximation, self._has_time):
                     (training.task, training.approximation), optimizer = found, GaussNewton()
                     training.enter(stages[-1])
-                    self._train(optimizer, stages[-1], least=1, most=20, goal=NEAR)
+                    self._train(optimizer, stages[-1], least=1, most=policy.FIRST_ROUNDS, goal=policy.NEAR)
                     continue
             if training.anchors and self.best and self.best.trusted:
                 training.anchor(self.best.approximation)
             self._widen(rounds)
             self._train(optimizer, stages[-1], least=rounds, most=rounds, goal=0.0)
-            rounds = min(rounds + 3, 16)
+            rounds = min(rounds + policy.MORE_ROUNDS, policy.MOST_ROUNDS)
 
     def _is_stuck(self) -> bool:
         """Whether the equations are far from holding, and yet a Newton step helps little."""
-        return self.latest is not None and not (self.latest.judge.ratio < 0.5 or self.latest.mode.defect < 5 * NEAR)
+        if (latest := self.latest) is None:
+            return False
+        return not (latest.judge.ratio < policy.STUCK_RATIO or latest.mode.defect < policy.STUCK_DEFECT)
 
-    def _hold(self, optimizer: GaussNewton, stage: Stage) -> None:
+    def _solve_and_anchor(self, optimizer: GaussNewton, stage: Stage) -> None:
         """Solves the time so far accurately, widening if it must, and pins the next stage to that."""
         training, solved = self.training, self.training.approximation
         for _ in range(3):
@@ -144,19 +174,19 @@ class Strategy:
             for _ in range(3):
                 step = correct(task, solved, space, self.monitor.has_time)
                 solved = step.after.approximation if step.ratio < 1 else solved
-                if step.defect < HELD or not step.ratio < 0.7:
+                if step.defect < policy.SOLVED or not step.ratio < policy.GOOD_RATIO:
                     break
-            if step.defect < 100 * HELD:
+            if step.defect < 100 * policy.SOLVED:
                 break
             self.evidence.rule_out_blow_up()
-            self._widen(4)
-            self._train(optimizer, stage, least=4, most=4, goal=0.0)
+            self._widen(policy.LEAST_ROUNDS)
+            self._train(optimizer, stage, least=policy.LEAST_ROUNDS, most=policy.LEAST_ROUNDS, goal=0.0)
         training.anchor(solved)
 
     def _train(self, optimizer: GaussNewton, stage: Stage, least: int, most: int, goal: float) -> None:
         training = self.training
         for done in range(most):
-            near = done > least and (training.defects[-1] < goal or training.has_stalled(4, 1.3))
+            near = done > least and (training.defects[-1] < goal or training.has_stalled(*policy.STALL))
             if near or not self._has_time():
                 return
             training.round(optimizer, optimizer.round_steps, self._label(stage, "training"), self._reserve())
@@ -164,11 +194,11 @@ class Strategy:
     def _widen(self, rounds: int) -> None:
         """Width buys digits, once more steps no longer do, and if there is time to train and judge the wider net."""
         training = self.training
-        wider = round(training.weights * WIDEN**2)
+        wider = round(training.weights * policy.WIDEN**2)
         work = 20 * rounds * wider**3 + sum(correction_work(copies * wider) for copies in (1, 2, 3))
-        ripe = len(training.defects) >= 10 or training.has_stalled(3, 1.5)
-        if ripe and is_affordable(wider) and self.monitor.has_time(1.5 * work):
-            training.widen(WIDEN)
+        ripe = len(training.defects) >= policy.ROUNDS_TO_WIDEN or training.has_stalled(*policy.STALL_TO_WIDEN)
+        if ripe and is_affordable(wider) and self.monitor.has_time(policy.WORK_MARGIN * work):
+            training.widen(policy.WIDEN)
 
     def _judge(self, corrected: bool) -> None:
         """Climbs while each rung pays better than as much training would."""
@@ -191,24 +221,25 @@ class Strategy:
             monitor.tell(label, judge.check.losses(judge.before), judgement.approximation, self.best.approximation)
             self.evidence.weigh(judgement, self.done)
             work = correction_work(round(1.4 * judge.space.size))
-            pays = work < 2 * trained_work or judge.ratio < 0.15
+            pays = work < policy.PAYING_WORK * trained_work or judge.ratio < policy.PAYING_RATIO
             if self.done:  # a number that seems to vanish may yet show itself
-                if not (corrected and pays and work < CHEAP and judgement.has_loose_bound):
+                cheap = work < correction_work(policy.CHEAP_COLUMNS)
+                if not (corrected and pays and cheap and judgement.has_loose_bound):
                     return
             elif (
-                (judgement.mode.defect < ROUNDING and judgement.isolated)
+                (judgement.mode.defect < policy.ROUNDING and judgement.isolated)
                 or not judgement.trusted
                 or (not corrected and judgement.gap > tol and judgement.confirmed)
             ):
                 return
             else:
-                within_reach = min(judgement.estimate, judgement.gap) * judge.ratio**2 < tol
+                within_tolerance = min(judgement.estimate, judgement.gap) * judge.ratio**2 < tol
                 last_chance = not monitor.has_time(3 * work + trained_work)
-                if not (within_reach or last_chance or pays):
+                if not (within_tolerance or last_chance or pays):
                     return
 
     def _is_best(self, judgement: Judgement) -> bool:
         """A higher rung that finds a larger error than a lower one did refutes it."""
         best = self.best
-        refutes = best and judgement.trusted and judgement.gauge is best.gauge
+        refutes = best and judgement.trusted and judgement.norms is best.norms
         return best is None or bool(refutes and judgement.gap > best.estimate) or judgement.rank < best.rank

@@ -8,7 +8,7 @@ import pytest
 
 import pinnc
 from pinnc.diagnose.strays import stray_read
-from pinnc.estimate.norms import Gauge
+from pinnc.estimate.norms import Norms
 from pinnc.networks.batch import input_jets
 from pinnc.networks.features import traced_jets
 from pinnc.networks.jets import Basis
@@ -35,15 +35,15 @@ def test_an_unknown_place_is_found(text, expected):
     assert summary["unknowns"]["a"] == pytest.approx(expected, rel=1e-7)
 
 
-def test_the_gauge_reads_each_approximation_at_its_own_place():
+def test_the_norms_reads_each_approximation_at_its_own_place():
     rows, first = rows_of(
         GROWTH + "u(x = a) = 2\nreport r = u(x = a)\nreport near = u(x = 0.8)\nreport far = u(x = 0.4)"
     )
-    gauge, second = Gauge(rows.task, first), first.with_numbers({"a": 0.4})
-    near, far = (gauge.numbers[name].evaluate(first).values[0] for name in ("near", "far"))
+    norms, second = Norms(rows.task, first), first.with_numbers({"a": 0.4})
+    near, far = (norms.numbers[name].evaluate(first).values[0] for name in ("near", "far"))
     assert near != pytest.approx(far)
     for approximation, expected in ((second, far), (first, near), (second, far)):
-        assert gauge.numbers["r"].evaluate(approximation).values[0] == pytest.approx(expected, rel=1e-13)
+        assert norms.numbers["r"].evaluate(approximation).values[0] == pytest.approx(expected, rel=1e-13)
 
 
 DELAY = "time t in [1, 2]\nfield u\nunknown a = 0.5\nu = 1 at t = 1\nu(t = 2) = 3\n"

@@ -7,7 +7,6 @@ import pytest
 
 import pinnc
 from pinnc.diagnose import evidence
-from pinnc.train import diagnosis
 
 BEAM = "domain x in [0, 1]\nfield w\n(w, w_x) = 0 at x = 0\n(w_xx, w_xxx) = 0 at x = 1\n"
 ROD = "domain s in [0, 1]\nparam load = 15\nfield a\nreport bend = int(a^2)\na = 0 on boundary\n"
@@ -131,7 +130,7 @@ def test_a_diagnosis_that_breaks_down_costs_no_result(monkeypatch):
         raise np.linalg.LinAlgError
 
     monkeypatch.setattr(evidence, "saddle", broken)
-    monkeypatch.setattr(diagnosis, "_cause", broken)
+    monkeypatch.setattr(evidence.Evidence, "cause", broken)
     solution = pinnc.parse("domain x in [0, 1]\nfield u\nminimize int(u'^2 - 4*u)\nu = 0 on boundary").solve()
     assert solution.summary["status"] == "not_converged"
     assert solution.eval("u", x=0.5) == pytest.approx(0.25)

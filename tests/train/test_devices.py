@@ -43,7 +43,7 @@ def test_the_devices_solve_the_same_normal_equations_as_the_host():
     for normal in (OnHost(rows), OnDevices(rows)):
         normal.linearize(residual, space, task.gradients(residual.approximation, space))
         gradient = normal.backward(residual.scaled) * (np.arange(space.size) != 3)
-        normal.square(held=[3])
+        normal.square(active=[3])
         step = normal.solver(1e-3)(gradient)
         found.append(np.r_[gradient, step, normal.forward(step)])
         assert step[3] == 0

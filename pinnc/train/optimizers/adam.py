@@ -14,6 +14,7 @@ from pinnc.collocation.csa import reweight
 from pinnc.collocation.points import is_interior
 from pinnc.collocation.rows import Rows
 from pinnc.networks.approximation import Approximation
+from pinnc.train.optimizers import Optimizer
 from pinnc.train.optimizers.loss import Arguments, Chunks, Loss, Variables, compiled_form, with_variables
 
 LAST_RATE = 0.01  # after a short warm-up the rate falls along a cosine, to this share
@@ -21,7 +22,7 @@ DECAY = 0.99  # of the mean square of the gradient; a short memory suits a loss 
 
 
 @dataclass
-class Adam:
+class Adam(Optimizer):
     rate: float
     steps: int
     csa: tuple[float, float]

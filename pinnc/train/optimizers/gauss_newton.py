@@ -6,10 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import norm
 
+from pinnc import policy
 from pinnc.collocation.rows import Residual, Rows
 from pinnc.collocation.space import Space, span_at
 from pinnc.networks.approximation import Approximation
 from pinnc.networks.hardware import hardware
+from pinnc.train.optimizers import Optimizer
 from pinnc.train.optimizers.normal import Normal, normal_equations
 
 PROBE = 0.1  # of a step, for the second derivative along it
@@ -17,11 +19,19 @@ TRIES = 10
 
 
 @dataclass
-class GaussNewton:
+class GaussNewton(Optimizer):
     damping: float = 1e-2
     round_steps: int = 10
     reweights: bool = False
+    adapts: bool = True
     taken: int = 0
+
+    def rows_for(self, weights: int) -> int:
+        return int(np.clip(policy.ROWS_PER_WEIGHT * weights, 600, policy.ROWS_PER_WEIGHT * most_columns()))
+
+    def work(self, rows: int, weights: int) -> float:
+        columns = min(weights, most_columns())
+        return self.taken * rows * columns * (columns + 1000)
 
     def run(self, rows: Rows, approximation: Approximation, steps: int, stop: Callable[[], bool]) -> Approximation:
         residual, task, normal = rows.residual(approximation), rows.task, normal_equations(rows)
@@ -39,9 +49,9 @@ class GaussNewton:
 
     def _step(self, rows: Rows, residual: Residual, space: Space, normal: Normal) -> Residual | None:
         approximation, gradient = residual.approximation, normal.backward(residual.scaled)
-        held = space.blocked(approximation, -gradient)
-        gradient[held] = 0.0
-        normal.square(held)
+        active = space.blocked(approximation, -gradient)
+        gradient[active] = 0.0
+        normal.square(active)
         for _ in range(TRIES):
             if solve := normal.solver(self.damping):
                 velocity = -solve(gradient)
@@ -61,4 +71,4 @@ class GaussNewton:
 
 def most_columns() -> int:
     """A larger model moves in a random subspace at each step."""
-    return round(4000 * hardware().room)
+    return round(policy.MOST_TRAINED_COLUMNS * hardware().room)

@@ -11,13 +11,14 @@ import optax
 
 from pinnc.collocation.rows import Rows
 from pinnc.networks.approximation import Approximation
+from pinnc.train.optimizers import Optimizer
 from pinnc.train.optimizers.loss import Arguments, Loss, Variables, compiled_form, with_variables
 
 _LBFGS = optax.lbfgs(memory_size=100)
 
 
 @dataclass
-class Lbfgs:
+class Lbfgs(Optimizer):
     round_steps: int = 1000
     reweights: bool = False
     taken: int = 0

@@ -32,8 +32,8 @@ class Normal(Protocol):
     def backward(self, residual: np.ndarray) -> np.ndarray:
         """`J' residual`"""
 
-    def square(self, held: list[int]) -> None:
-        """Forms `J'J`, with zeros for the columns that are held still."""
+    def square(self, active: list[int]) -> None:
+        """Forms `J'J`, with zeros for the unknowns whose bounds are active."""
 
     def solver(self, damping: float) -> Solve | None:
         """Applies the inverse of `J'J + damping`. None if rounding has made that indefinite."""
@@ -61,8 +61,8 @@ class OnHost:
     def backward(self, residual: np.ndarray) -> np.ndarray:
         return blas.dgemv(1.0, self.jacobian, residual, trans=1)
 
-    def square(self, held: list[int]) -> None:
-        self.jacobian[:, held] = 0.0
+    def square(self, active: list[int]) -> None:
+        self.jacobian[:, active] = 0.0
         blas.dsyrk(1.0, self.jacobian, c=self.gram, trans=1, lower=1, overwrite_c=1)
 
     def solver(self, damping: float) -> Solve | None:
@@ -99,8 +99,8 @@ class OnDevices:
     def backward(self, residual: np.ndarray) -> np.ndarray:
         return np.array(self._whole(_backward, np.pad(residual, (0, self.padded - self.count)), self.by_rows.spec))
 
-    def square(self, held: list[int]) -> None:
-        self.free = np.isin(np.arange(self.jacobian.shape[1]), held, invert=True).astype(float)
+    def square(self, active: list[int]) -> None:
+        self.free = np.isin(np.arange(self.jacobian.shape[1]), active, invert=True).astype(float)
         self.gram = self._whole(_square, self.free, PartitionSpec())
 
     @jax.enable_x64()

@@ -1,0 +1,27 @@
+"""How a solve ended: all that a strategy hands over for the verdict and its message."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from pinnc.collocation.task import Task
+from pinnc.estimate.assessment import Assessment
+from pinnc.estimate.findings import Finding
+from pinnc.networks.approximation import Approximation
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """The callables are used only if the solve has not converged, and may break down."""
+
+    task: Task
+    approximation: Approximation  # the one that is kept
+    assessment: Assessment | None = None  # None if it was never judged
+    done: bool = False  # whether the assessment is confirmed, isolated and within the tolerance
+    hopeless: bool = False  # whether `cause` bars convergence even so, as at a saddle
+    cause: Callable[[], Finding | None] = lambda: None  # what is wrong with the problem, if anything is known to be
+    worst_equation: Callable[[], str] = lambda: ""  # as `findings.worst_equation` words it
+    unseen: tuple[str, ...] = ()  # `Plan.unseen`
+    fixed_steps: bool = False  # whether the user set how many steps are taken
+    collocation: tuple[np.ndarray, np.ndarray] | None = None  # `Verdict.collocation`

@@ -1,0 +1,52 @@
+"""The assessment that the ladder's best judgement comes to, with the errors that all its rungs share."""
+
+import functools
+from dataclasses import replace
+
+import numpy as np
+
+from pinnc import policy
+from pinnc.estimate.assessment import QUADRATURE, UNDETERMINED, Assessment, FurtherError
+from pinnc.estimate.correction import correct
+from pinnc.estimate.ladder import Judgement
+from pinnc.estimate.norms import Norms
+from pinnc.estimate.smoothing import smoothing_errors
+
+
+def assessed(judgement: Judgement) -> Assessment:
+    return Assessment(
+        judgement.gaps,
+        judgement.confirmed,
+        judgement.isolated,
+        judgement.mode.amplification,
+        at_rounding=judgement.change < policy.ERROR_AT_ROUNDING,
+        penalty_bias=judgement.norms.task.penalized and judgement.trusted,
+        further_errors=(
+            FurtherError(QUADRATURE, lambda: _quadrature_errors(judgement)),
+            FurtherError(UNDETERMINED, lambda: smoothing_errors(judgement.judge, judgement.norms)),
+        ),
+        standard_errors=functools.partial(_standard_errors, judgement),
+    )
+
+
+def _quadrature_errors(judgement: Judgement) -> dict[str, float]:
+    """What the fixed rules of inner integrals cause, from a correction under rules with twice the nodes."""
+    judge, solution = judgement.judge, judgement.judge.after.approximation
+    if (finer := judge.check.task.system.finer) is None:
+        return {}
+    task = replace(judge.check.task, system=finer(), crowded={}).sized_for(solution)
+    space = replace(judge.space, spans=judge.space.spans[-len(solution.functions) :])
+    better, norms = correct(task, solution, space, lambda work: True).undamped, Norms(task, solution)
+    # At an end where the integrand is singular, twice the nodes may take off only half of the error.
+    return {name: 2 * gap.error for name, gap in judgement.norms.gaps(solution, better, norms).items()}
+
+
+def _standard_errors(judgement: Judgement, scatter: float) -> dict[str, float]:
+    """From the inverse of the Gauss-Newton matrix, in which the equations are all but exact constraints."""
+    judge = judgement.judge
+    factor = judge.check.task.objective_factor * scatter
+    return {
+        name: float(factor * np.linalg.norm(judge.linearized.solve(gradient, transposed=True)))
+        for name, gradient in judge.space.gradients().items()
+        if name in judgement.norms.unknowns
+    }

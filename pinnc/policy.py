@@ -1,0 +1,68 @@
+"""The thresholds that decide when to train, widen, judge and stop, and what counts as converged.
+
+A *defect* is the norm of the scaled residuals, and errors are relative. A *ratio* is the share of the defect that a
+correction leaves. Constants that only tune one algorithm, such as a count of samples, stay beside it.
+"""
+
+# How small is small
+
+ROUNDING = 1e-12  # a defect or a change that double precision leaves, so that no step can be expected to lower it
+ERROR_AT_ROUNDING = 1e-11  # an error that such a defect causes even in a stable problem
+NOISY_DEFECT = 1e-10  # one that may be all rounding, so that a correction need not lower it to be believed
+LEAST_STAGNANT = 1e-7  # a smaller defect that will not fall may be amplified rounding, and is no sign of a fault
+SOLVED = 1e-5  # a defect at which the equations hold: what is then still wrong is not for want of training
+ROUGHLY_SOLVED = 3e-3  # the same for a pilot, whose few random tangents can do little better
+NEAR = 2e-2  # a defect from which Newton's method usually converges
+ACCURATE = 1e-4  # an error at which second-order tests of the solution mean something
+LINEAR = 1e-2  # an error up to which the linearized equations hold, and give a bound
+ROUGH = 0.3  # an error or a defect beyond which a correction says little
+
+# Training
+
+ROWS_PER_WEIGHT = 2.0  # enough that a round cannot fit its points and miss those between
+MOST_TRAINED_COLUMNS = 4000  # of a dense Gauss-Newton step on a CPU, whose cost is cubic
+STAGE_ROUNDS = 6  # at most, for an easier stage, which need only give the next its start
+FIRST_ROUNDS = 20  # at most, before the first judgement, which may show that more are of no use
+LEAST_ROUNDS = 4  # between two judgements at first, while a correction may well finish the solve
+MORE_ROUNDS = 3  # after each judgement that does not, so that judging takes an ever smaller share
+MOST_ROUNDS = 16  # between two judgements, so that a checkpoint's estimate stays recent
+STALL = (4, 1.3)  # so many rounds that lower the defect by less than this factor: a correction will do more
+STALL_TO_WIDEN = (3, 1.5)  # the same, for when more weights will do more than more steps
+ROUNDS_TO_WIDEN = 10  # after which they will in any case
+WIDEN = 1.35  # times the width, which nearly doubles the weights
+PROGRESS = 1.2  # the least fall of the estimate between two judgements that is more than chance
+MOST_IDLE = 5  # judgements in a row without it, before the solve gives up
+STUCK_DEFECT = 0.1  # far from a solution; if the ratio is also above the next, the loss has a false valley
+STUCK_RATIO = 0.5
+LEAST_OBJECTIVE_WEIGHT = 1e-3  # against the equations; damped steps would no longer follow a lighter objective
+WORK_MARGIN = 1.5  # on counted work that must fit in the time, as the machine's rate varies
+MOST_RESERVE = 0.5  # of the time, that training leaves to the judge
+
+# Corrections and the ladder
+
+ROWS_PER_COLUMN = 2.5  # more than in training, since almost no damping keeps a step smooth between its points
+LEAST_ROWS = 1500  # for a small space, so that the points still cover the domain
+OVERFIT = 4.0  # the residual at a spike over that of the fit, beyond which rows are added there
+GOOD_RATIO = 0.7  # a step that leaves less has not overshot, and another like it will help
+COPIES = (1, 2, 3, 4, 6, 8, 11, 15, 20)  # of each network's tangents on each rung, which about doubles the cost
+MOST_COLUMNS = 7000  # of a dense factor on a CPU, for its time and memory
+MOST_COLUMNS_A_COPY = 3000  # so that two rungs fit within that
+LARGE_MODEL_COLUMNS = 1000  # that a copy of a larger model gives, so that several rungs fit
+LIGHT_DAMPING = 1e-6  # more would hide an error that the equations barely feel
+FALL = 0.9  # a judge with a larger ratio has not understood the error
+SWIFT = 0.1  # one with a smaller has understood nearly all of it
+PAYING_RATIO = 0.15  # under which another rung gains more than training would, whatever it costs
+PAYING_WORK = 2.0  # times the work so far, up to which a rung is tried before more training
+CHEAP_COLUMNS = 2000  # a rung that is worth climbing only to tighten the bound on a number that seems to vanish
+
+# The verdict
+
+CONTRACTION = 0.7  # the most that a gap may be of the one before, for the rest of the series to be bounded
+RESOLVED = 3.0  # a quantity no larger than so many times its error cannot be told from zero
+NEGLIGIBLE_NUMBER = 1e-3  # the share of its typical size against which a number that vanishes is measured
+NEGLIGIBLE_NETWORK = 1e-2  # the same for a constant network, whose scale has followed its variation down
+NEGLIGIBLE_EXPRESSION = 1e-7  # and for a constant expression of networks, whose scale has not
+HARMLESS = 30.0  # an amplification of residuals that the estimate bears even if the ladder has missed it
+PLAINLY_STABLE = 100.0  # one that no null mode could show, so that a single rung proves the solution isolated
+SINGULAR = 1e9  # one that only rounding holds back
+SETTLED = 3.0  # the most by which that of an isolated solution may move between two rungs
