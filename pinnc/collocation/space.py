@@ -1,14 +1,18 @@
 """The directions in which an approximation may change: tangents of its networks, then its unknown numbers."""
 
 import itertools
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from pinnc.networks.approximation import Approximation, Fitted, Span, Tangent
+from pinnc.networks.architectures import initial_weights
 from pinnc.networks.batch import Batch, Values
 from pinnc.spec import Number
+
+RANDOM_COLUMNS = 600
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,3 +105,13 @@ def span_at(
     linear = np.arange(last.start + (0 if pieces else fitted.layout.pieces), last.stop)
     others = rng.choice(last.start, np.clip(most - len(linear), 0, last.start), replace=False)
     return Span(name, anchor, np.r_[np.sort(others), linear])
+
+
+def random_spans(approximation: Approximation, rng: np.random.Generator) -> list[Span]:
+    """A few tangents of each network at random weights, which owe nothing to the solution so far."""
+    spans = []
+    for name, fitted in approximation.functions.items():
+        anchor, last = initial_weights(fitted.network, rng), fitted.layout.last
+        anchor[last] = rng.normal(size=last.stop - last.start) / math.sqrt(fitted.network.width)
+        spans.append(span_at(name, fitted, anchor, max(RANDOM_COLUMNS // len(approximation.functions), 100), rng))
+    return spans

@@ -100,7 +100,7 @@ def _final_gaps(
     gaps = {name: replace(gap, size=abs(numbers.get(name, gap.size))) for name, gap in assessment.gaps.items()}
     limit = None
     for further in (FurtherError(QUADRATURE, lambda: slips), *assessment.further_errors):
-        errors = attempted(further.measure, dict.fromkeys(gaps, math.inf))
+        errors: Mapping[str, float] = attempted(further.measure, dict.fromkeys(gaps, math.inf))
         gaps = {name: gap.plus(errors.get(name, 0.0)) for name, gap in gaps.items()}
         if outcome.done and not limit and not all(gap.relative < tol for gap in gaps.values()):
             limit = further.finding

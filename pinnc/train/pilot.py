@@ -9,13 +9,12 @@ from pinnc.collocation.linearized import triangle
 from pinnc.collocation.points import draw
 from pinnc.collocation.rows import Rows
 from pinnc.collocation.scales import balanced, rescaled
-from pinnc.collocation.space import span_at
+from pinnc.collocation.space import RANDOM_COLUMNS, random_spans
 from pinnc.collocation.task import Task
-from pinnc.networks.approximation import Approximation, Fitted, Span
+from pinnc.networks.approximation import Approximation, Fitted
 from pinnc.networks.architectures import initial_weights
 from pinnc.spec import Settings
 
-COLUMNS = 600
 STEPS = 8
 
 
@@ -27,7 +26,7 @@ def piloted(task: Task, start: Approximation, given: Set[str], bold: float = 0.0
     """
     stand_ins = {name: _small(f, task) for name, f in start.functions.items() if name not in given}
     pilot, settings, defect = replace(start, functions={**start.functions, **stand_ins}), task.settings, math.inf
-    spans = random_spans(task, pilot)
+    spans = random_spans(pilot, task.rng)
     task = replace(task, settings=replace(settings, balance=Settings().balance)).sized_for(pilot)
     if len(stand_ins) > 1:
         pilot = balanced(Rows(task, draw(task, 500), pilot), pilot, list(stand_ins))
@@ -52,18 +51,8 @@ def piloted(task: Task, start: Approximation, given: Set[str], bold: float = 0.0
     return replace(task, settings=settings), pilot, defect
 
 
-def random_spans(task: Task, approximation: Approximation) -> list[Span]:
-    """A few tangents of each network at random weights, which owe nothing to the solution so far."""
-    spans = []
-    for name, fitted in approximation.functions.items():
-        anchor, last = initial_weights(fitted.network, task.rng), fitted.layout.last
-        anchor[last] = task.rng.normal(size=last.stop - last.start) / math.sqrt(fitted.network.width)
-        spans.append(span_at(name, fitted, anchor, max(COLUMNS // len(approximation.functions), 100), task.rng))
-    return spans
-
-
 def _small(fitted: Fitted, task: Task) -> Fitted:
-    if fitted.layout.size <= 4 * COLUMNS:
+    if fitted.layout.size <= 4 * RANDOM_COLUMNS:
         return fitted
     network = replace(fitted.network, architecture="mlp", width=24, depth=2)
     return Fitted(network, initial_weights(network, task.rng), fitted.offset, fitted.scale)

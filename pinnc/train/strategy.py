@@ -15,12 +15,13 @@ from pinnc.estimate.final import assessed
 from pinnc.estimate.findings import Hopeless, worst_equation
 from pinnc.estimate.ladder import Judgement, climb, first_rungs_work, is_spanned
 from pinnc.estimate.smoothing import with_smoothing
+from pinnc.estimate.stability import stability, trivial_functions, unstable
 from pinnc.networks.approximation import Span
 from pinnc.networks.architectures import Layout
 from pinnc.networks.hardware import hardware
 from pinnc.runtime.monitor import OutOfTime
 from pinnc.spec import Choice, Plan, Stage
-from pinnc.train.branches import other_branch, stability, trivial_functions, unstable
+from pinnc.train.branches import other_branch
 from pinnc.train.optimizers.gauss_newton import GaussNewton
 from pinnc.train.optimizers.named import optimizer_for
 from pinnc.train.rounds import Training
