@@ -19,7 +19,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from pinnc.diagnostics import PinncError, Span, error, suggest
+from pinnc.diagnostics import PinncError, SourceSpan, error, suggest
 from pinnc.inputfile import read_at_most
 
 MAX_BYTES = 200_000_000
@@ -43,7 +43,7 @@ class Origin:
     """A data file, and the place in a `.pinn` file that names it, if any."""
 
     path: str
-    span: Span | None
+    span: SourceSpan | None
 
     def fault(self, message: str, hint: str, row: int | None = None, column: str | None = None) -> PinncError:
         place = [f"`{self.path}`"] if self.span else []
@@ -152,7 +152,7 @@ class DataFile:
 
 
 def read_columns(
-    path: str | Path, wanted: Iterable[str], span: Span | None = None, declared: Iterable[str] = ()
+    path: str | Path, wanted: Iterable[str], span: SourceSpan | None = None, declared: Iterable[str] = ()
 ) -> DataFile:
     """The table in a file. `wanted` has the names that may be asked for, which tell the header from a title.
 

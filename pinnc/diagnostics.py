@@ -17,7 +17,7 @@ class Source:
 
 
 @dataclass(frozen=True)
-class Span:
+class SourceSpan:
     """A stretch of a source. Lines and columns count from 1, and the end is exclusive."""
 
     source: Source
@@ -32,7 +32,7 @@ class Diagnostic:
     """What is wrong, where, and what to do. Without a span, `place` names the file or flag at fault."""
 
     message: str
-    span: Span | None = None
+    span: SourceSpan | None = None
     hint: str = ""
     place: str = "pinnc"
 
@@ -48,7 +48,7 @@ class PinncError(Exception):
         return "\n".join(map(render, self.diagnostics))
 
 
-def error(message: str, where: Span | str | None, hint: str = "") -> PinncError:
+def error(message: str, where: SourceSpan | str | None, hint: str = "") -> PinncError:
     """An exception with one diagnostic, at a span or at a named place such as a path or a flag."""
     if isinstance(where, str):
         return PinncError(Diagnostic(message, None, hint, where))
@@ -78,7 +78,7 @@ def render(diagnostic: Diagnostic) -> str:
     return "\n".join(map(printable, lines))
 
 
-def _excerpt(span: Span) -> list[str]:
+def _excerpt(span: SourceSpan) -> list[str]:
     line = "".join(span.source.text.split("\n")[span.line - 1 : span.line])
     start = span.column - 1
     end = span.end_column - 1 if span.end_line == span.line else len(line)

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from pinnc.diagnostics import Span, error, suggest
+from pinnc.diagnostics import SourceSpan, error, suggest
 
 
-def read_at_most(path: str | Path, size: int, span: Span | None = None) -> bytes:
+def read_at_most(path: str | Path, size: int, span: SourceSpan | None = None) -> bytes:
     """The first `size` bytes. A fault is reported at `span`, where the path was written, or else at the path."""
     where, file = span or str(path), Path(path)
     try:

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from pinnc import datafile
 from pinnc.datafile import read_columns
-from pinnc.diagnostics import PinncError, Source, Span
+from pinnc.diagnostics import PinncError, Source, SourceSpan
 
 
 @pytest.fixture(scope="module")
@@ -114,7 +114,7 @@ def test_faults_name_file_row_and_column(read, content, message):
 
 
 def test_a_fault_is_shown_at_the_statement_that_names_the_file(read, tmp_path):
-    span = Span(Source("fit.pinn", 'observe u from "data.csv"'), 1, 16, 1, 26)
+    span = SourceSpan(Source("fit.pinn", 'observe u from "data.csv"'), 1, 16, 1, 26)
     with pytest.raises(PinncError, match=r"fit.pinn:1:16: error: `.*data.csv`, row 2, column `u`"):
         read("x,u\n1,a\n", span=span).column("u")
     with pytest.raises(PinncError, match=r"fit.pinn:1:16: error: there is no file `.*gone.csv`"):

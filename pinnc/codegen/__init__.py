@@ -9,7 +9,7 @@ import sympy
 from pinnc import spec
 from pinnc.codegen.loading import loaded
 from pinnc.codegen.module import Module
-from pinnc.diagnostics import Span
+from pinnc.diagnostics import SourceSpan
 from pinnc.geometry import Whole
 from pinnc.model.nodes import unfold_fluxes
 from pinnc.model.problem import Equation, Measured, Problem, Stated
@@ -130,7 +130,7 @@ def _system(module: Module, trained: int, **terms: Any) -> spec.System:
     )
 
 
-def _value(module: Module, kind: str, label: str, expression: sympy.Expr, where: Span | str) -> spec.Term:
+def _value(module: Module, kind: str, label: str, expression: sympy.Expr, where: SourceSpan | str) -> spec.Term:
     """A term that is only evaluated, so that a derivative across a jump means the one on either side."""
     region = Whole() if expression.free_symbols & set(module.problem.coordinates) else None
     return module.term(kind, label, unfold_fluxes(expression), region, where)

@@ -16,7 +16,7 @@ from pinnc.codegen.loading import Defined
 from pinnc.codegen.names import Names
 from pinnc.codegen.printer import NotComputable, literal
 from pinnc.codegen.translation import Reading, Translator
-from pinnc.diagnostics import Span, error, printable
+from pinnc.diagnostics import SourceSpan, error, printable
 from pinnc.geometry import Both, Either, Except, Region, Slice, Where, Whole
 from pinnc.model.nodes import Grid, Over, substitute
 from pinnc.model.problem import Problem
@@ -42,7 +42,7 @@ class Module:
         self._definitions: list[str] = []
         self._sites: dict[Code, Defined] = {}
         self._totals = itertools.count(1)
-        self._where: Span | str = problem.source.name
+        self._where: SourceSpan | str = problem.source.name
         self._eliminated: dict[sympy.Expr, sympy.Expr] = {}
         for function, definition in problem.eliminated:
             self._eliminated[function.applied] = substitute(definition, self._eliminated)
@@ -57,7 +57,13 @@ class Module:
         return bool(self._translator.rules) or self._translator.has_gauss_rules
 
     def term(
-        self, kind: str, label: str, expression: sympy.Expr, region: Region | None, where: Span | str, note: str = ""
+        self,
+        kind: str,
+        label: str,
+        expression: sympy.Expr,
+        region: Region | None,
+        where: SourceSpan | str,
+        note: str = "",
     ) -> spec.Term:
         """Writes the function of one expression, named after its `kind` and `label`. Errors are reported at `where`."""
         self._where = where
@@ -72,7 +78,7 @@ class Module:
         reads = tuple(
             spec.Read(read.function, read.derivative, self._site(read.site) if read.site else None) for read in readings
         )
-        line = where.line if isinstance(where, Span) else 0
+        line = where.line if isinstance(where, SourceSpan) else 0
         remark = ", ".join(filter(None, [f"line {line}" if line else "", printable(note)]))
         self._definitions.append(
             _bracketed("@term(", [repr(label), *map(self._declared, readings)], ")")

@@ -8,7 +8,7 @@ from sympy import Add, Expr
 from sympy.core.function import AppliedUndef
 
 from pinnc.derive.algebra import shortest, summed
-from pinnc.diagnostics import Span, error
+from pinnc.diagnostics import SourceSpan, error
 from pinnc.model.nodes import (
     Along,
     At,
@@ -105,7 +105,7 @@ def vary(expression: Expr, targets: Collection[Expr]) -> Expr:
     return Add(*(rate * varied(carrier) for carrier, rate in partials(unfold_fluxes(expression), targets).items()))
 
 
-def require_continuous(expression: Expr, targets: Collection[Expr], span: Span) -> None:
+def require_continuous(expression: Expr, targets: Collection[Expr], span: SourceSpan) -> None:
     """Refuses what jumps as a target changes, since its derivative would hold a Dirac term on an unknown surface."""
     for switch in switches(expression):
         if holds(switch, targets) and may_jump(expression, switch, targets):

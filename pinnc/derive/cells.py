@@ -11,9 +11,9 @@ from sympy import Expr
 
 from pinnc.derive.algebra import collected, expanded, shortest
 from pinnc.derive.calculus import derivative, is_data, replaced_here
-from pinnc.derive.sampling import Sampler, nodes
+from pinnc.derive.sampling import TrialFunctions, nodes
 from pinnc.derive.sites import Place, Site, both, exact, indicator
-from pinnc.derive.traces import Form, Frame
+from pinnc.derive.traces import Form, LocalFrame
 from pinnc.geometry import Ball, Boundary, Either, Except, Focus, Points, Region, Slice, Whole
 from pinnc.geometry.points import picked
 from pinnc.model.nodes import Clip, Maximum, Minimum, Table, normal
@@ -30,7 +30,7 @@ class Partition:
     """Nodes on a place, with some in every overlap of the masks. A cell is a set of those nodes."""
 
     def __init__(self, problem: Problem, place: Place, masks: Sequence[Region], patches: Sequence[Region]) -> None:
-        self.problem, self.place, self.patches, self.sampler = problem, place, patches, Sampler(problem)
+        self.problem, self.place, self.patches, self.sampler = problem, place, patches, TrialFunctions(problem)
         self.base: Region = Boundary() if place.wall else Whole()
         self.ends = tuple(Slice(axis, value) for axis, value in place.ends)
         self.masks = [mask for mask in dict.fromkeys(masks) if mask != Whole()]
@@ -54,7 +54,7 @@ class Partition:
         if ball:
             outward = (points.at[0, : len(normals)] - ball.centre) @ points.normal[0] > 0
             bend = (1 if outward else -1) / exact(ball.radius)
-        frame = Frame(self.problem.coordinates, tuple(end.axis for end in self.ends), normals, bend)
+        frame = LocalFrame(self.problem.coordinates, tuple(end.axis for end in self.ends), normals, bend)
         return Cell(self, selected, points, self.spelled(selected), frame, ball)
 
     def region(self, cells: Sequence["Cell"]) -> Region:
@@ -104,7 +104,7 @@ class Cell:
     selected: np.ndarray
     nodes: Points
     mask: Region
-    frame: Frame
+    frame: LocalFrame
     ball: Ball | None
 
     @property

@@ -11,7 +11,7 @@ from pinnc.derive.calculus import holds, is_data, partials, variation, vary
 from pinnc.derive.interfaces import dirac_parts, with_interfaces
 from pinnc.derive.lagrangian import Lagrangian, primals, symbol
 from pinnc.derive.rows import Share
-from pinnc.derive.sampling import Sampler, nodes
+from pinnc.derive.sampling import TrialFunctions, nodes
 from pinnc.derive.sites import integrate
 from pinnc.geometry import Region, Whole
 from pinnc.model.nodes import Along, Over, substitute
@@ -72,7 +72,7 @@ def _convex(problem: Problem, form: Expr, region: Region | None, directions: Col
             return False
     slopes = partials(sympy.Add(*squares), directions)
     index = {carrier: number for number, carrier in enumerate(slopes)}
-    sampler, points = Sampler(problem), nodes(problem, region or Whole())
+    sampler, points = TrialFunctions(problem), nodes(problem, region or Whole())
     hessian = np.zeros((len(points.weight), len(index), len(index)))
     for row, slope in slopes.items():
         for column, entry in partials(slope, directions).items():

@@ -10,11 +10,11 @@ from sympy import Add, Expr
 
 from pinnc.derive.algebra import on_sphere, shortest
 from pinnc.derive.cells import Cell
-from pinnc.derive.rows import Rows
+from pinnc.derive.rows import TraceRows
 from pinnc.derive.sampling import nodes
 from pinnc.derive.sites import both
 from pinnc.derive.traces import Trace
-from pinnc.diagnostics import PinncError, Span, error
+from pinnc.diagnostics import PinncError, SourceSpan, error
 from pinnc.geometry import Region, Slice
 
 REACH = 1e-6  # of the domain's size: a cell touches an edge if it holds the points this far from it
@@ -24,7 +24,7 @@ REACH = 1e-6  # of the domain's size: a cell touches an edge if it holds the poi
 class Wall:
     """A cell whose edges carry `flows[trace] . conormal` times each trace of the variation."""
 
-    rows: Rows
+    rows: TraceRows
     fixed: set[Trace]
     flows: dict[Trace, dict[int, Expr]]
 
@@ -41,7 +41,7 @@ class Corner(NamedTuple):
     region: Region
 
 
-def corners(walls: list[Wall], span: Span) -> list[Corner]:
+def corners(walls: list[Wall], span: SourceSpan) -> list[Corner]:
     found: dict[tuple[Expr, Region], Corner] = {}
     for wall in walls:
         for trace, flow in wall.flows.items():
@@ -83,7 +83,7 @@ def _forces(wall: Wall, other: Wall, trace: Trace) -> Iterator[tuple[Cell, Expr]
                 yield face, shortest(force)
 
 
-def _edge(first: Cell, second: Cell, trace: Trace, span: Span) -> Region | None:
+def _edge(first: Cell, second: Cell, trace: Trace, span: SourceSpan) -> Region | None:
     """Where two faces meet, if they do. Only the whole edge between faces that are square to two axes has a name."""
     problem, cells = first.problem, (first, second)
     if any(cell.frame.normal[0].is_Symbol for cell in cells):
@@ -104,7 +104,7 @@ def _edge(first: Cell, second: Cell, trace: Trace, span: Span) -> Region | None:
     return edge if np.any(shared) else None
 
 
-def _concentrated(trace: Trace, span: Span) -> PinncError:
+def _concentrated(trace: Trace, span: SourceSpan) -> PinncError:
     name = trace.target.name
     return error(
         f"varying `{name}` leaves a force concentrated where two parts of the boundary meet",

@@ -14,11 +14,11 @@ from sympy import Add, Expr
 from pinnc.derive.algebra import collected, shortest
 from pinnc.derive.calculus import CARRIERS, ELSEWHERE, jet
 from pinnc.derive.lagrangian import substituted
-from pinnc.derive.sampling import Sampler, nodes
+from pinnc.derive.sampling import TrialFunctions, nodes
 from pinnc.derive.sites import restricted, sifted
 from pinnc.derive.surfaces import Surface, breaks, is_inner, jumps, sides, surfaces
-from pinnc.derive.traces import Frame, Trace
-from pinnc.diagnostics import PinncError, Span, error
+from pinnc.derive.traces import LocalFrame, Trace
+from pinnc.diagnostics import PinncError, SourceSpan, error
 from pinnc.geometry import Slice, Whole
 from pinnc.model.nodes import Delta, Flux, differentiate, normal, substitute, unfold_fluxes, walk
 from pinnc.model.problem import Equation, Problem, Stated
@@ -112,7 +112,7 @@ def _ratio(numerator: Expr, denominator: Expr) -> Expr:
     return shortest(above / below)
 
 
-def _misplaced(span: Span) -> PinncError:
+def _misplaced(span: SourceSpan) -> PinncError:
     hint = "use `delta`, and derivatives of what jumps, only as terms of an equation that holds in the whole interior"
     return error("this holds a Dirac term that cannot be kept", span, hint)
 
@@ -122,7 +122,7 @@ def _position(problem: Problem, delta: Delta) -> Slice:
     return Slice(problem.coordinates.index(delta.coordinate), float(value))
 
 
-def _singular(problem: Problem, expression: Expr, span: Span) -> Iterator[tuple[Surface, bool]]:
+def _singular(problem: Problem, expression: Expr, span: SourceSpan) -> Iterator[tuple[Surface, bool]]:
     """Each surface that carries a Dirac term, and whether that term is outside every integral."""
     if not expression.has(Delta, Flux):
         return
@@ -138,7 +138,7 @@ def _singular(problem: Problem, expression: Expr, span: Span) -> Iterator[tuple[
             body = unfold_fluxes(node.expr)
             for coordinate in node.variables:
                 axis = problem.coordinates.index(coordinate)
-                if axis in problem.domain.periodic and not Sampler(problem).periodic(
+                if axis in problem.domain.periodic and not TrialFunctions(problem).periodic(
                     body, axis, nodes(problem, Whole(), breaks(problem, body))
                 ):
                     hint = f"shift the interval of `{coordinate}`, so that both of its ends lie in one material"
@@ -184,7 +184,9 @@ class _Interface:
             yield from self._balance(equation)
         for function in self.problem.functions:
             for order in range(1, self.kinks.get(function.name, 0)):
-                slope = Frame(self.across, normal=self.normal).apply(Trace(function.applied, order), function.applied)
+                slope = LocalFrame(self.across, normal=self.normal).apply(
+                    Trace(function.applied, order), function.applied
+                )
                 label, origin = f"jump in {function.name} order {order}", "lower derivatives are continuous"
                 yield Equation(
                     label, *sides(self.problem, slope, self.surface), self.surface, self.singular[0].span, origin
@@ -249,7 +251,7 @@ class _Interface:
             label, origin = f"jump in moment {equation.label}", "what is differentiated twice is continuous"
             yield Equation(label, *moment, self.surface, equation.span, origin)
 
-    def _moments(self, key: Expr, span: Span) -> list[Expr]:
+    def _moments(self, key: Expr, span: SourceSpan) -> list[Expr]:
         """What must be continuous, like the bending moment in (EI*w'')'', or the term holds a derivative of a Dirac."""
         body, outer = jet(key)
         nested = any(self._is_dirac(node) for node in walk(body, closed=CARRIERS)) if isinstance(body, Flux) else False

@@ -12,9 +12,9 @@ from pinnc.derive.calculus import holds, is_data
 from pinnc.derive.controls import is_bounded
 from pinnc.derive.interfaces import exposed, with_interfaces
 from pinnc.derive.lagrangian import confined, primals
-from pinnc.derive.sampling import Sampler, nodes
+from pinnc.derive.sampling import TrialFunctions, nodes
 from pinnc.derive.sites import exact, extent
-from pinnc.diagnostics import Span, error
+from pinnc.diagnostics import SourceSpan, error
 from pinnc.geometry import Region, Whole
 from pinnc.model.nodes import Along, Maximum, Over
 from pinnc.model.problem import Objective, Problem
@@ -49,7 +49,7 @@ def penalized(stated: Problem, pde: float, boundary: float) -> Problem:
 def violations(problem: Problem) -> Iterator[tuple[Objective, bool]]:
     """By how much each equation and each bound is missed, and whether it is an equation in the interior."""
 
-    def penalty(label: str, miss: Expr, region: Region | None, span: Span) -> Objective:
+    def penalty(label: str, miss: Expr, region: Region | None, span: SourceSpan) -> Objective:
         root = sympy.S.One if region is None else sympy.sqrt(problem.girth)
         return Objective(label, root * miss, region, span, squared=True, penalty=True)
 
@@ -112,4 +112,4 @@ def _is_square(product: Expr) -> bool:
 
 
 def _least(problem: Problem, data: Expr, region: Region | None) -> float:
-    return float(Sampler(problem).on(data, nodes(problem, region or Whole())).min())
+    return float(TrialFunctions(problem).on(data, nodes(problem, region or Whole())).min())

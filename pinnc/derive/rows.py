@@ -39,7 +39,7 @@ class Share:
     trace: Trace = Trace(ONE)  # noqa: RUF009
 
 
-class Rows:
+class TraceRows:
     """From the coefficient of each independent trace to `rows`, and to the `shares` that account for them."""
 
     def __init__(self, cell: Cell, form: Form, adjoints: Collection[Expr], gradients: Collection[Trace]) -> None:

@@ -72,7 +72,7 @@ def nodes(problem: Problem, region: Region, foci: Iterable[Focus] = ()) -> Point
     return problem.domain.quadrature(region, PROBES, foci)
 
 
-class Sampler:
+class TrialFunctions:
     """Each function is a constant plus a few waves, times its entry in `sizes`; a number is that constant.
 
     With a `spread`, each also has a random sign and is up to 10^spread times larger or smaller. Integrals are split at

@@ -9,7 +9,7 @@ import sympy
 from sympy import Add, Expr
 
 from pinnc.derive.algebra import collected, summed
-from pinnc.diagnostics import PinncError, Span, error
+from pinnc.diagnostics import PinncError, SourceSpan, error
 from pinnc.formula import Formula
 from pinnc.geometry import Both, Boundary, Either, Except, Interface, Region, Slice, Where, Whole
 from pinnc.model.formulas import from_formula
@@ -128,7 +128,7 @@ def _is_wall(problem: Problem, region: Region) -> bool:
     return domain.on_boundary(region) and domain.dimension(region) == domain.dimension(Boundary())
 
 
-def sites(problem: Problem, region: Region, axes: frozenset[int], span: Span) -> list[Site]:
+def sites(problem: Problem, region: Region, axes: frozenset[int], span: SourceSpan) -> list[Site]:
     """A region as a union of sites."""
     walled = axes >= set(range(problem.domain.space)) and problem.domain.space > 0
     match region:
@@ -152,12 +152,12 @@ def sites(problem: Problem, region: Region, axes: frozenset[int], span: Span) ->
     raise _unsupported(span)
 
 
-def _unsupported(span: Span) -> PinncError:
+def _unsupported(span: SourceSpan) -> PinncError:
     hint = "state it part by part: on a part of the boundary, on a slice, or at an instant"
     return error("nothing can be derived on this kind of region", span, hint)
 
 
-def settled(problem: Problem, site: Site, span: Span) -> Settled:
+def settled(problem: Problem, site: Site, span: SourceSpan) -> Settled:
     space, fixed = frozenset(range(problem.domain.space)), list(dict.fromkeys(site.fixed))
     patches = tuple(filter(is_interior, fixed))
     spatial = [part for part in fixed if part not in patches and region_axes(problem, part) & space]
@@ -187,7 +187,7 @@ def without(problem: Problem, site: Site, axes: frozenset[int]) -> Site:
     return Site(site.axes - axes, tuple(part for part in site.fixed if not region_axes(problem, part) & axes))
 
 
-def integrate(problem: Problem, integrand: Expr, site: Site, axes: frozenset[int], span: Span) -> Expr:
+def integrate(problem: Problem, integrand: Expr, site: Site, axes: frozenset[int], span: SourceSpan) -> Expr:
     """The integral over those axes of a site. The others stay free."""
     fixed = [part for part in site.fixed if region_axes(problem, part) & axes]
     space = set(range(problem.domain.space))
@@ -268,7 +268,7 @@ def _along(integrand: Expr, x: sympy.Symbol, lower: Expr, upper: Expr) -> Expr:
     )
 
 
-def sifted(problem: Problem, expression: Expr, span: Span) -> Expr:
+def sifted(problem: Problem, expression: Expr, span: SourceSpan) -> Expr:
     """The expression with each integral of a `Delta` over a whole axis replaced by the value that it picks."""
 
     def visit(node: sympy.Basic) -> sympy.Basic:

@@ -25,8 +25,8 @@ from pinnc.derive.conditions import Condition, constrained
 from pinnc.derive.controls import is_bounded
 from pinnc.derive.edges import Corner, Wall, corners
 from pinnc.derive.lagrangian import Lagrangian, free_axes, primals
-from pinnc.derive.rows import Row, Rows, Share
-from pinnc.derive.sampling import Sampler
+from pinnc.derive.rows import Row, Share, TraceRows
+from pinnc.derive.sampling import TrialFunctions
 from pinnc.derive.sites import Place, Site, integrate, region_axes, restricted, settled, sites, without
 from pinnc.derive.traces import Form, Trace
 from pinnc.derive.variation import Terms, Variation
@@ -82,7 +82,9 @@ class Stationarity:
             acting = [(equation, own.place) for equation, own in conditions if whole.within(own.mask)]
             for cell, form, fixed in self._admissible(whole, here, acting):
                 form, flows = self._by_parts(cell, self._own(cell, form))
-                rows = Rows(cell, form, self.adjoints, [trace for trace in form if self._is_gradient(place, trace)])
+                rows = TraceRows(
+                    cell, form, self.adjoints, [trace for trace in form if self._is_gradient(place, trace)]
+                )
                 self._require_regular(cell, form, rows, [equation for equation, _ in acting])
                 self.shares += rows.shares
                 walls.append(Wall(rows, fixed, flows))
@@ -196,12 +198,12 @@ class Stationarity:
             raise error(f"`{trace.target.name}` has bounds, and too high a derivative for them", declared.span, hint)
         return bounded or (trace.order == 0 and self._homes[trace.target] == place)
 
-    def _require_regular(self, cell: Cell, form: Form, rows: Rows, acting: list[Equation]) -> None:
+    def _require_regular(self, cell: Cell, form: Form, rows: TraceRows, acting: list[Equation]) -> None:
         """A trace that no derivative inside leads to can only be balanced by a multiplier that is a Dirac measure."""
         place = cell.place
         regular = {trace: coefficient for trace, coefficient in form.items() if self._is_regular(place, trace)}
         for trace in (trace for trace in form if trace not in regular):
-            if not Rows(cell, regular, self.adjoints, ()).is_zero(form[trace], trace.target):
+            if not TraceRows(cell, regular, self.adjoints, ()).is_zero(form[trace], trace.target):
                 declared, name = self.targets[trace.target], trace.target.name
                 raise error(
                     f"`{name}` is read on the boundary or at an end of time, where no derivative of it ties it down",
@@ -216,7 +218,7 @@ class Stationarity:
                 and self._constrained(row.target)
                 and not holds(row.lhs - row.rhs, self.duals)
             ):
-                samplers = [Sampler(self.problem, seed) for seed in range(3)]
+                samplers = [TrialFunctions(self.problem, seed) for seed in range(3)]
                 quotients = ((row.lhs - row.rhs) / equation.residual for equation in acting)
                 ratios = ([sampler.on(quotient, cell.nodes) for sampler in samplers] for quotient in quotients)
                 if not any(np.allclose(ratio, ratio[0], atol=0) for ratio in ratios):

@@ -7,9 +7,9 @@ from sympy import Expr
 from pinnc.derive.algebra import shortest
 from pinnc.derive.calculus import holds, may_jump
 from pinnc.derive.lagrangian import primals
-from pinnc.derive.sampling import Sampler, nodes
+from pinnc.derive.sampling import TrialFunctions, nodes
 from pinnc.derive.sites import extent
-from pinnc.diagnostics import Span, error
+from pinnc.diagnostics import SourceSpan, error
 from pinnc.geometry import Ball, Focus, Interface, Polygon, Slice
 from pinnc.model.nodes import NUDGE, Table, at, differentiate, normal, switches, walk
 from pinnc.model.problem import Problem
@@ -17,7 +17,7 @@ from pinnc.model.problem import Problem
 Surface = Slice | Interface
 
 
-def surfaces(problem: Problem, expression: Expr, coordinate: sympy.Symbol, span: Span) -> list[Surface]:
+def surfaces(problem: Problem, expression: Expr, coordinate: sympy.Symbol, span: SourceSpan) -> list[Surface]:
     """Where, inside the domain, an expression jumps as that coordinate changes."""
     written, found = problem.written_out(expression), []
     for switch in switches(written):
@@ -73,7 +73,7 @@ def sides(problem: Problem, expression: Expr, surface: Surface) -> tuple[Expr, E
 def jumps(problem: Problem, expression: Expr, surface: Surface) -> bool:
     """Whether an expression jumps although the functions in it are smooth."""
     points, both = nodes(problem, surface, breaks(problem, expression)), sides(problem, expression, surface)
-    near, far = ([Sampler(problem, nudge=nudge).on(side, points) for side in both] for nudge in (1e-11, 1e-8))
+    near, far = ([TrialFunctions(problem, nudge=nudge).on(side, points) for side in both] for nudge in (1e-11, 1e-8))
     gap = abs(near[0] - near[1])
     return bool(np.any((gap > abs(far[0] - far[1]) / 2) & (gap > 1e-9 * abs(near[0]))))
 

@@ -37,7 +37,7 @@ Form: TypeAlias = dict[Trace, Expr]  # linear in the traces, with these coeffici
 
 
 @dataclass(frozen=True)
-class Frame:
+class LocalFrame:
     """The directions on a place. Every wall is flat or spherical, so one number `bend` gives its curvature.
 
     With P = I - n n', the tangential derivative is D = P grad, and D n = bend*P.
@@ -106,7 +106,7 @@ class Frame:
 
 
 @functools.lru_cache(maxsize=10_000)
-def _split(frame: Frame, j: int, axes: tuple[int, ...]) -> Form:
+def _split(frame: LocalFrame, j: int, axes: tuple[int, ...]) -> Form:
     """N^j applied to a partial derivative, where N^j is the j-th derivative along the normal.
 
     N^j d_i w = n_i N^(j+1) w + D_i N^j w - j*bend*(N^(j-1) d_i w - n_i N^j w).

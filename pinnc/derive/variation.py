@@ -10,7 +10,7 @@ from sympy import Expr
 from pinnc.derive.algebra import summed
 from pinnc.derive.calculus import conserving_derivative, derivative, jet, partials, require_continuous
 from pinnc.derive.sites import Place, Site, exact, extent, integrate, settled, sites, without
-from pinnc.diagnostics import Span, error
+from pinnc.diagnostics import SourceSpan, error
 from pinnc.geometry import Boundary, Region, Slice
 from pinnc.model.nodes import Along, At, Delta, Flux, Over, at, normal, unfold_fluxes
 from pinnc.model.problem import Problem
@@ -34,14 +34,14 @@ class Variation:
         place = min(self._terms, key=lambda p: (-len(p.axes), p.wall + len(p.ends), sorted(p.axes), not p.wall, p.ends))
         return place, {mask: summed(terms) for mask, terms in self._terms.pop(place).items()}
 
-    def add(self, coefficient: Expr, carrier: Expr, site: Site, span: Span) -> None:
+    def add(self, coefficient: Expr, carrier: Expr, site: Site, span: SourceSpan) -> None:
         place, mask, weight = settled(self.problem, site, span).weighted(self.problem)
         if any(delta.coordinate in jet(carrier)[1] for delta in (weight * coefficient).atoms(Delta)):
             hint = "inside the domain, read the value there, or take a mean over a patch"
             raise error("the adjoint of a derivative across a slice holds the derivative of a Dirac term", span, hint)
         self._terms[place][mask].append((derivative(self.problem, carrier), weight * coefficient))
 
-    def spread(self, coefficient: Expr, expression: Expr, site: Site, span: Span) -> None:
+    def spread(self, coefficient: Expr, expression: Expr, site: Site, span: SourceSpan) -> None:
         """Adds the integral over a site of the coefficient times the variation of the expression."""
         require_continuous(expression, self.targets, span)
         for carrier, rate in partials(expression, self.targets).items():
@@ -59,7 +59,7 @@ class Variation:
             else:
                 self.add(weight, carrier, site, span)
 
-    def _enter(self, coefficient: Expr, expression: Expr, outer: Site, inner: Site, span: Span) -> None:
+    def _enter(self, coefficient: Expr, expression: Expr, outer: Site, inner: Site, span: SourceSpan) -> None:
         """Fubini: the axes that the inner integral binds again are first integrated out of the coefficient."""
         shared = outer.axes & inner.axes
         coefficient = integrate(self.problem, coefficient, outer, shared, span)
@@ -70,7 +70,7 @@ class Variation:
         value = self.problem.written_out(expression).xreplace(self.problem.parameters)
         return float(value) if value.is_number else None
 
-    def _point(self, carrier: At, span: Span) -> Site:
+    def _point(self, carrier: At, span: SourceSpan) -> Site:
         slices = []
         for coordinate, value in carrier.place.items():
             if (number := self._number(value)) is None:
@@ -82,7 +82,7 @@ class Variation:
             slices.append(Slice(self.problem.coordinates.index(coordinate), number))
         return Site(frozenset(part.axis for part in slices), tuple(slices))
 
-    def _along(self, coefficient: Expr, integral: Along, site: Site, span: Span) -> None:
+    def _along(self, coefficient: Expr, integral: Along, site: Site, span: SourceSpan) -> None:
         coordinates, s = self.problem.coordinates, integral.variable
         if s in coordinates:
             axis = coordinates.index(s)
@@ -103,7 +103,9 @@ class Variation:
                 hint = f"change the variable, so that the function is read at `{s.name}` itself"
                 raise error("no adjoint can be derived for this integral", span, hint)
 
-    def _memory(self, kernel: Expr, carrier: At, x: sympy.Symbol, integral: Along, site: Site, span: Span) -> None:
+    def _memory(
+        self, kernel: Expr, carrier: At, x: sympy.Symbol, integral: Along, site: Site, span: SourceSpan
+    ) -> None:
         """Exchanges the order of integration: int_a^b dx int_a^x ds K f(s) = int_a^b dx f(x) int_x^b ds K(x <-> s)."""
         axis, s = self.problem.coordinates.index(x), integral.variable
         here = at(carrier, {s: x})
@@ -126,7 +128,7 @@ class Variation:
             raise error("no adjoint can be derived for an integral with these limits", span, hint)
         self.spread(Along(at(kernel, {x: s, s: x}), s, *limits), here, site, span)
 
-    def _window(self, integral: Along, axis: int, span: Span) -> Expr:
+    def _window(self, integral: Along, axis: int, span: SourceSpan) -> Expr:
         """1 between the limits of an integral, and 0 on the rest of the axis."""
         lower, upper = self._number(integral.lower), self._number(integral.upper)
         if lower is None or upper is None or lower > upper:
@@ -137,7 +139,7 @@ class Variation:
         x = self.problem.coordinates[axis]
         return sympy.Piecewise((1, (x >= integral.lower) & (x <= integral.upper)), (0, True))
 
-    def _flux(self, coefficient: Expr, carrier: sympy.Derivative, site: Site, span: Span) -> None:
+    def _flux(self, coefficient: Expr, carrier: sympy.Derivative, site: Site, span: SourceSpan) -> None:
         """Moves one derivative off a flux that jumps, which leaves the weak form."""
         x, *others = carrier.variables
         if site.fixed:

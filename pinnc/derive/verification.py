@@ -21,7 +21,7 @@ from pinnc.derive.interfaces import dirac_parts, exposed, with_interfaces
 from pinnc.derive.lagrangian import confined, primals, substituted, symbol
 from pinnc.derive.optimality import Optimality, optimality
 from pinnc.derive.rows import Share
-from pinnc.derive.sampling import STEP_SIZE, Sampler, nodes
+from pinnc.derive.sampling import STEP_SIZE, TrialFunctions, nodes
 from pinnc.derive.sites import both, exact, integrate, restricted, sifted
 from pinnc.derive.surfaces import breaks
 from pinnc.derive.weak import weak_checks
@@ -73,7 +73,7 @@ def _difference(problem: Problem, first: Expr, second: Expr, region: Region | No
     if first == second:
         return 0.0
     points, trials = nodes(problem, region or Whole()), []
-    for sampler in (Sampler(problem, seed, spread=seed) for seed in range(6)):
+    for sampler in (TrialFunctions(problem, seed, spread=seed) for seed in range(6)):
         size = sum(abs(sampler.on(term, points)) for term in (*sympy.Add.make_args(first), second))
         trials.append((sampler.on(first, points), sampler.on(second, points), size))
     return _relative(*np.moveaxis(np.array(trials), 1, 0))
@@ -125,7 +125,10 @@ def _penalized(
 
 
 def _proportional(problem: Problem, first: Expr, second: Expr, region: Region | None) -> float:
-    points, samplers = nodes(problem, region or Whole()), [Sampler(problem, seed, spread=1) for seed in range(20)]
+    points, samplers = (
+        nodes(problem, region or Whole()),
+        [TrialFunctions(problem, seed, spread=1) for seed in range(20)],
+    )
     a, b = (np.nan_to_num([sampler.on(side, points) for sampler in samplers]).ravel() for side in (first, second))
     if not a.any() or not b.any():
         return float(a.any() or b.any())
@@ -141,7 +144,7 @@ def _refined(
     regions = dict.fromkeys(node.region for node in walk(terms) if isinstance(node, Over))
     foci = [*breaks(problem, terms), *(Focus(wall, 0.0) for wall in regions if problem.domain.on_boundary(wall))]
     for level in (1, 2):
-        sampler = Sampler(problem, sizes={**sizes, STEP.name: 1j * STEP_SIZE}, level=level, breaks=foci)
+        sampler = TrialFunctions(problem, sizes={**sizes, STEP.name: 1j * STEP_SIZE}, level=level, breaks=foci)
         first = [
             sampler.number(term).imag / STEP_SIZE if term.has(STEP) else sampler.number(term).real for term in direct
         ]
@@ -292,7 +295,7 @@ class _Claims:
         parts = [substitute(part, self.definitions) for part in (*stated_parts, *limits)]
         trials = []
         for seed in range(40):
-            sampler = Sampler(self.derived, seed, spread=seed / 6)
+            sampler = TrialFunctions(self.derived, seed, spread=seed / 6)
             u, pull, threshold, kink, stated, lower, upper = (sampler.on(part, points) for part in parts)
             with np.errstate(all="ignore"):
                 z = u - pull - kink

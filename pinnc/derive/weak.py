@@ -16,7 +16,7 @@ from sympy import Expr
 from pinnc.derive.calculus import CARRIERS, ELSEWHERE, jet
 from pinnc.derive.checks import Check
 from pinnc.derive.distributions import SCALE, SHIFT, Crossing
-from pinnc.derive.sampling import STEP_SIZE, Sampler, nodes
+from pinnc.derive.sampling import STEP_SIZE, TrialFunctions, nodes
 from pinnc.derive.surfaces import breaks
 from pinnc.geometry import Points, Whole
 from pinnc.model.nodes import Abs, Delta, Flux, differentiate, normal, switches, walk
@@ -62,7 +62,7 @@ def _switches(problem: Problem, written: Expr) -> list[Expr]:
 def _gradient(crossing: Crossing, switch: Expr, at: np.ndarray) -> np.ndarray:
     problem = crossing.problem
     slopes = (differentiate(switch, x) if x in crossing.normal else sympy.S.Zero for x in problem.coordinates)
-    return np.stack([Sampler(problem).on(slope, _points(problem, at)) for slope in slopes], axis=-1)
+    return np.stack([TrialFunctions(problem).on(slope, _points(problem, at)) for slope in slopes], axis=-1)
 
 
 def _points(problem: Problem, at: np.ndarray) -> Points:
@@ -71,7 +71,7 @@ def _points(problem: Problem, at: np.ndarray) -> Points:
 
 def _zeros(crossing: Crossing, switch: Expr, seeds: Points) -> np.ndarray:
     """The places inside the domain to which Newton's method takes the seeds, and at which the switch changes sign."""
-    problem, domain, sampler = crossing.problem, crossing.problem.domain, Sampler(crossing.problem)
+    problem, domain, sampler = crossing.problem, crossing.problem.domain, TrialFunctions(crossing.problem)
     # A node may lie on a second surface by symmetry, and no condition is claimed where two cross.
     at = seeds.at + JITTER * (domain.upper - domain.lower) * np.random.default_rng(0).uniform(1, 2, seeds.at.shape)
     with np.errstate(all="ignore"):
@@ -143,7 +143,7 @@ class _Kinked:
         names = [f.name for f in (*self.crossing.kinks, *self.crossing.kinks.values())]
         nudge = NEAR * self.reach / (self.problem.domain.upper - self.problem.domain.lower).min()
         for seed, size in enumerate(SIZES if self.labels else ()):
-            sampler = Sampler(self.problem, seed, dict.fromkeys(names, size), spread=0.5, nudge=nudge)
+            sampler = TrialFunctions(self.problem, seed, dict.fromkeys(names, size), spread=0.5, nudge=nudge)
             start = np.random.default_rng(seed).uniform(0.2, 1, (len(self.powers), len(self.points.at)))
             for met, judged in ((self.claimed, self.weak), (self.weak, self.claimed)):
                 # Where no condition is claimed, the functions are taken to be smooth.
@@ -152,7 +152,7 @@ class _Kinked:
                 for label, row, own in zip(self.labels[judged], gaps[judged], counted[judged], strict=True):
                     yield label, row[own].tolist()
 
-    def _fitted(self, sampler: Sampler, start: np.ndarray, met: slice) -> np.ndarray:
+    def _fitted(self, sampler: TrialFunctions, start: np.ndarray, met: slice) -> np.ndarray:
         """The relative residuals, of shape (rows, points), once the heights are fitted to some of the rows."""
         count, shape = len(self.powers), self.holds.shape
         bases = {node: sampler.stacked(basis, self.points, self.values)[:, 0] for node, basis in self.bases.items()}

@@ -18,15 +18,15 @@ class _NotQuadratic(Exception):
     pass
 
 
-def holds(condition: Formula, at: np.ndarray, reach: np.ndarray) -> np.ndarray:
-    """Which points meet the condition. The sides of a comparison are equal if a move by `reach` could make them so."""
+def holds(condition: Formula, at: np.ndarray, margin: np.ndarray) -> np.ndarray:
+    """Which points meet the condition. The sides of a comparison are equal if a move by `margin` could make them so."""
     match condition:
         case ("and" | "or" | "not" as operation, *operands):
-            return NUMPY[operation](*(holds(operand, at, reach) for operand in operands))
+            return NUMPY[operation](*(holds(operand, at, margin) for operand in operands))
         case ("less" | "less_equal" as operation, left, right):
             gap = _gap(left, right)
             value = _values(gap, at)
-            moved = (_values(gap, at + np.diag(reach)[axis]) for axis in _axes(gap))
+            moved = (_values(gap, at + np.diag(margin)[axis]) for axis in _axes(gap))
             with np.errstate(invalid="ignore"):
                 play = np.nan_to_num(sum(abs(other - value) for other in moved), posinf=0.0)
             return value < -play if operation == "less" else value <= play

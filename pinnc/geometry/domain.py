@@ -98,11 +98,11 @@ class Domain:
 
     def contains(self, region: Region, at: np.ndarray, slack: float = SLACK) -> np.ndarray:
         """Which points of shape (count, axes) lie in the region, to within `slack` times the size of each axis."""
-        return membership.contains(self, region, np.asarray(at, float), self.frame.reach(slack))
+        return membership.contains(self, region, np.asarray(at, float), self.frame.margin(slack))
 
     def normals(self, region: Region, at: np.ndarray, slack: float = SLACK) -> np.ndarray:
         """Outward on the boundary, up the axis on an inner slice, out of the shape on an interface, and else zero."""
-        return membership.normals(self, region, np.asarray(at, float), self.frame.reach(slack))
+        return membership.normals(self, region, np.asarray(at, float), self.frame.margin(slack))
 
     def overlap(self, first: Region, second: Region) -> bool:
         """Whether the regions have one dimension, and share a part of it."""

@@ -42,12 +42,12 @@ class Corner:
 
 def faces(domain: Domain) -> tuple[Face, ...]:
     parts = partition(domain, Boundary())
-    reach = domain.frame.reach(1e-9)
+    margin = domain.frame.margin(1e-9)
     groups: dict[Surface, dict[float, list[Cell]]] = {}
     for index, cell in enumerate(parts.cells):
         (own,) = cell.carrier
-        surface = next((other for other in groups if _coincide(other, own, cell.centre, reach)), own)
-        at = cell.centre[None] if parts.exact else parts.witnesses[own.touches(parts.witnesses, reach)][:1]
+        surface = next((other for other in groups if _coincide(other, own, cell.centre, margin)), own)
+        at = cell.centre[None] if parts.exact else parts.witnesses[own.touches(parts.witnesses, margin)][:1]
         side = float(np.sign(parts.normal(index, at)[0] @ surface.normal(at)[0, : domain.space]))
         groups.setdefault(surface, {}).setdefault(side, []).append(cell)
     found = []
@@ -79,7 +79,7 @@ def corners(domain: Domain) -> tuple[Corner, ...]:
     points, directions, lefts = map(np.array, zip(*rays, strict=True))
     found = []
     for point, start in zip(points[lefts], directions[lefts], strict=True):
-        here = (abs(points - point) <= domain.frame.reach(SAME_POINT)[:2]).all(axis=1)
+        here = (abs(points - point) <= domain.frame.margin(SAME_POINT)[:2]).all(axis=1)
         turns = np.sort((directions[here & ~lefts] - start + SAME_ANGLE) % (2 * np.pi) - SAME_ANGLE)
         if len(turns) and abs(turns[0] - np.pi) > SAME_ANGLE:
             place = tuple(points[here][0].tolist())
@@ -87,13 +87,13 @@ def corners(domain: Domain) -> tuple[Corner, ...]:
     return tuple(sorted(found, key=lambda corner: (corner.point, corner.start)))
 
 
-def _coincide(first: Surface, second: Surface, at: np.ndarray, reach: np.ndarray) -> bool:
+def _coincide(first: Surface, second: Surface, at: np.ndarray, margin: np.ndarray) -> bool:
     """Whether the first surface continues the second, which passes through the point."""
     if not (first.flat and second.flat):
         return np.array_equal(first.matrix, second.matrix) and np.array_equal(first.origin, second.origin)
     value, gradient = first.value_and_gradient(at)
     parallel = abs(first.normal(at) @ second.normal(at)) > 1 - 1e-15
-    return bool(parallel and abs(value) <= np.linalg.norm(gradient * reach))
+    return bool(parallel and abs(value) <= np.linalg.norm(gradient * margin))
 
 
 def _offset(axis: int, origin: float) -> Formula:

@@ -37,12 +37,12 @@ def _primitive_fault(shape: Box | Ball | Polygon) -> str | None:
         case Polygon(vertices) if len(set(vertices)) < 3:
             return "a polygon needs three different vertices"
     low, high = hull(shape)
-    reach = np.maximum(abs(low), abs(high))
+    farthest = np.maximum(abs(low), abs(high))
     if not len(low):
         return "the shape has no coordinates"
-    if not (reach < LONGEST).all():
+    if not (farthest < LONGEST).all():
         return f"the shape reaches beyond {LONGEST:g}"
-    if (high - low <= np.maximum(1e3 * EPSILON * reach, 1 / LONGEST)).any():
+    if (high - low <= np.maximum(1e3 * EPSILON * farthest, 1 / LONGEST)).any():
         return "the shape is too thin for its coordinates to tell its sides apart"
     if isinstance(shape, Polygon):
         import shapely  # slow to import, and only polygons need it

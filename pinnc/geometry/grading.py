@@ -85,8 +85,8 @@ def _pull(parts: Partition, cell: Cell, focus: Focus, carrier: tuple[Surface, ..
     if not scales:
         return None
     at = cell.place(nearest[None])[0]
-    reach = cell.frame.tolerance
-    if all(surface.touches(at, reach)[0] for surface in carrier) and not parts.holds(focus.region, at)[0]:
+    margin = cell.frame.tolerance
+    if all(surface.touches(at, margin)[0] for surface in carrier) and not parts.holds(focus.region, at)[0]:
         return None  # the focus is another part of these surfaces
     # The integral over the cell of a density that falls with the power of distance that fits the focus.
     decades = np.log1p(1 / min(scales.values())) if len(scales) <= len(carrier) else 1.0

@@ -20,7 +20,7 @@ from pinnc.geometry.surfaces import Frame, Surface, axis_plane, outline
 if TYPE_CHECKING:
     from pinnc.geometry.domain import Domain
 
-STEP = 0.25  # from a probe to each surface, in units of the reach
+STEP = 0.25  # from a probe to each surface, in units of the margin
 MOST_SURFACES = 6  # where more than these meet, only some of the wedges are probed
 
 
@@ -34,17 +34,17 @@ class _Probes(NamedTuple):
     gradients: np.ndarray  # (points, surfaces, axes)
 
 
-def contains(domain: Domain, region: Region, at: np.ndarray, reach: np.ndarray) -> np.ndarray:
-    """Which points lie in the region, or within `reach` of it along each axis."""
+def contains(domain: Domain, region: Region, at: np.ndarray, margin: np.ndarray) -> np.ndarray:
+    """Which points lie in the region, or within `margin` of it along each axis."""
     frame = domain.frame
-    closed = frame.holds(at, reach)
+    closed = frame.holds(at, margin)
     interior = closed.copy()
     if domain.shape is not None:
-        some, every = _surroundings(domain.shape, frame, at, reach)
+        some, every = _surroundings(domain.shape, frame, at, margin)
         closed, interior = closed & some, closed & every
 
     def on_outline(shape: Shape, joined: Domain | None = None) -> np.ndarray:
-        some, every = _surroundings(shape, frame, at, reach, joined)
+        some, every = _surroundings(shape, frame, at, margin, joined)
         return some & ~every
 
     def member(region: Region) -> np.ndarray:
@@ -59,7 +59,7 @@ def contains(domain: Domain, region: Region, at: np.ndarray, reach: np.ndarray) 
             case Interface(shape):
                 return interior & on_outline(shape)
             case Slice(axis, value):
-                return closed & (abs(at[:, axis] - value) <= reach[axis])
+                return closed & (abs(at[:, axis] - value) <= margin[axis])
             case Both(parts):
                 return np.all([member(part) for part in parts], axis=0)
             case Either(parts):
@@ -67,12 +67,12 @@ def contains(domain: Domain, region: Region, at: np.ndarray, reach: np.ndarray) 
             case Except(kept, removed):
                 return member(kept) & ~member(removed)
             case Where(within, condition):
-                return member(within) & holds(condition, at, reach)
+                return member(within) & holds(condition, at, margin)
 
     return member(region)
 
 
-def normals(domain: Domain, region: Region, at: np.ndarray, reach: np.ndarray) -> np.ndarray:
+def normals(domain: Domain, region: Region, at: np.ndarray, margin: np.ndarray) -> np.ndarray:
     """The region's normal at points that lie in it. At a corner it is that of a face which the region names."""
     frame, normal = domain.frame, np.zeros((len(at), domain.space))
     if domain.shape is None:
@@ -80,31 +80,31 @@ def normals(domain: Domain, region: Region, at: np.ndarray, reach: np.ndarray) -
     walls = outline(domain.shape, frame)
     match region:
         case Boundary(shape):
-            return _outward(domain.shape, [*(outline(shape, frame) if shape else ()), *walls], at, reach, domain)
+            return _outward(domain.shape, [*(outline(shape, frame) if shape else ()), *walls], at, margin, domain)
         case Interface(shape):
-            return _outward(shape, outline(shape, frame), at, reach, domain)
+            return _outward(shape, outline(shape, frame), at, margin, domain)
         case Slice(axis, value) if axis < domain.space:
-            for probes in _probe([axis_plane(axis, value, frame), *walls], frame, at, reach):
+            for probes in _probe([axis_plane(axis, value, frame), *walls], frame, at, margin):
                 normal[probes.rows, axis] = _excess(domain.shape, probes, domain.space)[:, 0] < 0
             normal[:, axis] = np.where(normal[:, axis], -1.0, 1.0)
         case Except(within, _) | Where(within, _):
-            return normals(domain, within, at, reach)
+            return normals(domain, within, at, margin)
         case Either(parts):
             for part in reversed(parts):
-                rows = contains(domain, part, at, reach)
-                normal[rows] = normals(domain, part, at[rows], reach)
+                rows = contains(domain, part, at, margin)
+                normal[rows] = normals(domain, part, at[rows], margin)
         case Both(parts):
-            named = np.array([normals(domain, part, at, reach) for part in parts])
+            named = np.array([normals(domain, part, at, margin) for part in parts])
             given = named.any(axis=2)
             normal = named[given.argmax(axis=0), np.arange(len(at))]
             # Where two parts cross on the boundary, its normal prevails, whichever part comes first.
-            rows = (given.sum(axis=0) > 1) & contains(domain, Boundary(), at, reach)
-            normal[rows] = _outward(domain.shape, walls, at[rows], reach, domain, normal[rows])
+            rows = (given.sum(axis=0) > 1) & contains(domain, Boundary(), at, margin)
+            normal[rows] = _outward(domain.shape, walls, at[rows], margin, domain, normal[rows])
     return normal
 
 
 def _surroundings(
-    shape: Shape, frame: Frame, at: np.ndarray, reach: np.ndarray, joined: Domain | None = None
+    shape: Shape, frame: Frame, at: np.ndarray, margin: np.ndarray, joined: Domain | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
     """Whether the shape fills some of each point's surroundings, and whether it fills them all.
 
@@ -113,7 +113,7 @@ def _surroundings(
     space = len(hull(shape)[0])
     some = inside(shape, at[:, :space])
     every = some.copy()
-    for probes in _probe(outline(shape, frame), frame, at, reach):
+    for probes in _probe(outline(shape, frame), frame, at, margin):
         if joined and (pole := joined.pole):
             probes.at[..., pole.axis] = abs(probes.at[..., pole.axis])
         for axis in joined.periodic if joined else ():
@@ -128,13 +128,13 @@ def _outward(
     shape: Shape,
     surfaces: Sequence[Surface],
     at: np.ndarray,
-    reach: np.ndarray,
+    margin: np.ndarray,
     domain: Domain,
     preferred: np.ndarray | None = None,
 ) -> np.ndarray:
     """The normal out of the shape, of the first surface that bounds it or the one nearest a preferred direction."""
     normal = np.zeros((len(at), domain.space))
-    for probes in _probe(surfaces, domain.frame, at, reach):
+    for probes in _probe(surfaces, domain.frame, at, margin):
         gradients = probes.gradients[..., : domain.space]
         sides = np.sign(_excess(shape, probes, domain.space))
         choices = sides[..., None] * gradients / np.linalg.norm(gradients, axis=2, keepdims=True)
@@ -142,7 +142,7 @@ def _outward(
         for axis in (axis for axis in domain.periodic if axis < domain.space):
             merit -= (abs(choices[..., axis]) == 1) / 2
         if pole := domain.pole:
-            merit -= (choices[..., pole.axis] == -1) * (at[probes.rows, pole.axis, None] <= reach[pole.axis]) / 2
+            merit -= (choices[..., pole.axis] == -1) * (at[probes.rows, pole.axis, None] <= margin[pole.axis]) / 2
         if preferred is not None:
             merit += abs(np.einsum("psa,pa->ps", choices, preferred[probes.rows])) / 4
         normal[probes.rows] = choices[np.arange(len(choices)), merit.argmax(axis=1)]
@@ -157,8 +157,8 @@ def _excess(shape: Shape, probes: _Probes, space: int) -> np.ndarray:
     return below - above
 
 
-def _probe(surfaces: Sequence[Surface], frame: Frame, at: np.ndarray, reach: np.ndarray) -> Iterator[_Probes]:
-    touched = [(surface, np.flatnonzero(surface.touches(at, reach))) for surface in surfaces]
+def _probe(surfaces: Sequence[Surface], frame: Frame, at: np.ndarray, margin: np.ndarray) -> Iterator[_Probes]:
+    touched = [(surface, np.flatnonzero(surface.touches(at, margin))) for surface in surfaces]
     found = [(rows, *surface.value_and_gradient(at[rows])) for surface, rows in touched if len(rows)]
     if not found:
         return
@@ -168,16 +168,16 @@ def _probe(surfaces: Sequence[Surface], frame: Frame, at: np.ndarray, reach: np.
     for count in np.unique(counts):
         chosen = order[counts == count].reshape(-1, count)
         points = at[rows[chosen[:, 0]]]
-        slopes = gradients[chosen] * reach
+        slopes = gradients[chosen] * margin
         lengths = np.linalg.norm(slopes, axis=2)
         units, offsets = slopes / lengths[..., None], (values[chosen] / lengths)[:, None]
-        signs = _wedges(np.einsum("psa,pa->ps", units, ((frame.lower + frame.upper) / 2 - points) / reach))
+        signs = _wedges(np.einsum("psa,pa->ps", units, ((frame.lower + frame.upper) / 2 - points) / margin))
         # The shortest move to the wanted side of each surface, damped where surfaces are parallel.
         gram = units @ units.mT + 1e-8 * np.eye(count)
         moves = np.linalg.solve(gram, (STEP * signs - offsets).mT).mT @ units
         heights = offsets + moves @ units.mT
         valid = (abs(heights) > STEP / 5).all(axis=2)
-        yield _Probes(rows[chosen[:, 0]], points[:, None] + moves * reach, valid, heights > 0, gradients[chosen])
+        yield _Probes(rows[chosen[:, 0]], points[:, None] + moves * margin, valid, heights > 0, gradients[chosen])
 
 
 def _wedges(inward: np.ndarray) -> np.ndarray:

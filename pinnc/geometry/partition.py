@@ -46,7 +46,7 @@ class Partition:
         return len(self.cells[0].axes) if self.cells else -1
 
     def holds(self, region: Region, at: np.ndarray) -> np.ndarray:
-        return contains(self.domain, region, at, self.domain.frame.reach(SLACK))
+        return contains(self.domain, region, at, self.domain.frame.margin(SLACK))
 
     def points(self, index: int, unit: np.ndarray, weight: np.ndarray) -> Points:
         """The image in one cell of a rule on the unit cube."""
@@ -58,7 +58,7 @@ class Partition:
     def normal(self, index: int, at: np.ndarray) -> np.ndarray:
         cell, space = self.cells[index], self.domain.space
         if not self.exact:
-            return normals(self.domain, self.region, at, self.domain.frame.reach(SLACK))
+            return normals(self.domain, self.region, at, self.domain.frame.margin(SLACK))
         central = self._central_normals[index]
         for surface in cell.carrier:
             if not surface.flat and abs(side := surface.normal(cell.centre)[:space] @ central) > 1 - 1e-9:
@@ -67,7 +67,7 @@ class Partition:
 
     @functools.cached_property
     def _central_normals(self) -> np.ndarray:
-        return normals(self.domain, self.region, self.witnesses, self.domain.frame.reach(SLACK))
+        return normals(self.domain, self.region, self.witnesses, self.domain.frame.margin(SLACK))
 
 
 @functools.lru_cache(maxsize=512)
@@ -92,7 +92,7 @@ def partition(domain: Domain, region: Region, others: tuple[Region, ...] = ()) -
 
 def _select(domain: Domain, region: Region, cells: list[Cell], exact: bool) -> Partition:
     """The cells of the highest dimension that lie in the region, with each place covered once."""
-    reach = domain.frame.reach(SLACK)
+    margin = domain.frame.margin(SLACK)
     if exact:
         trials = [cell.centre[None] for cell in cells]
     else:
@@ -100,14 +100,14 @@ def _select(domain: Domain, region: Region, cells: list[Cell], exact: bool) -> P
         trials = [cell.place(rng.random((each, len(cell.axes))))[0] for cell in cells]
     at = np.concatenate([np.empty((0, domain.axes)), *trials])
     owners = np.repeat(np.arange(len(cells)), [len(points) for points in trials])
-    wanted = contains(domain, region, at, reach)
+    wanted = contains(domain, region, at, margin)
     ranks = np.array([len(cell.axes) for cell in cells], int)[owners]
     wanted &= ranks == ranks[wanted].max(initial=0)
     for carrier, group in itertools.groupby(range(len(cells)), lambda index: cells[index].carrier):
         own = list(group)
         start, end = np.searchsorted(owners, [own[0], own[-1] + 1])
         if wanted[start:end].any():
-            wanted[end:] &= ~np.all([surface.touches(at[end:], reach) for surface in carrier], axis=0)
+            wanted[end:] &= ~np.all([surface.touches(at[end:], margin) for surface in carrier], axis=0)
     return Partition(domain, region, tuple(cells[index] for index in np.unique(owners[wanted])), exact, at[wanted])
 
 

@@ -24,20 +24,20 @@ class Frame:
 
     @functools.cached_property
     def tolerance(self) -> np.ndarray:
-        return self.reach(RESOLUTION)
+        return self.margin(RESOLUTION)
 
-    def reach(self, slack: float) -> np.ndarray:
+    def margin(self, slack: float) -> np.ndarray:
         """A length for each axis: `slack` times the size, plus the rounding of coordinates far from the origin."""
         return slack * self.size + 16 * EPSILON * np.maximum(abs(self.lower), abs(self.upper))
 
-    def holds(self, at: np.ndarray, reach: np.ndarray) -> np.ndarray:
-        return ((at >= self.lower - reach) & (at <= self.upper + reach)).all(axis=-1)
+    def holds(self, at: np.ndarray, margin: np.ndarray) -> np.ndarray:
+        return ((at >= self.lower - margin) & (at <= self.upper + margin)).all(axis=-1)
 
     def common(self, other: "Frame") -> "Frame":
         return Frame(np.maximum(self.lower, other.lower), np.minimum(self.upper, other.upper))
 
-    def meets(self, other: "Frame", reach: np.ndarray) -> bool:
-        return bool(((self.lower <= other.upper + reach) & (other.lower <= self.upper + reach)).all())
+    def meets(self, other: "Frame", margin: np.ndarray) -> bool:
+        return bool(((self.lower <= other.upper + margin) & (other.lower <= self.upper + margin)).all())
 
     def narrowed(self, lower: np.ndarray, upper: np.ndarray) -> "Frame":
         """The frame with new limits on its first axes."""
@@ -80,9 +80,9 @@ class Surface:
         gradient = self.value_and_gradient(at)[1]
         return gradient / np.linalg.norm(gradient, axis=-1, keepdims=True)
 
-    def touches(self, at: np.ndarray, reach: np.ndarray) -> np.ndarray:
+    def touches(self, at: np.ndarray, margin: np.ndarray) -> np.ndarray:
         value, gradient = self.value_and_gradient(at)
-        return (abs(value) <= np.linalg.norm(gradient * reach, axis=-1)) & self.extent.holds(at, reach)
+        return (abs(value) <= np.linalg.norm(gradient * margin, axis=-1)) & self.extent.holds(at, margin)
 
     def crossings(self, at: np.ndarray, axis: int) -> tuple[np.ndarray, np.ndarray | None]:
         """Lines along an axis cross at `middle ± sqrt(spread)`, or only at `middle` if there is no spread."""

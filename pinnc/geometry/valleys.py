@@ -25,9 +25,9 @@ POINTS = 32
 
 
 class Valley(NamedTuple):
-    """`reach` is half the extent along each axis, `share` that of the region, and `points` begin with the middle."""
+    """`radii` is half the extent along each axis, `share` that of the region, and `points` begin with the middle."""
 
-    reach: np.ndarray
+    radii: np.ndarray
     share: float
     points: np.ndarray
 
@@ -77,12 +77,12 @@ def valleys(domain: Domain, region: Region, height: Height, walkers: int, most_s
     shares = np.where(widths < 0.5, widths, 1.0).prod(axis=1) * density / size
     narrow = (shares < most_share) & (widths.min(axis=1) < 0.5) & (widths.min(axis=1) > NARROWEST)
     ends = unit[:, None, None] + (chords - unit[..., None])[..., None] * np.eye(rank)[:, None]
-    reach = np.abs(terrain.placed(cells, ends)[0] - middles[:, None, None]).max(axis=(1, 2))
+    radii = np.abs(terrain.placed(cells, ends)[0] - middles[:, None, None]).max(axis=(1, 2))
     around = unit[:, None] + 1.5 * widths[:, None] * rng.uniform(-0.5, 0.5, (len(unit), POINTS, rank))
     around[:, 0] = unit
     points = terrain.placed(cells, 1 - np.abs(1 - np.abs(around)))[0]  # mirrored at the sides of the cube
     narrow &= parts.holds(region, middles)
-    return [Valley(reach[i], float(shares[i]), points[i]) for i in np.flatnonzero(narrow)]
+    return [Valley(radii[i], float(shares[i]), points[i]) for i in np.flatnonzero(narrow)]
 
 
 def _descend(terrain: _Terrain, cells: np.ndarray, unit: np.ndarray, first: float) -> tuple[np.ndarray, np.ndarray]:

@@ -4,7 +4,7 @@ from pinnc.diagnostics import error, suggest
 from pinnc.geometry import Symmetry
 from pinnc.geometry.domain import SLACK
 from pinnc.model.faults import Fault
-from pinnc.model.scope import Frame
+from pinnc.model.scope import CoordinateFrame
 from pinnc.syntax import tree
 
 HOOPS = {"cartesian": 0, "cylindrical": 1, "spherical": 2}
@@ -12,7 +12,7 @@ _FORMS = "write `coordinates cylindrical(r)`, `coordinates spherical(r)` or `coo
 _ANGLES = ("theta", "phi", "θ", "φ", "ϕ")
 
 
-def lower_symmetry(frame: Frame, node: tree.Coordinates) -> Symmetry | None:
+def lower_symmetry(frame: CoordinateFrame, node: tree.Coordinates) -> Symmetry | None:
     system, names = node.system.text, [x.name for x in frame.space]
     if system not in HOOPS:
         raise error(f"there are no `{system}` coordinates", node.system.span, suggest(system, HOOPS) or _FORMS)

@@ -17,7 +17,7 @@ from pinnc.model.faults import Fault, Faults, quoted
 from pinnc.model.limits import MAX_DIMENSION, MAX_NODES, Sizes, too_large
 from pinnc.model.names import SET_APART, Declaration, Names
 from pinnc.model.nodes import Along, Delta, Flux, Over, walk
-from pinnc.model.scope import Binding, Frame, Scope
+from pinnc.model.scope import Binding, CoordinateFrame, Scope
 from pinnc.model.tensors import Tensor, component_names, tensor
 from pinnc.syntax import parse_expression, tree
 
@@ -220,7 +220,7 @@ class Definitions:
         if len(boxes) > 1:
             parts = [Box(sum((box.lower for box in boxes), ()), sum((box.upper for box in boxes), ()))]
         domain = Domain(parts[0] if parts else None, intervals[0] if times else None, tuple(intervals[len(times) :]))
-        frame = Frame(domain, tuple(symbol for value in named.values() for symbol in value.flat))
+        frame = CoordinateFrame(domain, tuple(symbol for value in named.values() for symbol in value.flat))
         self.scope.meanings |= {name: Binding(value) for name, value in named.items()}
         self.scope.known_frame = frame
         self.scope.known_frame = replace(frame, domain=replace(domain, periodic=self._periodic(program)))

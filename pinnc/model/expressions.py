@@ -9,7 +9,7 @@ import numpy as np
 import sympy
 from sympy.logic.boolalg import BooleanAtom, BooleanFunction
 
-from pinnc.diagnostics import PinncError, Span, error, suggest
+from pinnc.diagnostics import PinncError, SourceSpan, error, suggest
 from pinnc.model import calculus, forms, misreadings
 from pinnc.model.constants import erfc, literal, power, product, shortened
 from pinnc.model.faults import Fault, quoted
@@ -266,7 +266,7 @@ class Lowering:
             raise error(f"the index {index:g} is out of range", node.index.span, hint)
         return value[index - 1, ...]
 
-    def _suffixed(self, value: Tensor, names: Sequence[str], span: Span) -> Tensor:
+    def _suffixed(self, value: Tensor, names: Sequence[str], span: SourceSpan) -> Tensor:
         along = [self.meaning(tree.Name(name, span=span)).value for name in names]
         if any(coordinate.ndim for coordinate in along):
             raise Fault("a suffix cannot name a vector coordinate", "write `diff(u, x[1])` or `grad(u)`")

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from pinnc.diagnostics import Diagnostic, PinncError, Span, error
+from pinnc.diagnostics import Diagnostic, PinncError, SourceSpan, error
 from pinnc.syntax import tree, unparse
 
 MAX_REPORTED = 20
@@ -25,7 +25,7 @@ def too_deep() -> Fault:
 
 
 @contextmanager
-def located(span: Span) -> Iterator[None]:
+def located(span: SourceSpan) -> Iterator[None]:
     try:
         yield
     except Fault as fault:
@@ -43,11 +43,11 @@ class Faults:
     def __init__(self) -> None:
         self.found: dict[Diagnostic, None] = {}
 
-    def add(self, message: str, span: Span, hint: str) -> None:
+    def add(self, message: str, span: SourceSpan, hint: str) -> None:
         self.found[Diagnostic(message, span, hint)] = None
 
     @contextmanager
-    def gathered(self, span: Span) -> Iterator[None]:
+    def gathered(self, span: SourceSpan) -> Iterator[None]:
         try:
             with located(span):
                 try:

@@ -11,9 +11,9 @@ import numpy as np
 import sympy
 from sympy.core.function import AppliedUndef
 
-from pinnc.diagnostics import Source, Span, error, suggest
+from pinnc.diagnostics import Source, SourceSpan, error, suggest
 from pinnc.geometry import Boundary, Region, Slice, Whole
-from pinnc.model import checks, data, reach, regions, shapes
+from pinnc.model import checks, data, regions, sampled_checks, shapes
 from pinnc.model.calculus import holds_function, holds_normal, holds_unknown
 from pinnc.model.definitions import Definitions, Folder, Overrides, functions, overridden
 from pinnc.model.faults import Fault, Faults, quoted
@@ -165,10 +165,10 @@ class _Statements:
             lower, upper = shapes.ordered_bounds(self.lowering, *shapes.ends(node.bounds))
             bounds = tensor([end for end in (lower, upper) if end not in (sympy.oo, -sympy.oo)])
             self._closed_form(bounds, "a bound", components[0].applied, region, node.bounds.span)
-            reach.check_order(self.scope, lower, upper, region, node.bounds.span)
+            sampled_checks.check_order(self.scope, lower, upper, region, node.bounds.span)
         self.functions += [replace(function, region=region, lower=lower, upper=upper) for function in components]
 
-    def _closed_form(self, value: Tensor, what: str, function: sympy.Expr, region: Region, span: Span) -> None:
+    def _closed_form(self, value: Tensor, what: str, function: sympy.Expr, region: Region, span: SourceSpan) -> None:
         """Checks a value that is given for a function: it is known beforehand, and has no further coordinates."""
         whole = sympy.Tuple(*value.flat)
         if (holds_function if what == "`guess`" else holds_unknown)(self.scope, whole):
@@ -178,10 +178,10 @@ class _Statements:
             raise error(f"{what} depends on `{further[0]}`, and `{function.name}` does not", span, hint)
         self._check(value, region, span)
 
-    def _check(self, value: Tensor, region: Region | None, span: Span) -> None:
+    def _check(self, value: Tensor, region: Region | None, span: SourceSpan) -> None:
         checks.no_delta(value)
         regions.check_normal(self.frame, value, region, span)
-        reach.check_reach(self.scope, value, region)
+        sampled_checks.check_places(self.scope, value, region)
 
     def _unknown(self, node: tree.Unknown) -> None:
         guess, lower, upper = self.lowering.number(node.guess), -np.inf, np.inf
@@ -211,7 +211,7 @@ class _Statements:
         sides = tensor([*left.flat, *right.flat])
         checks.deltas_are_sources(sides, region)
         regions.check_normal(self.frame, sides, region, node.span)
-        reach.check_reach(self.scope, sides, region)
+        sampled_checks.check_places(self.scope, sides, region)
         label = self._label(node, region)
         parts = zip(component_names(label, left.shape), left.flat, right.flat, strict=True)
         equations = [Equation(name, lhs, rhs, region, node.span) for name, lhs, rhs in parts if lhs != rhs]
@@ -259,7 +259,7 @@ class _Statements:
             return "initial" if instants == {domain.time[0]} else "final" if instants == {domain.time[1]} else "instant"
         return "boundary" if domain.on_boundary(region) else "slice"
 
-    def _number(self, value: Tensor, what: str, span: Span) -> Iterator[Stated]:
+    def _number(self, value: Tensor, what: str, span: SourceSpan) -> Iterator[Stated]:
         """Checks that each component is one number."""
         if free := self.frame.free(*value.flat):
             hint = f"integrate it with `int(...)`, or name a point as in `u({free[0]} = 0)`"
@@ -352,7 +352,7 @@ class _Statements:
             raise error(f"`{name.text}` is not an unknown function", name.span, hint)
         return self.lowering.value(name)
 
-    def _store(self, known: dict[str, Any], word: str, name: str, value: Stated | Measured, span: Span) -> None:
+    def _store(self, known: dict[str, Any], word: str, name: str, value: Stated | Measured, span: SourceSpan) -> None:
         if name in known:
             raise error(f"`{name}` has a second `{word}`", span, f"line {known[name].span.line} has the first")
         known[name] = value

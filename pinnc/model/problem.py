@@ -20,7 +20,7 @@ import numpy as np
 import sympy
 from sympy.core.function import AppliedUndef
 
-from pinnc.diagnostics import Source, Span
+from pinnc.diagnostics import Source, SourceSpan
 from pinnc.geometry import Domain, Region, Whole
 from pinnc.model.nodes import Over, substitute, unfold_fluxes, walk
 from pinnc.model.symmetry import girth
@@ -34,7 +34,7 @@ class Function:
     group: str
     applied: sympy.Expr
     role: Literal["field", "control", "adjoint"]
-    span: Span
+    span: SourceSpan
     region: Region = field(default_factory=Whole)
     lower: sympy.Expr = -sympy.oo
     upper: sympy.Expr = sympy.oo
@@ -44,7 +44,7 @@ class Function:
 class Unknown:
     symbol: sympy.Symbol
     guess: float
-    span: Span
+    span: SourceSpan
     role: Literal["unknown", "multiplier"] = "unknown"
     lower: float = -np.inf
     upper: float = np.inf
@@ -58,7 +58,7 @@ class Equation:
     lhs: sympy.Expr
     rhs: sympy.Expr
     region: Region | None
-    span: Span
+    span: SourceSpan
     origin: str = ""
     singular: tuple[sympy.Expr, sympy.Expr] | None = None  # the sides before Dirac terms became interface conditions
 
@@ -72,7 +72,7 @@ class Stated:
     """An expression with the place where it was written."""
 
     expression: sympy.Expr
-    span: Span
+    span: SourceSpan
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,7 @@ class Objective:
     label: str
     integrand: sympy.Expr
     region: Region | None
-    span: Span
+    span: SourceSpan
     squared: bool = False
     penalty: bool = False  # stands for an equation, and carries the root of its weight
 
@@ -95,11 +95,11 @@ class Measured:
     expression: sympy.Expr
     points: np.ndarray
     values: np.ndarray
-    span: Span
+    span: SourceSpan
     noise: np.ndarray | None = None
 
 
-class Read(NamedTuple):
+class Partial(NamedTuple):
     """A scalar function and the sorted axes of a derivative: `u_xx` is `("u", (0, 0))`, and `u` is `("u", ())`."""
 
     function: str
@@ -156,13 +156,13 @@ class Problem:
         """The expression without abbreviations, their derivatives carried out. Parameters and `Flux` stay."""
         return substitute(expression, self._unfolded)
 
-    def reads(self, expression: sympy.Expr) -> tuple[Read, ...]:
+    def reads(self, expression: sympy.Expr) -> tuple[Partial, ...]:
         """The functions and derivatives that an expression holds, elsewhere and under integrals too; sorted."""
         found = set()
         for node in walk(unfold_fluxes(expression), closed=(sympy.Derivative,)):
             body, along = (node.expr, node.variables) if isinstance(node, sympy.Derivative) else (node, ())
             if isinstance(body, AppliedUndef) and body not in self.abbreviations:
-                found.add(Read(body.name, tuple(sorted(map(self.coordinates.index, along)))))
+                found.add(Partial(body.name, tuple(sorted(map(self.coordinates.index, along)))))
         return tuple(sorted(found))
 
     @functools.cached_property

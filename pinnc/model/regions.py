@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 
 import sympy
 
-from pinnc.diagnostics import Span, error, suggest
+from pinnc.diagnostics import SourceSpan, error, suggest
 from pinnc.geometry import Both, Boundary, Either, Except, Region, Slice, Where, Whole
 from pinnc.model.calculus import holds_normal
 from pinnc.model.faults import quoted
 from pinnc.model.formulas import to_formula
 from pinnc.model.names import named_argument
-from pinnc.model.scope import Frame
+from pinnc.model.scope import CoordinateFrame
 from pinnc.model.shapes import lower_shape
 from pinnc.model.tensors import Tensor
 from pinnc.syntax import tree, unparse
@@ -49,7 +49,7 @@ def is_interior(region: Region | None) -> bool:
     return region is not None and not any(isinstance(part, Boundary | Slice) for part in parts_of(region))
 
 
-def check_normal(frame: Frame, value: Tensor, region: Region | None, span: Span) -> None:
+def check_normal(frame: CoordinateFrame, value: Tensor, region: Region | None, span: SourceSpan) -> None:
     if any(map(holds_normal, value.flat)) and (region is None or not frame.domain.on_boundary(region)):
         if region is not None and frame.domain.on_pole(region):
             raise error("the axis is no boundary, so it has no `normal` or `dn`", span, "it needs no condition")

@@ -28,7 +28,7 @@ class Binding(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Frame:
+class CoordinateFrame:
     """The domain, with the symbol of each axis."""
 
     domain: Domain
@@ -80,14 +80,14 @@ class Scope:
     unfolded: dict[sympy.Expr, sympy.Expr] = field(default_factory=dict)
     odd: set[sympy.Expr] = field(default_factory=set)  # the functions that are odd in the radius of a symmetry
     files: dict[str, None] = field(default_factory=dict)
-    known_frame: Frame | None = None
+    known_frame: CoordinateFrame | None = None
     has_coordinates: bool = False  # whether their system is settled
     order: int = 0  # the highest derivative in what has been lowered of the current node
     marks: frozenset[str] = frozenset()  # of the same
     visits: int = 0
 
     @property
-    def frame(self) -> Frame:
+    def frame(self) -> CoordinateFrame:
         if self.known_frame is None:
             raise Fault("this needs the domain, and the domain needs this", "build the domain from constants alone")
         return self.known_frame

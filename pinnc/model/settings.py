@@ -9,7 +9,7 @@ from pinnc.model.expressions import Lowering
 from pinnc.model.faults import Fault, Faults, quoted
 from pinnc.model.names import Names, named_argument
 from pinnc.model.problem import Problem
-from pinnc.model.scope import Binding, Frame, Scope
+from pinnc.model.scope import Binding, CoordinateFrame, Scope
 from pinnc.model.tensors import tensor
 from pinnc.spec import AUTO, Choice, Settings
 from pinnc.syntax import parse_setting, tree
@@ -157,7 +157,7 @@ def _constants(problem: Problem) -> Lowering:
     """A scope with nothing but the problem's scalar constants."""
     known = {name.name: name for name in (*problem.parameters, *problem.abbreviations) if name.is_Symbol}
     declared = tree.Program(tuple(tree.Param(tree.Name(name), tree.Number("0")) for name in known))
-    scope = Scope(Names(declared, Faults()), _no_file, known_frame=Frame(problem.domain, problem.coordinates))
+    scope = Scope(Names(declared, Faults()), _no_file, known_frame=CoordinateFrame(problem.domain, problem.coordinates))
     for name, symbol in known.items():
         value = problem.written_out(symbol)
         scope.constants.values[symbol] = problem.parameters.get(symbol, value)

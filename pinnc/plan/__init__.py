@@ -8,7 +8,7 @@ import numpy as np
 from pinnc.formula import Formula
 from pinnc.model.problem import Function, Problem
 from pinnc.plan.details import survey
-from pinnc.plan.enrichments import Aid, inputs, kinks, mul
+from pinnc.plan.enrichments import Enrichment, inputs, kinks, mul
 from pinnc.plan.enrichments.corners import corners
 from pinnc.plan.enrichments.layers import find_layers, small_parameter
 from pinnc.plan.enrichments.starts import rough_starts
@@ -27,9 +27,9 @@ def make_plan(problem: Problem, settings: Settings) -> Plan:
     radians, fast_waves = waves(operators)
     needed = list(kinks.interfaces(operators))  # the conditions at an interface rely on these, whatever the features
     narrow = survey(operators, layers)
-    needed += [*narrow.aids, *inputs.ranges(operators)]
-    aids = [
-        *(layer.aid(ratio) for layer in layers),
+    needed += [*narrow.enrichments, *inputs.ranges(operators)]
+    enrichments = [
+        *(layer.enrichment(ratio) for layer in layers),
         *fast_waves,
         *kinks.switched_data(operators),
         *kinks.table_knots(operators),
@@ -37,15 +37,15 @@ def make_plan(problem: Problem, settings: Settings) -> Plan:
         *corners(operators),
     ]
     networks = {
-        function.name: _network(operators, function, settings, radians, needed, aids, small)
+        function.name: _network(operators, function, settings, radians, needed, enrichments, small)
         for function in problem.functions
     }
-    aided = any(settings.function_features.get(name, settings.features).name == "auto" for name in networks)
-    used = [*needed, *aids] if aided else needed
-    foci = list(dict.fromkeys(focus for aid in used for focus in aid.foci))
+    automatic = any(settings.function_features.get(name, settings.features).name == "auto" for name in networks)
+    used = [*needed, *enrichments] if automatic else needed
+    foci = list(dict.fromkeys(focus for enrichment in used for focus in enrichment.foci))
     schedule = stages(operators, settings.continuation, small, layers, foci)
     schedule = tuple(replace(stage, details=tuple(narrow.details)) for stage in schedule)
-    notes = [aid.note for aid in used if aid.features or aid.pieces or aid.foci]
+    notes = [enrichment.note for enrichment in used if enrichment.features or enrichment.pieces or enrichment.foci]
     notes += [*_describe_networks(networks), *_describe_stages(schedule)]
     return Plan(networks, schedule, settings, tuple(dict.fromkeys(notes)), tuple(dict.fromkeys(narrow.unseen)))
 
@@ -64,8 +64,8 @@ def _network(
     function: Function,
     settings: Settings,
     radians: np.ndarray,
-    needed: Sequence[Aid],
-    aids: Sequence[Aid],
+    needed: Sequence[Enrichment],
+    enrichments: Sequence[Enrichment],
     small: str | None,
 ) -> Network:
     choice = settings.function_features.get(function.name, settings.features)
@@ -75,7 +75,7 @@ def _network(
         features += inputs.fourier(features, choice, np.random.default_rng(settings.seed))
     elif choice.name == "two_scale":
         features += inputs.two_scale(operators, function, choice, small)
-    extra, pieces = inputs.aids_for(operators, function, [*needed, *aids] if automatic else needed)
+    extra, pieces = inputs.enriched(operators, function, [*needed, *enrichments] if automatic else needed)
     formulas, spread = zip(*features, *extra, strict=True)
     shape = settings.networks.get(function.name, settings.network)
     if shape.name != "auto":

@@ -11,7 +11,7 @@ from pinnc.geometry import Both, Domain, Focus, Region, Slice
 from pinnc.geometry.regions import Whole
 from pinnc.geometry.valleys import UNREACHED, Valley, valleys
 from pinnc.model.nodes import Along, Over, at, walk
-from pinnc.plan.enrichments import Aid, axes_of, spelled
+from pinnc.plan.enrichments import Enrichment, axes_of, spelled
 from pinnc.plan.enrichments.layers import Thin
 from pinnc.plan.heights import heights, inner_integrals
 from pinnc.plan.operators import Operators
@@ -32,7 +32,7 @@ class Spot:
     """A valley, with half its extent along each axis on which it is narrow. It is `boxed` if that is all of it."""
 
     valley: Valley
-    reach: dict[int, float]
+    radii: dict[int, float]
     boxed: bool = True
 
     @property
@@ -43,9 +43,9 @@ class Spot:
         return any(spot._holds(self) for spot in spots)
 
     def _holds(self, other: "Spot") -> bool:
-        return self.reach.keys() == other.reach.keys() and all(
-            abs(self.middle[axis] - other.middle[axis]) <= reach and reach / 4 < other.reach[axis] < 4 * reach
-            for axis, reach in self.reach.items()
+        return self.radii.keys() == other.radii.keys() and all(
+            abs(self.middle[axis] - other.middle[axis]) <= half and half / 4 < other.radii[axis] < 4 * half
+            for axis, half in self.radii.items()
         )
 
 
@@ -54,7 +54,7 @@ class Survey:
     """Points in the details of each region, places toward which all points crowd, and what no rule can follow."""
 
     details: list[Details] = field(default_factory=list)
-    aids: list[Aid] = field(default_factory=list)
+    enrichments: list[Enrichment] = field(default_factory=list)
     unseen: list[str] = field(default_factory=list)
 
 
@@ -114,13 +114,13 @@ def _spots(operators: Operators, region: Region, height: Formula) -> list[Spot]:
     axes, spots = axes_of(height), list[Spot]()
     for walkers in (WALKERS, 16 * WALKERS):
         for valley in valleys(operators.domain, region, lambda at: _values(operators, height, at), walkers, RARE):
-            reach = {axis: float(valley.reach[axis]) for axis in sorted(axes)}
-            spot = Spot(valley, {axis: half for axis, half in reach.items() if 0 < half < operators.lengths[axis] / 4})
-            if spot.reach and not spot.is_among(spots):
+            radii = {axis: float(valley.radii[axis]) for axis in sorted(axes)}
+            spot = Spot(valley, {axis: half for axis, half in radii.items() if 0 < half < operators.lengths[axis] / 4})
+            if spot.radii and not spot.is_among(spots):
                 spots.append(spot)
         if len(spots) < WALKERS / 4:
             return spots
-    return spots if len(axes) == 1 else [Spot(spot.valley, spot.reach, boxed=False) for spot in spots]
+    return spots if len(axes) == 1 else [Spot(spot.valley, spot.radii, boxed=False) for spot in spots]
 
 
 def _in_layers(spot: Spot, layers: Sequence[Thin]) -> bool:
@@ -128,7 +128,7 @@ def _in_layers(spot: Spot, layers: Sequence[Thin]) -> bool:
     walls = [(layer.region, layer.width) for layer in layers if isinstance(layer.region, Slice)]
     return all(
         any(wall.axis == axis and max(abs(wall.value - spot.middle[axis]), width) < 4 * half for wall, width in walls)
-        for axis, half in spot.reach.items()
+        for axis, half in spot.radii.items()
     )
 
 
@@ -143,20 +143,20 @@ def _place(found: Survey, region: Region, spots: Sequence[Spot], placed: Sequenc
     fresh = [spot for spot in spots if not spot.is_among(placed)]
     if len(placed) + len(fresh) <= MOST_FOCI:
         for spot in fresh:
-            slices = [Slice(axis, float(spot.middle[axis])) for axis in spot.reach]
-            focus = Focus(Both(tuple(slices)) if len(slices) > 1 else slices[0], min(spot.reach.values()))
+            slices = [Slice(axis, float(spot.middle[axis])) for axis in spot.radii]
+            focus = Focus(Both(tuple(slices)) if len(slices) > 1 else slices[0], min(spot.radii.values()))
             note = f"a narrow feature of width {2 * focus.width:.2g} at {spelled([one.value for one in slices])}"
-            found.aids.append(Aid(note, foci=(focus,)))
+            found.enrichments.append(Enrichment(note, foci=(focus,)))
         return fresh
-    if len(placed) + len(fresh) > MOST_CUTS or len({axis for spot in fresh for axis in spot.reach}) > 1:
+    if len(placed) + len(fresh) > MOST_CUTS or len({axis for spot in fresh for axis in spot.radii}) > 1:
         return []
     cuts = tuple(
         Focus(Slice(axis, float(spot.middle[axis] + side * half)), 0.0)
         for spot in fresh
-        for axis, half in spot.reach.items()
+        for axis, half in spot.radii.items()
         for side in (-2, 2)
     )
-    found.aids.append(Aid(f"{len(fresh)} narrow features", foci=cuts))
+    found.enrichments.append(Enrichment(f"{len(fresh)} narrow features", foci=cuts))
     return fresh
 
 

@@ -13,7 +13,7 @@ from pinnc.formula import Formula, evaluate
 from pinnc.geometry import Region
 from pinnc.model.formulas import to_formula
 from pinnc.model.nodes import NUDGE, Along, At, Over, Table, differentiate, is_normal, walk
-from pinnc.model.problem import Problem, Read
+from pinnc.model.problem import Partial, Problem
 
 OPAQUE = (sympy.Derivative, AppliedUndef, At, Over, Along, Table)
 
@@ -25,7 +25,7 @@ class Operator:
     region: Region
     expression: sympy.Expr  # written out
     residual: Formula
-    coefficients: Mapping[Read, Formula]
+    coefficients: Mapping[Partial, Formula]
     interior: bool
 
     @property
@@ -45,7 +45,7 @@ def boundaries(kinds: Callable[[np.ndarray], np.ndarray], line: np.ndarray) -> n
     return high
 
 
-def _name(read: Read) -> str:
+def _name(read: Partial) -> str:
     return f"{read.function} {read.axes}"
 
 
@@ -71,7 +71,7 @@ class Operators:
     def _operator(self, region: Region, residual: sympy.Expr) -> Operator:
         problem = self.problem
         expression = problem.written_out(residual)
-        reads: dict[Read, sympy.Symbol] = {}
+        reads: dict[Partial, sympy.Symbol] = {}
         stand_ins: dict[sympy.Basic, sympy.Basic] = {}
         for node in walk(expression, closed=OPAQUE):
             if isinstance(node, sympy.Derivative | AppliedUndef):
@@ -134,12 +134,12 @@ class Operators:
                 rate, rest = (
                     self.at(f, point[None], state)[0] for f in (operator.coefficients[slopes[0]], operator.residual)
                 )
-                name = _name(Read(slopes[0].function, ()))
+                name = _name(Partial(slopes[0].function, ()))
                 moved[name] = state.get(name, 0.0) - (elapsed * rest / rate if rate else 0.0)
         return moved
 
     @functools.cached_property
-    def reads(self) -> set[Read]:
+    def reads(self) -> set[Partial]:
         return {read for operator in self.interior for read in operator.coefficients}
 
     def order(self, function: str, axes: set[int]) -> int:

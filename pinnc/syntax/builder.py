@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from pinnc.diagnostics import Source, Span, error
+from pinnc.diagnostics import Source, SourceSpan, error
 from pinnc.syntax import tree
 
 
@@ -26,7 +26,7 @@ def _node(make: Callable[..., tree.Node], arrange: Callable[..., tuple[Any, ...]
 
     def reduce(children: list[Any]) -> Piece:
         piece = _cover(children)
-        span = Span(piece.source, piece.line, piece.column, piece.end_line, piece.end_column)
+        span = SourceSpan(piece.source, piece.line, piece.column, piece.end_line, piece.end_column)
         piece.depth += 1
         if piece.depth > tree.MAX_DEPTH:
             hint = "shorten the run of signs, powers or indices"
@@ -80,7 +80,7 @@ def _prime(base: tree.Expression, primes: str) -> tuple[tree.Expression, int]:
     return (base.base, base.order + len(primes)) if isinstance(base, tree.Prime) else (base, len(primes))
 
 
-def _call(function: tree.Expression, arguments: tuple[tree.Expression, ...], span: Span) -> tree.Call:
+def _call(function: tree.Expression, arguments: tuple[tree.Expression, ...], span: SourceSpan) -> tree.Call:
     """Only a name is a function. After any other value, brackets without `x = ...` are a product short of its star."""
     named = isinstance(function, (tree.Name, tree.Index, tree.Prime, tree.Suffix))
     if not named and arguments and not any(isinstance(argument, tree.Compare) for argument in arguments):

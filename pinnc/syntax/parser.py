@@ -4,7 +4,7 @@ from typing import Any
 
 from lark import UnexpectedToken
 
-from pinnc.diagnostics import Diagnostic, PinncError, Source, Span, error
+from pinnc.diagnostics import Diagnostic, PinncError, Source, SourceSpan, error
 from pinnc.syntax import tree
 from pinnc.syntax.grammar import lalr
 from pinnc.syntax.mistakes import check_tokens, explain
@@ -29,7 +29,7 @@ def parse(source: Source) -> tree.Program:
             break
     if faults:
         raise PinncError(*faults)
-    return tree.Program(tuple(parsed), span=Span(source, 1, 1, 1, 1))
+    return tree.Program(tuple(parsed), span=SourceSpan(source, 1, 1, 1, 1))
 
 
 def parse_expression(source: Source) -> tree.Expression:
@@ -46,7 +46,7 @@ def _parse_fragment(source: Source, start: str, hint: str) -> Any:
     source = normalized(source)
     tokens = [token for token in _tokens(source) if token.type != "NEWLINE"]
     if not tokens:
-        raise error(f"the {start} is empty", Span(source, 1, 1, 1, 1), hint)
+        raise error(f"the {start} is empty", SourceSpan(source, 1, 1, 1, 1), hint)
     return _parse(tokens, start)
 
 

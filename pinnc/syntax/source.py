@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from pinnc.diagnostics import Source, Span, error
+from pinnc.diagnostics import Source, SourceSpan, error
 from pinnc.inputfile import read_at_most
 
 MAX_BYTES = 1_000_000
@@ -17,7 +17,7 @@ def read_source(path: str | Path) -> Source:
     except UnicodeDecodeError as fault:
         lines = _plain(content[: fault.start].decode()).split("\n")
         line, column = len(lines), len(lines[-1]) + 1
-        span = Span(Source(name, _plain(content.decode(errors="replace"))), line, column, line, column + 1)
+        span = SourceSpan(Source(name, _plain(content.decode(errors="replace"))), line, column, line, column + 1)
         raise error("the file is not UTF-8 text", span, "save it as plain text with the encoding UTF-8") from None
 
 
@@ -34,4 +34,4 @@ def _plain(text: str) -> str:
 def _check_size(name: str, size: int) -> None:
     if size > MAX_BYTES:
         hint = "keep data in a file of its own, and read it with `table` or `observe`"
-        raise error("the source is larger than the limit of 1 MB", Span(Source(name, ""), 1, 1, 1, 1), hint)
+        raise error("the source is larger than the limit of 1 MB", SourceSpan(Source(name, ""), 1, 1, 1, 1), hint)

@@ -4,7 +4,7 @@ import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from pinnc.diagnostics import Source, Span
+from pinnc.diagnostics import Source, SourceSpan
 from pinnc.syntax.grammar import keywords, reserved_words, statement_words, token_pattern
 
 CLOSERS = {"(": ")", "[": "]", "{": "}"}
@@ -33,8 +33,8 @@ class Token:
         return self.column + len(self.written)
 
     @property
-    def span(self) -> Span:
-        return Span(self.source, self.line, self.column, self.line, self.end_column)
+    def span(self) -> SourceSpan:
+        return SourceSpan(self.source, self.line, self.column, self.line, self.end_column)
 
 
 def scan(source: Source) -> Iterator[Token]:

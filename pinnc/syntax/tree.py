@@ -11,17 +11,17 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from pinnc.diagnostics import Source, Span
+from pinnc.diagnostics import Source, SourceSpan
 
 MAX_DEPTH = 256
-NOWHERE = Span(Source("<generated>", ""), 1, 1, 1, 1)
+NOWHERE = SourceSpan(Source("<generated>", ""), 1, 1, 1, 1)
 
 
 @dataclass(frozen=True)
 class Node:
     """Every node knows its place, which takes no part in comparison."""
 
-    span: Span = field(default=NOWHERE, compare=False, repr=False, kw_only=True)
+    span: SourceSpan = field(default=NOWHERE, compare=False, repr=False, kw_only=True)
 
 
 @dataclass(frozen=True)

@@ -6,13 +6,13 @@ import sympy
 
 from pinnc import codegen
 from pinnc.codegen.loading import run
-from pinnc.diagnostics import Source, Span
+from pinnc.diagnostics import Source, SourceSpan
 from pinnc.geometry import Box, Domain, Whole
 from pinnc.model.nodes import Along, normal, rebuilt, substitute
 from pinnc.model.problem import Equation, Function, Problem, Unknown
 
 SOURCE = Source("handmade.pinn", "u = 0")
-SPAN = Span(SOURCE, 1, 1, 1, 2)
+SPAN = SourceSpan(SOURCE, 1, 1, 1, 2)
 x, y, t, s, a, k = sympy.symbols("x y t s a k", real=True)
 u, v = (sympy.Function(name, real=True)(x, y, t) for name in "uv")
 FIELDS = {u: sympy.sin(x + 2 * y) * sympy.exp(-t) + x * t, v: sympy.cos(x * y - t) + y**3 / 3}

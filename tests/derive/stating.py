@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from pinnc.derive import derive
-from pinnc.derive.sampling import Sampler, nodes
+from pinnc.derive.sampling import TrialFunctions, nodes
 from pinnc.diagnostics import Source
 from pinnc.geometry import Whole
 from pinnc.model import Problem, lower
@@ -32,7 +32,7 @@ def derived(text: str) -> Problem:
 def values(problem, expression, region):
     """At nodes of a region, for random functions of many sizes. Functions of one name get the same values."""
     points = nodes(problem, region or Whole())
-    return np.ravel([Sampler(problem, seed, spread=seed / 3).on(expression, points) for seed in range(8)])
+    return np.ravel([TrialFunctions(problem, seed, spread=seed / 3).on(expression, points) for seed in range(8)])
 
 
 def proportional(first, second):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import sympy
 
-from pinnc.derive.sampling import Sampler, nodes
+from pinnc.derive.sampling import TrialFunctions, nodes
 from pinnc.geometry import Ball, Interface, Slice
 from pinnc.model.nodes import NUDGE, Delta, Flux, substitute
 from tests.derive.stating import BALL, LINE, SQUARE, TIME, derived
@@ -45,7 +45,7 @@ def largest_jump(text, solution, a):
     assert not any(equation.residual.has(Delta, Flux) for equation in system.equations)
     jumps = [equation for equation in system.equations if equation.residual.has(NUDGE)]
     assert all(equation.label.startswith("jump ") and equation.origin for equation in jumps)
-    residuals = (Sampler(system).on(substitute(e.residual, known), nodes(system, e.region)) for e in jumps)
+    residuals = (TrialFunctions(system).on(substitute(e.residual, known), nodes(system, e.region)) for e in jumps)
     return max(np.abs(residual).max() for residual in residuals)
 
 

@@ -7,7 +7,7 @@ import sympy
 
 from pinnc.derive import derive, verify
 from pinnc.derive.calculus import variation
-from pinnc.derive.sampling import Sampler
+from pinnc.derive.sampling import TrialFunctions
 from pinnc.diagnostics import PinncError
 from pinnc.model.nodes import substitute
 from pinnc.spec import Choice
@@ -32,7 +32,7 @@ def test_the_objectives_are_the_penalized_cost():
         "int((y - x)^2 at t = 0) + max(int(u) - 1, 0)^2 + int(max(u - 0.5, 0)^2 + max(-u, 0)^2))"
     )
     system = derive(problem, PENALTY)
-    number = Sampler(system).number
+    number = TrialFunctions(system).number
     assert number(total(system, system.objectives)) == pytest.approx(number(problem.reports["all"].expression))
     assert [part.squared for part in system.objectives if not part.penalty] == [True, True, True, False]
     assert [function.name for function in system.functions] == ["y", "u"]
@@ -102,7 +102,7 @@ def test_a_convex_problem_has_no_curvature(text):
 def test_the_curvature_of_a_saddle_is_its_energy():
     system = derived(LINE + "field y; minimize int(y'^2/2 - 10*y^2 - y); y = 0 on boundary")
     direction = {variation(system.functions[0].applied): sympy.sin(sympy.pi * system.coordinates[0])}
-    found = Sampler(system).number(substitute(total(system, system.curvature), direction))
+    found = TrialFunctions(system).number(substitute(total(system, system.curvature), direction))
     assert found == pytest.approx(float(sympy.pi**2 - 20) / 4)
 
 
@@ -115,4 +115,6 @@ def test_the_curvature_holds_the_multipliers_of_equations_and_conditions():
     )
     y, p, v, q = (function.applied for function in written.functions)
     found = substitute(total(system, system.curvature), {variation(y): v, variation(p): q})
-    assert Sampler(written).number(found) == pytest.approx(Sampler(written).number(written.reports["all"].expression))
+    assert TrialFunctions(written).number(found) == pytest.approx(
+        TrialFunctions(written).number(written.reports["all"].expression)
+    )

@@ -8,7 +8,7 @@ import sympy
 from sympy import Array, derive_by_array, permutedims, tensorcontraction, tensorproduct
 
 import pinnc
-from pinnc.derive.sampling import Sampler
+from pinnc.derive.sampling import TrialFunctions
 from pinnc.geometry import Boundary, Slice
 from pinnc.model.nodes import substitute
 from tests.model.texts import PLATE, function, lowered, refusal, values, x, y, z
@@ -155,7 +155,7 @@ def test_a_value_on_the_axis_is_a_limit_only_where_there_is_one():
 )
 def test_an_integral_is_over_the_whole_body(body, integral, expected):
     (value,) = values(integral, text_of(body))
-    assert Sampler(lowered(text_of(body))).number(value) == pytest.approx(expected, rel=1e-10)
+    assert TrialFunctions(lowered(text_of(body))).number(value) == pytest.approx(expected, rel=1e-10)
 
 
 def test_the_axis_is_no_boundary():

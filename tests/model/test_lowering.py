@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from pinnc.diagnostics import PinncError, Source
 from pinnc.geometry import Ball, Both, Boundary, Box, Difference, Either, Except, Slice, Whole
 from pinnc.model import lower, lower_expression, resolve_settings
-from pinnc.model.problem import Read
+from pinnc.model.problem import Partial
 from pinnc.syntax import parse, read_source, unparse
 from tests.model.texts import PLATE, ROD, function, lowered, program, refusal, t, x, y
 from tests.syntax.programs import problems, programs
@@ -46,7 +46,11 @@ def test_labels_are_unique():
 
 def test_reads():
     problem = lowered(PLATE + "let f = sin(x)\nu_xy + f_x = int(v[2]_y^2) + diff(if(x < 0.5, 1, 2)*v[1], x)\n")
-    assert problem.reads(problem.equations[-1].residual) == (Read("u", (0, 1)), Read("v[1]", (0,)), Read("v[2]", (1,)))
+    assert problem.reads(problem.equations[-1].residual) == (
+        Partial("u", (0, 1)),
+        Partial("v[1]", (0,)),
+        Partial("v[2]", (1,)),
+    )
 
 
 def test_regions():

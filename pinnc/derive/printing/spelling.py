@@ -16,7 +16,7 @@ from pinnc.derive.printing.numerals import fraction
 from pinnc.derive.printing.operators import NORMAL, Operator, Operators
 from pinnc.derive.printing.regions import Regions, parsed
 from pinnc.derive.sites import indicator
-from pinnc.diagnostics import Span, error
+from pinnc.diagnostics import SourceSpan, error
 from pinnc.geometry import Where, Whole
 from pinnc.model import nodes
 from pinnc.model.problem import Problem
@@ -42,7 +42,7 @@ class Speller:
         self.declared = Declared(problem)
         self.operators = Operators(problem, self.declared)
         self.regions = Regions(problem.coordinates, self.spelled)
-        self.where: Span | str = problem.source.name
+        self.where: SourceSpan | str = problem.source.name
         functions = (*problem.functions, *(control for control, _ in problem.eliminated))
         self._solved = {name for function in functions for name in (function.name, function.group)}
         self._conditions = dict(self._stated_conditions())

@@ -10,7 +10,7 @@ from pinnc.geometry import Focus
 
 
 @dataclass(frozen=True)
-class Aid:
+class Enrichment:
     """Extra inputs, closed-form pieces with trained coefficients, and places where points must crowd."""
 
     note: str

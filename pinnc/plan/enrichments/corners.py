@@ -8,8 +8,8 @@ import numpy as np
 
 from pinnc.formula import Formula
 from pinnc.geometry import Both, Corner, Focus, Slice, Whole
-from pinnc.model.problem import Read
-from pinnc.plan.enrichments import Aid, add, axes_of, measured_from, mul, plane, power, spelled
+from pinnc.model.problem import Partial
+from pinnc.plan.enrichments import Enrichment, add, axes_of, measured_from, mul, plane, power, spelled
 from pinnc.plan.enrichments.kinks import breaks_in
 from pinnc.plan.operators import Operators, boundaries
 
@@ -18,7 +18,7 @@ MOST_CORNERS = 24
 POLES = (0.2, 0.06, 0.018, 0.005)  # their distances from a corner, as shares of the domain
 
 
-def corners(operators: Operators) -> Iterator[Aid]:
+def corners(operators: Operators) -> Iterator[Enrichment]:
     domain = operators.domain
     if domain.space != 2 or not any(operators.order(f.name, {0, 1}) >= 2 for f in operators.problem.functions):
         return
@@ -30,7 +30,7 @@ def corners(operators: Operators) -> Iterator[Aid]:
         place = Both(tuple(Slice(axis, float(value)) for axis, value in enumerate(corner.point)))
         crowded = (Focus(place, size / 100),)
         if corner.angle > math.pi + 1e-6:
-            yield Aid(f"more points at the inner corner {spelled(corner.point)}", foci=crowded)
+            yield Enrichment(f"more points at the inner corner {spelled(corner.point)}", foci=crowded)
         coupled = any(len({read.function for read in op.coefficients}) > 1 for op in operators.holding_at(tip))
         for name in (
             function.name for function in operators.problem.functions if operators.order(function.name, {0, 1})
@@ -40,7 +40,7 @@ def corners(operators: Operators) -> Iterator[Aid]:
             if (stretch is None or coupled) and domain.axes == 2:
                 features, pieces = _poles(operators, corner, size)
                 # With no owner the inputs start weak, since the solution may well be smooth there.
-                yield Aid("clustered poles at corners", features, pieces, crowded, frozenset(), name)
+                yield Enrichment("clustered poles at corners", features, pieces, crowded, frozenset(), name)
 
 
 def _changes_along_walls(operators: Operators) -> Iterator[Corner]:
@@ -65,7 +65,7 @@ def _changes_along_walls(operators: Operators) -> Iterator[Corner]:
 
 def _known_singularity(
     operators: Operators, name: str, corner: Corner, tip: np.ndarray, stretch: np.ndarray, crowded: tuple[Focus, ...]
-) -> Aid:
+) -> Enrichment:
     size, local = float(operators.lengths[:2].min()), _diffusion_length(operators, name, tip)
     terms = _singular_terms(operators, name, corner, tip, stretch, min(size, local)) if local > size / 100 else []
     x, y = (measured_from(axis, tip[axis], min(size, local)) for axis in (0, 1))
@@ -78,7 +78,7 @@ def _known_singularity(
     # Where a term's strength varies with time or a parameter, the network must be able to multiply it.
     strong = tuple(piece for exponent, piece in terms if exponent < 1)
     features = strong if operators.domain.axes > 2 else ()
-    return Aid("singular terms at corners", features, pieces, crowded if strong else (), only=name)
+    return Enrichment("singular terms at corners", features, pieces, crowded if strong else (), only=name)
 
 
 def _poles(operators: Operators, corner: Corner, size: float) -> tuple[tuple[Formula, ...], ...]:
@@ -104,9 +104,9 @@ def _poles(operators: Operators, corner: Corner, size: float) -> tuple[tuple[For
 def _diffusion_length(operators: Operators, name: str, tip: np.ndarray) -> float:
     """The distance from a corner within which diffusion outweighs convection."""
     for operator in operators.interior:
-        if Read(name, (0, 0)) in operator.coefficients:
+        if Partial(name, (0, 0)) in operator.coefficients:
             xx, yy, x, y = (
-                operators.at(operator.coefficients.get(Read(name, axes), 0.0), tip[None])[0]
+                operators.at(operator.coefficients.get(Partial(name, axes), 0.0), tip[None])[0]
                 for axes in ((0, 0), (1, 1), (0,), (1,))
             )
             return float(2 * abs(xx + yy) / math.hypot(x, y)) if x or y else math.inf
@@ -123,7 +123,7 @@ def _to_laplacian(operators: Operators, function: str, point: np.ndarray) -> np.
     """The linear map under which the function's operator leads with a Laplacian, if it is elliptic and uncoupled."""
     for operator in operators.interior:
         leading = {read: formula for read, formula in operator.coefficients.items() if len(read.axes) >= 2}
-        second = [Read(function, axes) for axes in ((0, 0), (0, 1), (1, 1))]
+        second = [Partial(function, axes) for axes in ((0, 0), (0, 1), (1, 1))]
         others = [read for read in operator.coefficients if read.function != function and {0, 1} & set(read.axes)]
         if leading and set(leading) <= set(second) and not others:
             xx, xy, yy = (operators.at(leading.get(read, 0.0), point[None])[0] for read in second)
@@ -158,7 +158,7 @@ def _singular_terms(
 
 
 def _value_is_given(operators: Operators, function: str, point: np.ndarray) -> bool:
-    own = Read(function, ())
+    own = Partial(function, ())
     for operator in operators.holding_at(point):
         if [read for read in operator.coefficients if read.function == function] == [own] and operator.order == 0:
             return True
@@ -178,15 +178,15 @@ def _logarithm(
     operators: Operators, tip: np.ndarray, stretch: np.ndarray, first: float, angle: float, size: float
 ) -> Formula:
     """`log z` about the corner, with angle 0 on the first edge, and a cut that stays outside the domain."""
-    reach = float(np.linalg.norm(stretch @ operators.lengths[:2]))
+    diameter = float(np.linalg.norm(stretch @ operators.lengths[:2]))
     turn = cmath.exp(-1j * (first + angle / 2)) / size  # puts the middle of the wedge on the positive real axis
     z = plane(complex(*tip[:2]), *(turn * complex(*column) for column in stretch.T))
     logarithm = add(("log", z), ("complex", 0.0, angle / 2))
-    backward = -np.linalg.solve(stretch, [math.cos(first + angle / 2), math.sin(first + angle / 2)]) * reach
+    backward = -np.linalg.solve(stretch, [math.cos(first + angle / 2), math.sin(first + angle / 2)]) * diameter
     steps = np.linspace(0.0, 1.0, 400)[1:]
     ray = np.tile(tip, (len(steps), 1))
     ray[:, :2] += steps[:, None] * backward
     if (inside := operators.domain.contains(Whole(), ray)).any():  # the cut must end before it comes back in
-        end = float(steps[inside][0]) / 2 * reach / size
+        end = float(steps[inside][0]) / 2 * diameter / size
         logarithm = add(("log", mul(z, power(add(1.0, mul(1 / end, z)), -1))), ("complex", 0.0, angle / 2))
     return logarithm

@@ -1,4 +1,4 @@
-"""A function's input features: its coordinates and the planner's aids, or a published map that the user names."""
+"""A function's input features: its coordinates and enrichments, or a published map that the user names."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -10,7 +10,7 @@ from pinnc.formula import Formula
 from pinnc.geometry import Focus, Slice, Whole
 from pinnc.geometry.ranges import is_logarithmic, scaled
 from pinnc.model.problem import Function
-from pinnc.plan.enrichments import Aid, add, axes_of, measured_from, mul, power
+from pinnc.plan.enrichments import Enrichment, add, axes_of, measured_from, mul, power
 from pinnc.plan.operators import Operators
 from pinnc.spec import Choice
 
@@ -24,16 +24,18 @@ def axes_of_function(operators: Operators, function: Function) -> list[int]:
     return [operators.problem.coordinates.index(argument) for argument in function.applied.args]
 
 
-def aids_for(operators: Operators, function: Function, aids: Sequence[Aid]) -> tuple[Inputs, list[Formula]]:
+def enriched(
+    operators: Operators, function: Function, enrichments: Sequence[Enrichment]
+) -> tuple[Inputs, list[Formula]]:
     """The features and pieces that vary only along the function's own axes."""
     axes = set(axes_of_function(operators, function))
     features: Inputs = []
     pieces: list[Formula] = []
-    for aid in aids:
-        if aid.only in (None, function.name):
-            spread = 1.0 if aid.owners is None or function.name in aid.owners else WEAK
-            features += [(feature, spread) for feature in aid.features if axes_of(feature) <= axes]
-            pieces += [piece for piece in aid.pieces if axes_of(piece) <= axes]
+    for enrichment in enrichments:
+        if enrichment.only in (None, function.name):
+            spread = 1.0 if enrichment.owners is None or function.name in enrichment.owners else WEAK
+            features += [(feature, spread) for feature in enrichment.features if axes_of(feature) <= axes]
+            pieces += [piece for piece in enrichment.pieces if axes_of(piece) <= axes]
     return features, pieces
 
 
@@ -51,17 +53,17 @@ def coordinates(operators: Operators, function: Function, radians: np.ndarray) -
     return inputs
 
 
-def ranges(operators: Operators) -> Iterator[Aid]:
+def ranges(operators: Operators) -> Iterator[Enrichment]:
     """A range that spans decades is an input on a logarithmic scale too, and is sampled on that."""
     domain = operators.domain
     for axis, ends in enumerate(domain.ranges, domain.axes - len(domain.ranges)):
         if is_logarithmic(ends):
             near, name = min(ends, key=abs), operators.problem.coordinates[axis]
-            yield Aid(
+            yield Enrichment(
                 f"`{name}` on a logarithmic scale", (scaled(axis, ends),), foci=(Focus(Slice(axis, near), abs(near)),)
             )
     if domain.ranges:  # under an envelope the last bias is no longer a member's own level
-        yield Aid("a level for each member", pieces=(1.0,))
+        yield Enrichment("a level for each member", pieces=(1.0,))
 
 
 def fourier(plain: Inputs, choice: Choice, rng: np.random.Generator) -> Inputs:

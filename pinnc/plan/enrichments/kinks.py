@@ -10,7 +10,7 @@ from sympy.functions.elementary.piecewise import ExprCondPair
 from pinnc.formula import Formula
 from pinnc.geometry import Ball, Domain, Focus, Interface, Region, Slice, Whole
 from pinnc.model.nodes import NUDGE, Clip, Maximum, Minimum, Table, switches, walk
-from pinnc.plan.enrichments import Aid, add, axes_of, measured_from, mul, plane, power
+from pinnc.plan.enrichments import Enrichment, add, axes_of, measured_from, mul, plane, power
 from pinnc.plan.enrichments.layers import crossings
 from pinnc.plan.operators import Operators, boundaries
 
@@ -23,13 +23,13 @@ def _truncated(distance: Formula, order: int) -> Formula:
     return mul(power(distance, order - 1), ("abs", distance)) if order > 1 else ("abs", distance)
 
 
-def interfaces(operators: Operators) -> Iterator[Aid]:
+def interfaces(operators: Operators) -> Iterator[Enrichment]:
     """With `|distance|` as an input a network is continuous, and free to have other slopes on the two sides."""
     for region in dict.fromkeys(op.region for op in operators.all if op.expression.has(NUDGE)):
         distance = _distance(operators, region)
         size = np.abs(operators.at(distance, operators.sample(Whole(), 256))).max()
         feature = ("abs", mul(1 / size, distance))
-        yield Aid("a kink at an interface", (feature,), foci=(Focus(region, 0.0),))
+        yield Enrichment("a kink at an interface", (feature,), foci=(Focus(region, 0.0),))
 
 
 def _distance(operators: Operators, region: Region) -> Formula:
@@ -61,7 +61,7 @@ def breaks_in(operators: Operators, expression: sympy.Expr) -> list[tuple[Formul
     return [(operators.formula(level), order) for level, order in found if operators.is_known(level)]
 
 
-def switched_data(operators: Operators) -> Iterator[Aid]:
+def switched_data(operators: Operators) -> Iterator[Enrichment]:
     """A source that jumps makes the highest derivative jump. The input is as smooth as that, so it hides no load."""
     domain, points = operators.domain, operators.sample(Whole(), 1024)
     across = [op.region for op in operators.all if op.expression.has(NUDGE)]
@@ -83,7 +83,7 @@ def switched_data(operators: Operators) -> Iterator[Aid]:
                 bent = [_edge_terms(*edge, smooth, float(operators.lengths[:2].max())) for edge in edges]
                 features = tuple(terms[0] for terms in bent) or (_truncated(distance, smooth + order),)
                 pieces = tuple(term for terms in bent for term in terms)
-                yield Aid("kinks where the data switch", features, pieces, marks, only=function.name)
+                yield Enrichment("kinks where the data switch", features, pieces, marks, only=function.name)
 
 
 def _edges(
@@ -126,7 +126,7 @@ def _edge_terms(first: complex, last: complex, order: int, size: float) -> list[
     return [bent, mul(bent, along), mul(bent, across), angle]
 
 
-def table_knots(operators: Operators) -> Iterator[Aid]:
+def table_knots(operators: Operators) -> Iterator[Enrichment]:
     """In an ordinary differential equation, each knot of a table gets the pieces of a spline."""
     tables = [node for op in operators.interior for node in walk(op.expression) if isinstance(node, Table)]
     if operators.domain.axes != 1 or not tables:
@@ -145,4 +145,6 @@ def table_knots(operators: Operators) -> Iterator[Aid]:
                 fading = ("exp", mul(-0.05, d, d))  # keeps the pieces of order 1, and apart from one another
                 pieces += [mul(_truncated(mul(0.3, d), order + extra), fading) for extra in (1, 2, 3)]
             foci = tuple(Focus(Slice(0, float(knot)), 0.0) for knot in knots)
-            yield Aid(f"spline pieces at {len(knots)} knots of a table", (), tuple(pieces), foci, only=function.name)
+            yield Enrichment(
+                f"spline pieces at {len(knots)} knots of a table", (), tuple(pieces), foci, only=function.name
+            )

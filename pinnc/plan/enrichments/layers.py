@@ -10,8 +10,8 @@ import sympy
 from pinnc.formula import Formula
 from pinnc.geometry import Focus, Region, Slice, Whole
 from pinnc.model.nodes import differentiate, walk
-from pinnc.model.problem import Read
-from pinnc.plan.enrichments import Aid, add, axes_of, measured_from, mul, power
+from pinnc.model.problem import Partial
+from pinnc.plan.enrichments import Enrichment, add, axes_of, measured_from, mul, power
 from pinnc.plan.enrichments.waves import slowest_modes
 from pinnc.plan.modes import rates
 from pinnc.plan.operators import Operators, boundaries
@@ -38,12 +38,12 @@ class Thin:
         """The distance in widths, where `ratio` is the small parameter over its final value."""
         return mul(1 / self.width, self.distance, power(ratio, -self.exponent))
 
-    def aid(self, ratio: Formula) -> Aid:
+    def enrichment(self, ratio: Formula) -> Enrichment:
         """A bounded input with an algebraic tail, so that one input serves every distance from the layer."""
         s = mul(STRETCH, self.stretched(ratio))
         feature = mul(2 / math.pi, ("atan", s)) if self.inside else power(add(1.0, s), -1)
         whose = f" in {', '.join(sorted(self.owners))}" if self.owners else ""
-        return Aid(f"a layer of width {self.width:.2g}{whose} {self.name}", (feature,), owners=self.owners)
+        return Enrichment(f"a layer of width {self.width:.2g}{whose} {self.name}", (feature,), owners=self.owners)
 
     def layer(self, ratio: float) -> Layer | None:
         if self.region is None:
@@ -214,7 +214,7 @@ def _turning_points(operators: Operators, given: Mapping[str, float]) -> Iterato
     """Where the flow b along an axis changes direction, diffusion a acts over the width `sqrt(a/|b'|)`."""
     for operator in operators.interior:
         for read, flow in operator.coefficients.items():
-            diffusion = operator.coefficients.get(Read(read.function, read.axes * 2))
+            diffusion = operator.coefficients.get(Partial(read.function, read.axes * 2))
             if len(read.axes) == 1 and diffusion is not None and axes_of(flow) == set(read.axes):
                 (axis,) = read.axes
                 for value in crossings(operators, flow, axis, given)[:4]:

@@ -7,8 +7,8 @@ import numpy as np
 
 from pinnc.formula import Formula
 from pinnc.geometry import Focus, Slice
-from pinnc.model.problem import Read
-from pinnc.plan.enrichments import Aid, add, axes_of, measured_from, mul, power
+from pinnc.model.problem import Partial
+from pinnc.plan.enrichments import Enrichment, add, axes_of, measured_from, mul, power
 from pinnc.plan.enrichments.kinks import MOST_KINKS, breaks_in, from_seam
 from pinnc.plan.enrichments.layers import crossings
 from pinnc.plan.operators import Operators
@@ -19,7 +19,7 @@ def _diffusivities(operators: Operators, axis: int, point: np.ndarray) -> dict[s
     found, state = {}, operators.prescribed(point)
     for operator in operators.interior:
         for read, rate in operator.coefficients.items():
-            diffusion = operator.coefficients.get(Read(read.function, (axis, axis)))
+            diffusion = operator.coefficients.get(Partial(read.function, (axis, axis)))
             time = operators.domain.space
             if read.axes == (time,) and diffusion is not None and operators.order(read.function, {time}) == 1:
                 a, b = (operators.at(formula, point[None], state)[0] for formula in (diffusion, rate))
@@ -28,16 +28,16 @@ def _diffusivities(operators: Operators, axis: int, point: np.ndarray) -> dict[s
     return found
 
 
-def _repeated_erfc(distance: Formula, reach: Formula, count: int) -> list[Formula]:
-    """`reach^n i^n erfc(distance/reach)` for n from 0: heat that starts as a multiple of `d^n` where d < 0."""
-    z = mul(distance, power(reach, -1))
-    found = [mul(2 / math.sqrt(math.pi), power(reach, -1), ("exp", mul(-1.0, z, z))), add(1.0, mul(-1.0, ("erf", z)))]
+def _repeated_erfc(distance: Formula, width: Formula, count: int) -> list[Formula]:
+    """`width^n i^n erfc(distance/width)` for n from 0: heat that starts as a multiple of `d^n` where d < 0."""
+    z = mul(distance, power(width, -1))
+    found = [mul(2 / math.sqrt(math.pi), power(width, -1), ("exp", mul(-1.0, z, z))), add(1.0, mul(-1.0, ("erf", z)))]
     for n in range(1, count):
-        found.append(add(mul(-1 / n, distance, found[-1]), mul(1 / (2 * n), reach, reach, found[-2])))
+        found.append(add(mul(-1 / n, distance, found[-1]), mul(1 / (2 * n), width, width, found[-2])))
     return found[1:]
 
 
-def rough_starts(operators: Operators) -> Iterator[Aid]:
+def rough_starts(operators: Operators) -> Iterator[Enrichment]:
     """Diffusion smooths what is rough at the first instant: a kink in the data, a seam, or a clash with a wall."""
     domain, time = operators.domain, operators.domain.space
     if domain.time is None:
@@ -50,15 +50,15 @@ def rough_starts(operators: Operators) -> Iterator[Aid]:
             for a in sorted({abs(a) for a in diffusing.values()}):
                 owners = frozenset(name for name, own in diffusing.items() if abs(own) == a)
                 unit = math.sqrt(4 * a * duration)
-                reach = power(add(1e-24, measured_from(time, instant, sign * duration)), 0.5)  # sqrt(4 a t), in units
-                yield from _smoothed_breaks(operators, axis, point, unit, reach, owners)
+                width = power(add(1e-24, measured_from(time, instant, sign * duration)), 0.5)  # sqrt(4 a t), in units
+                yield from _smoothed_breaks(operators, axis, point, unit, width, owners)
                 if domain.space == 1 and axis not in domain.periodic:
-                    yield from _wall_clashes(operators, point, unit, reach, owners)
+                    yield from _wall_clashes(operators, point, unit, width, owners)
 
 
 def _smoothed_breaks(
-    operators: Operators, axis: int, point: np.ndarray, unit: float, reach: Formula, owners: frozenset[str]
-) -> Iterator[Aid]:
+    operators: Operators, axis: int, point: np.ndarray, unit: float, width: Formula, owners: frozenset[str]
+) -> Iterator[Enrichment]:
     domain, length = operators.domain, float(operators.lengths[axis])
     breaks: dict[float, int] = {}
     for operator in operators.holding_at(point):
@@ -77,7 +77,7 @@ def _smoothed_breaks(
     for at, order in list(breaks.items())[:MOST_KINKS]:
         periodic = axis in domain.periodic
         d = mul(1 / unit, from_seam(operators, axis, at) if periodic else measured_from(axis, at))
-        step_down, ramp = _repeated_erfc(d, reach, 2)
+        step_down, ramp = _repeated_erfc(d, width, 2)
         if order:
             feature = mul(unit / max(unit, length / 4), add(d, ramp))  # |d|, smoothed
         else:
@@ -86,15 +86,15 @@ def _smoothed_breaks(
                 feature = mul(feature, ("cos", measured_from(axis, at, length / math.pi)))
         note = f"a {'kink' if order else 'jump'} in the start at {operators.problem.coordinates[axis]} = {at:.4g}"
         focus = Focus(Slice(axis, at), min(unit, length / 20) / 2)
-        yield Aid(note, (feature,), foci=(focus,), owners=owners)
+        yield Enrichment(note, (feature,), foci=(focus,), owners=owners)
 
 
 def _wall_clashes(
-    operators: Operators, point: np.ndarray, unit: float, reach: Formula, owners: frozenset[str]
-) -> Iterator[Aid]:
+    operators: Operators, point: np.ndarray, unit: float, width: Formula, owners: frozenset[str]
+) -> Iterator[Enrichment]:
     """Where a wall meets the first instant, the two conditions seldom agree in every derivative."""
     pieces = []
     for wall, sign in ((operators.domain.lower[0], 1.0), (operators.domain.upper[0], -1.0)):
-        pieces += _repeated_erfc(measured_from(0, wall, sign * unit), reach, 5)
+        pieces += _repeated_erfc(measured_from(0, wall, sign * unit), width, 5)
     note = f"heat-kernel terms where the walls meet {operators.problem.time} = {point[1]:.4g}"
-    yield Aid(note, pieces=tuple(pieces), owners=owners)
+    yield Enrichment(note, pieces=tuple(pieces), owners=owners)

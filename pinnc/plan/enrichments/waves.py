@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from pinnc.geometry import Whole
-from pinnc.plan.enrichments import Aid, add, measured_from
+from pinnc.plan.enrichments import Enrichment, add, measured_from
 from pinnc.plan.modes import rates
 from pinnc.plan.operators import Operators
 
@@ -51,16 +51,16 @@ def own_waves(operators: Operators) -> list[tuple[int, np.ndarray]]:
     return found
 
 
-def waves(operators: Operators) -> tuple[np.ndarray, list[Aid]]:
+def waves(operators: Operators) -> tuple[np.ndarray, list[Enrichment]]:
     """The radians in half of each axis that the network must resolve by itself, and inputs for faster waves."""
-    domain, halves, aids = operators.domain, operators.lengths / 2, []
+    domain, halves, enrichments = operators.domain, operators.lengths / 2, []
     radians = data_wavenumbers(operators) * halves
     for axis, vector in own_waves(operators):
         own = abs(vector[axis]) * halves[axis]
         if own > FAST and (domain.time is not None or domain.space == 1) and axis not in domain.periodic:
             phase = add(*(measured_from(a, domain.lower[a], 1 / k) for a, k in enumerate(vector) if k))
             note = f"a wave of period {2 * math.pi / abs(vector[axis]):.3g} in {operators.problem.coordinates[axis]}"
-            aids.append(Aid(note, features=(("sin", phase), ("cos", phase))))
+            enrichments.append(Enrichment(note, features=(("sin", phase), ("cos", phase))))
         else:
             radians[axis] = max(radians[axis], own)
-    return radians, aids
+    return radians, enrichments

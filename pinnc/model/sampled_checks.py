@@ -7,7 +7,7 @@ from typing import TypeAlias
 import numpy as np
 import sympy
 
-from pinnc.diagnostics import Span, error
+from pinnc.diagnostics import SourceSpan, error
 from pinnc.formula import evaluate
 from pinnc.geometry import Region, Whole
 from pinnc.model.data import ROUNDING, outside, wrapped
@@ -21,14 +21,14 @@ SAMPLES = 256
 Cloud: TypeAlias = Mapping[sympy.Symbol, np.ndarray]  # the value of each variable at each point
 
 
-def check_reach(scope: Scope, value: Tensor, region: Region | None) -> None:
+def check_places(scope: Scope, value: Tensor, region: Region | None) -> None:
     whole = sympy.Tuple(*value.flat)
     if scope.files or whole.has(At):
         whole = scope.written_out(whole)
         _Reach(scope).visit(whole, _cloud(scope, region or Whole()))
 
 
-def check_order(scope: Scope, lower: sympy.Expr, upper: sympy.Expr, region: Region, span: Span) -> None:
+def check_order(scope: Scope, lower: sympy.Expr, upper: sympy.Expr, region: Region, span: SourceSpan) -> None:
     """Refuses bounds that cross somewhere in the region."""
     if lower != -sympy.oo and upper != sympy.oo and scope.frame.free(lower, upper):
         cloud = _cloud(scope, region)
