@@ -110,9 +110,8 @@ def _whole_system(module: Module) -> spec.System:
 
 def _constrains(problem: Problem, equation: Equation) -> bool:
     """The stated equations do, with their jump conditions. So does slackness: it holds a met bound, or else a price."""
-    stated = {one.label for one in problem.equations if not one.origin}
-    balanced = equation.label.removeprefix("jump ").removeprefix("in moment ")
-    return balanced in stated or equation.label.startswith("slackness ") or " order " in equation.label
+    stated = {one.label for one in problem.equations if one.kind == "stated"}
+    return equation.kind in ("stated", "slackness", "continuity") or equation.balances in stated
 
 
 def _system(module: Module, trained: int, **terms: Any) -> spec.System:

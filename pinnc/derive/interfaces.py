@@ -23,8 +23,6 @@ from pinnc.geometry import Slice, Whole
 from pinnc.model.nodes import Delta, Flux, differentiate, normal, substitute, unfold_fluxes, walk
 from pinnc.model.problem import Equation, Problem, Stated
 
-ACROSS = " across "  # in a label, what follows numbers the interface
-
 
 def exposed(problem: Problem) -> Problem:
     """The problem in which no abbreviation hides a `Delta` or a `Flux`."""
@@ -52,7 +50,7 @@ def with_interfaces(stated: Problem) -> Problem:
             sources.setdefault(surface, []).append(equation)
     interior = [equation for equation in inside if equation.region == Whole() or restricted(equation.region)]
     conditions = [
-        replace(condition, label=condition.label + (f"{ACROSS}{number}" if len(sources) > 1 else ""))
+        replace(condition, label=condition.label + (f" across {number}" if len(sources) > 1 else ""))
         for number, (surface, singular) in enumerate(sources.items(), 1)
         for condition in _Interface(problem, surface, interior, singular).conditions()
     ]
@@ -80,10 +78,10 @@ def with_interfaces(stated: Problem) -> Problem:
 def dirac_parts(problem: Problem, label: str, test: Expr) -> Iterator[Expr]:
     """What the interfaces add to the integral of `test` times the residual of the equation with that label."""
     for equation in problem.equations:
-        stem, surface = equation.label.split(ACROSS)[0], equation.region
-        if stem == f"jump {label}" and surface:
+        surface = equation.region if equation.balances == label else None
+        if equation.kind == "flux" and surface:
             yield problem.over(test * equation.residual, surface)
-        elif stem == f"jump in moment {label}" and isinstance(surface, Slice):
+        elif equation.kind == "moment" and isinstance(surface, Slice):
             yield problem.over(-differentiate(test, problem.coordinates[surface.axis]) * equation.residual, surface)
 
 
@@ -188,9 +186,8 @@ class _Interface:
                     Trace(function.applied, order), function.applied
                 )
                 label, origin = f"jump in {function.name} order {order}", "lower derivatives are continuous"
-                yield Equation(
-                    label, *sides(self.problem, slope, self.surface), self.surface, self.singular[0].span, origin
-                )
+                both = sides(self.problem, slope, self.surface)
+                yield Equation(label, *both, self.surface, self.singular[0].span, origin, kind="continuity")
 
     def _is_dirac(self, node: sympy.Basic) -> bool:
         if isinstance(node, Delta):
@@ -244,12 +241,11 @@ class _Interface:
             hint = "a load or a jumping flux needs a derivative of second or higher order across it, in one term"
             raise error("no jump in a derivative can balance the Dirac term here", equation.span, hint)
         origin = f"the flux of `{equation.label}` " + ("jumps by the load" if load else "is continuous")
-        yield Equation(
-            f"jump {equation.label}", Add(*flux), -unfold_fluxes(Add(*load)), self.surface, equation.span, origin
-        )
+        label, both = f"jump {equation.label}", (Add(*flux), -unfold_fluxes(Add(*load)))
+        yield Equation(label, *both, self.surface, equation.span, origin, kind="flux", balances=equation.label)
         for moment in moments:
             label, origin = f"jump in moment {equation.label}", "what is differentiated twice is continuous"
-            yield Equation(label, *moment, self.surface, equation.span, origin)
+            yield Equation(label, *moment, self.surface, equation.span, origin, kind="moment", balances=equation.label)
 
     def _moments(self, key: Expr, span: SourceSpan) -> list[Expr]:
         """What must be continuous, like the bending moment in (EI*w'')'', or the term holds a derivative of a Dirac."""

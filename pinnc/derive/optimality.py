@@ -19,7 +19,7 @@ from pinnc.derive.stationarity import Stationarity, Stationary
 from pinnc.diagnostics import error
 from pinnc.geometry import Region, Slice, Whole
 from pinnc.model.nodes import At, walk
-from pinnc.model.problem import Equation, Function, Problem, Unknown
+from pinnc.model.problem import Equation, Function, Kind, Problem, Unknown
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,9 @@ def optimality(stated: Problem) -> Optimality:
     targets, equations, rows, projections, counts = primals(problem), [], {}, [], Counter[str]()
     for stationary in sorted(found.equations, key=lambda stationary: targets[stationary.row.target].role != "field"):
         row, cell, declared = stationary.row, stationary.cells[0], targets[stationary.row.target]
-        kind = "gradient" if declared.role != "field" else "adjoint" if holds(row.lhs, found.adjoints) else "variation"
+        kind: Kind = "gradient"
+        if declared.role == "field":
+            kind = "adjoint" if holds(row.lhs, found.adjoints) else "variation"
         stem = f"{kind} {row.target.name}"
         counts[stem] += 1
         label = stem if counts[stem] == 1 else f"{stem} {counts[stem]}"
@@ -50,20 +52,20 @@ def optimality(stated: Problem) -> Optimality:
             lhs, rhs = projections[-1].sides
         span = found.span if declared.role == "field" else declared.span
         origin = f"varying {row.target.name}{_words(problem, cell.place)}"
-        equations.append(Equation(label, lhs, rhs, _region(declared, stationary), span, origin))
+        equations.append(Equation(label, lhs, rhs, _region(declared, stationary), span, origin, kind=kind))
 
     for number, (target, force, edge) in enumerate(found.corners, 1):
         if is_bounded(declared := targets[target]):
             hint = "declare it as a function of the one coordinate along its face"
             raise error(f"the bounds of `{target.name}` cannot be kept at the ends of its region", declared.span, hint)
         origin = f"varying {target.name} where two faces meet"
-        equations.append(Equation(f"corner {number}", force, sympy.S.Zero, edge, found.span, origin))
+        equations.append(Equation(f"corner {number}", force, sympy.S.Zero, edge, found.span, origin, kind="corner"))
 
     for price, bound in zip(whole.prices, problem.bounds, strict=True):
         label = f"slackness {price.symbol.name}"
         projections.append(Projection(label, price.symbol, -bound.expression, sympy.S.Zero, sympy.oo))
         origin = f"the bound on line {bound.span.line} holds, and its price is zero unless it is met exactly"
-        equations.append(Equation(label, *projections[-1].sides, None, bound.span, origin))
+        equations.append(Equation(label, *projections[-1].sides, None, bound.span, origin, kind="slackness"))
 
     for target, declared in targets.items():
         if declared.role != "field" and not any(stationary.row.target == target for stationary in found.equations):
@@ -100,7 +102,7 @@ def _tidied(problem: Problem, equation: Equation, adjoints: Collection[Expr]) ->
         nodes = walk(equation.residual, closed=ELSEWHERE)
         here = {node: node.body for node in nodes if isinstance(node, At) and node.place == place}
         lhs, rhs = replaced_here(lhs, here), replaced_here(rhs, here)
-    if equation.label.startswith("adjoint ") and holds(rhs, adjoints):
+    if equation.kind == "adjoint" and holds(rhs, adjoints):
         terms = collected(lhs - rhs, lambda node: holds(node, adjoints))
         rest = -terms.pop(sympy.S.One, sympy.S.Zero)
         lhs, rhs = min((lhs, rhs), (combined(terms), rest), key=lambda sides: size(sides[0]) + size(sides[1]))
@@ -127,5 +129,5 @@ def _levels(system: Problem) -> list[Equation]:
         mean = integrate(system, system.girth_on(space) * adjoint.applied, Site(axes), space, adjoint.span)
         region = Whole() if axes - space else None
         origin = f"nothing else fixes the level of {adjoint.name}"
-        levels.append(Equation(f"level {adjoint.name}", mean, sympy.S.Zero, region, adjoint.span, origin))
+        levels.append(Equation(f"level {adjoint.name}", mean, sympy.S.Zero, region, adjoint.span, origin, kind="level"))
     return levels

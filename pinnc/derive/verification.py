@@ -55,9 +55,9 @@ def verify(problem: Problem, derived: Problem) -> Verification:
         checks += _Claims(with_interfaces(stated), derived, found, definitions).checks()
         # These hold their Dirac terms still, as the derivative of the Lagrangian has just confirmed them.
         equations += [equation for equation in found.system.equations if equation.origin]
-    checks += weak_checks(derived, equations, [e for e in claimed if e.label.startswith("jump ")])
+    checks += weak_checks(derived, equations, [e for e in claimed if e.is_jump])
     known = {equation.label for equation in equations} | {label for label, _, _ in _excesses(stated)}
-    extra = (e.label for e in claimed if e.label not in known and not e.label.startswith("jump "))
+    extra = (e.label for e in claimed if e.label not in known and not e.is_jump)
     return Verification((*checks, *(Check(f"`{label}` follows from the problem", np.inf) for label in extra)))
 
 
@@ -178,7 +178,7 @@ class _Claims:
         yield from self.places()
         yield from map(self.stationary, primals(self.forward))
         yield from map(self.optimal, self.found.projections)
-        yield from (self.corner(e.label) for e in self.found.system.equations if e.label.startswith("corner "))
+        yield from (self.corner(e.label) for e in self.found.system.equations if e.kind == "corner")
         yield from self.levels()
 
     def places(self) -> Iterator[Check]:

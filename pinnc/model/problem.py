@@ -14,7 +14,7 @@ What the expressions are made of:
 import functools
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 import sympy
@@ -50,6 +50,12 @@ class Unknown:
     upper: float = np.inf
 
 
+# What an equation is: the user's, one of an optimality system, or a condition on an interface.
+Kind: TypeAlias = Literal[
+    "stated", "adjoint", "gradient", "variation", "corner", "slackness", "level", "flux", "moment", "continuity"
+]
+
+
 @dataclass(frozen=True)
 class Equation:
     """`lhs = rhs` on a region, or once if there is none. `origin` says in words where a derived equation came from."""
@@ -61,10 +67,16 @@ class Equation:
     span: SourceSpan
     origin: str = ""
     singular: tuple[sympy.Expr, sympy.Expr] | None = None  # the sides before Dirac terms became interface conditions
+    kind: Kind = "stated"
+    balances: str = ""  # of a `flux` or a `moment` condition: the label of the equation that it continues
 
     @functools.cached_property
     def residual(self) -> sympy.Expr:
         return self.lhs - self.rhs
+
+    @property
+    def is_jump(self) -> bool:
+        return self.kind in ("flux", "moment", "continuity")
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ from pinnc.model.nodes import Along, Delta, Flux, Grid, Over, Table, at
 from pinnc.model.problem import Equation, Function, Measured, Objective, Stated
 from pinnc.spec import VALUE
 from tests.codegen.handmade import SPAN, a, computed, expected, k, problem_of, s, t, u, v, x, y
+from tests.derive.stating import LINE, derived
 
 XX, YY, XY = u.diff(x, 2), u.diff(y, 2), u.diff(x, y)
 LAPLACIAN = (((0, 0), 1.0), ((1, 1), 1.0))
@@ -175,3 +176,12 @@ def test_what_has_no_code_is_refused_at_its_line(expression, reason):
 def test_the_code_generator_does_not_import_jax():
     check = "import sys, pinnc.codegen; sys.exit('jax' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", check], check=False).returncode == 0
+
+
+@pytest.mark.parametrize("coefficient", ["if(x > 0.5, 4, 1)", "if(abs(x - 0.5) < 0.2, 4, 1)"])
+def test_a_cost_is_constrained_by_the_jumps_of_the_state_and_not_of_the_adjoint(coefficient):
+    text = f"field y; control u; minimize int((y - 1)^2 + u^2); state: diff({coefficient}*y', x) = u; y = 0 on boundary"
+    residuals = codegen.load(derived(LINE + text)).residuals
+    jumps = {term.label: term.constrains for term in residuals if term.label.startswith("jump")}
+    assert set(jumps.values()) == {True, False}
+    assert jumps == {label: label.startswith("jump state") for label in jumps}
