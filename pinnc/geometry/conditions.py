@@ -7,6 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from pinnc.formula import NUMPY, Formula, evaluate
+from pinnc.geometry.bisection import bisected
 from pinnc.geometry.surfaces import Frame, Surface, axis_plane
 
 COMPARISONS = ("less", "less_equal")
@@ -145,8 +146,4 @@ def _sign_changes(gap: Formula, axis: int, frame: Frame) -> np.ndarray:
     changes = np.flatnonzero(np.diff(negative(grid)))
     lower, upper = grid[changes], grid[changes + 1]
     start = negative(lower)
-    for _ in range(48):
-        middle = (lower + upper) / 2
-        before = negative(middle) == start
-        lower, upper = np.where(before, middle, lower), np.where(before, upper, middle)
-    return upper
+    return bisected(lower, upper, lambda middle: negative(middle) == start)[1]

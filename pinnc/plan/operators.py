@@ -11,6 +11,7 @@ from sympy.core.function import AppliedUndef
 
 from pinnc.formula import Formula, evaluate
 from pinnc.geometry import Region
+from pinnc.geometry.bisection import bisected
 from pinnc.model.formulas import to_formula
 from pinnc.model.nodes import NUDGE, Along, At, Over, Table, differentiate, is_normal, walk
 from pinnc.model.problem import Partial, Problem
@@ -37,12 +38,11 @@ def boundaries(kinds: Callable[[np.ndarray], np.ndarray], line: np.ndarray) -> n
     """The places, between consecutive points of a line, at which the rows that `kinds` gives change: by bisection."""
     known = kinds(line).reshape(len(line), -1)
     changes = np.flatnonzero((known[1:] != known[:-1]).any(axis=1))
-    low, high = line[changes], line[changes + 1]
-    for _ in range(48 if len(changes) else 0):
-        middle = (low + high) / 2
-        same = (kinds(middle).reshape(len(middle), -1) == known[changes]).all(axis=1, keepdims=True)
-        low, high = np.where(same, middle, low), np.where(same, high, middle)
-    return high
+
+    def same(middle: np.ndarray) -> np.ndarray:
+        return (kinds(middle).reshape(len(middle), -1) == known[changes]).all(axis=1)
+
+    return bisected(line[changes], line[changes + 1], same)[1]
 
 
 def _name(read: Partial) -> str:

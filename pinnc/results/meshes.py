@@ -7,6 +7,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from pinnc.geometry.bisection import bisected
 from pinnc.results.sections import Section
 
 Inside: TypeAlias = Callable[[np.ndarray], np.ndarray]
@@ -81,11 +82,7 @@ def _grid(section: Section, count: int) -> tuple[np.ndarray, np.ndarray]:
 
 def _crossings(inner: np.ndarray, outer: np.ndarray, inside: Inside) -> np.ndarray:
     """On each segment, the last point that is inside."""
-    for _ in range(BISECTIONS if len(inner) else 0):
-        middle = (inner + outer) / 2
-        within = inside(middle)[:, None]
-        inner, outer = np.where(within, middle, inner), np.where(within, outer, middle)
-    return inner
+    return bisected(inner, outer, inside, BISECTIONS)[0]
 
 
 def _compact(at: np.ndarray, cells: np.ndarray) -> Mesh:
