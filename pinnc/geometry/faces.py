@@ -3,20 +3,17 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from pinnc.formula import Formula
+from pinnc.geometry.body import Body
 from pinnc.geometry.cells import Cell
 from pinnc.geometry.partition import partition
 from pinnc.geometry.regions import Both, Boundary, Region, Slice, Where
 from pinnc.geometry.relations import on_boundary
 from pinnc.geometry.shapes import Ball, Point
 from pinnc.geometry.surfaces import Surface
-
-if TYPE_CHECKING:
-    from pinnc.geometry.domain import Domain
 
 SAME_POINT = 1e-7  # of the domain's size: the end of an arc at its rim is known to the root of the rounding
 SAME_ANGLE = 1e-5
@@ -40,7 +37,7 @@ class Corner:
     angle: float
 
 
-def faces(domain: Domain) -> tuple[Face, ...]:
+def faces(domain: Body) -> tuple[Face, ...]:
     parts = partition(domain, Boundary())
     margin = domain.frame.margin(1e-9)
     groups: dict[Surface, dict[float, list[Cell]]] = {}
@@ -61,7 +58,7 @@ def faces(domain: Domain) -> tuple[Face, ...]:
     return tuple(found)
 
 
-def corners(domain: Domain) -> tuple[Corner, ...]:
+def corners(domain: Body) -> tuple[Corner, ...]:
     if domain.space != 2:
         return ()
     parts = partition(domain, Boundary())
@@ -100,7 +97,7 @@ def _offset(axis: int, origin: float) -> Formula:
     return ("add", ("coordinate", axis), -float(origin))
 
 
-def _flat_face(domain: Domain, surface: Surface, side: float) -> Face:
+def _flat_face(domain: Body, surface: Surface, side: float) -> Face:
     normal = tuple((side * surface.normal(surface.origin)[: domain.space] + 0.0).tolist())
     terms = [("mul", -normal[axis], _offset(axis, surface.origin[axis])) for axis in surface.axes]
     if surface.level is None:
@@ -110,7 +107,7 @@ def _flat_face(domain: Domain, surface: Surface, side: float) -> Face:
     return Face(cut if on_boundary(domain, cut) else Both((Boundary(), cut)), normal, terms[0])
 
 
-def _round_face(domain: Domain, surface: Surface, side: float) -> Face:
+def _round_face(domain: Body, surface: Surface, side: float) -> Face:
     centre, radius = tuple(surface.origin[: domain.space].tolist()), float(np.sqrt(-surface.matrix[-1, -1]))
     squares = [("pow", _offset(axis, centre[axis]), 2.0) for axis in range(domain.space)]
     distance = ("mul", -side, ("add", ("pow", ("add", *squares), 0.5), -radius))

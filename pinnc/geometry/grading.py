@@ -4,17 +4,14 @@ from __future__ import annotations
 
 import functools
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from pinnc.geometry.body import Body
 from pinnc.geometry.cells import Cell
 from pinnc.geometry.partition import Partition, partition
 from pinnc.geometry.regions import Focus, Region, Slice
 from pinnc.geometry.surfaces import Surface
-
-if TYPE_CHECKING:
-    from pinnc.geometry.domain import Domain
 
 LADDER = 2.0 ** -np.arange(0, 46, 0.5)
 MILDEST = 0.3  # a pull of a larger scale is no different from none
@@ -34,7 +31,7 @@ class Pull:
 
 
 @functools.lru_cache(maxsize=256)
-def graded(domain: Domain, region: Region, foci: tuple[Focus, ...]) -> tuple[Partition, list[list[Pull]]]:
+def graded(domain: Body, region: Region, foci: tuple[Focus, ...]) -> tuple[Partition, list[list[Pull]]]:
     """Cells that have the foci only on their sides, and the pulls in each."""
     targets = [
         (focus, carrier)

@@ -6,11 +6,12 @@ import functools
 import itertools
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.polynomial.legendre import legvander
 
+from pinnc.geometry.body import Body
 from pinnc.geometry.cubes import MOST_GAUSS_AXES, gauss, product
 from pinnc.geometry.grading import graded, stretched
 from pinnc.geometry.partition import Partition
@@ -18,9 +19,6 @@ from pinnc.geometry.points import Points, joined
 from pinnc.geometry.quadrature import Stretch, stretches
 from pinnc.geometry.regions import Focus, Region
 from pinnc.geometry.sampling import Sampler, isolated, sampler
-
-if TYPE_CHECKING:
-    from pinnc.geometry.domain import Domain
 
 Integrand = Callable[[Points], Any]
 
@@ -46,7 +44,7 @@ class Estimates(NamedTuple):
 
 
 def integrate(
-    domain: Domain, integrand: Integrand, region: Region, rtol: float, foci: tuple[Focus, ...], limit: int
+    domain: Body, integrand: Integrand, region: Region, rtol: float, foci: tuple[Focus, ...], limit: int
 ) -> tuple[Any, Any]:
     parts, pulls = graded(domain, region, foci)
     shape: tuple[int, ...] = ()

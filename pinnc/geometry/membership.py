@@ -8,17 +8,15 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from pinnc.geometry.body import Body
 from pinnc.geometry.conditions import holds
 from pinnc.geometry.regions import Both, Boundary, Either, Except, Interface, Region, Slice, Where, Whole
 from pinnc.geometry.shapes import Shape, hull, inside
 from pinnc.geometry.surfaces import Frame, Surface, axis_plane, outline
-
-if TYPE_CHECKING:
-    from pinnc.geometry.domain import Domain
 
 STEP = 0.25  # from a probe to each surface, in units of the margin
 MOST_SURFACES = 6  # where more than these meet, only some of the wedges are probed
@@ -34,7 +32,7 @@ class _Probes(NamedTuple):
     gradients: np.ndarray  # (points, surfaces, axes)
 
 
-def contains(domain: Domain, region: Region, at: np.ndarray, margin: np.ndarray) -> np.ndarray:
+def contains(domain: Body, region: Region, at: np.ndarray, margin: np.ndarray) -> np.ndarray:
     """Which points lie in the region, or within `margin` of it along each axis."""
     frame = domain.frame
     closed = frame.holds(at, margin)
@@ -43,7 +41,7 @@ def contains(domain: Domain, region: Region, at: np.ndarray, margin: np.ndarray)
         some, every = _surroundings(domain.shape, frame, at, margin)
         closed, interior = closed & some, closed & every
 
-    def on_outline(shape: Shape, joined: Domain | None = None) -> np.ndarray:
+    def on_outline(shape: Shape, joined: Body | None = None) -> np.ndarray:
         some, every = _surroundings(shape, frame, at, margin, joined)
         return some & ~every
 
@@ -72,7 +70,7 @@ def contains(domain: Domain, region: Region, at: np.ndarray, margin: np.ndarray)
     return member(region)
 
 
-def normals(domain: Domain, region: Region, at: np.ndarray, margin: np.ndarray) -> np.ndarray:
+def normals(domain: Body, region: Region, at: np.ndarray, margin: np.ndarray) -> np.ndarray:
     """The region's normal at points that lie in it. At a corner it is that of a face which the region names."""
     frame, normal = domain.frame, np.zeros((len(at), domain.space))
     if domain.shape is None:
@@ -104,7 +102,7 @@ def normals(domain: Domain, region: Region, at: np.ndarray, margin: np.ndarray) 
 
 
 def _surroundings(
-    shape: Shape, frame: Frame, at: np.ndarray, margin: np.ndarray, joined: Domain | None = None
+    shape: Shape, frame: Frame, at: np.ndarray, margin: np.ndarray, joined: Body | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
     """Whether the shape fills some of each point's surroundings, and whether it fills them all.
 
@@ -129,7 +127,7 @@ def _outward(
     surfaces: Sequence[Surface],
     at: np.ndarray,
     margin: np.ndarray,
-    domain: Domain,
+    domain: Body,
     preferred: np.ndarray | None = None,
 ) -> np.ndarray:
     """The normal out of the shape, of the first surface that bounds it or the one nearest a preferred direction."""

@@ -6,10 +6,10 @@ import functools
 import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from pinnc.geometry.body import Body
 from pinnc.geometry.cells import Cell
 from pinnc.geometry.conditions import borders
 from pinnc.geometry.decomposition import Arrangement, decompose
@@ -18,9 +18,6 @@ from pinnc.geometry.membership import contains, normals
 from pinnc.geometry.points import Points
 from pinnc.geometry.regions import Both, Boundary, Either, Except, Interface, Region, Slice, Where, Whole
 from pinnc.geometry.surfaces import RESOLUTION, Surface, axis_plane, outline, sides, vertex_marks
-
-if TYPE_CHECKING:
-    from pinnc.geometry.domain import Domain
 
 SLACK = 4 * RESOLUTION
 TRIALS = 2**16  # points that look for a region in cells that it only partly fills
@@ -34,7 +31,7 @@ class Partition:
     `witnesses` are points of the region: one for each cell if it is exact, and else many.
     """
 
-    domain: Domain
+    domain: Body
     region: Region
     cells: tuple[Cell, ...]
     exact: bool
@@ -71,7 +68,7 @@ class Partition:
 
 
 @functools.lru_cache(maxsize=512)
-def partition(domain: Domain, region: Region, others: tuple[Region, ...] = ()) -> Partition:
+def partition(domain: Body, region: Region, others: tuple[Region, ...] = ()) -> Partition:
     """The region's cells, none of which is crossed by a border of the other regions."""
     frame = domain.frame
     ends = sides(frame, range(domain.space, domain.axes))
@@ -90,7 +87,7 @@ def partition(domain: Domain, region: Region, others: tuple[Region, ...] = ()) -
     return found
 
 
-def _select(domain: Domain, region: Region, cells: list[Cell], exact: bool) -> Partition:
+def _select(domain: Body, region: Region, cells: list[Cell], exact: bool) -> Partition:
     """The cells of the highest dimension that lie in the region, with each place covered once."""
     margin = domain.frame.margin(SLACK)
     if exact:
@@ -111,7 +108,7 @@ def _select(domain: Domain, region: Region, cells: list[Cell], exact: bool) -> P
     return Partition(domain, region, tuple(cells[index] for index in np.unique(owners[wanted])), exact, at[wanted])
 
 
-def _carriers(domain: Domain, region: Region) -> list[tuple[Surface, ...]]:
+def _carriers(domain: Body, region: Region) -> list[tuple[Surface, ...]]:
     """Sets of surfaces. Each point of the region lies on all the surfaces of one set."""
     frame = domain.frame
     match region:
@@ -134,7 +131,7 @@ def _carriers(domain: Domain, region: Region) -> list[tuple[Surface, ...]]:
     return found
 
 
-def _borders(domain: Domain, regions: tuple[Region, ...]) -> tuple[list[Surface], bool]:
+def _borders(domain: Body, regions: tuple[Region, ...]) -> tuple[list[Surface], bool]:
     """Surfaces on which membership of the regions may change, and whether it changes nowhere else."""
     frame, complete = domain.frame, True
     found: list[Surface] = []

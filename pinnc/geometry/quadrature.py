@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from pinnc.geometry.body import Body
 from pinnc.geometry.cells import Cell
 from pinnc.geometry.cubes import MOST_GAUSS_AXES, Rule, gauss, product
 from pinnc.geometry.grading import Pull, crowding, graded, stretched
 from pinnc.geometry.points import Points, joined
 from pinnc.geometry.regions import Focus, Region
 from pinnc.geometry.sampling import sample
-
-if TYPE_CHECKING:
-    from pinnc.geometry.domain import Domain
 
 LAYER = 0.25  # the share of an axis that is graded toward an end
 HIGHEST_ORDER = 24
@@ -44,7 +42,7 @@ class Stretch(NamedTuple):
         return self.start + (self.end - self.start) * nodes, abs(self.end - self.start) * weights
 
 
-def quadrature(domain: Domain, region: Region, count: int, foci: tuple[Focus, ...]) -> Points:
+def quadrature(domain: Body, region: Region, count: int, foci: tuple[Focus, ...]) -> Points:
     parts, pulls = graded(domain, region, foci)
     if not parts.exact or parts.rank > MOST_GAUSS_AXES:
         return sample(domain, region, count, np.random.default_rng(0), foci)

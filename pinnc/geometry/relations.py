@@ -3,30 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from pinnc.geometry.body import Body
 from pinnc.geometry.partition import partition
 from pinnc.geometry.regions import Both, Boundary, Either, Except, Region
 
-if TYPE_CHECKING:
-    from pinnc.geometry.domain import Domain
 
-
-def on_boundary(domain: Domain, region: Region) -> bool:
+def on_boundary(domain: Body, region: Region) -> bool:
     parts = partition(domain, region)
     return bool(parts.cells) and bool(parts.holds(Boundary(), parts.witnesses).all())
 
 
-def overlap(domain: Domain, first: Region, second: Region) -> bool:
+def overlap(domain: Body, first: Region, second: Region) -> bool:
     if partition(domain, first).rank != partition(domain, second).rank:
         return False
     parts = partition(domain, first, (second,))
     return bool(parts.holds(second, parts.witnesses).any())
 
 
-def split(domain: Domain, regions: Sequence[Region]) -> list[tuple[Region, tuple[int, ...]]]:
+def split(domain: Body, regions: Sequence[Region]) -> list[tuple[Region, tuple[int, ...]]]:
     parts = partition(domain, Boundary(), tuple(regions))
     covers = np.array([parts.holds(region, parts.witnesses) for region in regions], bool)
     covers = covers.reshape(len(regions), len(parts.witnesses))
@@ -34,7 +31,7 @@ def split(domain: Domain, regions: Sequence[Region]) -> list[tuple[Region, tuple
     return [(_spelled(domain, regions, covers, pattern), pattern) for pattern in patterns]
 
 
-def _spelled(domain: Domain, regions: Sequence[Region], covers: np.ndarray, pattern: tuple[int, ...]) -> Region:
+def _spelled(domain: Body, regions: Sequence[Region], covers: np.ndarray, pattern: tuple[int, ...]) -> Region:
     """The part of the boundary in just these regions, written with few of them. `covers` is (regions, witnesses)."""
     left = np.ones(covers.shape[1], bool)
     kept: list[Region] = []

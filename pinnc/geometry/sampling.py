@@ -5,19 +5,16 @@ from __future__ import annotations
 import functools
 import itertools
 from collections import Counter
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from pinnc.geometry.body import Body
 from pinnc.geometry.cells import Cell
 from pinnc.geometry.cubes import MOST_GAUSS_AXES, gauss, product, scattered
 from pinnc.geometry.grading import Pull, crowding, graded, stretched
 from pinnc.geometry.partition import Partition, partition
 from pinnc.geometry.points import Points, joined, picked
 from pinnc.geometry.regions import Focus, Region
-
-if TYPE_CHECKING:
-    from pinnc.geometry.domain import Domain
 
 GRADED = 0.5  # of all points, if there are foci
 CORNERS = 0.2  # of the graded points, if foci meet
@@ -85,11 +82,11 @@ class Sampler:
 
 
 @functools.lru_cache(maxsize=256)
-def sampler(domain: Domain, region: Region, foci: tuple[Focus, ...]) -> Sampler:
+def sampler(domain: Body, region: Region, foci: tuple[Focus, ...]) -> Sampler:
     return Sampler(*graded(domain, region, foci))
 
 
-def sample(domain: Domain, region: Region, count: int, rng: np.random.Generator, foci: tuple[Focus, ...]) -> Points:
+def sample(domain: Body, region: Region, count: int, rng: np.random.Generator, foci: tuple[Focus, ...]) -> Points:
     foci = tuple(focus for focus in foci if focus.width > 0)
     parts = graded(domain, region, foci)[0]
     if parts.rank == 0:
@@ -113,7 +110,7 @@ def isolated(parts: Partition) -> Points:
 
 
 @functools.lru_cache(maxsize=256)
-def measure(domain: Domain, region: Region) -> float:
+def measure(domain: Body, region: Region) -> float:
     parts = partition(domain, region)
     if parts.rank <= 0:
         return float(len(parts.cells))

@@ -1,23 +1,19 @@
 """Lowers an expression of the tree to a tensor of SymPy scalars."""
 
 import functools
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Callable, Sequence
 
-import numpy as np
 import sympy
-from sympy.logic.boolalg import BooleanAtom, BooleanFunction
 
 from pinnc.diagnostics import PinncError, SourceSpan, error, suggest
 from pinnc.model import calculus, forms, misreadings
 from pinnc.model.constants import erfc, literal, power, product, shortened
 from pinnc.model.faults import Fault, quoted
-from pinnc.model.limits import MAX_NODES, too_large
 from pinnc.model.names import named_argument
 from pinnc.model.nodes import Abs, normal, sign
-from pinnc.model.scope import Binding, Scope
-from pinnc.model.tensors import ALGEBRA, Tensor, build, common_shape, described, each, stacked, tensor
+from pinnc.model.operands import Operands, as_value
+from pinnc.model.scope import Binding
+from pinnc.model.tensors import ALGEBRA, Tensor, build, described, each, stacked, tensor
 from pinnc.syntax import tree
 
 _SYMPY = ("sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh", "sech", "log", "sqrt", "erf")
@@ -33,122 +29,10 @@ _OTHER_SPELLINGS = {
     **{"ln": "log", "arcsin": "asin", "arccos": "acos", "arctan": "atan", "sgn": "sign", "laplacian": "lap"},
     **{"integral": "int", "integrate": "int", "tr": "trace", "dirac": "delta", "heaviside": "if", "e": "exp(1)"},
 }
-MAX_VISITS = 3 * MAX_NODES  # stops what `Sizes` cannot foresee, such as a sum whose limit is an argument
 
 
-def _is_condition(entry: sympy.Basic) -> bool:
-    return isinstance(entry, sympy.Rel | BooleanFunction | BooleanAtom)
-
-
-def _as_value(binding: Binding, node: tree.Expression) -> Tensor:
-    if _is_condition(binding.value.flat[0]):
-        raise error("this is a condition, where a value is needed", node.span, "write `if(CONDITION, 1, 0)`")
-    return binding.value
-
-
-@dataclass(frozen=True)
-class Lowering:
-    """Lowers expressions in a scope. `local` has the arguments of a `let`, and the variables of sums and integrals."""
-
-    scope: Scope
-    local: Mapping[str, Binding] = field(default_factory=dict)
-    repeats: int = 1  # the terms of the sums around this expression
-
-    def binding(self, node: tree.Expression) -> Binding:
-        """A tensor or a condition, with every constant in it checked."""
-        scope = self.scope
-        outer, scope.order = scope.order, 0
-        around, scope.marks = scope.marks, frozenset()
-        scope.visits += 1
-        try:
-            if scope.visits > MAX_VISITS:
-                raise too_large() if scope.visits == MAX_VISITS + 1 else PinncError()
-            value = self._lowered(node)
-            if 1 in value.shape and len(scope.frame.space) == 1 and not scope.frame.basis:
-                value = value.squeeze()
-            for entry in value.flat:
-                scope.constants.facts(entry)
-        except Fault as fault:
-            raise error(fault.message, node.span, fault.hint) from None
-        order, scope.order = scope.order, max(outer, scope.order)
-        marks = scope.marks if value.ndim > 1 else scope.marks - {misreadings.GRADIENT}
-        scope.marks = around | marks
-        return Binding(value, order, marks)
-
-    def value(self, node: tree.Expression) -> Tensor:
-        return _as_value(self.binding(node), node)
-
-    def fitted(self, nodes: Sequence[tree.Expression], what: str) -> list[Tensor]:
-        """Values of one shape, which a literal 0 takes from the others."""
-        values = [self.value(node) for node in nodes]
-        zero = [isinstance(node, tree.Number) and value.item() == 0 for node, value in zip(nodes, values, strict=True)]
-        if any(value.shape == (1,) for value in values) and (basis := self.scope.frame.basis):
-            values = [calculus.as_vector(self.scope, value) for value in values]
-            if len(basis.space) == 1 and not all(value.ndim for value in values):
-                raise Fault(f"{what} differ in shape: a vector of 1 and a scalar", basis.vector_hint)
-        shape = common_shape(what, [value for value, fits in zip(values, zero, strict=True) if not fits] or values)
-        return [np.broadcast_to(value, shape) for value in values]
-
-    def scalar(self, node: tree.Expression, hint: str = "take a component such as `v[1]`, or `norm(v)`") -> sympy.Expr:
-        value = self.value(node)
-        if value.ndim and not (value.shape == (1,) and len(self.scope.frame.space) == 1):
-            raise error(f"{quoted(node)} is {described(value.shape)}, where a scalar is needed", node.span, hint)
-        return value.item()
-
-    def condition(self, node: tree.Expression) -> sympy.Basic:
-        entry = self.binding(node).value.flat[0]
-        if not _is_condition(entry):
-            raise error(f"{quoted(node)} is not a condition", node.span, "compare it, as in `x > 0`")
-        return entry
-
-    def bound(self, node: tree.Expression) -> sympy.Expr:
-        """A scalar, `inf` or `-inf`."""
-        name = node.operand if isinstance(node, tree.Negate) else node
-        if name == tree.Name("inf") and "inf" not in self.scope.names.declared and "inf" not in self.local:
-            return sympy.oo if name is node else -sympy.oo
-        return self.scalar(node)
-
-    def numbers(self, node: tree.Expression, value: Tensor | None = None) -> list[float]:
-        """The components of a constant."""
-        numbers = [self.scope.constants.number(entry) for entry in (self.value(node) if value is None else value).flat]
-        if None in numbers:
-            raise error(f"{quoted(node)} is not a constant", node.span, "use only numbers and `param`s here")
-        return [number for number in numbers if number is not None]
-
-    def number(self, node: tree.Expression) -> float:
-        return self.numbers(node, tensor(self.scalar(node)))[0]
-
-    def integer(self, node: tree.Expression) -> int:
-        exact = self.scope.constants.exact(self.scalar(node))
-        if exact is None or not exact.is_Integer:
-            raise error(f"{quoted(node)} is not a constant whole number", node.span, "write one such as `2`")
-        return int(exact)
-
-    def coordinates(self, node: tree.Expression, hint: str) -> Tensor:
-        """The coordinate or coordinates that a node names, whatever the local names are."""
-        value = Lowering(self.scope, {k: v for k, v in self.local.items() if k not in self.scope.meanings}).value(node)
-        if not all(entry in self.scope.frame.coordinates for entry in value.flat):
-            raise error(f"{quoted(node)} is not a coordinate", node.span, hint)
-        return value
-
-    def place(self, left: tree.Expression, right: tree.Expression, hint: str) -> dict[sympy.Symbol, sympy.Expr]:
-        """`x = 0`, `x[2] = 1` or `(x, y) = (0, 1)`, by coordinate."""
-        names, values = self.coordinates(left, hint), self.value(right)
-        if not isinstance(right, tree.Number) or values.item() != 0:
-            common_shape("the coordinate and its value", [names, values])
-        return dict(zip(names.flat, np.broadcast_to(values, names.shape).flat, strict=True))
-
-    def meaning(self, name: tree.Name) -> Any:
-        """What a declared name stands for."""
-        scope, declaration = self.scope, self.scope.names.declared[name.text]
-        if name.text in scope.meanings:
-            return scope.meanings[name.text]
-        if name.text in scope.lowered:
-            raise PinncError()
-        if declaration.kind == "adjoint":
-            hint = "an adjoint can be used in `report`, `exact` and `guess`, and needs an interior equation of its own"
-            raise error(f"the adjoint `{name.text}` cannot be used here", name.span, hint)
-        raise error(f"the domain cannot depend on `{name.text}`", name.span, "build the domain from constants alone")
+class Lowering(Operands):
+    """Lowers expressions in a scope."""
 
     def undefined(self, name: tree.Name, known: Sequence[str] = CONSTANTS) -> PinncError:
         names, text = self.scope.names, name.text
@@ -232,11 +116,6 @@ class Lowering:
                 raise Fault("`boundary` is a region, and cannot stand here", "write `on boundary`")
         raise self.undefined(node)
 
-    def space(self, user: str) -> tuple[sympy.Symbol, ...]:
-        if not self.scope.frame.space:
-            raise Fault(f"`{user}` needs a space coordinate", "declare a `domain`; a derivative in time is `u'`")
-        return self.scope.frame.space
-
     def _product(self, node: tree.Product) -> Tensor:
         scalars, tensors = [], []
         for operator, operand in zip(("*", *node.operators), node.operands, strict=True):
@@ -293,13 +172,6 @@ class Lowering:
             parts.append(relation if truth is None else truth)
         return sympy.And(*parts)
 
-    def arguments(self, call: tree.Call, *counts: int, usage: str = "") -> tuple[tree.Expression, ...]:
-        if len(call.arguments) not in counts:
-            takes = f"{' or '.join(map(str, counts))} argument{'s' * (counts != (1,))}"
-            hint = f"write `{usage}`" if usage else "check the commas and the brackets"
-            raise error(f"{quoted(call.function)} takes {takes}, not {len(call.arguments)}", call.span, hint)
-        return call.arguments
-
     def _call(self, node: tree.Call) -> Tensor:
         scope, function = self.scope, node.function
         name = scope.names.built_in(node)
@@ -336,7 +208,7 @@ class Lowering:
     def _algebra(self, name: str, call: tree.Call) -> Tensor:
         scope, (count, function) = self.scope, ALGEBRA[name]
         operands = list(map(self.binding, self.arguments(call, count)))
-        values = list(map(_as_value, operands, call.arguments))
+        values = list(map(as_value, operands, call.arguments))
         scope.marks -= {misreadings.GRADIENT}
         if name in ("dot", "outer", "cross") and scope.known_frame and (basis := scope.frame.basis):
             function = {"dot": basis.dot, "outer": basis.outer, "cross": basis.cross}[name]

@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import sympy
 
@@ -16,15 +15,13 @@ from pinnc.model.constants import product, shortened
 from pinnc.model.faults import Fault, quoted
 from pinnc.model.limits import MAX_ORDER, MAX_TERMS, too_many_terms
 from pinnc.model.nodes import Abs, Along, Clip, Delta, Maximum, Minimum, Over, Table, differentiate
+from pinnc.model.operands import Operands
 from pinnc.model.scope import Binding
 from pinnc.model.tensors import Tensor, common_shape, each, tensor
 from pinnc.syntax import tree
 
-if TYPE_CHECKING:
-    from pinnc.model.expressions import Lowering
 
-
-def fresh_variable(lowering: Lowering, name: str) -> sympy.Symbol:
+def fresh_variable(lowering: Operands, name: str) -> sympy.Symbol:
     """A symbol that nothing within reach uses already."""
     values = sympy.Tuple(*(entry for binding in lowering.local.values() for entry in binding.value.flat))
     taken = {symbol.name for symbol in values.atoms(sympy.Symbol)}
@@ -39,12 +36,12 @@ def _variable(call: tree.Call) -> str:
     return name.text
 
 
-def _with(lowering: Lowering, name: str, value: sympy.Expr, repeats: int = 1) -> Lowering:
+def _with(lowering: Operands, name: str, value: sympy.Expr, repeats: int = 1) -> Operands:
     local = {**lowering.local, name: Binding(tensor(value))}
     return replace(lowering, local=local, repeats=lowering.repeats * repeats)
 
 
-def _cases(lowering: Lowering, call: tree.Call) -> Tensor:
+def _cases(lowering: Operands, call: tree.Call) -> Tensor:
     test, *branches = lowering.arguments(call, 3, usage="if(CONDITION, a, b)")
     condition = lowering.condition(test)
     if condition in (sympy.true, sympy.false):  # the other branch may divide by zero, or index out of range
@@ -53,7 +50,7 @@ def _cases(lowering: Lowering, call: tree.Call) -> Tensor:
     return each(lambda a, b: sympy.Piecewise((a, condition), (b, True)), met, unmet)
 
 
-def _terms(lowering: Lowering, call: tree.Call) -> list[Tensor]:
+def _terms(lowering: Operands, call: tree.Call) -> list[Tensor]:
     usage = f"{quoted(call.function)[1:-1]}(EXPR, k, 1, 5)"
     body, _, *ends = lowering.arguments(call, 4, usage=usage)
     name, (first, last) = _variable(call), map(lowering.integer, ends)
@@ -63,7 +60,7 @@ def _terms(lowering: Lowering, call: tree.Call) -> list[Tensor]:
     return [_with(lowering, name, sympy.Integer(index), count).value(body) for index in range(first, last + 1)]
 
 
-def _sum(lowering: Lowering, call: tree.Call) -> Tensor:
+def _sum(lowering: Operands, call: tree.Call) -> Tensor:
     terms = _terms(lowering, call) or [tensor(sympy.S.Zero)]
     common_shape("the terms of this sum", terms)
 
@@ -76,14 +73,14 @@ def _sum(lowering: Lowering, call: tree.Call) -> Tensor:
     return each(total, *terms)
 
 
-def _prod(lowering: Lowering, call: tree.Call) -> Tensor:
+def _prod(lowering: Operands, call: tree.Call) -> Tensor:
     factors = _terms(lowering, call)
     if any(factor.ndim for factor in factors):
         raise Fault("the factors of `prod` must be scalars", "take a component such as `v[1]`")
     return tensor(product(factor.item() for factor in factors))
 
 
-def _integral(lowering: Lowering, call: tree.Call) -> Tensor:
+def _integral(lowering: Operands, call: tree.Call) -> Tensor:
     frame = lowering.scope.frame
     body, *rest = lowering.arguments(call, 1, 2, 4, usage="int(EXPR)`, `int(EXPR, x)` or `int(EXPR, s, a, b)")
     if not rest:
@@ -104,7 +101,7 @@ def _integral(lowering: Lowering, call: tree.Call) -> Tensor:
     return each(lambda entry: Along(entry, variable, lower, upper), _with(lowering, name, variable).value(body))
 
 
-def _over_coordinates(lowering: Lowering, value: Tensor, variables: list[sympy.Symbol]) -> Tensor:
+def _over_coordinates(lowering: Operands, value: Tensor, variables: list[sympy.Symbol]) -> Tensor:
     frame = lowering.scope.frame
     if frame.basis and frame.basis.radius in variables:
         value = each(lambda entry: frame.girth * entry, value)
@@ -120,7 +117,7 @@ def _over_coordinates(lowering: Lowering, value: Tensor, variables: list[sympy.S
     return value
 
 
-def _diff(lowering: Lowering, call: tree.Call) -> Tensor:
+def _diff(lowering: Operands, call: tree.Call) -> Tensor:
     body, name, *rest = lowering.arguments(call, 2, 3, usage="diff(EXPR, x)` or `diff(EXPR, x, 4)")
     order, variable = lowering.integer(rest[0]) if rest else 1, lowering.scalar(name, "name one, such as `x[1]`")
     if not variable.is_Symbol or not (variable in lowering.scope.frame.coordinates or _is_dummy(lowering, variable)):
@@ -130,12 +127,12 @@ def _diff(lowering: Lowering, call: tree.Call) -> Tensor:
     return calculus.derivative(lowering.scope, lowering.value(body), [variable] * min(order, MAX_ORDER + 1))
 
 
-def _is_dummy(lowering: Lowering, symbol: sympy.Symbol) -> bool:
+def _is_dummy(lowering: Operands, symbol: sympy.Symbol) -> bool:
     name = symbol.name.partition("[")[0]
     return name not in lowering.scope.names.declared and name != "normal"
 
 
-def _delta(lowering: Lowering, call: tree.Call) -> Tensor:
+def _delta(lowering: Operands, call: tree.Call) -> Tensor:
     scope = lowering.scope
     argument = scope.written_out(lowering.scalar(lowering.arguments(call, 1, usage="delta(x - a)")[0]))
     free = scope.frame.free(argument)
@@ -152,7 +149,7 @@ def _delta(lowering: Lowering, call: tree.Call) -> Tensor:
     raise Fault("a `delta` must sit at a constant value of one coordinate", "write `delta(x - a)`, with `a` a constant")
 
 
-def _table(lowering: Lowering, call: tree.Call) -> Tensor:
+def _table(lowering: Operands, call: tree.Call) -> Tensor:
     usage = 'table("file.csv", "column")'
     texts = [node for node in lowering.arguments(call, 1, 2, usage=usage) if isinstance(node, tree.String)]
     if len(texts) != len(call.arguments):
@@ -161,13 +158,13 @@ def _table(lowering: Lowering, call: tree.Call) -> Tensor:
     return tensor(Table(grid, *(sympy.Symbol(name, real=True) for name in grid.coordinates)))
 
 
-def _inside(lowering: Lowering, call: tree.Call) -> Tensor:
+def _inside(lowering: Operands, call: tree.Call) -> Tensor:
     space = lowering.space("inside")
     shape = shapes.lower_shape(lowering, lowering.arguments(call, 1, usage="inside(SHAPE)")[0], len(space))
     return tensor(shapes.inequalities(shape, space))
 
 
-def _extreme(kind: type[sympy.Function], lowering: Lowering, call: tree.Call) -> Tensor:
+def _extreme(kind: type[sympy.Function], lowering: Operands, call: tree.Call) -> Tensor:
     if len(call.arguments) < 2:
         raise Fault(f"{quoted(call.function)} takes 2 or more arguments", "it compares values at one point")
     values = [lowering.bound(argument) for argument in call.arguments]
@@ -176,12 +173,12 @@ def _extreme(kind: type[sympy.Function], lowering: Lowering, call: tree.Call) ->
     return tensor(values[0])
 
 
-def _clip(lowering: Lowering, call: tree.Call) -> Tensor:
+def _clip(lowering: Operands, call: tree.Call) -> Tensor:
     value, *ends = lowering.arguments(call, 3, usage="clip(z, lo, hi)")
     return tensor(Clip(lowering.scalar(value), *shapes.ordered_bounds(lowering, *ends)))
 
 
-FORMS: dict[str, Callable[[Lowering, tree.Call], Tensor]] = {
+FORMS: dict[str, Callable[[Operands, tree.Call], Tensor]] = {
     "if": _cases,
     "sum": _sum,
     "prod": _prod,

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import sympy
 
@@ -13,18 +12,16 @@ from pinnc.model.calculus import holds_normal
 from pinnc.model.faults import quoted
 from pinnc.model.formulas import to_formula
 from pinnc.model.names import named_argument
+from pinnc.model.operands import Operands
 from pinnc.model.scope import CoordinateFrame
 from pinnc.model.shapes import lower_shape
 from pinnc.model.tensors import Tensor
 from pinnc.syntax import tree, unparse
 
-if TYPE_CHECKING:
-    from pinnc.model.expressions import Lowering
-
 _REGION_HINT = "write `boundary`, `boundary(SHAPE)` or a slice such as `x = 0`, joined by `and`, `or` or `except`"
 
 
-def placed(lowering: Lowering, on: tree.Expression | None, where: tree.Expression | None) -> Region:
+def placed(lowering: Operands, on: tree.Expression | None, where: tree.Expression | None) -> Region:
     """The region of `on REGION where CONDITION`, which is not empty. Without either clause it is the interior."""
     region = Whole() if on is None else _region(lowering, on)
     if where is not None:
@@ -57,7 +54,7 @@ def check_normal(frame: CoordinateFrame, value: Tensor, region: Region | None, s
         raise error(message, span, "add a region such as `on boundary`, or write the derivative out as in `u_x`")
 
 
-def _not_empty(lowering: Lowering, region: Region, node: tree.Expression) -> Region:
+def _not_empty(lowering: Operands, region: Region, node: tree.Expression) -> Region:
     frame = lowering.scope.frame
     if not frame.domain.is_empty(region):
         return region
@@ -76,7 +73,7 @@ def _not_empty(lowering: Lowering, region: Region, node: tree.Expression) -> Reg
     raise error(f"the region {quoted(node)} is empty", node.span, hint)
 
 
-def _is_condition(lowering: Lowering, node: tree.Expression) -> bool:
+def _is_condition(lowering: Operands, node: tree.Expression) -> bool:
     match node:
         case tree.And(operands) | tree.Or(operands):
             return all(_is_condition(lowering, operand) for operand in operands)
@@ -87,7 +84,7 @@ def _is_condition(lowering: Lowering, node: tree.Expression) -> bool:
     return isinstance(node, tree.Not) or (isinstance(node, tree.Call) and node.function == tree.Name("inside"))
 
 
-def _region(lowering: Lowering, node: tree.Expression) -> Region:
+def _region(lowering: Operands, node: tree.Expression) -> Region:
     names = lowering.scope.names
     if _is_condition(lowering, node):
         return _restricted(lowering, Whole(), node)
@@ -126,17 +123,17 @@ def _region(lowering: Lowering, node: tree.Expression) -> Region:
     raise error(f"{quoted(node)} is not a region", node.span, _REGION_HINT)
 
 
-def _text(lowering: Lowering, node: tree.Expression) -> str:
+def _text(lowering: Operands, node: tree.Expression) -> str:
     """The user's spelling, unless it may hold names that mean nothing outside a sum or a `let`."""
     return "" if lowering.local else unparse(node)
 
 
-def _either(lowering: Lowering, operands: tuple[tree.Expression, ...]) -> Region:
+def _either(lowering: Operands, operands: tuple[tree.Expression, ...]) -> Region:
     parts = tuple(dict.fromkeys(placed(lowering, operand, None) for operand in operands))
     return Either(parts) if len(parts) > 1 else parts[0]
 
 
-def _slice(lowering: Lowering, left: tree.Expression, right: tree.Expression) -> Region:
+def _slice(lowering: Operands, left: tree.Expression, right: tree.Expression) -> Region:
     place = lowering.place(left, right, "a slice gives a coordinate a value, as in `x = 0`")
     parts = []
     for coordinate, value in place.items():
@@ -148,7 +145,7 @@ def _slice(lowering: Lowering, left: tree.Expression, right: tree.Expression) ->
     return Both(tuple(parts)) if len(parts) > 1 else parts[0]
 
 
-def _restricted(lowering: Lowering, region: Region, node: tree.Expression) -> Region:
+def _restricted(lowering: Operands, region: Region, node: tree.Expression) -> Region:
     scope = lowering.scope
     condition = scope.closed_form(lowering.condition(node))
     if condition == sympy.true:

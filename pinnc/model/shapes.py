@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import TYPE_CHECKING
 
 import sympy
 
@@ -13,10 +12,8 @@ from pinnc.diagnostics import error, suggest
 from pinnc.geometry import Ball, Box, Difference, Domain, Intersection, Polygon, Shape, Slice, Union, Whole, shape_fault
 from pinnc.model.faults import quoted
 from pinnc.model.limits import MAX_DIMENSION
+from pinnc.model.operands import Operands
 from pinnc.syntax import tree
-
-if TYPE_CHECKING:
-    from pinnc.model.expressions import Lowering
 
 _FORMS = ("box", "disk", "ball", "polygon")
 _SHAPE_HINT = "write `[a, b]^n`, `box(...)`, `disk(...)`, `ball(...)` or `polygon(...)`, joined by `|`, `&` or `-`"
@@ -35,14 +32,14 @@ def ends(node: tree.Expression) -> tuple[tree.Expression, tree.Expression]:
     raise error(f"{quoted(node)} is not an interval", node.span, "write its two ends, as in `[0, 1]`")
 
 
-def lower_interval(lowering: Lowering, node: tree.Expression) -> tuple[float, float]:
+def lower_interval(lowering: Operands, node: tree.Expression) -> tuple[float, float]:
     low, high = map(lowering.number, ends(node))
     if not low < high:
         raise error(f"this interval is empty: it runs from {low:g} to {high:g}", node.span, "put the smaller end first")
     return low, high
 
 
-def ordered_bounds(lowering: Lowering, low: tree.Expression, high: tree.Expression) -> tuple[sympy.Expr, sympy.Expr]:
+def ordered_bounds(lowering: Operands, low: tree.Expression, high: tree.Expression) -> tuple[sympy.Expr, sympy.Expr]:
     """Bounds, which may be infinite and need not be constant."""
     lower, upper = lowering.bound(low), lowering.bound(high)
     finite = lower != -sympy.oo and upper != sympy.oo
@@ -61,7 +58,7 @@ def dimension(shape: Shape) -> int:
     return Domain(shape).space
 
 
-def lower_shape(lowering: Lowering, node: tree.Expression, needed: int | None = None) -> Shape:
+def lower_shape(lowering: Operands, node: tree.Expression, needed: int | None = None) -> Shape:
     """A shape that is not empty, in the `needed` number of dimensions."""
     shape = _shape(lowering, node, needed)
     if _parts(shape) > MAX_PARTS:
@@ -84,7 +81,7 @@ def _parts(shape: Shape) -> int:
     return count
 
 
-def _shape(lowering: Lowering, node: tree.Expression, needed: int | None) -> Shape:
+def _shape(lowering: Operands, node: tree.Expression, needed: int | None) -> Shape:
     shape: Shape
     match node:
         case tree.Interval() | tree.Vector((_, _)):
@@ -126,7 +123,7 @@ def _combined(left: Shape, operator: str, right: Shape) -> Shape:
     return kind((*left.parts, right) if isinstance(left, kind) else (left, right))
 
 
-def _point(lowering: Lowering, node: tree.Expression, size: int | None = None) -> tuple[float, ...]:
+def _point(lowering: Operands, node: tree.Expression, size: int | None = None) -> tuple[float, ...]:
     value = lowering.value(node)
     if value.ndim > 1 or value.size > MAX_DIMENSION or size not in (None, value.size):
         message = f"{quoted(node)} is not a point" + (f" with {size} coordinates" if size else "")
@@ -134,7 +131,7 @@ def _point(lowering: Lowering, node: tree.Expression, size: int | None = None) -
     return tuple(lowering.numbers(node, value))
 
 
-def _primitive(lowering: Lowering, name: str, call: tree.Call) -> Shape:
+def _primitive(lowering: Operands, name: str, call: tree.Call) -> Shape:
     if name == "polygon":
         if len(call.arguments) < 3:
             raise error("a polygon needs 3 or more corners", call.span, "write `polygon((0, 0), (1, 0), (0, 1))`")

@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING
 from pinnc.results.folder import Folder
 
 if TYPE_CHECKING:
-    from pinnc.results.solution import Solution
+    from pinnc.results.pictures.solved import Solved
 
 SECONDS = 2.0  # of computing, after which no further picture is begun
 
 log = logging.getLogger("pinnc")
 
 
-def illustrate(folder: Folder, solution: Solution) -> None:
+def illustrate(folder: Folder, solution: Solved) -> None:
     """Leaves the convergence and each function in the run folder. No failure here may cost the solution."""
     deadline = time.thread_time() + SECONDS
     try:

@@ -8,7 +8,7 @@ import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 import sympy
@@ -18,11 +18,9 @@ from pinnc.results import summaries
 from pinnc.results.outputs import plain_names, writing
 from pinnc.results.pictures import comparisons, fields, training, zooms
 from pinnc.results.pictures.canvas import Picture, styled
+from pinnc.results.pictures.solved import Solved
 from pinnc.results.pictures.views import View
 from pinnc.results.sections import axis_named, fixed_axes
-
-if TYPE_CHECKING:
-    from pinnc.results.solution import Solution
 
 Drawn: TypeAlias = Iterator[tuple[str, Picture | None]]
 
@@ -69,7 +67,7 @@ class Pictures(dict[str, Picture]):
 class Gallery:
     """Each kind is a method, which yields names and pictures; a picture is None where the kind does not apply."""
 
-    solution: Solution
+    solution: Solved
     views: Sequence[View]
 
     def drawn(self, kinds: Sequence[str]) -> Iterator[tuple[str, str, Picture]]:
@@ -125,7 +123,7 @@ class Gallery:
 
 
 def plot(
-    solution: Solution,
+    solution: Solved,
     expressions: Sequence[str],
     kind: str | Sequence[str],
     at: Mapping[str, float] | None,

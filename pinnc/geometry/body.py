@@ -1,0 +1,32 @@
+"""What the algorithms of this package need of a `Domain`, which is built on them."""
+
+from typing import Protocol
+
+from pinnc.geometry.regions import Slice
+from pinnc.geometry.shapes import Shape
+from pinnc.geometry.surfaces import Frame
+
+
+class Body(Protocol):
+    def __hash__(self) -> int: ...
+
+    @property
+    def shape(self) -> Shape | None: ...
+
+    @property
+    def ranges(self) -> tuple[tuple[float, float], ...]: ...
+
+    @property
+    def periodic(self) -> tuple[int, ...]: ...
+
+    @property
+    def space(self) -> int: ...
+
+    @property
+    def axes(self) -> int: ...
+
+    @property
+    def frame(self) -> Frame: ...
+
+    @property
+    def pole(self) -> Slice | None: ...

@@ -1,0 +1,30 @@
+"""What pictures need of a `Solution`, whose `plot` is built on them."""
+
+from typing import Protocol
+
+from pinnc.model.problem import Problem
+from pinnc.networks.approximation import Approximation
+from pinnc.results.quantity import Quantity
+from pinnc.spec import Plan, Progress, Verdict
+
+
+class Solved(Protocol):
+    @property
+    def problem(self) -> Problem: ...
+
+    @property
+    def plan(self) -> Plan: ...
+
+    @property
+    def approximation(self) -> Approximation: ...
+
+    @property
+    def verdict(self) -> Verdict: ...
+
+    @property
+    def history(self) -> tuple[Progress, ...]: ...
+
+    @property
+    def functions(self) -> tuple[str, ...]: ...
+
+    def quantity(self, expression: str) -> Quantity: ...
