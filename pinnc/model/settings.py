@@ -67,7 +67,11 @@ _STEPS, _POINTS = _whole(1, 10**9), _whole(1, 10**7)
 _LAYERS: Arguments = {"width": (_whole(1, 4096), 64), "depth": (_whole(1, 64), 4), "activation": (_activation, "tanh")}
 CHOICES: dict[str, dict[str, Arguments]] = {
     "formulation": {"optimality": {}, "penalty": {"pde": (_POSITIVE, 1e3), "boundary": (_POSITIVE, 1e4)}},
-    "network": {"auto": {}, "mlp": _LAYERS, "modified_mlp": _LAYERS, "resmnet": _LAYERS},
+    "network": {
+        "auto": {},
+        **dict.fromkeys(("mlp", "modified_mlp", "resmnet"), _LAYERS),
+        "patches": {"count": (_whole(1, 256), None), "width": (_whole(4, 2000), None)},
+    },
     "features": {
         "auto": {},
         "none": {},
@@ -148,9 +152,30 @@ def _read(program: tree.Program, overrides: Sequence[str], problem: Problem, der
                 values[key] = _value(lowering, problem, key, setting.values)
             elif function and derived:
                 choice = _choice(lowering, key, CHOICES[key], setting.values[0])
+                if choice.name == "patches":
+                    hint = f"all functions share them; write `network = patches` without `{function.text}`"
+                    raise error("`patches` cannot be set for one function", function.span, hint)
                 values.setdefault(_BY_FUNCTION[key], {}).update(dict.fromkeys(_components(problem, function), choice))
     faults.stop_if_any()
-    return Settings(**values)
+    settings = Settings(**values)
+    if settings.network.name == "patches":
+        _check_patches(settings, stated, faults)
+    return settings
+
+
+def _check_patches(
+    settings: Settings, stated: Mapping[tuple[str, tree.Name | None], tree.Setting], faults: Faults
+) -> None:
+    """Patches are trained all together, and by a sparse solve."""
+    for (key, function), setting in stated.items():
+        if key == "network" and function and setting.values[0] != tree.Name("auto"):
+            hint = "`network = patches` is for all functions; remove one of the two settings"
+            faults.add(f"`{function.text}` cannot have a network of its own among patches", setting.span, hint)
+        for choice, node in zip(settings.optimizer, setting.values, strict=True) if key == "optimizer" else ():
+            if choice.name not in ("auto", "gauss_newton"):
+                hint = "use `optimizer = auto` or `gauss_newton`, or another `network`"
+                faults.add(f"`{choice.name}` cannot train `network = patches`", node.span, hint)
+    faults.stop_if_any()
 
 
 def _constants(problem: Problem) -> Lowering:

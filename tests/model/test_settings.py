@@ -65,6 +65,29 @@ def test_every_key():
     )
 
 
+def test_patches_are_automatic_unless_sized():
+    assert settings("network = patches").network == Choice("patches", {"count": None, "width": None})
+    sized = settings("network = patches(count = 256, width = 4)\noptimizer = gauss_newton\nnetwork u = auto")
+    assert sized.network == Choice("patches", {"count": 256, "width": 4})
+
+
+@pytest.mark.parametrize(
+    ("block", "override", "message"),
+    [
+        ("", "network=patches(count = 0)", "from 1 to 256"),
+        ("", "network=patches(count = 257)", "from 1 to 256"),
+        ("", "network=patches(width = 3)", "from 4 to 2,000"),
+        ("", "network=patches(width = 2001)", "from 4 to 2,000"),
+        ("", "network u=patches", "for one function.*hint: .*without `u`"),
+        ("network = patches", "network u=mlp", "`u` cannot have a network of its own"),
+        ("network = patches", "optimizer=gauss_newton(steps = 5), lbfgs", "`lbfgs` cannot train.*hint: .*gauss_newton"),
+    ],
+)
+def test_patches_are_refused_where_they_cannot_serve(block, override, message):
+    with pytest.raises(PinncError, match=f"(?s)^--solver:1:.*{message}"):
+        settings(block, override)
+
+
 def test_the_last_override_wins():
     assert settings("seed = 1\ntol = 0.5", "seed=2", "seed = 3") == Settings(seed=3, tol=0.5)
 
