@@ -37,7 +37,7 @@ def evaluate(run: str, expressions: tuple[str, ...], points: str) -> None:
     "--kind",
     multiple=True,
     metavar="KIND",
-    help="field, snapshots, animation, layers, data, error, points or convergence. Repeatable.",
+    help="field, snapshots, animation, layers, data, error, points, patches or convergence. Repeatable.",
 )
 @options.at
 @click.option("--along", multiple=True, metavar="NAME", help="A coordinate that spans the picture. Once or twice.")

@@ -6,7 +6,7 @@ import logging
 import os
 import re
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
 import filelock
@@ -15,7 +15,7 @@ from pinnc.diagnostics import PinncError, error
 from pinnc.results import ledger
 from pinnc.results.ledger import LEDGER, VERSION_FILE
 
-FORMAT = 1
+FORMAT = 2
 LOCK = ".pinnc-lock"
 PARTIAL = ".pinnc-partial"  # a file that is still being written; one name will do, under the lock
 STORED = re.compile(r"(data|weights)/[0-9a-f]{16}\.(csv|npz)")
@@ -36,8 +36,8 @@ class Folder:
     def damaged(self, cause: str) -> PinncError:
         return self.fault(f"the run folder is damaged: {cause}", "restore it from a copy, or solve the problem again")
 
-    def check_format(self) -> None:
-        """Refuses all but a run folder that this version can read."""
+    def check_format(self) -> int:
+        """The folder's format. Refuses all but a run folder that this version can read."""
         if not self.has(VERSION_FILE):
             message = "this is not a run folder" if self.has(".") else "there is no such run folder"
             raise self.fault(message, "name a folder that `pinnc solve` wrote")
@@ -47,6 +47,10 @@ class Folder:
         if int(version) > FORMAT:
             message = f"the run folder has format {int(version)}, and this pinnc reads formats up to {FORMAT}"
             raise self.fault(message, "upgrade pinnc")
+        return int(version)
+
+    def mark(self, version: int) -> None:
+        self.write(VERSION_FILE, f"{version}\n".encode())
 
     @contextlib.contextmanager
     def claimed(self, existing: bool = False) -> Iterator["Folder"]:
@@ -64,7 +68,7 @@ class Folder:
                 hint = "wait for it to end, or choose another folder"
                 raise self.fault("another solve is writing to this folder", hint) from None
         try:
-            self.write(VERSION_FILE, f"{FORMAT}\n".encode())
+            self.mark(self.check_format() if self.has(VERSION_FILE) else FORMAT)  # only a new record raises it
             yield self
         finally:
             lock.release()
@@ -151,12 +155,16 @@ class Folder:
         found = (path for path in self.path.glob(f"{ASIDE}*") if re.fullmatch(f"{ASIDE}[0-9]+", path.name))
         return sorted(found, key=lambda path: int(path.name.removeprefix(ASIDE)))
 
-    def copy_aside(self, record: str) -> Path:
-        """Makes a run folder inside this one, in one step, of a record and of the files that go with it."""
+    def copy_aside(self, record: str, version: int, texts: Mapping[str, bytes] | None = None) -> Path:
+        """Makes a run folder inside this one, in one step, of a record of some format and of the files that go with it.
+
+        Any `texts` take the place of the folder's files for people, which are then of another record.
+        """
         content, others = self.read(record), self.set_aside()
-        with contextlib.suppress(PinncError):
-            if others and Folder(others[-1]).read(record) == content:  # by a solve that then was killed
-                return others[-1]
+        for other in others[-2:]:  # a solve that then was killed may have copied both records
+            with contextlib.suppress(PinncError):
+                if Folder(other).read(record) == content:
+                    return other
         number = int(others[-1].name.removeprefix(ASIDE)) + 1 if others else 1
         stored = {match[0] for match in STORED.finditer(content.decode(errors="replace"))}
         pictures = (str(path.relative_to(self.path)) for path in ledger.pictures_in(self.path))
@@ -165,10 +173,13 @@ class Folder:
             with self._writing():
                 shutil.rmtree(partial.path, ignore_errors=True)
                 partial.path.mkdir()
-                for name in filter(self.has, (VERSION_FILE, record, *stored)):
+                partial.mark(version)
+                for name in filter(self.has, (record, *stored)):
                     partial.write(name, self.read(name))
-                for name in filter(self.wrote, (*TEXTS, *pictures)):
-                    partial.write(name, self.read(name))
+                if texts is None:
+                    texts = {name: self.read(name) for name in filter(self.wrote, (*TEXTS, *pictures))}
+                for name, text in texts.items():
+                    partial.write(name, text)
                 return partial.path.rename(self.path / f"{ASIDE}{number}")
         finally:
             shutil.rmtree(partial.path, ignore_errors=True)

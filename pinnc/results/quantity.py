@@ -17,6 +17,7 @@ from pinnc.model.problem import Function, Problem
 from pinnc.model.tensors import component_names
 from pinnc.networks.approximation import Approximation
 from pinnc.networks.evaluation import evaluate, integrated
+from pinnc.results.patchworks import tiling_of
 from pinnc.spec import System
 
 ROUNDING = 1e-6  # of the domain's size: a point written with seven digits is still on its boundary
@@ -110,9 +111,13 @@ class Quantity:
             normal = domain.normals(region, at, ROUNDING)
             hint = f"`{self.text}` needs a normal; give points on the boundary"
             self._require(np.count_nonzero(normal, axis=1) > 0, at, columns, "is not on the boundary", hint)
+        rows = np.flatnonzero(defined)
+        if tiling := tiling_of(self.trained):  # so that each block of points meets few boxes
+            order = np.argsort(tiling.owners(at))
+            at, normal, rows = at[order], normal[order], rows[order]
         points, values = Points(at, normal, np.ones(len(at))), np.full((count, self.components.size), np.nan)
         for index, term in enumerate(self.system.reports.values()):
-            values[defined, index] = evaluate(term, points, self.approximation)
+            values[rows, index] = evaluate(term, points, self.approximation)
         return values.reshape(count, *self.components.shape)
 
     @property

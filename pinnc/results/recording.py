@@ -35,7 +35,7 @@ class Recording:
     listener: Callable[[Progress], None] | None
 
     def __post_init__(self) -> None:
-        self._saver = Saver(self.folder, self.statement) if self.folder else None
+        self._saver = Saver(self.folder, self.statement, bool(self.earlier)) if self.folder else None
         self._history = list(self.earlier.history if self.earlier else ())
         self._before = self._history[-1] if self._history else Progress(0, 0.0, "", {})
         self._warned = False

@@ -10,21 +10,27 @@ from pinnc.results import snapshot
 from pinnc.results.folder import Folder
 from pinnc.results.snapshot import CHECKPOINT, RESULT, Snapshot
 from pinnc.results.statement import Statement
-from pinnc.results.tables import history_csv
 
 log = logging.getLogger("pinnc")
 
 
 class Saver:
-    """Writes one solve's checkpoints and its result to a claimed folder."""
+    """Writes one solve's checkpoints and its result to a claimed folder, and keeps a checkpoint unless it `resumes`."""
 
-    def __init__(self, folder: Folder, statement: Statement) -> None:
+    def __init__(self, folder: Folder, statement: Statement, resumes: bool = False) -> None:
         self._folder, self._data = folder, snapshot.store_data(folder, statement)
         self._shown = _readable(folder, RESULT, CHECKPOINT)  # what the folder's pictures and tables are of
         if self._shown and not folder.wrote("history.csv"):
             _recognize(folder, self._shown)
+        self._stopped = not resumes and (folder.path / CHECKPOINT).is_file()  # another solve's checkpoint is there
+
+    def _keep_stopped(self) -> None:
+        if self._stopped:
+            log.warning("the checkpoint of an unfinished solve is kept in %s", _copy_aside(self._folder, CHECKPOINT))
+            self._stopped = False
 
     def checkpoint(self, state: Snapshot) -> None:
+        self._keep_stopped()
         if self._folder.has(RESULT):
             snapshot.write(self._folder, CHECKPOINT, state, self._data)
             return
@@ -34,11 +40,12 @@ class Saver:
         snapshot.write(self._folder, CHECKPOINT, state, self._data)
 
     def result(self, new: Snapshot) -> None:
+        self._keep_stopped()
         folder, old = self._folder, self._shown
         kept = None
         if folder.has(RESULT) and not (old and _is_expendable(old, new)):
             try:
-                kept = folder.copy_aside(RESULT)
+                kept = _copy_aside(folder, RESULT)
             except PinncError:
                 with contextlib.suppress(PinncError):  # no result is replaced, and `--resume` has the new one
                     self.checkpoint(new)
@@ -50,6 +57,14 @@ class Saver:
             log.warning("the earlier %sresult is kept in %s", "converged " * bool(old and old.verdict.converged), kept)
         if not (new.verdict.converged or (kept and old and old.verdict.converged)) and (last := _last_good(folder)):
             log.warning("the last converged result is kept in %s", last)
+
+
+def _copy_aside(folder: Folder, record: str) -> Path:
+    """The copy has the record's own format. The files for people are of the result, if there is one."""
+    saved, texts = _readable(folder, record), None
+    if record == CHECKPOINT and folder.has(RESULT):
+        texts = snapshot.texts(saved) if saved else {}
+    return folder.copy_aside(record, saved.format if saved else folder.check_format(), texts)
 
 
 def _is_expendable(old: Snapshot, new: Snapshot) -> bool:
@@ -77,9 +92,9 @@ def _last_good(folder: Folder) -> Path | None:
 
 def _recognize(folder: Folder, saved: Snapshot) -> None:
     """In a run that was written without a ledger, a file that says only what the record says is pinnc's."""
-    texts = {"problem.pinn": saved.statement.source.text, "history.csv": history_csv(saved.history)}
+    texts = snapshot.texts(saved)
     with contextlib.suppress(PinncError, AttributeError, RecursionError, ValueError):
         if (found := json.loads(folder.read("summary.json"))).items() <= snapshot.summary(saved.verdict).items():
-            texts["summary.json"] = snapshot.as_json(found)
+            texts["summary.json"] = snapshot.as_json(found).encode()
     for name, text in texts.items():
-        folder.adopt(name, text.encode(errors="replace"))
+        folder.adopt(name, text)

@@ -13,8 +13,9 @@ import numpy as np
 
 from pinnc.diagnostics import Source
 from pinnc.networks.approximation import Approximation, Fitted, Tangent
+from pinnc.results import patchworks
 from pinnc.results.definitions import Definitions
-from pinnc.results.folder import Folder
+from pinnc.results.folder import FORMAT, Folder
 from pinnc.results.records import decoded, encoded
 from pinnc.results.statement import Statement
 from pinnc.results.tables import history_csv
@@ -41,6 +42,7 @@ class Snapshot:
     verdict: Verdict
     history: tuple[Progress, ...]
     probes: Probes | None = None  # training does not pause to compute them for a checkpoint
+    format: int = FORMAT  # of the record that it was read from
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,7 @@ class SavedFunction:
     offset: float
     scale: float
     tangents: int
+    patched: bool = False
 
 
 @dataclass(frozen=True)
@@ -69,6 +72,7 @@ class Manifest:
     probes: Probes | None
     verdict: Verdict
     history: tuple[Progress, ...]
+    format: int = 1  # a result may be older than the checkpoint beside it, and so than its folder
 
 
 def summary(verdict: Verdict) -> dict[str, Any]:
@@ -104,6 +108,15 @@ def as_json(data: Any) -> str:
     return json.dumps(data, indent=1, allow_nan=False) + "\n"
 
 
+def texts(snapshot: Snapshot) -> dict[str, bytes]:
+    """The files for people to read, by name. Opening never reads them."""
+    return {
+        "problem.pinn": snapshot.statement.source.text.encode(errors="replace"),
+        "summary.json": as_json(summary(snapshot.verdict)).encode(),
+        "history.csv": history_csv(snapshot.history).encode(),
+    }
+
+
 def store_data(folder: Folder, statement: Statement) -> dict[str, str]:
     return {name: folder.store("data", ".csv", content) for name, content in statement.data.items()}
 
@@ -116,6 +129,7 @@ def write(folder: Folder, file: str, snapshot: Snapshot, data: Mapping[str, str]
         arrays[f"{name} weights"] = fitted.weights
         for index, tangent in enumerate(fitted.tangents):
             arrays |= {f"{name} anchor {index}": tangent.anchor, f"{name} direction {index}": tangent.direction}
+    arrays |= patchworks.arrays(approximation)
     np.savez(archive := io.BytesIO(), **arrays)
     manifest = Manifest(
         Path(statement.source.name).name,
@@ -125,22 +139,24 @@ def write(folder: Folder, file: str, snapshot: Snapshot, data: Mapping[str, str]
         snapshot.definitions,
         snapshot.plan,
         {
-            name: SavedFunction(fitted.network, float(fitted.offset), float(fitted.scale), len(fitted.tangents))
-            for name, fitted in approximation.functions.items()
+            name: SavedFunction(one.network, float(one.offset), float(one.scale), len(one.tangents), bool(one.patches))
+            for name, one in approximation.functions.items()
         },
         approximation.numbers,
         folder.store("weights", ".npz", archive.getvalue()),
         snapshot.probes,
         replace(verdict, collocation=None),
         snapshot.history,
+        FORMAT,
     )
+    if folder.check_format() < FORMAT:  # first, so that an earlier pinnc never meets a record that it would misread
+        folder.mark(FORMAT)
     folder.write(file, json.dumps(encoded(manifest), allow_nan=False).encode())
     if file == RESULT:
         folder.remove(CHECKPOINT)
-    if file == RESULT or not folder.has(RESULT):  # for people to read; opening never does
-        folder.write("problem.pinn", statement.source.text.encode(errors="replace"))
-        folder.write("summary.json", as_json(summary(verdict)).encode())
-        folder.write("history.csv", history_csv(snapshot.history).encode())
+    if file == RESULT or not folder.has(RESULT):
+        for name, text in texts(snapshot).items():
+            folder.write(name, text)
     earlier = folder.read(RESULT).decode(errors="replace") if file != RESULT and folder.has(RESULT) else ""
     folder.keep_only(lambda name: name in (manifest.weights, *data.values()) or name in earlier)
 
@@ -152,18 +168,24 @@ def read(folder: Folder, *files: str) -> Snapshot:
         raise folder.fault("the run folder holds no solution", "its solve has saved no checkpoint; solve it again")
     manifest: Manifest = decoded(json.loads(folder.read(file)), Manifest)
     arrays = _arrays(folder.stored(manifest.weights))
+    try:
+        patches = patchworks.restored(arrays, [name for name, saved in manifest.functions.items() if saved.patched])
+    except ValueError as fault:
+        raise folder.damaged(str(fault)) from None
 
     def fitted(name: str, saved: SavedFunction) -> Fitted:
         pairs = ((arrays[f"{name} anchor {i}"], arrays[f"{name} direction {i}"]) for i in range(saved.tangents))
         tangents = tuple(Tangent(*pair) for pair in pairs)
-        function = Fitted(saved.network, arrays[f"{name} weights"], saved.offset, saved.scale, tangents)
+        function = Fitted(
+            saved.network, arrays[f"{name} weights"], saved.offset, saved.scale, tangents, patches.get(name)
+        )
         vectors = [function.weights, *(vector for one in tangents for vector in (one.anchor, one.direction))]
         if saved.network.depth > len(function.weights) or {one.shape for one in vectors} != {(function.layout.size,)}:
             raise ValueError(f"the weights of `{name}` do not fit its network")
         return function
 
     data = {name: folder.stored(stored) for name, stored in manifest.data.items()}
-    collocation = (arrays["collocation points"], arrays["csa weights"]) if "csa weights" in arrays else None
+    collocation = (arrays["collocation points"], arrays["csa weights"]) if "collocation points" in arrays else None
     return Snapshot(
         Statement(Source(manifest.name, manifest.source), manifest.overrides, data),
         manifest.definitions,
@@ -172,6 +194,7 @@ def read(folder: Folder, *files: str) -> Snapshot:
         replace(manifest.verdict, collocation=collocation),
         manifest.history,
         manifest.probes,
+        manifest.format,
     )
 
 
@@ -180,6 +203,6 @@ def _arrays(content: bytes) -> dict[str, np.ndarray]:
         with np.load(io.BytesIO(content), allow_pickle=False) as archive:
             if sum(entry.file_size for entry in archive.zip.infolist()) > len(content):
                 raise ValueError("the weights are compressed")  # they could fill the memory
-            return {name: np.asarray(archive[name], float) for name in archive.files}
+            return {name: np.asarray(archive[name], float, order="C") for name in archive.files}
     except (zipfile.BadZipFile, EOFError, MemoryError) as fault:
         raise ValueError("the weights cannot be read") from fault

@@ -14,11 +14,14 @@ from pinnc.networks import kernels
 from pinnc.networks.approximation import Fitted
 from pinnc.networks.features import OPERATIONS
 from pinnc.networks.jets import VALUE_ONLY
+from pinnc.networks.patches import Patchwork
+from pinnc.results.patchworks import Search, polar, tiling_of
 from pinnc.results.quantity import Quantity
 from pinnc.spec import Read
 
 Pointwise: TypeAlias = Callable[[jax.Array], jax.Array]
 
+BLOCK = 4096  # points held at once on patches, each of which has its own copy of a box's weights
 COARSEST = 2e-4  # of a coordinate's range: the largest step that rounding may give it
 
 
@@ -28,13 +31,18 @@ def traceable(quantity: Quantity) -> Callable[..., jax.Array]:
         raise error(f"`{quantity.text}` needs a normal, which a JAX function lacks", "function", "use `eval` for it")
     domain, approximation = quantity.problem.domain, quantity.approximation
     names = list(dict.fromkeys(name.partition("[")[0] for name in quantity.coordinates))
+    search = Search.of(tiling) if (tiling := tiling_of(approximation)) else None
 
     def read(wanted: Read, point: jax.Array, fixed: tuple[Any, ...]) -> Any:
-        value: Pointwise = functools.partial(_value, approximation.functions[wanted.function], approximation.numbers)
-        places = point if wanted.site is None else wanted.site(point, *fixed)
-        return sum(
-            factor * jnp.vectorize(functools.reduce(_along, axes, value), signature="(n)->()")(places)
-            for axes, factor in wanted.derivative
+        def at_place(place: jax.Array) -> Any:
+            box = _owner(search, jax.lax.stop_gradient(place)) if search else None
+            value: Pointwise = functools.partial(
+                _value, approximation.functions[wanted.function], approximation.numbers, box
+            )
+            return sum(factor * functools.reduce(_along, axes, value)(place) for axes, factor in wanted.derivative)
+
+        return jnp.vectorize(at_place, signature="(n)->()")(
+            point if wanted.site is None else wanted.site(point, *fixed)
         )
 
     def at_one_point(point: jax.Array) -> jax.Array:
@@ -43,7 +51,7 @@ def traceable(quantity: Quantity) -> Callable[..., jax.Array]:
         values = [term.compute(point, *fixed, tuple(read(one, point, fixed) for one in term.reads)) for term in terms]
         return jnp.array(values, float).reshape(quantity.components.shape)
 
-    at_points = _in_float64(at_one_point)
+    at_points = _in_float64(at_one_point, BLOCK if search else None)
 
     def function(*ordered: Any, **named: Any) -> jax.Array:
         if len(ordered) > len(names):
@@ -85,7 +93,7 @@ def _require_precision(quantity: Quantity, axis: int, kind: np.dtype, traced: bo
         raise error(message, "function", hint)
 
 
-def _value(fitted: Fitted, numbers: Mapping[str, float], point: jax.Array) -> jax.Array:
+def _value(fitted: Fitted, numbers: Mapping[str, float], box: jax.Array | None, point: jax.Array) -> jax.Array:
     closed_forms = fitted.network.inputs
     inputs = jnp.array([formula.evaluate(one, list(point), numbers, OPERATIONS) for one in closed_forms], float)
 
@@ -93,14 +101,52 @@ def _value(fitted: Fitted, numbers: Mapping[str, float], point: jax.Array) -> ja
         return kernels.forward(fitted.layout, VALUE_ONLY, jnp.asarray(weights), inputs[None, :, None])[0, 0]
 
     corrections = (jax.jvp(network, (one.anchor,), (one.direction,))[1] for one in fitted.tangents)
-    return fitted.offset + fitted.scale * sum(corrections, network(fitted.weights))
+    trained = _local(fitted.patches, box, point) if fitted.patches else network(fitted.weights)
+    return fitted.offset + fitted.scale * sum(corrections, trained)
+
+
+def _local(patches: Patchwork, box: jax.Array | None, point: jax.Array) -> jax.Array:
+    """The network of one box."""
+    tables = patches.tiling.middle, patches.tiling.half, *polar(patches)
+    middle, half, size, shift = (jnp.asarray(table)[box] for table in tables)
+    phases = sum(z * row for z, row in zip((point - middle) / half, patches.frequencies, strict=True))
+    return jnp.sum(size * jnp.cos(phases - shift))
+
+
+def _owner(search: Search, point: jax.Array) -> jax.Array:
+    """`Tiling.owners`, for one traced point."""
+    lower, upper, size, axes, levels, children, boxes = map(jnp.asarray, search[:-1])
+
+    def nearest(among: jax.Array) -> jax.Array:
+        outside = (jnp.maximum(lower[among, i] - x, x - upper[among, i]) for i, x in enumerate(point))
+        return among[_least(sum(jnp.maximum(miss, 0) / size[i] for i, miss in enumerate(outside)))]
+
+    def down(_: Any, node: jax.Array) -> jax.Array:
+        return children[node, (point[axes[node]] >= levels[node]).astype(np.int32)]
+
+    box = nearest(boxes[jax.lax.fori_loop(0, search.depth, down, np.int32(0))])
+    lost = ((point < lower[box]) | (point > upper[box])).any()
+    every = jnp.arange(len(lower), dtype=box.dtype)
+    # Under `vmap` a `cond` would try every box for every point. A loop is skipped unless some point is lost.
+    return jax.lax.while_loop(lambda state: state[0], lambda _: (np.False_, nearest(every)), (lost, box))[1]
+
+
+def _least(values: Any) -> jax.Array:
+    """The index of the first least value. `argmin` is traced again when it is compiled, perhaps with float64 off."""
+
+    def lesser(a: Any, b: Any) -> Any:
+        first = (a[0] < b[0]) | ((a[0] == b[0]) & (a[1] < b[1]))
+        return jnp.where(first, a[0], b[0]), jnp.where(first, a[1], b[1])
+
+    pairs = values, jnp.arange(len(values), dtype=np.int32)
+    return jax.lax.reduce(pairs, (np.float64(np.inf), np.int32(0)), lesser, (0,))[1]
 
 
 def _along(function: Pointwise, axis: int) -> Pointwise:
     return lambda point: jax.jvp(function, (point,), (jnp.zeros_like(point).at[axis].set(1),))[1]
 
 
-def _in_float64(function: Pointwise) -> Callable[[jax.Array, jax.Array], jax.Array]:
+def _in_float64(function: Pointwise, block: int | None) -> Callable[[jax.Array, jax.Array], jax.Array]:
     """The function at rows of points. It and its derivatives are computed in float64, whatever the caller's precision.
 
     A point is the sum of a traced part and a known part. The second comes as the bits of its float64, which JAX would
@@ -113,6 +159,8 @@ def _in_float64(function: Pointwise) -> Callable[[jax.Array, jax.Array], jax.Arr
     def at_rows(points: jax.Array, bits: jax.Array) -> jax.Array:
         with jax.enable_x64():
             whole = points.astype(float) + jax.lax.bitcast_convert_type(bits, np.float64)
+            if block and len(whole) > block:
+                return jax.lax.map(function, whole, batch_size=block).astype(points.dtype)
             return jax.vmap(function)(whole).astype(points.dtype)
 
     @at_rows.def_vmap
@@ -122,7 +170,7 @@ def _in_float64(function: Pointwise) -> Callable[[jax.Array, jax.Array], jax.Arr
         return values.reshape(*points.shape[:2], *values.shape[1:]), True
 
     precise = jax.custom_jvp(lambda points, bits: at_rows(points, bits))
-    slopes = functools.cache(lambda: _in_float64(jax.jacfwd(function)))
+    slopes = functools.cache(lambda: _in_float64(jax.jacfwd(function), block))
 
     @precise.defjvp
     def by_slopes(given: tuple[jax.Array, jax.Array], moves: tuple[jax.Array, Any]) -> tuple[jax.Array, jax.Array]:

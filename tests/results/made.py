@@ -1,14 +1,19 @@
 """Solutions that are put together by hand, so that their values are known and nothing is trained."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 import pinnc
 from pinnc.derive.printing import spell
+from pinnc.formula import evaluate
+from pinnc.geometry import Whole
+from pinnc.geometry.tiling import grid
 from pinnc.model.formulas import to_formula
 from pinnc.networks.approximation import Approximation, Fitted, Tangent
 from pinnc.networks.architectures import initial_weights
+from pinnc.networks.patches import Patchwork, frequencies
 from pinnc.results.definitions import Definitions
 from pinnc.spec import Network, Plan, Progress, Stage, Verdict
 
@@ -51,3 +56,26 @@ def made(text: str, forms: dict[str, str], folder: Path = Path(), **overrides: f
     return pinnc.Solution(
         problem.statement, Definitions.of(system, spell), system, plan, approximation, verdict, HISTORY
     )
+
+
+def patched(text: str, forms: dict[str, str], count: int = 4, degree: int = 12, splits: int = 2) -> pinnc.Solution:
+    """Each function is its closed form, fitted box by box. Some boxes are split, and those in a hole are absent."""
+    solution, rng = made(text, forms), np.random.default_rng(0)
+    domain = solution.problem.domain
+    tiling = grid(*np.linspace(domain.lower, domain.upper, count + 1).T)
+    for _ in range(splits):
+        tiling = tiling.split(rng.random(tiling.lower.shape) < 0.25)[0]
+    waves = frequencies(domain.axes, degree)
+    z = np.cos(np.pi * rng.random((8 * waves.shape[1], domain.axes)))
+    at = tiling.middle[:, None] + tiling.half[:, None] * z
+    kept = domain.contains(Whole(), at.reshape(-1, domain.axes)).reshape(at.shape[:2]).any(axis=1)
+    tiling, at = tiling.only(kept), at[kept]
+    units, functions = np.exp(1j * z @ waves).view(float), {}
+    for name, fitted in solution.approximation.functions.items():
+        values = evaluate(fitted.network.pieces[0], at.reshape(-1, domain.axes).T, solution.approximation.numbers)
+        weights = np.linalg.lstsq(units, (values.reshape(at.shape[:2]).T - 0.5) / 2, rcond=1e-12)[0].T.copy()
+        network = replace(fitted.network, pieces=())
+        patches = Patchwork(tiling, waves, weights)
+        functions[name] = Fitted(network, initial_weights(network, rng), 0.5, 2.0, patches=patches)
+    approximation = replace(solution.approximation, functions=functions)
+    return replace(solution, approximation=approximation, verdict=replace(solution.verdict, collocation=None))

@@ -92,7 +92,7 @@ def store_objects(run):
     [
         (shutil.rmtree, "no such run folder"),
         (lambda run: (run / "pinnc-format").unlink(), "not a run folder"),
-        (lambda run: (run / "pinnc-format").write_text("2\n"), "format 2.*\nhint: upgrade"),
+        (lambda run: (run / "pinnc-format").write_text("3\n"), "format 3.*\nhint: upgrade"),
         (lambda run: (run / "pinnc-format").write_text("one"), "damaged"),
         (lambda run: (run / "run.json").unlink(), "holds no solution"),
         (lambda run: os.truncate(run / "run.json", 100), "damaged"),
@@ -126,9 +126,9 @@ def test_what_is_not_a_run_is_left_untouched(control, tmp_path):
 
 
 def test_a_later_format_is_not_overwritten(control, run):
-    (run / "pinnc-format").write_text("2\n")
+    (run / "pinnc-format").write_text("3\n")
     before = contents(run)
-    with pytest.raises(pinnc.PinncError, match="format 2"):
+    with pytest.raises(pinnc.PinncError, match="format 3"):
         control.save(run)
     assert contents(run) == before
 

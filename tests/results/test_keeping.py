@@ -12,7 +12,7 @@ import pytest
 import pinnc
 from pinnc.results.folder import Folder
 from pinnc.results.ledger import LEDGER
-from pinnc.results.recording import Recording
+from pinnc.results.recording import Recording, resumed
 from pinnc.spec import Verdict
 from tests.cli.invoking import invoke
 from tests.results.made import HISTORY, made
@@ -45,10 +45,10 @@ def slope(path):
     return float(pinnc.open_run(path).eval("u", x=1))
 
 
-def finish(solution, path, interrupted=False):
+def finish(solution, path, interrupted=False, earlier=None):
     with Folder(path).claimed() as folder:
         parts = solution.statement, solution.definitions, solution.problem, solution.plan
-        record = Recording(*parts, folder, None, None)
+        record = Recording(*parts, folder, earlier, None)
         record.checkpoint(solution.approximation, HISTORY[-1])
         record.finish(solution.approximation, solution.verdict, interrupted)
 
@@ -139,13 +139,41 @@ def test_failed_solves_keep_the_converged_one_and_say_where(good, failed, run, c
     assert slope(run) == 1
     for _ in range(2):
         caplog.clear()
-        finish(failed, run)
+        finish(failed, run, earlier=failed)
         assert f"converged result is kept in {run / 'earlier-1'}" in caplog.text
     assert [path.name for path in run.glob("earlier*")] == ["earlier-1"]
     kept = (run / "earlier-1").rename(run.parent / "kept")
     assert (slope(run), slope(kept)) == (5, 1)
     assert json.loads((kept / "summary.json").read_text())["status"] == "converged"
     assert (kept / "pictures/u.png").exists() and not (run / "pictures/u.png").exists()
+
+
+@pytest.mark.parametrize("beside_a_result", [False, True])
+@pytest.mark.parametrize("write", [finish, pinnc.Solution.save])
+def test_a_new_solve_keeps_the_checkpoint_of_a_stopped_one(good, beside_a_result, write, tmp_path, caplog):
+    if beside_a_result:
+        good.save(tmp_path)
+    with pytest.raises(pinnc.Interrupted):
+        finish(stopped := made(f"{ROD}# stopped", {"u": "3*x"}, k=2), tmp_path, interrupted=True)
+    write(good, tmp_path)
+    [kept] = tmp_path.glob("earlier*")
+    assert caplog.text.count(f"the checkpoint of an unfinished solve is kept in {kept}") == 1
+    assert (slope(tmp_path), slope(kept)) == (1, 3) and not (tmp_path / "checkpoint.json").exists()
+    assert (kept / "problem.pinn").read_text().endswith("# stopped")
+    assert (kept / "summary.json").read_text() == stopped.json
+    assert resumed(Folder(kept), stopped.statement, stopped.problem, stopped.plan.settings).eval("u", x=1) == 3
+
+
+def test_a_checkpoint_that_cannot_be_copied_is_not_replaced(good, failed, tmp_path, monkeypatch):
+    def rename(source, target):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    with pytest.raises(pinnc.Interrupted):
+        finish(failed, tmp_path, interrupted=True)
+    monkeypatch.setattr(os, "rename", rename)
+    with pytest.raises(pinnc.PinncError, match="No space left"):
+        finish(good, tmp_path)
+    assert slope(tmp_path) == 5
 
 
 @pytest.mark.parametrize(
@@ -157,10 +185,11 @@ def test_failed_solves_keep_the_converged_one_and_say_where(good, failed, run, c
         ((True, 1e-4), (False, 1e-5, 0), {}, True),
         ((False, 1e-9, 0), (True, 1e-4), {}, True),
         ((False, 1e-2), (False, 5e-3), {}, False),
-        ((False, float("inf")), (True, 1e-4), {"k": 2}, False),
+        ((False, float("inf")), (True, 1e-4), {}, False),
+        ((False, float("inf")), (True, 1e-4), {"k": 2}, True),
     ],
 )
-def test_only_a_result_that_is_matched_or_unjudged_is_dropped(good, old, new, k, kept, tmp_path):
+def test_only_a_result_that_is_matched_is_dropped(good, old, new, k, kept, tmp_path):
     judged(good, *old).save(tmp_path)
     judged(made(ROD, {"u": "2*x"}, **k), *new).save(tmp_path)
     assert [slope(path) for path in (tmp_path, *tmp_path.glob("earlier*"))] == [2, 1][: 1 + kept]

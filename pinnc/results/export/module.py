@@ -1,6 +1,7 @@
 """The source of a module that computes a solution with NumPy alone."""
 
 import ast
+import base64
 import re
 import textwrap
 from collections.abc import Iterable, Mapping, Sequence
@@ -11,9 +12,12 @@ import numpy as np
 from pinnc.codegen import generate_expressions, load_expressions
 from pinnc.codegen.names import Names
 from pinnc.codegen.printer import literal
+from pinnc.geometry.tiling import Tiling
 from pinnc.networks.approximation import Fitted
 from pinnc.networks.evaluation import integrated
+from pinnc.networks.patches import Patchwork
 from pinnc.results.export.closed_forms import inputs_function
+from pinnc.results.patchworks import Search, polar, tiling_of
 from pinnc.results.quantity import Quantity
 
 OPENING = '''\
@@ -46,11 +50,12 @@ def source(quantities: Sequence[Quantity]) -> str:
         *(
             inputs_function(f"inputs_{index}", one.network, problem.domain.axes, approximation.numbers)
             for index, one in enumerate(fitted.values())
+            if not one.patches
         ),
         runtime,
-        _saved(fitted, approximation.vector, pointwise),
+        _saved(fitted, approximation.vector, pointwise, tiling_of(approximation) if fitted else None),
     ]
-    names = Names(["np", "math", "functools", "Any", "FUNCTIONS", "SOURCE", *_definitions("\n".join(body))])
+    names = Names(["np", "base64", "math", "functools", "Any", "FUNCTIONS", "SOURCE", *_definitions("\n".join(body))])
     public = {one.text: names.of(one, one.text) for one in quantities}
     listed = ", ".join(f"{text!r}: {name}" for text, name in public.items())
     functions = [_public(public[one.text], one, [terms[title] for title in one.titles]) for one in quantities]
@@ -115,24 +120,41 @@ def _needed(definitions: Mapping[str, ast.stmt], wanted: Iterable[str]) -> set[s
     return needed
 
 
-def _saved(fitted: Mapping[str, Fitted], numbers: np.ndarray, pointwise: Sequence[str]) -> str:
+def _saved(fitted: Mapping[str, Fitted], numbers: np.ndarray, pointwise: Sequence[str], tiling: Tiling | None) -> str:
     lines = ["_SAVED = {", f'    "pointwise": [{", ".join(pointwise)}],', f'    "numbers": {_array(numbers, 4)},']
+    if tiling:
+        search = Search.of(tiling)._asdict().items()
+        lines += ['    "tiling": {', *(f'        "{key}": {_encoded(value)},' for key, value in search), "    },"]
     lines.append('    "networks": {')
     for index, (name, one) in enumerate(fitted.items()):
-        layout = one.layout
-        tangents = (f"({_array(part.anchor, 12)}, {_array(part.direction, 12)})" for part in one.tangents)
-        entries = {
-            "inputs": f"inputs_{index}",
-            **{key: repr(value) for key, value in vars(layout).items()},
-            "matrices": repr(layout.matrices),
-            "offset": literal(one.offset),
-            "scale": literal(one.scale),
-            "weights": _array(one.weights, 12),
-            "tangents": f"[{', '.join(tangents)}]",
-        }
+        entries = _patches(one.patches) if one.patches else {"inputs": f"inputs_{index}", **_network(one)}
+        entries |= {"offset": literal(one.offset), "scale": literal(one.scale)}
         lines += [f"        {name!r}: {{", *(f'            "{key}": {text},' for key, text in entries.items())]
         lines.append("        },")
     return "\n".join([*lines, "    },", "}"])
+
+
+def _network(fitted: Fitted) -> dict[str, str]:
+    tangents = (f"({_array(part.anchor, 12)}, {_array(part.direction, 12)})" for part in fitted.tangents)
+    return {
+        **{key: repr(value) for key, value in vars(fitted.layout).items()},
+        "matrices": repr(fitted.layout.matrices),
+        "weights": _array(fitted.weights, 12),
+        "tangents": f"[{', '.join(tangents)}]",
+    }
+
+
+def _patches(patches: Patchwork) -> dict[str, str]:
+    sizes, shifts = polar(patches)
+    return {"frequencies": _encoded(patches.frequencies), "sizes": _encoded(sizes), "shifts": _encoded(shifts)}
+
+
+def _encoded(values: np.ndarray | int) -> str:
+    """An array as one string, since Python takes seconds and gigabytes to compile a million numbers."""
+    if isinstance(values, int):
+        return repr(values)
+    kind = values.dtype.newbyteorder("<").str
+    return f'_decoded({kind!r}, {values.shape}, """\n{base64.encodebytes(values.astype(kind).tobytes()).decode()}""")'
 
 
 def _array(values: np.ndarray, indent: int) -> str:

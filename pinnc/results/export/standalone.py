@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import base64
 import functools
 import math
 from typing import Any
@@ -125,6 +126,48 @@ def forward(network: dict[str, Any], weights: Any, features: Any, pieces: Any, e
     return envelope * (take(1, network["pieces"]) @ pieces + take(1, network["width"]) @ h) + take(1, 1)
 
 
+def _decoded(kind: str, shape: tuple[int, ...], text: str) -> np.ndarray:
+    return np.frombuffer(base64.b64decode(text), kind).reshape(shape)
+
+
+def _nearest(tiling: dict[str, Any], points: np.ndarray, among: np.ndarray) -> np.ndarray:
+    """For each point, the box that it misses by least, of its own row of `among` or of the only row."""
+    columns = zip(points[:, :, None], tiling["lower"].T, tiling["upper"].T, tiling["size"], strict=True)
+    misses = sum(np.maximum(np.maximum(low[among] - x, x - high[among]), 0) / size for x, low, high, size in columns)
+    return np.take_along_axis(among, np.argmin(misses, axis=1)[:, None], axis=1)[:, 0]
+
+
+def _owners(tiling: dict[str, Any], points: np.ndarray) -> np.ndarray:
+    """The box that holds each point, found in a tree of planes; or else the nearest of all."""
+    node, each = np.zeros(points.shape[1], int), np.arange(points.shape[1])
+    for _ in range(tiling["depth"]):
+        node = tiling["children"][node, 1 * (points[tiling["axes"][node], each] >= tiling["levels"][node])]
+    box = _nearest(tiling, points, tiling["boxes"][node])
+    lower, upper = tiling["lower"][box].T, tiling["upper"][box].T
+    lost = np.flatnonzero(((points < lower) | (points > upper)).any(axis=0))
+    for start in range(0, len(lost), 16):
+        some = lost[start : start + 16]
+        box[some] = _nearest(tiling, points[:, some], np.arange(len(tiling["lower"]))[None])
+    return box
+
+
+def _on_patches(network: dict[str, Any], parts: Any, points: np.ndarray, tiling: dict[str, Any]) -> np.ndarray:
+    """A combination of derivatives of `offset + scale*sum(sizes*cos(w.z - shifts))`, where z spans [-1, 1] in a box."""
+    box, w = _owners(tiling, points), network["frequencies"]
+    lower, upper = tiling["lower"][box], tiling["upper"][box]
+    half = (upper - lower) / 2
+    phases = (points.T - (upper + lower) / 2) / half @ w - network["shifts"][box]
+    waves = {
+        odd: network["sizes"][box] * (np.sin if odd else np.cos)(phases) for odd in {len(axes) % 2 for axes, _ in parts}
+    }
+    total = np.zeros(len(box))
+    for axes, weight in parts:
+        sign = (1, -1, -1, 1)[len(axes) % 4]
+        value = sign * (waves[len(axes) % 2] @ w[list(axes)].prod(axis=0)) / half[:, list(axes)].prod(axis=1)
+        total += weight * (network["scale"] * value + (0.0 if axes else network["offset"]))
+    return total
+
+
 def derivative(network: dict[str, Any], axes: tuple[int, ...], points: np.ndarray) -> np.ndarray:
     """A derivative of `offset + scale*(the network + its tangent corrections)`, at points (axes, count)."""
     point, count = list(points), points.shape[1]
@@ -154,7 +197,10 @@ def term_values(compute: Any, saved: dict[str, Any], points: np.ndarray, normals
         places = np.array([site[0](points[:, i], normals[:, i], numbers) for i in range(count)]) if site else points.T
         rows, network = places.reshape(-1, len(points)), saved["networks"][name]
         blocks = [rows[start : start + BLOCK].T for start in range(0, len(rows), BLOCK)]
-        values = [sum(weight * derivative(network, axes, block) for axes, weight in parts) for block in blocks]
+        if "frequencies" in network:
+            values: list[Any] = [_on_patches(network, parts, block, saved["tiling"]) for block in blocks]
+        else:
+            values = [sum(weight * derivative(network, axes, block) for axes, weight in parts) for block in blocks]
         reads.append(np.concatenate(values).reshape(places.shape[:-1]))
     if compute in saved["pointwise"]:
         return [compute(points[:, i], normals[:, i], numbers, [read[i] for read in reads]) for i in range(count)]

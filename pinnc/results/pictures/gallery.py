@@ -16,7 +16,8 @@ import sympy
 from pinnc.diagnostics import error, suggest
 from pinnc.results import summaries
 from pinnc.results.outputs import plain_names, writing
-from pinnc.results.pictures import comparisons, fields, training, zooms
+from pinnc.results.patchworks import tiling_of
+from pinnc.results.pictures import boxes, comparisons, fields, training, zooms
 from pinnc.results.pictures.canvas import Picture, styled
 from pinnc.results.pictures.solved import Solved
 from pinnc.results.pictures.views import View
@@ -34,7 +35,8 @@ KINDS = {
     "layers": "an expression with a thin layer",
     "data": "an `observe` statement",
     "error": "an `exact` statement for a function that is drawn",
-    "points": "a solve that has ended, of an equation in the interior",
+    "points": "a solve that has ended, with cSA weights on its interior points",
+    "patches": "a solution on patches, and a coordinate that is not fixed",
 }
 USUAL = tuple(kind for kind in KINDS if kind != "animation")  # which takes seconds
 
@@ -111,9 +113,17 @@ class Gallery:
 
     def points(self) -> Drawn:
         if (collocation := self.solution.verdict.collocation) and len(collocation[1]):
-            everywhere = self._of("points", sympy.Add(*self.solution.problem.coordinates))
             asked = self.views[0].asked
-            yield "points", training.points(replace(everywhere, asked=asked * (len(asked) == 2)), *collocation)
+            yield "points", training.points(replace(self._everywhere, asked=asked * (len(asked) == 2)), *collocation)
+
+    def patches(self) -> Drawn:
+        if tiling := tiling_of(self.solution.approximation):
+            yield "patches", boxes.patches(replace(self.views[0], quantity=self._everywhere.quantity), tiling)
+
+    @property
+    def _everywhere(self) -> View:
+        """Of a quantity that varies along every axis."""
+        return self._of("everywhere", sympy.Add(*self.solution.problem.coordinates))
 
     def _each(self, kind: str, draw: Callable[[View], Picture | None]) -> Drawn:
         return ((f"{view.quantity.text} {kind}", draw(view)) for view in self.views)
