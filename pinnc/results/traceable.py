@@ -117,18 +117,22 @@ def _owner(search: Search, point: jax.Array) -> jax.Array:
     """`Tiling.owners`, for one traced point."""
     lower, upper, size, axes, levels, children, boxes = map(jnp.asarray, search[:-1])
 
-    def nearest(among: jax.Array) -> jax.Array:
-        outside = (jnp.maximum(lower[among, i] - x, x - upper[among, i]) for i, x in enumerate(point))
+    def nearest(at: jax.Array, among: jax.Array) -> jax.Array:
+        outside = (jnp.maximum(lower[among, i] - x, x - upper[among, i]) for i, x in enumerate(at))
         return among[_least(sum(jnp.maximum(miss, 0) / size[i] for i, miss in enumerate(outside)))]
 
     def down(_: Any, node: jax.Array) -> jax.Array:
         return children[node, (point[axes[node]] >= levels[node]).astype(np.int32)]
 
-    box = nearest(boxes[jax.lax.fori_loop(0, search.depth, down, np.int32(0))])
+    box = nearest(point, boxes[jax.lax.fori_loop(0, search.depth, down, np.int32(0))])
     lost = ((point < lower[box]) | (point > upper[box])).any()
-    every = jnp.arange(len(lower), dtype=box.dtype)
+
+    def among_all(state: tuple[Any, jax.Array]) -> tuple[Any, jax.Array]:
+        at = jnp.where(state[0], point, 0)  # what does not depend on the state is moved out of the loop
+        return np.False_, nearest(at, jnp.arange(len(lower), dtype=box.dtype))
+
     # Under `vmap` a `cond` would try every box for every point. A loop is skipped unless some point is lost.
-    return jax.lax.while_loop(lambda state: state[0], lambda _: (np.False_, nearest(every)), (lost, box))[1]
+    return jax.lax.while_loop(lambda state: state[0], among_all, (lost, box))[1]
 
 
 def _least(values: Any) -> jax.Array:
