@@ -40,7 +40,7 @@ def main():
     while is_affordable(weights := training.weights):
         for _ in range(2 if training.defects else 10):
             training.round(optimizer, 10, "training", 0.0)
-        blocks = draw_refined(training.task, training.approximation, round(policy.ROWS_PER_WEIGHT * weights))
+        blocks, _ = draw_refined(training.task, training.approximation, optimizer.rows_for(weights), training.peaks)
         rows, peak, start = Rows(training.task, blocks, training.approximation), product_rate(), time.perf_counter()
         optimizer.run(rows, training.approximation, 20, lambda: False)
         seconds = (time.perf_counter() - start) / optimizer.taken

@@ -3,6 +3,8 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from types import MappingProxyType
+from typing import TypeAlias
 
 import numpy as np
 
@@ -15,6 +17,9 @@ from pinnc.networks.approximation import Approximation
 from pinnc.networks.evaluation import part, unweighted
 from pinnc.spec import Samples, Term
 
+Peaks: TypeAlias = Mapping[Term, Points]  # where each residual was last found to be large, the largest first
+
+NO_PEAKS: Peaks = MappingProxyType({})
 JITTER = (-2.7, -0.7)  # the decades of a candidate's distance from its parent
 
 
@@ -68,40 +73,44 @@ def _kept(block: Block, chosen: np.ndarray) -> Block:
     return replace(some, weights=some.weights * block.count / some.count)
 
 
-def draw_refined(task: Task, approximation: Approximation, rows: int, all_data: bool = False) -> list[Block]:
-    """About so many rows. Half of each residual's points are spread evenly, and half follow its size."""
+def draw_refined(
+    task: Task, approximation: Approximation, rows: int, near: Peaks, all_data: bool = False
+) -> tuple[list[Block], Peaks]:
+    """About so many rows. Half of each residual's points are even, and half, its new peaks, follow its size."""
     blocks = draw(task, rows, all_data)
     refinable = [block for block in blocks if is_refinable(block)]
     wanted = {block.term: block.count // 2 for block in refinable}
-    for term, chosen in where_large(task, approximation, wanted, pool=4, power=1).items():
+    peaks = where_large(task, approximation, wanted, near, pool=4, power=1)
+    for term, chosen in peaks.items():
         index = next(index for index, block in enumerate(blocks) if block.term is term)
         even = task.with_details(term.region, task.sample(term.region, blocks[index].count - wanted[term]))
         blocks[index] = _residual(task, term, joined([even, chosen]))
-    return blocks
+    return blocks, peaks
 
 
 def where_large(
-    task: Task, approximation: Approximation, wanted: Mapping[Term, int], pool: int, power: float
-) -> dict[Term, Points]:
+    task: Task, approximation: Approximation, wanted: Mapping[Term, int], near: Peaks, pool: int, power: float
+) -> Peaks:
     """So many points of each term, from `pool` times as many, with chances that go with a power of the residual.
 
-    The candidates are fresh points and points near the last choice, so that over several calls they close in on a
+    The candidates are fresh points and points `near` the last choice, so that over several calls they close in on a
     feature far thinner than the even spacing.
     """
     if not wanted:
         return {}
-    candidates = Rows(task, [_candidates(task, term, pool * count) for term, count in wanted.items()], approximation)
+    blocks = [_candidates(task, term, pool * count, near.get(term)) for term, count in wanted.items()]
+    candidates, peaks = Rows(task, blocks, approximation), {}
     scaled = candidates.by_block(candidates.residual(approximation).scaled)
     for block, residuals in zip(candidates.blocks, scaled, strict=True):
         sizes = np.log(np.nan_to_num(np.abs(residuals), posinf=0.0) + 1e-300)
         order = np.argsort(-power * sizes - task.rng.gumbel(size=block.count))
-        task.crowded[block.term] = part(block.points, order[: wanted[block.term]])
-    return {term: task.crowded[term] for term in wanted}
+        peaks[block.term] = part(block.points, order[: wanted[block.term]])
+    return peaks
 
 
-def _candidates(task: Task, term: Term, count: int) -> Block:
+def _candidates(task: Task, term: Term, count: int, last: Points | None) -> Block:
     domain, fresh = task.domain, task.with_details(term.region, task.sample(term.region, count))
-    if term.region is None or (last := task.crowded.get(term)) is None:
+    if term.region is None or last is None:
         return _residual(task, term, fresh)
     parents = part(last, (len(last.at) * task.rng.random(count // 2) ** 3).astype(int))  # the first were the worst
     # Steps of every scale toward other points of the region: they stay on it, if it is flat.
@@ -125,10 +134,12 @@ def more_like(blocks: Sequence[Block], added: Mapping[Term, Points]) -> list[Blo
     ]
 
 
-def with_worst(task: Task, blocks: Sequence[Block], approximation: Approximation, added: int) -> list[Block]:
+def with_worst(
+    task: Task, blocks: Sequence[Block], approximation: Approximation, added: int, near: Peaks
+) -> tuple[list[Block], Peaks]:
     """Residual-based refinement: each interior residual gains the worst of many fresh points."""
     wanted = {block.term: added for block in blocks if is_interior(block)}
-    worst = where_large(task, approximation, wanted, pool=20, power=10)
+    worst = where_large(task, approximation, wanted, near, pool=20, power=10)
     grown = list(blocks)
     for index, block in enumerate(blocks):
         if block.term in worst:
@@ -136,7 +147,7 @@ def with_worst(task: Task, blocks: Sequence[Block], approximation: Approximation
             grown[index] = replace(
                 _residual(task, block.term, joined([block.points, worst[block.term]])), emphasis=emphasis
             )
-    return grown
+    return grown, worst
 
 
 def with_fresh_conditions(task: Task, blocks: Sequence[Block], turns: int) -> list[Block]:

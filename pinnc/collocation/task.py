@@ -47,7 +47,6 @@ class Task:
     nodes: int = 1500  # of each total's quadrature
     member: tuple[float, ...] = ()  # the values of the ranged parameters, if only one member of a family is solved
     bases: Mapping[str, Basis] = field(default_factory=dict)
-    crowded: dict[Term, Points] = field(default_factory=dict)  # where refinement last put each residual's points
 
     @functools.cached_property
     def domain(self) -> Domain:

@@ -1,7 +1,7 @@
 """The tangent correction: one Newton step in function space, on fresh points and with almost no damping."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
@@ -9,17 +9,15 @@ import numpy as np
 
 from pinnc import policy
 from pinnc.collocation.linearized import triangle, within_bounds
-from pinnc.collocation.points import draw_refined, is_refinable, more_like, where_large
+from pinnc.collocation.points import NO_PEAKS, Peaks, draw_refined, is_refinable, more_like, where_large
 from pinnc.collocation.rows import Block, Residual, Rows, in_parts
 from pinnc.collocation.space import Space
 from pinnc.collocation.task import Task
-from pinnc.geometry import Points
 from pinnc.linear.dense import Triangle
 from pinnc.networks.approximation import Approximation
 from pinnc.runtime.monitor import OutOfTime
-from pinnc.spec import Term
 
-Spikes: TypeAlias = Sequence[Mapping[Term, Points]]
+Spikes: TypeAlias = Sequence[Peaks]
 
 ADDED = 0.08  # of the rows, in each pass that looks for spikes
 PASSES = 3
@@ -38,6 +36,7 @@ class Correction:
     after: Residual
     undamped: Approximation  # where the full step leads
     spikes: Spikes
+    peaks: Peaks  # near which the next correction should look
     damping: float = 0.0  # beyond the least
 
     @property
@@ -56,7 +55,12 @@ def correction_work(columns: int) -> float:
 
 
 def correct(
-    task: Task, approximation: Approximation, space: Space, has_time: Callable[[float], bool], earlier: Spikes = ()
+    task: Task,
+    approximation: Approximation,
+    space: Space,
+    has_time: Callable[[float], bool],
+    near: Peaks = NO_PEAKS,
+    earlier: Spikes = (),
 ) -> Correction:
     rows = max(round(policy.ROWS_PER_COLUMN * space.size), policy.LEAST_ROWS)
 
@@ -66,9 +70,10 @@ def correct(
                 raise OutOfTime
             yield some
 
-    blocks = draw_refined(task, approximation, rows, all_data=True)
+    blocks, near = draw_refined(task, approximation, rows, near, all_data=True)
     spikes = [spike for points in earlier for spike in more_like(blocks, points)]
-    check = Rows(task, draw_refined(task, approximation, policy.LEAST_ROWS, all_data=True), approximation)
+    fresh, near = draw_refined(task, approximation, policy.LEAST_ROWS, near, all_data=True)
+    check = Rows(task, fresh, approximation)
     before = check.residual(approximation)
     damping = min(max(1e-9 * check.defect(before), LEAST_DAMPING), 1e-10)
     start = Triangle.damping(damping, space.size)
@@ -79,16 +84,16 @@ def correct(
         if not has_time(0.25 * correction_work(space.size)):
             break
         stepped = space.corrected(approximation, damped.step)
-        worst = where_large(task, stepped, wanted, pool=int(np.clip(space.size / 100, 8, 40)), power=2)
-        added = Rows(task, more_like(blocks, worst), approximation)
+        near = where_large(task, stepped, wanted, near, pool=int(np.clip(space.size / 100, 8, 40)), power=2)
+        added = Rows(task, more_like(blocks, near), approximation)
         seen = added.defect(added.residual(stepped))
         if not seen > policy.OVERFIT * damped.left:
             break
         damped = triangle([added], approximation, space, damped)
-        found.append(worst)
+        found.append(near)
     free, damped = damped, within_bounds(damped, space, approximation)
     full = check.residual(space.corrected(approximation, damped.step))
-    best = Correction(space, free, check, before, full, full.approximation, found[-PASSES:])
+    best = Correction(space, free, check, before, full, full.approximation, found[-PASSES:], near)
     # More damping helps only where the step overshoots, through a nonlinearity.
     for heavier in () if best.ratio < policy.GOOD_RATIO else (1e-7, 1e-5, 1e-3):
         after = check.residual(space.corrected(approximation, damped.damped(heavier).step))
@@ -106,5 +111,5 @@ def persevered(first: Correction, has_time: Callable[[float], bool]) -> Correcti
             break
         if not math.isfinite(latest.check.residual(latest.undamped).loss):
             return first
-        latest = correct(first.check.task, latest.undamped, first.space, has_time)
+        latest = correct(first.check.task, latest.undamped, first.space, has_time, latest.peaks)
     return latest if latest.after.loss < first.after.loss else first

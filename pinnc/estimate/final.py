@@ -34,7 +34,7 @@ def _quadrature_errors(judgement: Judgement) -> dict[str, float]:
     judge, solution = judgement.judge, judgement.judge.after.approximation
     if (finer := judge.check.task.system.finer) is None:
         return {}
-    task = replace(judge.check.task, system=finer(), crowded={}).sized_for(solution)
+    task = replace(judge.check.task, system=finer()).sized_for(solution)
     space = replace(judge.space, spans=judge.space.spans[-len(solution.functions) :])
     better, norms = correct(task, solution, space, lambda work: True).undamped, Norms(task, solution)
     # At an end where the integrand is singular, twice the nodes may take off only half of the error.

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pinnc import policy
+from pinnc.collocation.points import Peaks
 from pinnc.collocation.space import span_at
 from pinnc.collocation.task import Task
 from pinnc.estimate.audit import balance
@@ -76,7 +77,7 @@ def first_rungs_work(approximation: Approximation) -> float:
     return correction_work(columns) + correction_work(2 * columns) + 5e6 * weights
 
 
-def climb(task: Task, trained: Approximation, monitor: Monitor, corrected: bool) -> Iterator[Judgement]:
+def climb(task: Task, trained: Approximation, monitor: Monitor, corrected: bool, near: Peaks) -> Iterator[Judgement]:
     """Judgements of ever better approximations; or, unless `corrected`, ever better judgements of the trained one."""
     norms, current, poorer = Norms(task, trained), trained, None
     spans: list[Span] = []
@@ -93,10 +94,10 @@ def climb(task: Task, trained: Approximation, monitor: Monitor, corrected: bool)
             return
         spans = grown
         task, since = _stricter(task, current, rung), monitor.seconds
-        judge = correct(task, current, task.space(spans), monitor.has_time, spikes)
+        judge = correct(task, current, task.space(spans), monitor.has_time, near, spikes)
         if rung == 0 and task.system.observations:
             judge = persevered(judge, monitor.has_time)
-        spikes = judge.spikes
+        near, spikes = judge.peaks, judge.spikes
         mode = weakest_mode(judge, norms, poorer)
         monitor.spent(work, since)
         # The judge of a penalty solves the problem that the penalty stands for, so it must not replace it.

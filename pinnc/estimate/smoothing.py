@@ -9,7 +9,7 @@ import numpy as np
 
 from pinnc import policy
 from pinnc.collocation.linearized import triangle
-from pinnc.collocation.points import draw
+from pinnc.collocation.points import Peaks, draw
 from pinnc.collocation.rows import Rows
 from pinnc.collocation.task import Task
 from pinnc.estimate.correction import Correction, correct, persevered
@@ -25,7 +25,7 @@ class Smoothing(NamedTuple):
     noise: float  # as stated, or else the scatter about the fit; over the typical size of the data
 
 
-def with_smoothing(task: Task, approximation: Approximation, has_time: Callable[[float], bool]) -> Task:
+def with_smoothing(task: Task, approximation: Approximation, has_time: Callable[[float], bool], near: Peaks) -> Task:
     """The task with the weight that suits its data, chosen anew after each Newton step until it stays."""
     spans = [Span(name, fitted.weights) for name, fitted in approximation.functions.items()]
     for _ in range(PASSES if task.bendings else 0):
@@ -34,7 +34,7 @@ def with_smoothing(task: Task, approximation: Approximation, has_time: Callable[
         if chosen == task.smoothing:
             break
         task = replace(task, smoothing=chosen)
-        step = persevered(correct(task, approximation, task.space(spans), has_time), has_time)
+        step = persevered(correct(task, approximation, task.space(spans), has_time, near), has_time)
         approximation = step.after.approximation if step.after.loss < step.before.loss else approximation
     return task
 
@@ -53,7 +53,8 @@ def smoothing_errors(judge: Correction, norms: Norms) -> dict[str, float]:
     if other.noise > max(NOISY, own.noise / 2):  # a scatter that a better spline removes is no noise
         return {}
     rival = replace(rival, smoothing=other.weight)
-    refitted = persevered(correct(rival, solution, rival.space(spans), lambda work: True), lambda work: True)
+    first = correct(rival, solution, rival.space(spans), lambda work: True, judge.peaks)
+    refitted = persevered(first, lambda work: True)
     return {name: 1.5 * gap.error for name, gap in norms.gaps(solution, refitted.undamped).items()}
 
 

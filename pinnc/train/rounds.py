@@ -7,7 +7,7 @@ import numpy as np
 
 from pinnc import policy
 from pinnc.collocation.csa import rate_and_blend
-from pinnc.collocation.points import draw, draw_refined, emphasized, with_fresh_conditions, with_worst
+from pinnc.collocation.points import Peaks, draw, draw_refined, emphasized, with_fresh_conditions, with_worst
 from pinnc.collocation.rows import Block, Rows
 from pinnc.collocation.scales import rescaled
 from pinnc.collocation.task import Task
@@ -33,6 +33,7 @@ class Training:
     defects: list[float] = field(default_factory=list)
     anchors: list[Block] = field(default_factory=list)  # hold the part of time that earlier stages have solved
     kept: Approximation | None = None  # a judged one, which checkpoints prefer
+    peaks: Peaks = field(default_factory=dict)  # a judge starts from these, and keeps its own
     _refined_at: int = 0
 
     @property
@@ -41,8 +42,8 @@ class Training:
 
     def enter(self, stage: Stage) -> None:
         self.approximation = self.approximation.with_numbers(stage.parameters)
-        self.task = replace(self.task, stage=stage, crowded={}).sized_for(self.approximation)
-        self.blocks, self.defects = [], []
+        self.task = replace(self.task, stage=stage).sized_for(self.approximation)
+        self.blocks, self.defects, self.peaks = [], [], {}
 
     def anchor(self, solved: Approximation) -> None:
         """Pins every function to its values so far. Least squares would rather bend an equation than follow growth."""
@@ -92,7 +93,8 @@ class Training:
     def _points(self, optimizer: Optimizer) -> list[Block]:
         task, settings, rows = self.task, self.task.settings, optimizer.rows_for(self.weights)
         if settings.refine.name == "auto" and settings.points.name == "auto" and optimizer.adapts:
-            return draw_refined(task, self.approximation, rows)
+            blocks, self.peaks = draw_refined(task, self.approximation, rows, self.peaks)
+            return blocks
         if not self.blocks:
             self.blocks, self._refined_at = draw(task, rows, as_set=True), self.monitor.steps
         if settings.refine.name == "auto":
@@ -103,7 +105,8 @@ class Training:
         if self.monitor.steps < self._refined_at + every:
             return self.blocks
         self._refined_at = self.monitor.steps
-        return with_worst(task, self.blocks, self.approximation, added)
+        blocks, self.peaks = with_worst(task, self.blocks, self.approximation, added, self.peaks)
+        return blocks
 
     def has_stalled(self, rounds: int, gain: float) -> bool:
         """Whether the last so many rounds failed to beat the earlier ones by this factor."""

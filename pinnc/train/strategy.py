@@ -173,7 +173,7 @@ class Strategy:
             task, solved = training.task, training.approximation
             space = task.space(Span(name, fitted.weights) for name, fitted in solved.functions.items())
             for _ in range(3):
-                step = correct(task, solved, space, self.monitor.has_time)
+                step = correct(task, solved, space, self.monitor.has_time, training.peaks)
                 solved = step.after.approximation if step.ratio < 1 else solved
                 if step.defect < policy.SOLVED or not step.ratio < policy.GOOD_RATIO:
                     break
@@ -208,8 +208,8 @@ class Strategy:
             training.enter(self.plan.stages[-1])
         corrected &= self.settings.correction.name == "auto"
         trained_work = monitor.work
-        training.task = with_smoothing(training.task, training.approximation, monitor.has_time)
-        for judgement in climb(training.task, training.approximation, monitor, corrected):
+        training.task = with_smoothing(training.task, training.approximation, monitor.has_time, training.peaks)
+        for judgement in climb(training.task, training.approximation, monitor, corrected, training.peaks):
             self.latest, judge = judgement, judgement.judge
             if self.done and not judgement.confirmed:
                 return

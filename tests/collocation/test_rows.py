@@ -97,11 +97,12 @@ def test_refinement_closes_in_on_a_spike_far_thinner_than_the_spacing():
     task, approximation = started(text, "features=none")
     fitted = approximation.functions["u"]
     approximation = Approximation({"u": Fitted(fitted.network, fitted.weights)}, {})  # u = 0
+    peaks = {}
     for _ in range(5):
-        (block,) = draw_refined(task, approximation, 400)
+        (block,), peaks = draw_refined(task, approximation, 400, peaks)
     distances = np.hypot(*(block.points.at - [0.3, 0.6]).T)
     assert block.count == 400
     assert (distances < 0.005).sum() > 50
     assert (distances > 0.1).sum() > 150
-    (grown,) = with_worst(task, [block], approximation, 10)
+    (grown,), _ = with_worst(task, [block], approximation, 10, peaks)
     assert np.hypot(*(grown.points.at[400:] - [0.3, 0.6]).T).max() < 0.01
