@@ -1,5 +1,7 @@
 """The least-squares problem: its Jacobian, its compiled gradient, its triangle and its points."""
 
+from dataclasses import replace
+
 import jax
 import numpy as np
 import pytest
@@ -97,7 +99,7 @@ def test_refinement_closes_in_on_a_spike_far_thinner_than_the_spacing():
     task, approximation = started(text, "features=none")
     fitted = approximation.functions["u"]
     approximation = Approximation({"u": Fitted(fitted.network, fitted.weights)}, {})  # u = 0
-    peaks = {}
+    task, peaks = replace(task, stage=replace(task.stage, foci=(), details=())), {}  # without the planner's help
     for _ in range(5):
         (block,), peaks = draw_refined(task, approximation, 400, peaks)
     distances = np.hypot(*(block.points.at - [0.3, 0.6]).T)
