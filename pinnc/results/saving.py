@@ -3,7 +3,10 @@
 import contextlib
 import json
 import logging
+import math
 from pathlib import Path
+
+import numpy as np
 
 from pinnc.diagnostics import PinncError
 from pinnc.results import snapshot
@@ -22,6 +25,7 @@ class Saver:
         self._shown = _readable(folder, RESULT, CHECKPOINT)  # what the folder's pictures and tables are of
         if self._shown and not folder.wrote("history.csv"):
             _recognize(folder, self._shown)
+        self._resumes = resumes
         self._stopped = not resumes and (folder.path / CHECKPOINT).is_file()  # another solve's checkpoint is there
 
     def _keep_stopped(self) -> None:
@@ -43,7 +47,7 @@ class Saver:
         self._keep_stopped()
         folder, old = self._folder, self._shown
         kept = None
-        if folder.has(RESULT) and not (old and _is_expendable(old, new)):
+        if folder.has(RESULT) and not (old and _is_expendable(old, new, self._resumes)):
             try:
                 kept = _copy_aside(folder, RESULT)
             except PinncError:
@@ -67,14 +71,31 @@ def _copy_aside(folder: Folder, record: str) -> Path:
     return folder.copy_aside(record, saved.format if saved else folder.check_format(), texts)
 
 
-def _is_expendable(old: Snapshot, new: Snapshot) -> bool:
+def _is_expendable(old: Snapshot, new: Snapshot, resumed: bool) -> bool:
     """Whether a new result of the same problem is as good as the old one, or as was asked of that."""
     stated = [(one.statement.mathematics, one.statement.overrides, one.statement.data) for one in (old, new)]
     if old.verdict.converged:
-        as_good = new.verdict.converged and new.verdict.estimate <= old.plan.settings.tol
-    else:
+        as_good = new.verdict.converged and new.verdict.estimate <= old.plan.settings.tol and _agree(old, new)
+    elif math.isfinite(min(old.verdict.estimate, new.verdict.estimate)):
         as_good = new.verdict.estimate <= old.verdict.estimate
+    else:
+        as_good = resumed or new.verdict.steps >= old.verdict.steps
     return as_good and stated[0] == stated[1]
+
+
+def _agree(old: Snapshot, new: Snapshot) -> bool:
+    """Whether two converged results are the same solution, of the several that a problem may have."""
+    if not (old.probes and new.probes and old.probes.points == new.probes.points):
+        return False
+    before, after = (
+        {name: np.array(values) for name, values in (*probes.values.items(), *one.verdict.unknowns.items())}
+        for one, probes in ((old, old.probes), (new, new.probes))
+    )
+    slack = min(10 * old.plan.settings.tol, 0.1)  # an error at one point may be well above its mean
+    return before.keys() == after.keys() and all(
+        np.allclose(after[name], values, 1e-9, slack * (np.ptp(values) or np.abs(values).max()))
+        for name, values in before.items()
+    )
 
 
 def _readable(folder: Folder, *files: str) -> Snapshot | None:

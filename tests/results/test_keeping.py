@@ -191,8 +191,20 @@ def test_a_checkpoint_that_cannot_be_copied_is_not_replaced(good, failed, tmp_pa
 )
 def test_only_a_result_that_is_matched_is_dropped(good, old, new, k, kept, tmp_path):
     judged(good, *old).save(tmp_path)
-    judged(made(ROD, {"u": "2*x"}, **k), *new).save(tmp_path)
-    assert [slope(path) for path in (tmp_path, *tmp_path.glob("earlier*"))] == [2, 1][: 1 + kept]
+    judged(made(ROD, {"u": "1.001*x"}, **k), *new).save(tmp_path)
+    assert [slope(path) for path in (tmp_path, *tmp_path.glob("earlier*"))] == [1.001, 1][: 1 + kept]
+
+
+def test_another_solution_of_the_same_problem_keeps_the_first(good, run):
+    judged(made(ROD, {"u": "-x"}), True, 1e-4).save(run)
+    assert (slope(run), slope(run / "earlier-1")) == (-1, 1)
+
+
+@pytest.mark.parametrize(("steps", "kept"), [(0, True), (5, False)])
+def test_without_estimates_the_longer_solve_is_kept(failed, steps, kept, tmp_path):
+    failed.save(tmp_path)
+    replace(failed, verdict=replace(failed.verdict, steps=steps)).save(tmp_path)
+    assert (tmp_path / "earlier-1").exists() == kept
 
 
 def test_a_run_without_a_ledger_is_known_by_its_record(good, failed, tmp_path, caplog):
