@@ -44,6 +44,12 @@ NUMPY: Operations = {
 }
 
 
+def parameters_of(formula: Formula) -> set[str]:
+    if not isinstance(formula, tuple):
+        return set()
+    return {formula[1]} if formula[0] == "parameter" else set().union(*map(parameters_of, formula[1:]))
+
+
 def evaluate(
     formula: Formula,
     coordinates: Sequence[Any] | np.ndarray,

@@ -161,6 +161,7 @@ class System:
     curvature: tuple[Term, ...] = ()
     # Loads the same system with twice the nodes in each integral that is summed inside a term, if it has any.
     finer: Callable[[], "System"] | None = None
+    linear: bool = False  # whether the text of every equation is linear in the functions and unknowns together
 
 
 VARIATION = "δ "  # no user's name holds a space
@@ -206,6 +207,15 @@ class Details:
 
 
 @dataclass(frozen=True)
+class Watch:
+    """A height whose valleys are narrow features. Unknowns, normals and functions are among its parameters, by name."""
+
+    region: Region
+    height: Formula
+    integrated: bool  # whether it comes from an integrand, or else from an equation
+
+
+@dataclass(frozen=True)
 class Stage:
     """One step of a continuation: the parameters that differ from the problem's, and where points must crowd."""
 
@@ -214,6 +224,7 @@ class Stage:
     layers: tuple[Layer, ...] = ()
     horizon: float = 1.0  # the share of the time interval that is trained, from its start
     details: tuple[Details, ...] = ()
+    watches: tuple[Watch, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from pinnc.codegen.loading import loaded
 from pinnc.codegen.module import Module
 from pinnc.diagnostics import SourceSpan
 from pinnc.geometry import Whole
+from pinnc.model.linearity import is_linear
 from pinnc.model.nodes import unfold_fluxes
 from pinnc.model.problem import Equation, Measured, Problem, Stated
 
@@ -28,7 +29,7 @@ def load(problem: Problem, fineness: int = 1) -> spec.System:
     module = Module(problem, fineness)
     system = _whole_system(module)
     finer = (lambda: load(problem, 2 * fineness)) if module.has_inner_integrals else None
-    return replace(loaded(system, module.text(system)), finer=finer)
+    return replace(loaded(system, module.text(system)), finer=finer, linear=is_linear(problem))
 
 
 def load_expressions(problem: Problem, expressions: Mapping[str, sympy.Expr]) -> spec.System:

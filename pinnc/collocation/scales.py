@@ -80,6 +80,8 @@ def _floors(rows: Rows, approximation: Approximation) -> dict[str, float]:
     floors: dict[str, float] = {}
     for parts in contributions(rows.batch, approximation, rows.task.number_sizes):
         typical = {name: float(np.median(part)) for name, part in parts.items()}
+        # A number that places a narrow source is not felt at most points.
+        typical |= {name: max(typical[name], parts[name].mean() / 2) for name in parts.keys() & rows.task.number_sizes}
         for name, own in typical.items():
             if own and (rest := math.hypot(*(size for other, size in typical.items() if other != name))):
                 floors[name] = min(floors.get(name, math.inf), FLOOR * scales[name] * rest / own)

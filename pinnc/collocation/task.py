@@ -57,6 +57,18 @@ class Task:
         return replace(whole, time=(start, start + self.stage.horizon * (end - start)))
 
     @functools.cached_property
+    def residuals(self) -> tuple[Term, ...]:
+        """All but those whose regions begin after the stage's horizon."""
+        whole, rng = self.system.domain, np.random.default_rng(0)
+
+        def has_begun(region: Region | None) -> bool:
+            if region is None or self.domain is whole:
+                return True
+            return bool(whole.sample(region, 256, rng).at[:, whole.space].min() < self.domain.upper[whole.space])
+
+        return tuple(term for term in self.system.residuals if has_begun(term.region))
+
+    @functools.cached_property
     def bendings(self) -> tuple[Term, ...]:
         return bendings(self.system, self.bending)
 

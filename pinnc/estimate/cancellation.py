@@ -27,8 +27,10 @@ def cancels(task: Task, batch: Batch, judged: Approximation, better: Approximati
     for placed, slopes in zip(batch.placed, batch.evaluate(better).in_reads, strict=True):
         for read, reading in zip(placed.term.reads, placed.readings, strict=True):
             felt = np.abs(slopes[reading.rows] * placed.points.weight).ravel()
-            if read.function in constant or not felt.sum() > 0:
+            if read.function in constant:
                 continue
+            if not felt.sum() > 0:  # a read in a switch has no slope, and may matter anywhere
+                felt = np.ones(len(felt))
             term, fitted = task.system.outputs[read.function].term, better.functions[read.function]
             assert term.region is not None
             places = sites(read.site, placed.points, better.vector).reshape(-1, domain.axes)

@@ -107,7 +107,7 @@ def climb(task: Task, trained: Approximation, monitor: Monitor, corrected: bool,
         elif judgement.trusted:
             second = second or polynomial_mode(judge, norms)
             yield _cross_checked(_confirmed(judgement, lower), second)
-        elif rung > 0 or not judge.ratio < policy.FALL:
+        elif rung > 0 or not (judge.ratio < policy.FALL or task.penalized):  # the first rung shares a penalty's bias
             yield judgement
         lower.append(judgement)
         current, poorer = judge.after.approximation if judge.after.loss < judge.before.loss else current, mode
@@ -189,7 +189,8 @@ def _confirmed(judgement: Judgement, lower: Sequence[Judgement]) -> Judgement:
     bound = 0.0 if contracts else amplification * mode.defect
     judgement = replace(judgement, gaps=gaps).at_least(bound)
     errors = (judgement.gaps[name].relative for name in judgement.norms.outputs)
-    largest = max(mode.defect, amplification * judge.defect, *errors)
+    penalty = judge.check.task.penalty  # which multiplies the defects
+    largest = max(mode.defect / penalty, amplification * judge.defect / penalty, *errors)
     return replace(judgement, confirmed=bool(largest < policy.ROUGH and max(bound, leak) < policy.LINEAR))
 
 

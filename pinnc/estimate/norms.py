@@ -12,6 +12,7 @@ from pinnc.collocation.task import Task
 from pinnc.estimate.cancellation import cancels
 from pinnc.estimate.findings import place
 from pinnc.estimate.gaps import Gap, function_gap
+from pinnc.estimate.jumps import jump
 from pinnc.estimate.members import Members
 from pinnc.formula import evaluate
 from pinnc.networks.approximation import Approximation
@@ -52,6 +53,9 @@ class Norms:
         gaps, sizes = dict(self._function_gaps(judged, better)), self.task.number_sizes
         constant = {name for name in self.outputs if not gaps[name].is_resolved}
         numbers = {name: (judged.numbers[name], better.numbers[name], sizes[name]) for name in self.unknowns}
+        errors = {name: gaps[name].error for name in self.outputs}
+        for total in self.task.totals if self.numbers else ():
+            errors[total.integral.total] = float(total.points.weight @ jump(total.batch, judged, better, errors))
         for name, batch in self.numbers.items():
             values = batch.evaluate(judged).values[0], finer.numbers[name].evaluate(better).values[0]
             numbers[name] = *values, term_sizes(batch, better, sizes)[0]
@@ -61,6 +65,7 @@ class Norms:
                 cancels(self.task, batch, judged, better, constant) for batch in self._behind(name, better)
             )
             error = abs(rough - value) + policy.ROUNDING * typical
+            error += jump(self.numbers[name], judged, better, errors)[0] if name in self.numbers else 0.0
             gaps[name] = Gap(float(error), float(abs(value)), float(typical), policy.NEGLIGIBLE_NUMBER * may_vanish)
         return gaps | (dict(self.members.gaps(judged, better)) if self.members else {})
 

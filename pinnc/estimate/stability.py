@@ -1,10 +1,14 @@
-"""Whether a trivial solution of a nonlinear steady problem is stable.
+"""Whether a solution of a nonlinear steady problem is stable.
 
 Each equation is read as the rest state of a flow in which its highest derivative damps: `M u_t = -F(u)`. A change that
 grows in that flow is a solution of `J v = rate*M v` with a negative rate.
+
+A system of first order has no such flow. There `M` is the part of `J` without derivatives, and a rate between 0 and 1
+means that a shorter domain would be at a point of branching: Jacobi's test.
 """
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,9 +16,10 @@ from pinnc.collocation.points import draw, is_interior
 from pinnc.collocation.rows import Residual, Rows
 from pinnc.collocation.space import Space, random_spans
 from pinnc.collocation.task import Task
-from pinnc.estimate.findings import Finding, quoted
-from pinnc.estimate.isolation import is_linear
+from pinnc.estimate.findings import Finding, place, quoted
 from pinnc.estimate.ladder import Judgement
+from pinnc.estimate.members import corners
+from pinnc.geometry.ranges import spread
 from pinnc.networks.approximation import Approximation
 from pinnc.networks.evaluation import evaluate
 from pinnc.spec import Read
@@ -26,7 +31,7 @@ MISFIT = 0.05  # of an eigenpair; a larger one is an artefact of least squares
 
 @dataclass(frozen=True, eq=False)
 class Stability:
-    """`step` is the change that grows fastest, or else the weakest. `stable` is None if no derivative damps."""
+    """`step` is the change that grows fastest, or else the weakest. `stable` is None if no test decides."""
 
     stable: bool | None
     rows: Rows
@@ -36,24 +41,41 @@ class Stability:
     response: np.ndarray  # `J step`
 
 
-def trivial_functions(judgement: Judgement) -> list[str]:
-    """The constant functions of a nonlinear steady problem, unless a constant `guess` asked for one of them."""
-    task, judge = judgement.norms.task, judgement.judge
-    system, solution = task.system, judgement.approximation
-    if task.domain.time or task.has_objectives or any(output.role != "field" for output in system.outputs.values()):
-        return []
-    names = [name for name in system.functions if not judgement.gaps[name].is_resolved]
-    guesses = [system.guesses[name] for name in names if name in system.guesses]
-    if not names or any(not np.ptp(evaluate(one, task.sample(one.region, 64), solution)) for one in guesses):
-        return []
-    # The scale of a trivial function means nothing, so the probe may have to be huge.
-    probes = (judge.space.corrected(solution, size * judgement.mode.step) for size in (1.0, 1e10, 1e40))
-    return [] if all(is_linear(judge, judge.check.residual(probe).values) for probe in probes) else names
+def may_branch(task: Task) -> bool:
+    """Whether it is a nonlinear steady problem without a cost."""
+    fields = all(output.role == "field" for output in task.system.outputs.values())
+    return fields and not (task.system.linear or task.domain.time or task.has_objectives)
 
 
-def unstable(names: list[str]) -> Finding:
-    message = f"the solution with a constant {quoted(names)} is unstable, and no stable one was found"
-    return Finding("unstable", message, f"give a `guess` near another solution, or a constant one to keep `{names[0]}`")
+def trivial_members(task: Task, judgement: Judgement) -> Iterator[tuple[Task, list[str]]]:
+    """The problem, or some members of a family, with its constant functions; unless a constant `guess` asks for one."""
+    system, ranges, solution = task.system, task.domain.ranges, judgement.approximation
+    shares = np.vstack([corners(len(ranges)), np.outer([0.25, 0.5, 0.75], np.ones(len(ranges)))])
+    for member in spread(ranges, shares) if ranges else [()]:
+        own = replace(task, member=tuple(member))
+        names = [name for name in system.functions if _is_constant(own, judgement, name)]
+        guesses = [system.guesses[name] for name in names if name in system.guesses]
+        if names and all(np.ptp(evaluate(one, own.sample(one.region, 64), solution)) for one in guesses):
+            yield own, names
+
+
+def _is_constant(task: Task, judgement: Judgement, name: str) -> bool:
+    if not (task.member and judgement.gaps[name].is_resolved):
+        return not judgement.gaps[name].is_resolved
+    term = task.system.outputs[name].term
+    values = evaluate(term, task.sample(term.region, 64), judgement.approximation, task.bases)
+    return not replace(judgement.gaps[name], size=float(values.std())).is_resolved
+
+
+def unstable(task: Task, names: list[str]) -> Finding:
+    message = f"the solution with a constant {quoted(names)} is unstable"
+    hint = f"give a `guess` near another solution, or a constant one to keep `{names[0]}`"
+    if not task.member:
+        return Finding("unstable", f"{message}, and no stable one was found", hint)
+    axes = range(task.domain.axes - len(task.member), task.domain.axes)
+    return Finding(
+        "unstable", f"{message} at {place(task.system, np.r_[np.zeros(axes.start), task.member], axes)}", hint
+    )
 
 
 def stability(task: Task, approximation: Approximation) -> Stability:
@@ -65,50 +87,41 @@ def stability(task: Task, approximation: Approximation) -> Stability:
     left, sizes, right = np.linalg.svd(np.nan_to_num(np.vstack([jacobian, inertia])), full_matrices=False)
     kept = sizes > RANK * sizes[0]
     a, b = np.split(left[:, kept], 2)
-    if damps:
-        times, modes = np.linalg.eig(np.linalg.lstsq(a, b)[0])  # a time is the inverse of a rate
-        slowest = np.argsort(-np.abs(times))[:MODES]
-        times, modes = times[slowest], modes[:, slowest]
-        true = np.linalg.norm(a @ modes * times - b @ modes, axis=0) < MISFIT * np.linalg.norm(b @ modes, axis=0)
-        growing = np.flatnonzero(true & (times.real < 0) & (np.abs(times.imag) < MISFIT * np.abs(times)))
-        mode = modes[:, growing[-1] if len(growing) else 0].real
-    else:
-        growing, mode = np.empty(0, int), np.linalg.svd(a, full_matrices=False)[2][-1]
+    times, modes = np.linalg.eig(np.linalg.lstsq(a, b)[0])  # a time is the inverse of a rate
+    slowest = np.argsort(-np.abs(times))[:MODES]
+    times, modes = times[slowest], modes[:, slowest]
+    true = np.linalg.norm(a @ modes * times - b @ modes, axis=0) < MISFIT * np.linalg.norm(b @ modes, axis=0)
+    grows = times.real < 0 if damps else times.real > 1 + MISFIT
+    growing = np.flatnonzero(true & grows & (np.abs(times.imag) < MISFIT * np.abs(times)))
+    mode = modes[:, growing[-1]].real if len(growing) else np.linalg.svd(a, full_matrices=False)[2][-1]
     step = (mode / sizes[kept]) @ right[kept]
-    return Stability(not len(growing) if damps else None, rows, residual, space, step, jacobian @ step)
+    return Stability(False if len(growing) else damps or None, rows, residual, space, step, jacobian @ step)
 
 
 def _inertia(rows: Rows, residual: Residual, space: Space) -> tuple[np.ndarray, bool]:
-    """The Jacobian of `M`, as (rows, columns), and whether any equation has a derivative that damps.
-
-    If none has, each equation's first function stands in, which still tells smooth changes from rough ones.
-    """
+    """The Jacobian of `M`, as (rows, columns), and whether any equation has a derivative that damps."""
     task, at = rows.task, residual.approximation
     inertia, lengths = np.zeros((rows.batch.size, space.size)), task.domain.upper - task.domain.lower
-    equations = [
-        (placed, slopes, _damping(placed.term.reads))
-        for block, placed, slopes in zip(rows.blocks, rows.batch.placed, residual.values.in_reads, strict=True)
-        if is_interior(block) and placed.readings
-    ]
-    damps = any(found for _, _, found in equations)
-    for placed, slopes, found in equations:
-        if found or not damps:
-            index, axes, factor = found or (0, *placed.readings[0].derivative[0])
+    triples = zip(rows.blocks, rows.batch.placed, residual.values.in_reads, strict=True)
+    equations = [(placed, slopes) for block, placed, slopes in triples if is_interior(block)]
+    damps = any(_damping(placed.term.reads) for placed, _ in equations)
+    for placed, slopes in equations:
+        reads = placed.term.reads
+        for index, axes, factor in _damping(reads) if damps else (one for one in _local(reads) if not one[1]):
             reading = placed.readings[index]
             weights = (-1) ** (len(axes) // 2) * factor * slopes[reading.rows.start] / lengths[list(axes)].prod()
             batch = task.batch([(task.system.outputs[reading.function].term, placed.points)], at)
             factors = weights * rows.factors[placed.rows]
-            inertia[placed.rows] = space.jacobian(batch, at, batch.evaluate(at), factors, {}).T
+            inertia[placed.rows] += space.jacobian(batch, at, batch.evaluate(at), factors, {}).T
     return inertia, damps
 
 
-def _damping(reads: tuple[Read, ...]) -> tuple[int, tuple[int, ...], float] | None:
-    """The read with the highest even derivative along one axis, with that derivative and its factor."""
-    pure = [
-        (index, axes, factor)
-        for index, read in enumerate(reads)
-        for axes, factor in read.derivative
-        if read.site is None and len(set(axes)) == 1
-    ]
-    highest = max(pure, key=lambda found: len(found[1]), default=None)
-    return highest if highest and len(highest[1]) % 2 == 0 else None
+def _local(reads: tuple[Read, ...]) -> list[tuple[int, tuple[int, ...], float]]:
+    """Each derivative at the term's own point: the index of its read, its axes and its factor."""
+    return [(index, *part) for index, read in enumerate(reads) if read.site is None for part in read.derivative]
+
+
+def _damping(reads: tuple[Read, ...]) -> list[tuple[int, tuple[int, ...], float]]:
+    """The highest derivative along one axis, if its order is even."""
+    pure = sorted((one for one in _local(reads) if len(set(one[1])) == 1), key=lambda one: -len(one[1]))
+    return [one for one in pure[:1] if len(one[1]) % 2 == 0]

@@ -25,11 +25,15 @@ POINTS = 32
 
 
 class Valley(NamedTuple):
-    """`radii` is half the extent along each axis, `share` that of the region, and `points` begin with the middle."""
+    """`radii` is half the extent along each axis, `share` that of the region, and `points` begin with the middle.
+
+    `thickness` is the least share of a cell that it spans. A long and curved valley may cover that much in all.
+    """
 
     radii: np.ndarray
     share: float
     points: np.ndarray
+    thickness: float
 
 
 @dataclass(frozen=True)
@@ -50,6 +54,12 @@ class _Terrain:
     def heights(self, cells: np.ndarray, unit: np.ndarray) -> np.ndarray:
         at = self.placed(cells, np.clip(unit, 0, 1))[0]
         return np.nan_to_num(self.height(at.reshape(-1, at.shape[-1])), nan=np.inf).reshape(at.shape[:-1])
+
+
+def low_share(heights: np.ndarray) -> float:
+    """The share of even samples that lie in the lowest valleys."""
+    heights = np.nan_to_num(heights, nan=np.inf)
+    return float(np.mean(heights < min(heights.min() + 1, UNREACHED)))
 
 
 def valleys(domain: Domain, region: Region, height: Height, walkers: int, most_share: float) -> list[Valley]:
@@ -82,7 +92,7 @@ def valleys(domain: Domain, region: Region, height: Height, walkers: int, most_s
     around[:, 0] = unit
     points = terrain.placed(cells, 1 - np.abs(1 - np.abs(around)))[0]  # mirrored at the sides of the cube
     narrow &= parts.holds(region, middles)
-    return [Valley(radii[i], float(shares[i]), points[i]) for i in np.flatnonzero(narrow)]
+    return [Valley(radii[i], float(shares[i]), points[i], float(widths[i].min())) for i in np.flatnonzero(narrow)]
 
 
 def _descend(terrain: _Terrain, cells: np.ndarray, unit: np.ndarray, first: float) -> tuple[np.ndarray, np.ndarray]:

@@ -44,7 +44,7 @@ def make_plan(problem: Problem, settings: Settings) -> Plan:
     used = [*needed, *enrichments] if automatic else needed
     foci = list(dict.fromkeys(focus for enrichment in used for focus in enrichment.foci))
     schedule = stages(operators, settings.continuation, small, layers, foci)
-    schedule = tuple(replace(stage, details=tuple(narrow.details)) for stage in schedule)
+    schedule = tuple(replace(stage, details=tuple(narrow.details), watches=tuple(narrow.watches)) for stage in schedule)
     notes = [enrichment.note for enrichment in used if enrichment.features or enrichment.pieces or enrichment.foci]
     notes += [*_describe_networks(networks), *_describe_stages(schedule)]
     return Plan(networks, schedule, settings, tuple(dict.fromkeys(notes)), tuple(dict.fromkeys(narrow.unseen)))

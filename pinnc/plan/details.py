@@ -1,21 +1,22 @@
 """Details of the data: spots, pulses and knots so narrow that even samples would miss them, in any kind of term."""
 
+import functools
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import sympy
 
-from pinnc.formula import Formula, evaluate
+from pinnc.formula import Formula, parameters_of
 from pinnc.geometry import Both, Domain, Focus, Region, Slice
 from pinnc.geometry.regions import Whole
-from pinnc.geometry.valleys import UNREACHED, Valley, valleys
-from pinnc.model.nodes import Along, Over, at, walk
+from pinnc.geometry.valleys import Valley, valleys
+from pinnc.model.nodes import Along, At, Over, at, is_normal, walk
 from pinnc.plan.enrichments import Enrichment, axes_of, spelled
 from pinnc.plan.enrichments.layers import Thin
-from pinnc.plan.heights import heights, inner_integrals
+from pinnc.plan.heights import Data, has_curved_switch, heights
 from pinnc.plan.operators import Operators
-from pinnc.spec import Details
+from pinnc.spec import Details, Watch
 
 SAMPLES = 1024
 RARE = 1e-2  # the share of its region that a detail covers, at most
@@ -56,22 +57,28 @@ class Survey:
     details: list[Details] = field(default_factory=list)
     enrichments: list[Enrichment] = field(default_factory=list)
     unseen: list[str] = field(default_factory=list)
+    watches: list[Watch] = field(default_factory=list)
 
 
 def survey(operators: Operators, layers: Sequence[Thin]) -> Survey:
     found, by_region, integrals = Survey(), dict[Region, list[Spot]](), []
-    for region, expression, integrated in _terms(operators):
+    problem = operators.problem
+    parameters = {symbol.name: operators.numbers[symbol.name] for symbol in problem.parameters}
+    for region, expression, integral in _terms(operators):
         samples = operators.domain.sample(region, SAMPLES, np.random.default_rng(0)).at
-        rare = [one for one in heights(operators, expression, samples) if _share(operators, one, samples) < 5 * RARE]
+        data = Data(problem.coordinates, parameters, samples)
+        rare = [height for height in heights(data, expression) if data.share(height) < 5 * RARE]
         if len(rare) > MOST_SEARCHES:
             found.unseen.append(f"one term has more than {MOST_SEARCHES} narrow features")
         known = by_region.setdefault(region, [])
         for height in rare[:MOST_SEARCHES]:
-            spots = _spots(operators, region, height)
+            spots = _spots(operators, data, region, height)
             known += [spot for spot in spots if not spot.is_among(known)]
-            if spots and integrated:
-                integrals.append((region, height, spots))
-        found.unseen += filter(None, (_inside(operators, inner, samples) for inner in inner_integrals(expression)))
+            if spots and integral is not None:
+                integrals.append((data, integral, height, spots))
+        inner = (node for node in walk(expression) if isinstance(node, Along))
+        found.unseen += filter(None, (_inside(operators, node, samples) for node in inner))
+        found.watches += _watches(operators, data, region, expression, integral is not None)
     placed: list[Spot] = []
     for region, spots in by_region.items():
         if spots:
@@ -79,41 +86,64 @@ def survey(operators: Operators, layers: Sequence[Thin]) -> Survey:
             placed += _place(
                 found, region, [spot for spot in spots if spot.boxed and not _in_layers(spot, layers)], placed
             )
-    for region, height, spots in integrals:
-        lost = next((spot for spot in spots if not (_in_layers(spot, layers) or spot.is_among(placed))), None)
-        if lost and _share(operators, height, operators.sample(region, 32 * SAMPLES)) < RARE / 3:
-            found.unseen.append(f"an integrand has a narrow feature at {spelled(lost.middle)} that no rule follows")
+    for data, integral, height, spots in integrals:
+        if _is_total(operators, integral):
+            lost = [spot for spot in spots if not (_in_layers(spot, layers) or spot.is_among(placed))]
+            if lost and replace(data, samples=operators.sample(integral.region, 32 * SAMPLES)).share(height) > RARE / 3:
+                continue
+        else:
+            lost = [spot for spot in spots if _escapes(operators, spot, len(integral.variables))]
+        if lost:
+            found.unseen.append(f"an integrand has a narrow feature at {spelled(lost[0].middle)} that no rule follows")
     return found
 
 
-def _terms(operators: Operators) -> Iterator[tuple[Region, sympy.Expr, bool]]:
-    """Each expression that is taken all over a region, and whether it is integrated there."""
+def _terms(operators: Operators) -> Iterator[tuple[Region, sympy.Expr, Over | None]]:
+    """Each expression that is taken all over a region, and its integral there if it is an integrand."""
     problem = operators.problem
-    yield from ((operator.region, operator.expression, False) for operator in operators.all)
-    yield from ((one.region, problem.written_out(one.integrand), True) for one in problem.objectives if one.region)
+    yield from ((operator.region, operator.expression, None) for operator in operators.all)
     stated = [one.expression for one in filter(None, [*problem.reports.values(), problem.cost])]
-    stated += [*(one.residual for one in problem.equations), *(one.integrand for one in problem.objectives)]
+    stated += [one.residual for one in problem.equations]
+    stated += [problem.over(one.integrand, one.region) if one.region else one.integrand for one in problem.objectives]
     stated += [one.expression for one in problem.observations]
     nodes = dict.fromkeys(node for one in stated for node in walk(problem.written_out(one)))
-    yield from ((node.region, node.integrand, True) for node in nodes if isinstance(node, Over))
-    yield from ((Whole(), node, False) for node in nodes if isinstance(node, Along))
+    yield from ((node.region, node.integrand, node) for node in nodes if isinstance(node, Over))
+    yield from ((Whole(), node, None) for node in nodes if isinstance(node, Along))
 
 
-def _values(operators: Operators, height: Formula, points: np.ndarray) -> np.ndarray:
-    numbers = {name: np.float64(value) for name, value in operators.numbers.items()}
-    return np.broadcast_to(evaluate(height, points.T, numbers), len(points))
+def _is_total(operators: Operators, integral: Over) -> bool:
+    """Whether it is one number for the whole problem, and not summed inside a term."""
+    domain = operators.domain
+    bound = len(integral.variables) == domain.axes - len(domain.ranges)
+    return bound and all(symbol.name in operators.numbers for symbol in integral.free_symbols)
 
 
-def _share(operators: Operators, height: Formula, samples: np.ndarray) -> float:
-    values = np.nan_to_num(_values(operators, height, samples), nan=np.inf)
-    return float(np.mean(values < min(values.min() + 1, UNREACHED)))
+def _escapes(operators: Operators, spot: Spot, axes: int) -> bool:
+    """Whether a fixed rule over the first so many axes misses it. Gauss nodes crowd only toward the ends."""
+    to_end = np.minimum(spot.middle - operators.domain.lower, operators.domain.upper - spot.middle)
+    radii = ((axis, half) for axis, half in spot.radii.items() if axis < axes)
+    return any(to_end[axis] > half or half < operators.lengths[axis] / INNER_NODES**2 for axis, half in radii)
 
 
-def _spots(operators: Operators, region: Region, height: Formula) -> list[Spot]:
+def _watches(operators: Operators, data: Data, region: Region, expression: sympy.Expr, integrated: bool) -> list[Watch]:
+    """The heights that wait for the solution: for unknowns and normals, and in an integrand for functions too."""
+    problem = operators.problem
+    elsewhere = (sympy.Derivative, At, Over, Along)
+    functions = {one.applied: sympy.Symbol(one.name, real=True) for one in problem.functions if integrated}
+    nodes = list(walk(expression, closed=elsewhere))
+    local = expression.xreplace({node: node for node in nodes if isinstance(node, elsewhere)} | functions)
+    symbols = {*(one.symbol for one in problem.unknowns), *functions.values(), *filter(is_normal, nodes)}
+    waiting = replace(data, open=frozenset(symbols & local.free_symbols))
+    names = {symbol.name for symbol in waiting.open}
+    found = heights(waiting, local) if names else []
+    return [Watch(region, height, integrated) for height in found if names & parameters_of(height)]
+
+
+def _spots(operators: Operators, data: Data, region: Region, height: Formula) -> list[Spot]:
     """If most walkers find a valley of their own, there are many, or one that is long and slanted or curved."""
     axes, spots = axes_of(height), list[Spot]()
     for walkers in (WALKERS, 16 * WALKERS):
-        for valley in valleys(operators.domain, region, lambda at: _values(operators, height, at), walkers, RARE):
+        for valley in valleys(operators.domain, region, functools.partial(data.at, height), walkers, RARE):
             radii = {axis: float(valley.radii[axis]) for axis in sorted(axes)}
             spot = Spot(valley, {axis: half for axis, half in radii.items() if 0 < half < operators.lengths[axis] / 4})
             if spot.radii and not spot.is_among(spots):
@@ -161,16 +191,14 @@ def _place(found: Survey, region: Region, spots: Sequence[Spot], placed: Sequenc
 
 
 def _inside(operators: Operators, integral: Along, samples: np.ndarray) -> str | None:
-    """Whether a bell or a step falls between the fixed nodes of an integral along one variable. Its kinks cut it."""
-    problem = operators.problem
-    along, line = problem.coordinates[0], Domain(None, (0.0, 1.0))
+    """Whether a feature falls between the fixed nodes of an integral along one variable. Straight switches cut it."""
+    share, line = sympy.Dummy(real=True), Domain(None, (0.0, 1.0))
+    integrand = at(integral.integrand, {integral.variable: integral.lower + (integral.upper - integral.lower) * share})
     for point in samples[:: max(len(samples) // 3, 1)]:
-        share = sympy.Dummy(real=True)
-        moved = at(integral.integrand, {integral.variable: integral.lower + (integral.upper - integral.lower) * share})
-        fixed = at(moved, dict(zip(problem.coordinates, map(sympy.Float, point), strict=True)))
-        nodes = np.linspace(0, 1, SAMPLES)[:, None]
-        for height in heights(operators, at(fixed, {share: along}), nodes, cases=False):
-            for valley in valleys(line, Whole(), lambda at, own=height: _values(operators, own, at), 8, RARE):  # type: ignore[misc]
+        outer = {symbol.name: value for symbol, value in zip(operators.problem.coordinates, point, strict=True)}
+        data = Data((share,), operators.numbers | outer, np.linspace(0, 1, SAMPLES)[:, None])
+        for height in heights(data, integrand, cases=has_curved_switch(data, integrand)):
+            for valley in valleys(line, Whole(), functools.partial(data.at, height), 8, RARE):
                 middle = valley.points[0, 0]  # Gauss nodes crowd toward the ends
                 if 6 * valley.share < np.pi * np.sqrt(middle * (1 - middle)) / INNER_NODES + INNER_NODES**-2:
                     return f"the integral over `{integral.variable}` has a narrow feature between its nodes"

@@ -6,33 +6,66 @@ multiply add their heights, so that a spot that is narrow in several coordinates
 
 import functools
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 
 import numpy as np
 import sympy
 from scipy.interpolate import RegularGridInterpolator
 
-from pinnc.formula import Formula
-from pinnc.model.nodes import Along, Clip, Maximum, Minimum, Over, Table, at, walk
-from pinnc.plan.enrichments import add, mul, power
-from pinnc.plan.operators import Operators
+from pinnc.formula import Formula, evaluate
+from pinnc.geometry.valleys import low_share
+from pinnc.model.formulas import to_formula
+from pinnc.model.nodes import Along, Clip, Maximum, Minimum, Over, Table, at, differentiate, walk
+from pinnc.plan.enrichments import add, axes_of, mul, power
+from pinnc.plan.operators import OPAQUE
 
 UNMET = 1e100  # the height of missing a condition by 1
 HIGH_POWER = 8
 MOST_PRODUCTS = 256
+FEW_PRODUCTS = 16
+WIDE = 0.4  # the share of a region from which a factor does not make a product narrow
+PARTNERS = 3  # of a switch, with which it may enclose a pulse
 COARSE = 256  # the cells of a table that even samples would see
 MOST_KNOTS = 300
 
 
-def heights(operators: Operators, expression: sympy.Expr, samples: np.ndarray, cases: bool = True) -> list[Formula]:
-    """`samples` are even points of the term's region. Without `cases`, switches and knots are left out."""
+@dataclass(frozen=True, eq=False)
+class Data:
+    """What counts as data: closed forms in the `coordinates`, in fixed `numbers`, and in symbols that are `open`.
+
+    The values of those are known only after the solve. `samples` are even points of the term's region.
+    """
+
+    coordinates: tuple[sympy.Symbol, ...]
+    numbers: Mapping[str, float]
+    samples: np.ndarray
+    open: frozenset[sympy.Symbol] = frozenset()
+
+    def is_known(self, expression: sympy.Basic) -> bool:
+        varying = {symbol for symbol in expression.free_symbols if symbol.name not in self.numbers}
+        return bool(varying) and varying <= {*self.coordinates, *self.open} and not expression.has(*OPAQUE)
+
+    def formula(self, expression: sympy.Basic) -> Formula:
+        return to_formula(expression, self.coordinates)
+
+    def at(self, formula: Formula, points: np.ndarray) -> np.ndarray:
+        numbers = {name: np.float64(value) for name, value in self.numbers.items()}
+        return np.broadcast_to(evaluate(formula, points.T, numbers), len(points))
+
+    def share(self, height: Formula) -> float:
+        return 0.0 if self.open else low_share(self.at(height, self.samples))
+
+
+def heights(data: Data, expression: sympy.Expr, cases: bool = True) -> list[Formula]:
+    """Without `cases`, switches and knots are left out."""
     levels: dict[sympy.Expr, None] = {}
 
     def below(level: sympy.Expr) -> list[Formula]:
-        if not (cases and operators.is_known(level)):
+        if not (cases and data.is_known(level)):
             return []
         levels[level] = None
-        return [_unmet(operators.formula(level))]
+        return [_unmet(data.formula(level))]
 
     def holding(condition: sympy.Basic) -> list[Formula]:
         """One height for each alternative. What depends on the solution is taken to hold."""
@@ -50,10 +83,29 @@ def heights(operators: Operators, expression: sympy.Expr, samples: np.ndarray, c
             case Minimum() | Maximum() | Clip():
                 for other in node.args[1:]:
                     yield from (*below(node.args[0] - other), *below(other - node.args[0]))
+            case sympy.atan2() if data.is_known(node):
+                for first, second in itertools.permutations(node.args):
+                    yield from (*below(first), *below(-first), power(data.formula(first / second), 2))
+            case sympy.Pow() if data.is_known(node.exp) and data.is_known(node):
+                yield from _exponential(data, mul(data.formula(node.exp), ("log", ("abs", data.formula(node.base)))))
             case Table() if cases:
-                yield from _odd_knots(operators, node)
-            case sympy.Function() | sympy.Pow() if operators.is_known(node.args[0]):
-                yield from _smooth(operators, node, samples)
+                yield from _odd_knots(data, node)
+            case sympy.Function() | sympy.Pow() if data.is_known(node.args[0]):
+                yield from _smooth(data, node)
+
+    @functools.cache
+    def wide_axes(height: Formula) -> tuple[bool, set[int]]:
+        return data.share(height) > WIDE, axes_of(height)
+
+    def adds_nothing(pair: tuple[Formula, Formula]) -> bool:
+        (wide, axes), (other_wide, other_axes) = map(wide_axes, pair)
+        return (wide or other_wide) and not axes & other_axes
+
+    def together(first: list[Formula], second: list[Formula]) -> list[Formula]:
+        pairs: Iterator[tuple[Formula, Formula]] = itertools.product(first, second)
+        if len(first) * len(second) > FEW_PRODUCTS:
+            pairs = itertools.filterfalse(adds_nothing, pairs)
+        return [*first, *second, *itertools.starmap(add, itertools.islice(pairs, MOST_PRODUCTS))]
 
     @functools.cache
     def visit(node: sympy.Basic) -> list[Formula]:
@@ -63,63 +115,76 @@ def heights(operators: Operators, expression: sympy.Expr, samples: np.ndarray, c
             case Along():
                 return visit(at(node.integrand, {node.variable: (node.lower + node.upper) / 2}))
             case sympy.Mul():
-                return functools.reduce(_together, map(visit, node.args))
+                return functools.reduce(together, map(visit, node.args))
             case sympy.Piecewise():
                 found = []
                 for value, condition in node.args[:-1]:
                     met, unmet = (holding(sympy.to_nnf(side, simplify=False)) for side in (condition, ~condition))
-                    found += [*_together(met, visit(value)), *_together(unmet, visit(node.args[-1].expr))]
+                    found += [*together(met, visit(value)), *together(unmet, visit(node.args[-1].expr))]
                 return [*found, *(height for _, condition in node.args for height in visit(condition))]
         return list(dict.fromkeys([*own(node), *(height for part in node.args for height in visit(part))]))
 
     found = visit(expression)
-    return list(dict.fromkeys([*found, *_slivers(operators, list(map(operators.formula, levels)), samples)]))
+    return list(dict.fromkeys([*found, *_slivers(data, list(levels))]))
 
 
-def inner_integrals(expression: sympy.Expr) -> list[Along]:
-    return [node for node in walk(expression) if isinstance(node, Along)]
+def has_curved_switch(data: Data, expression: sympy.Expr) -> bool:
+    """Whether a switch or a table is not linear in the one coordinate, so that no rule is cut where it turns."""
+    (variable,), kinds = data.coordinates, (sympy.Rel, sympy.Abs, sympy.sign, Minimum, Maximum, Clip, Table)
+    sides = (side for node in walk(expression) if isinstance(node, kinds) for side in node.args)
+    return any(data.is_known(side) and differentiate(side, variable).has(variable) for side in sides)
 
 
 def _unmet(level: Formula) -> Formula:
     return mul(UNMET, ("max", level, 0.0))
 
 
-def _together(first: list[Formula], second: list[Formula]) -> list[Formula]:
-    pairs = itertools.islice(itertools.product(first, second), MOST_PRODUCTS)
-    return [*first, *second, *itertools.starmap(add, pairs)]
-
-
-def _smooth(operators: Operators, node: sympy.Basic, samples: np.ndarray) -> Iterator[Formula]:
-    argument = operators.formula(node.args[0])
+def _smooth(data: Data, node: sympy.Basic) -> Iterator[Formula]:
+    argument = data.formula(node.args[0])
     match node:
         case sympy.tanh() | sympy.atan() | sympy.erf() | sympy.erfc() | sympy.sech() | sympy.cosh():
             yield power(argument, 2)
         case sympy.exp():
-            yield mul(-1.0, argument)
-            if np.ptp(np.sign(operators.at(argument, samples))) == 2:  # as in a logistic step
-                yield power(argument, 2)
-        case sympy.Pow() if not node.exp.free_symbols - set(operators.problem.parameters):
-            exponent = float(node.exp.xreplace(operators.problem.parameters))
+            yield from _exponential(data, argument)
+        case sympy.log():
+            yield ("log", ("abs", argument))
+        case sympy.Pow() if all(symbol.name in data.numbers for symbol in node.exp.free_symbols):
+            exponent = 1.0 if node.exp.has(*OPAQUE) else float(data.at(data.formula(node.exp), data.samples[:1])[0])
             if not 0 <= exponent < HIGH_POWER:
                 yield mul(-exponent, ("log", ("abs", argument)))
+            elif exponent % 1:  # a root bends sharply where its argument nearly vanishes
+                yield ("log", ("abs", argument))
 
 
-def _slivers(operators: Operators, levels: list[Formula], samples: np.ndarray) -> Iterator[Formula]:
-    """Two switches that the samples hardly tell apart may enclose a pulse: each is paired with its nearest."""
-    values = np.reshape([operators.at(level, samples[:256]) for level in levels], (len(levels), len(samples[:256])))
+def _exponential(data: Data, exponent: Formula) -> Iterator[Formula]:
+    yield mul(-1.0, exponent)
+    if data.open or np.ptp(np.sign(np.nan_to_num(data.at(exponent, data.samples)))) == 2:  # as in a logistic step
+        yield power(exponent, 2)
+
+
+def _slivers(data: Data, levels: list[sympy.Expr]) -> Iterator[Formula]:
+    """Two switches that turn between nearly the same samples may enclose a pulse. Open ones may come to do so."""
+    formulas, samples = list(map(data.formula, levels)), np.random.default_rng(0).permutation(data.samples)[:256]
+    if data.open:
+        pairs = (pair for pair in itertools.combinations(levels, 2) if sum(pair) != 0)
+        for pair in itertools.islice(pairs, MOST_PRODUCTS):
+            yield add(*(_unmet(data.formula(level)) for level in pair))
+        return
+    values = np.nan_to_num(np.reshape([data.at(level, samples) for level in formulas], (len(levels), len(samples))))
+    signs = np.sign(values)
     values /= np.linalg.norm(values, axis=1, keepdims=True) + 1e-300
-    for index, row in enumerate(values):
-        signs = np.sign(values @ row)
-        distances = np.linalg.norm(values * signs[:, None] - row, axis=1)
-        nearest = int(np.argmin(np.where(distances > 1e-14, distances, np.inf)))
-        if 1e-14 < distances[nearest] < 0.1:
-            yield add(_unmet(levels[index]), _unmet(mul(-float(signs[nearest]), levels[nearest])))
+    for index, pattern in enumerate(signs):
+        distances = np.linalg.norm(values + values[index], axis=1)
+        mismatch = np.where(distances > 1e-14, np.mean(signs != -pattern, axis=1), 1.0)
+        for other in np.lexsort([distances, mismatch])[:PARTNERS]:
+            if mismatch[other] <= min(mismatch.min(), 0.03) and (np.ptp(pattern) or distances[other] < 0.1):
+                yield add(*(_unmet(formulas[one]) for one in sorted([index, other])))
 
 
-def _odd_knots(operators: Operators, table: Table) -> Iterator[Formula]:
+def _odd_knots(data: Data, table: Table) -> Iterator[Formula]:
     """The neighbourhood of each knot whose value stands out from what a coarse reading of the table expects."""
     knots, values = table.grid.knots, table.grid.values
-    if not all(map(operators.is_known, table.arguments)):
+    if not all(map(data.is_known, table.arguments)):
         return
     coarse = [np.linspace(axis[0], axis[-1], round(COARSE ** (1 / len(knots))) + 1) for axis in knots]
 
@@ -135,7 +200,7 @@ def _odd_knots(operators: Operators, table: Table) -> Iterator[Formula]:
     surprise = np.maximum(*(np.abs(values - reading(mesh(knots))) for reading in (first, second)))
     usual = np.quantile(np.abs(exact(mesh(between)) - first(mesh(between))), 0.9)
     odd = np.flatnonzero(surprise > 10 * usual + 1e-9 * np.ptp(values))
-    arguments = list(map(operators.formula, table.arguments))
+    arguments = list(map(data.formula, table.arguments))
     for index in odd[np.argsort(-surprise.ravel()[odd], kind="stable")][:MOST_KNOTS]:
         sides = []
         for argument, axis, place in zip(arguments, knots, np.unravel_index(index, values.shape), strict=True):

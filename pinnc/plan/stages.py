@@ -7,6 +7,7 @@ import numpy as np
 
 from pinnc.diagnostics import error
 from pinnc.geometry import Focus
+from pinnc.model.nodes import Over
 from pinnc.plan.enrichments.layers import Thin
 from pinnc.plan.operators import Operators
 from pinnc.spec import Choice, Stage
@@ -55,6 +56,8 @@ def _marches(operators: Operators) -> bool:
     """Whether it is an ordinary differential equation in which only the past decides the future."""
     problem, domain = operators.problem, operators.domain
     if domain.space or domain.time is None or problem.cost or problem.observations or problem.unknowns:
+        return False
+    if any(expression.has(Over) for expression in operators.expressions):
         return False
     at_start = operators.holding_at(np.array(domain.lower))
     return len(at_start) + len(operators.interior) == len(problem.equations)

@@ -1,4 +1,4 @@
-"""The search for another branch of solutions, from one that is trivial and not stable."""
+"""The search for another branch of solutions, from one that is not known to be stable."""
 
 import functools
 import math
@@ -17,32 +17,45 @@ from pinnc.train.start import adopted
 OVERSHOOTS = (1.1, 0.7, 1.6)  # of the amplitude at which a mode balances
 
 
-def other_branch(trivial: Stability, has_time: Callable[[], bool]) -> tuple[Task, Approximation] | None:
-    """The first solution that is not unstable, by Newton's method from bold starts along the mode."""
-    for amplitude in _amplitudes(trivial):
+def other_branch(base: Stability, thorough: bool, has_time: Callable[[], bool]) -> tuple[Task, Approximation] | None:
+    """The first solution that is not unstable, by Newton's method from bold starts along the mode.
+
+    Unless it is `thorough`, the search ends at once if the mode balances at no amplitude.
+    """
+    for amplitude in _amplitudes(base, thorough):
         if not has_time():
             break
-        moved = trivial.space.corrected(trivial.residual.approximation, amplitude * trivial.step)
-        task, start = rescaled(trivial.rows, moved)
+        moved = base.space.corrected(base.residual.approximation, amplitude * base.step)
+        task, start = rescaled(base.rows, moved)
         task, pilot, defect = piloted(task, start, set(start.functions), bold=0.7)
-        fell_back = any(pilot.functions[name].scale < 1e-2 * one.scale for name, one in start.functions.items())
-        if defect < policy.ROUGHLY_SOLVED and not fell_back and stability(task, pilot).stable is not False:
+        before, after = _departures(base, start), _departures(base, pilot)
+        if base.stable is None and (after < 1e-2 * before).any():  # it fell back
+            continue
+        # The scale of a constant collapses, so its defect is taken beside the distance that it has come.
+        defect *= max(np.array([found.scale for found in pilot.functions.values()]) / after)
+        if defect < policy.ROUGHLY_SOLVED and stability(task, pilot).stable is not False:
             return adopted(task, pilot, start)
     return None
 
 
-def _amplitudes(trivial: Stability) -> Iterator[float]:
+def _departures(base: Stability, moved: Approximation) -> np.ndarray:
+    """How far each function is from a constant at its old level."""
+    old = base.residual.approximation.functions
+    return np.array([math.hypot(one.offset - old[name].offset, one.scale) for name, one in moved.functions.items()])
+
+
+def _amplitudes(base: Stability, thorough: bool) -> Iterator[float]:
     """Around the amplitudes, of either sign, at which the residual has no part along the mode's own response."""
 
     @functools.cache
     def response(amplitude: float) -> np.ndarray:
-        moved = trivial.space.corrected(trivial.residual.approximation, amplitude * trivial.step)
-        return (trivial.rows.residual(moved).scaled - trivial.residual.scaled) / amplitude
+        moved = base.space.corrected(base.residual.approximation, amplitude * base.step)
+        return (base.rows.residual(moved).scaled - base.residual.scaled) / amplitude
 
-    linear, size = trivial.response, np.linalg.norm(trivial.response)
-    sizes = (4.0**power for power in range(-10, 100))
+    linear, size = base.response, np.linalg.norm(base.response)
+    sizes = (4.0**power for power in range(-10, 500))  # the scale of a constant may have collapsed
     bent = next((a for a in sizes if not np.linalg.norm(response(a) - linear) < 0.3 * size), math.inf)
     scans = np.outer([1, -1], bent * np.geomspace(0.25, 200, 32)) if math.isfinite(bent) else ()
     balanced = [next((a for a in scan if response(a) @ linear < 0), None) for scan in scans]
-    amplitudes = [a for a in balanced if a] or [scan[12] for scan in scans]
+    amplitudes = [a for a in balanced if a] or [scan[12] for scan in scans if thorough]
     return (overshoot * a for overshoot in OVERSHOOTS for a in amplitudes)

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from pinnc.collocation.task import Task
+from pinnc.diagnose.evidence import UNTESTED
 from pinnc.diagnose.messages import diagnose
 from pinnc.diagnose.outcome import Outcome
 from pinnc.diagnose.strays import stray_read
@@ -14,6 +15,7 @@ from pinnc.estimate.assessment import QUADRATURE, Assessment, FurtherError
 from pinnc.estimate.findings import Finding, attempted
 from pinnc.estimate.gaps import Gap
 from pinnc.estimate.norms import COST, stated_integrals, stated_numbers
+from pinnc.estimate.watches import Missed, missed
 from pinnc.geometry import Focus
 from pinnc.networks.approximation import Approximation
 from pinnc.networks.evaluation import anywhere, evaluate, integrated, unweighted
@@ -40,8 +42,13 @@ def exact_errors(task: Task, approximation: Approximation, foci: tuple[Focus, ..
 
 def conclude(outcome: Outcome, monitor: Monitor) -> tuple[Approximation, Verdict]:
     task, assessment, tol = outcome.task, outcome.assessment, outcome.task.settings.tol
-    approximation, numbers, slips = _numbers(task, outcome.approximation, assessment)
-    stray = attempted(lambda: stray_read(task, approximation), None)
+    unseen = Missed((), {}, None)
+    if assessment and assessment.confirmed:
+        unseen = attempted(
+            lambda: missed(task, outcome.approximation, assessment.amplification), Missed((), {}, UNTESTED)
+        )
+    approximation, numbers, slips = _numbers(task, outcome.approximation, assessment, unseen)
+    stray = attempted(lambda: stray_read(task, approximation), None) or unseen.finding
     gaps, limit = ({}, stray) if stray else _final_gaps(outcome, numbers, slips)
     estimates = {name: gap.relative for name, gap in gaps.items()}
     estimate = max(estimates.values(), default=math.inf)
@@ -70,7 +77,7 @@ def conclude(outcome: Outcome, monitor: Monitor) -> tuple[Approximation, Verdict
 
 
 def _numbers(
-    task: Task, approximation: Approximation, assessment: Assessment | None
+    task: Task, approximation: Approximation, assessment: Assessment | None, unseen: Missed
 ) -> tuple[Approximation, dict[str, float], dict[str, float]]:
     """The solution with its integrals by adaptive quadrature; its numbers; and the quadrature's error in each."""
     system, rtol = task.system, 1e-4
@@ -78,13 +85,14 @@ def _numbers(
         gaps = (gap for name, gap in assessment.gaps.items() if name in stated_numbers(system))
         shares = [gap.error / (gap.typical or 1.0) for gap in gaps]
         rtol = float(np.clip(np.nan_to_num(min([assessment.estimate, *shares])) / 10, 1e-14, 1e-6))
-    integrals = stated_integrals(system)
-    approximation, errors = integrated(integrals, approximation, system.domain, task.stage.foci, rtol, task.bases)
+    integrals, foci = stated_integrals(system), (*task.stage.foci, *unseen.foci)
+    approximation, errors = integrated(integrals, approximation, system.domain, foci, rtol, task.bases)
     numbers, slips = {one.name: approximation.numbers[one.name] for one in system.numbers if one.role == "unknown"}, {}
+    doubts = [errors.get(name, 0.0) + unseen.totals.get(name, 0.0) for name in approximation.numbers]
     for name, term in stated_numbers(system).items():
         values = task.batch([(term, anywhere(system.domain))], approximation).evaluate(approximation)
         numbers[name] = float(values.values[0])
-        slips[name] = float(np.abs(values.in_numbers[:, 0]) @ [errors.get(one, 0.0) for one in approximation.numbers])
+        slips[name] = float(np.abs(values.in_numbers[:, 0]) @ doubts)
     return approximation, numbers, slips
 
 

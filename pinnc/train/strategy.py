@@ -15,7 +15,7 @@ from pinnc.estimate.final import assessed
 from pinnc.estimate.findings import Hopeless, worst_equation
 from pinnc.estimate.ladder import Judgement, climb, first_rungs_work, is_spanned
 from pinnc.estimate.smoothing import with_smoothing
-from pinnc.estimate.stability import stability, trivial_functions, unstable
+from pinnc.estimate.stability import may_branch, stability, trivial_members, unstable
 from pinnc.networks.approximation import Span
 from pinnc.networks.architectures import Layout
 from pinnc.networks.hardware import hardware
@@ -54,13 +54,13 @@ class Strategy:
                 self._sequence(choices[:-1])
                 with contextlib.suppress(Hopeless):  # a saddle may be trivial too
                     self._until_converged(self.stages if len(choices) == 1 else self.stages[-1:])
-                if self._leaves_trivial(search=True):
+                if self._changes_branch(search=True):
                     self._until_converged(self.stages[-1:])
-                    self._leaves_trivial(search=False)
+                    self._changes_branch(search=False)
             else:
                 self._sequence(choices)
                 self._judge(corrected=choices[-1].name == "gauss_newton")
-                self._leaves_trivial(search=False)
+                self._changes_branch(search=False)
         return self._outcome()
 
     def _outcome(self) -> Outcome:
@@ -87,19 +87,25 @@ class Strategy:
             collocation=None if interior is None else (interior.points.at, interior.emphasis),
         )
 
-    def _leaves_trivial(self, search: bool) -> bool:
-        """Starts again on another branch, if the solution is trivial and not stable. An unstable one is never kept."""
-        best, training = self.best, self.training
-        if not (best and self.done and (names := trivial_functions(best))):
+    def _changes_branch(self, search: bool) -> bool:
+        """Starts again on a stable branch, if one is found. A solution that is constant and unstable is never kept."""
+        best, training, task = self.best, self.training, self.training.task
+        if not (best and self.done and may_branch(task)):
             return False
-        trivial = stability(training.task, best.approximation)
-        if search and not trivial.stable and (found := other_branch(trivial, self._has_time)):
-            training.task, training.approximation = found
-            self.best = self.latest = training.kept = self.monitor.estimate = None
-            self.done, self.guided, self.evidence = False, True, Evidence(training.task.system, training.approximation)
-            return True
-        if trivial.stable is False and not self.evidence.hopeless:
-            self.evidence.end(unstable(names))
+        doubtful = list(trivial_members(task, best))
+        # Any other is tested only where a search is cheap, and no `guess` or unknown has a say in the branch.
+        if search and task.domain.axes == 1 == len(task.system.functions) and not (self.guided or best.norms.unknowns):
+            doubtful = doubtful or [(task, [])]
+        for own, constant in doubtful:
+            base = stability(own, best.approximation)
+            wanted = search and not own.member and (base.stable is False or (constant and base.stable is None))
+            if wanted and (found := other_branch(base, bool(constant), self._has_time)):
+                training.task, training.approximation = found
+                self.best = self.latest = training.kept = self.monitor.estimate = None
+                self.done, self.guided, self.evidence = False, True, Evidence(task.system, training.approximation)
+                return True
+            if constant and base.stable is False and not self.evidence.hopeless:
+                self.evidence.end(unstable(own, constant))
         return False
 
     def _has_time(self) -> bool:

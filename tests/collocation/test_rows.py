@@ -97,6 +97,7 @@ def test_residuals_do_not_depend_on_units():
 def test_refinement_closes_in_on_a_spike_far_thinner_than_the_spacing():
     text = "domain (x, y) in [0, 1]^2\nfield u\nu = 1/(1e-6 + (x - 0.3)^2 + (y - 0.6)^2)"
     task, approximation = started(text, "features=none")
+    task = replace(task, stage=replace(task.stage, foci=(), details=()))  # as if the text did not show the spike
     fitted = approximation.functions["u"]
     approximation = Approximation({"u": Fitted(fitted.network, fitted.weights)}, {})  # u = 0
     task, peaks = replace(task, stage=replace(task.stage, foci=(), details=())), {}  # without the planner's help

@@ -20,6 +20,11 @@ BUMPS = [
     "1/({w}^2 + {d}^2)",
     "tanh({d}/{w} + 1) - tanh({d}/{w} - 1)",
     "1/(1 + exp({d}/{w} - 1)) - 1/(1 + exp({d}/{w} + 1))",
+    "2^(-({d}/{w})^2)",
+    "atan2({w}, {d})",
+    "log({d}^2 + {w}^2)",
+    "sqrt({d}^2 + {w}^2)",
+    "if({d} > 0, 1, 0) - if(({d} - {w})*exp(3*x) > 0, 1, 0)",
 ]
 SLAB = "domain (x, y) in [0, 2]^2\ntime t in [0, 2]\nfield u\n"
 TERMS = {
@@ -68,6 +73,16 @@ def test_a_small_ball_is_found_in_ten_dimensions():
     assert np.linalg.norm(found - 0.3, axis=1).min() < 0.05
 
 
+def test_a_product_of_many_wide_factors_needs_no_search(monkeypatch):
+    monkeypatch.setattr("pinnc.plan.details.valleys", lambda *arguments: pytest.fail("a search was made"))
+    text = "domain x in [0, 1]^8\nfield u\nu = 0 on boundary\n"
+    assert not planned(text + "lap(u) = prod(abs(4*x[i] - 2) + i, i, 1, 8)").stages[-1].details
+
+
+def test_a_pulse_between_straight_switches_cuts_an_inner_integral():
+    assert not planned("domain x in [0, 1]\nfield u\nu = int(if(0.3 < s < 0.30001, u(x = s), 0), s, 0, 1) + 1").unseen
+
+
 def test_each_pulse_of_a_train_gets_points():
     found = points(planned("time t in [0, 40]\nfield u\nu' = if(sin(2*pi*t) > 1 - 1e-8, 1, 0)\nu = 0 at t = 0"))[:, 0]
     assert set(np.floor(found[np.sin(2 * np.pi * found) > 1 - 1e-8])) == set(range(40))
@@ -90,6 +105,10 @@ def test_wide_or_singular_data_have_no_details(data):
     ("term", "words"),
     [
         ("u = int(exp(-((s - x)/1e-5)^2)*u(x = s), s, 0, 2) + 1", "between its nodes"),
+        ("u = int(if((s - 0.3)^2 < 1e-5^2, 1, 0)*u(x = s), s, 0, 2) + 1", "between its nodes"),
+        ("u = int(if(sin(s) > cos(1e-5), 1, 0)*u(x = s), s, 0, 2) + 1", "between its nodes"),
+        ("u = int(exp(-((s - 0.3)/1e-5)^2)*if(0.6 < x < 0.61, 1, 0)*u(x = s), s, 0, 2) + 1", "between its nodes"),
+        ("param mu in [1, 2]\nu = mu + int(u*exp(-((x - 0.3)/1e-5)^2))", "no rule follows"),
         ("u = x\nreport r = int(u*exp(-((x - y^2)/1e-5)^2))", "no rule follows"),
     ],
 )

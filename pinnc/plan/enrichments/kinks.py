@@ -8,7 +8,7 @@ import sympy
 from sympy.functions.elementary.piecewise import ExprCondPair
 
 from pinnc.formula import Formula
-from pinnc.geometry import Ball, Domain, Focus, Interface, Region, Slice, Whole
+from pinnc.geometry import Ball, Domain, Focus, Interface, Region, Slice, Where, Whole
 from pinnc.model.nodes import NUDGE, Clip, Maximum, Minimum, Table, switches, walk
 from pinnc.plan.enrichments import Enrichment, add, axes_of, measured_from, mul, plane, power
 from pinnc.plan.enrichments.layers import crossings
@@ -61,6 +61,17 @@ def breaks_in(operators: Operators, expression: sympy.Expr) -> list[tuple[Formul
     return [(operators.formula(level), order) for level, order in found if operators.is_known(level)]
 
 
+def _limits(part: Region | Formula) -> Iterator[Formula]:
+    """The closed forms that change sign where a `where` begins or ceases to hold."""
+    match part:
+        case Where(first, second):
+            yield from (*_limits(first), *_limits(second))
+        case ("less" | "less_equal", low, high):
+            yield add(high, mul(-1.0, low))
+        case ("and" | "or" | "not", *parts):
+            yield from (level for inner in parts for level in _limits(inner))
+
+
 def switched_data(operators: Operators) -> Iterator[Enrichment]:
     """A source that jumps makes the highest derivative jump. The input is as smooth as that, so it hides no load."""
     domain, points = operators.domain, operators.sample(Whole(), 1024)
@@ -68,6 +79,7 @@ def switched_data(operators: Operators) -> Iterator[Enrichment]:
     seen = [np.sign(operators.at(_distance(operators, region), points)) for region in across]
     expressions = [op.expression for op in operators.all if op.interior or domain.space <= 1]
     breaks = [found for expression in expressions for found in breaks_in(operators, expression)]
+    breaks += [(level, 0) for op in operators.interior if domain.axes == 1 for level in _limits(op.region)]
     for level, order in breaks[:MOST_KINKS]:
         values, axes = operators.at(level, points), axes_of(level)
         signs = np.sign(values)
@@ -79,7 +91,8 @@ def switched_data(operators: Operators) -> Iterator[Enrichment]:
         marks = tuple(Focus(place, 0.0) for place in places[:20])
         edges = [] if order else _edges(operators, expressions, points, values)
         for function in operators.problem.functions:
-            if smooth := operators.order(function.name, axes):
+            smooth = operators.order(function.name, axes)
+            if smooth or (order and min(axes) >= domain.axes - len(domain.ranges)):  # members bend with their data
                 bent = [_edge_terms(*edge, smooth, float(operators.lengths[:2].max())) for edge in edges]
                 features = tuple(terms[0] for terms in bent) or (_truncated(distance, smooth + order),)
                 pieces = tuple(term for terms in bent for term in terms)
