@@ -6,7 +6,10 @@ from scipy.optimize import brentq
 from scipy.special import ellipk
 
 import pinnc
+from pinnc.collocation.task import Task
+from pinnc.estimate.members import Members
 from pinnc.model.linearity import is_linear
+from pinnc.spec import Stage
 
 ROD = "domain x in [0, 1]\nfield u\n"
 ENDS = "\nu = 0 on boundary\n"
@@ -99,3 +102,11 @@ def test_the_sign_of_what_is_lost_in_its_error_is_not_known():
 def test_marching_passes_regions_that_begin_later():
     text = "time t in [0, 1]\nfield u\nu = 0 at t = 0\nu' = 1 where t < 0.3 or t > 0.4\nu' = 11 where 0.3 < t < 0.4"
     assert pinnc.parse(text).solve().eval("u", t=1) == pytest.approx(2, rel=1e-3)
+
+
+def test_a_small_member_inside_the_range_is_judged():
+    problem = pinnc.parse(ROD + "param mu in [0, 1]\nu = ((mu - 0.37)^2 + 1e-4)*x")
+    solution = problem.solve(tol=0.1)
+    task = Task(solution.system, problem.settings(), Stage({}, ()), np.random.default_rng(0), {})
+    members = Members(task, {"u": solution.system.outputs["u"].term}, solution.approximation)
+    assert np.abs(members.shares - 0.37).min() < 2e-3
