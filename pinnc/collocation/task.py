@@ -10,7 +10,7 @@ import numpy as np
 from pinnc.collocation.sizes import term_sizes
 from pinnc.collocation.space import Space
 from pinnc.collocation.splines import bendings
-from pinnc.geometry import Domain, Points, Region
+from pinnc.geometry import Domain, Points, Region, Whole
 from pinnc.geometry.points import joined
 from pinnc.networks.approximation import Approximation, Span
 from pinnc.networks.batch import Batch, bases_for
@@ -64,7 +64,9 @@ class Task:
         def has_begun(region: Region | None) -> bool:
             if region is None or self.domain is whole:
                 return True
-            return bool(whole.sample(region, 256, rng).at[:, whole.space].min() < self.domain.upper[whole.space])
+            earliest = whole.sample(region, 256, rng).at[:, whole.space].min()
+            so_far = self.domain.sample(Whole(), 256, rng).at  # a horizon may be shorter than the samples' spacing
+            return bool(earliest < self.domain.upper[whole.space] or whole.contains(region, so_far).any())
 
         return tuple(term for term in self.system.residuals if has_begun(term.region))
 

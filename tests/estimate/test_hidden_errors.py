@@ -110,3 +110,9 @@ def test_a_small_member_inside_the_range_is_judged():
     task = Task(solution.system, problem.settings(), Stage({}, ()), np.random.default_rng(0), {})
     members = Members(task, {"u": solution.system.outputs["u"].term}, solution.approximation)
     assert np.abs(members.shares - 0.37).min() < 2e-3
+
+
+def test_the_shortest_horizon_keeps_its_equation():
+    solution = pinnc.parse("time t in [0, 1]\nfield u\nu = 0 at t = 0\nu' = 1").solve()
+    task = Task(solution.system, solution.plan.settings, Stage({}, (), horizon=1e-7), np.random.default_rng(0), {})
+    assert task.residuals == solution.system.residuals
