@@ -54,7 +54,8 @@ def violations(problem: Problem) -> Iterator[tuple[Objective, bool]]:
         return Objective(label, root * miss, region, span, squared=True, penalty=True)
 
     for equation in problem.equations:
-        yield penalty(equation.label, equation.residual, equation.region, equation.span), equation.region == Whole()
+        part = penalty(equation.label, equation.residual, equation.region, equation.span)
+        yield replace(part, kind=equation.kind), equation.region == Whole()
     for number, bound in enumerate(problem.bounds, 1):
         yield penalty(f"bound {number}", Maximum(bound.expression, 0), None, bound.span), False
     for f in problem.functions:

@@ -45,7 +45,8 @@ def verify(problem: Problem, derived: Problem) -> Verification:
         replace(e, lhs=sifted(stated, e.lhs, e.span), rhs=sifted(stated, e.rhs, e.span))
         for e in substituted(stated, definitions).equations
     ]
-    penalties = [Equation(p.label, p.integrand, ZERO, p.region, p.span) for p in derived.objectives if p.penalty]
+    parts = (part for part in derived.objectives if part.penalty)
+    penalties = [Equation(p.label, p.integrand, ZERO, p.region, p.span, kind=p.kind) for p in parts]
     claimed = [*derived.equations, *penalties]
     checks = [*(_penalized(stated, derived, equations, penalties) if penalties else _kept(derived, equations))]
     if stated.minimize and (derived.objectives or stated.observations):

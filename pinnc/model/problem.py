@@ -97,6 +97,7 @@ class Objective:
     span: SourceSpan
     squared: bool = False
     penalty: bool = False  # stands for an equation, and carries the root of its weight
+    kind: Kind = "stated"  # of that equation
 
 
 @dataclass(frozen=True, eq=False)
