@@ -1,0 +1,65 @@
+"""The block-sparse factor against dense least squares, on generated patterns."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pinnc.linear.cholesky import Cholesky, Indefinite
+from pinnc.linear.ordering import minimum_degree
+from pinnc.linear.sparse import Pattern, SparseFactor, Strip
+
+
+@st.composite
+def patterns(draw):
+    """Each block has rows enough of its own. Others join a few blocks, and some touch them all."""
+    sizes = draw(st.lists(st.integers(1, 7), min_size=2, max_size=12))
+    blocks = st.integers(0, len(sizes) - 1)
+    joints = draw(st.lists(st.sets(blocks, min_size=2, max_size=3), max_size=20))
+    groups = [((block,), 2 * size, False) for block, size in enumerate(sizes)]
+    groups += [(tuple(sorted(joint)), draw(st.integers(1, 4)), False) for joint in joints]
+    groups += [(tuple(range(len(sizes))), 1, True)] * draw(st.integers(0, 2))
+    ends = np.cumsum([0, *(count for _, count, _ in groups)]).tolist()
+    return Pattern(sizes, [Strip(slice(*ends[i : i + 2]), own, dense) for i, (own, _, dense) in enumerate(groups)])
+
+
+def filled(pattern, rng, decades=0):
+    """A Jacobian in blocks and as one matrix. The columns of a block are dependent to so many decades."""
+    matrices, dense = [], np.zeros((pattern.count, sum(pattern.sizes)))
+    for rows, columns, size in zip(pattern.rows, pattern.columns, pattern.sizes, strict=True):
+        mixing = np.logspace(0, -decades, size)[:, None] * np.linalg.qr(rng.normal(size=(size, size)))[0]
+        matrices.append(rng.normal(size=(len(rows), size)) @ mixing)
+        dense[rows, columns] = matrices[-1]
+    return matrices, dense
+
+
+@given(patterns(), st.integers(0, 99))
+def test_the_step_and_the_inverse_are_the_dense_ones(pattern, seed):
+    rng = np.random.default_rng(seed)
+    matrices, dense = filled(pattern, rng)
+    factor, residual, load = SparseFactor(pattern, matrices), rng.normal(size=len(dense)), rng.normal(size=len(dense.T))
+    np.testing.assert_allclose(factor.step(residual, 1e-12), np.linalg.lstsq(dense, -residual)[0], atol=1e-9)
+    response = factor.inverse(load, 1e-12)
+    np.testing.assert_allclose(response.step, np.linalg.solve(dense.T @ dense, load), atol=1e-9)
+    np.testing.assert_allclose(response.caused, dense @ response.step, atol=1e-9)
+
+
+@given(patterns(), st.integers(0, 99))
+def test_nearly_dependent_columns_keep_digits_that_normal_equations_lose(pattern, seed):
+    rng = np.random.default_rng(seed)
+    matrices, dense = filled(pattern, rng, decades=11)
+    residual = dense @ rng.normal(size=len(dense.T))
+    left = dense @ SparseFactor(pattern, matrices).step(residual, 1e-13) + residual
+    assert np.linalg.norm(left) < 1e-12 * np.linalg.norm(residual)
+
+
+def test_a_chain_is_eliminated_without_fill():
+    ordering = minimum_degree([3] * 50, [(i, i + 1) for i in range(49)])
+    assert sorted(block for front in ordering.fronts for block in front.own) == list(range(50))
+    assert max(len(front.rest) for front in ordering.fronts) <= 2
+
+
+def test_an_indefinite_matrix_is_refused():
+    blocks = [(0, 0, np.eye(1)), (1, 1, np.eye(1)), (0, 1, np.full((1, 1), 2.0))]
+    with pytest.raises(Indefinite):
+        Cholesky(minimum_degree([1, 1], [(0, 1)]), blocks)
