@@ -72,8 +72,8 @@ def partition(domain: Body, region: Region, others: tuple[Region, ...] = ()) -> 
     """The region's cells, none of which is crossed by a border of the other regions."""
     frame = domain.frame
     ends = sides(frame, range(domain.space, domain.axes))
-    surfaces, exact = _borders(domain, (Boundary(domain.shape), region, *others))
-    carriers = _carriers(domain, region)
+    surfaces, exact = borders_of(domain, (Boundary(domain.shape), region, *others))
+    carriers = carriers_of(domain, region)
     try:
         cuts = Arrangement([*ends, *surfaces], frame)
         cells = [cell for carrier in carriers for cell in decompose(carrier, cuts)]
@@ -108,7 +108,7 @@ def _select(domain: Body, region: Region, cells: list[Cell], exact: bool) -> Par
     return Partition(domain, region, tuple(cells[index] for index in np.unique(owners[wanted])), exact, at[wanted])
 
 
-def _carriers(domain: Body, region: Region) -> list[tuple[Surface, ...]]:
+def carriers_of(domain: Body, region: Region) -> list[tuple[Surface, ...]]:
     """Sets of surfaces. Each point of the region lies on all the surfaces of one set."""
     frame = domain.frame
     match region:
@@ -120,18 +120,18 @@ def _carriers(domain: Body, region: Region) -> list[tuple[Surface, ...]]:
         case Slice(axis, value):
             return [(axis_plane(axis, value, frame),)]
         case Except(within, _) | Where(within, _):
-            return _carriers(domain, within)
+            return carriers_of(domain, within)
         case Either(parts):
-            return list(dict.fromkeys(carrier for part in parts for carrier in _carriers(domain, part)))
+            return list(dict.fromkeys(carrier for part in parts for carrier in carriers_of(domain, part)))
     found: list[tuple[Surface, ...]] = [()]
     for part in region.parts:
-        pairs = itertools.product(found, _carriers(domain, part))
+        pairs = itertools.product(found, carriers_of(domain, part))
         near = [a + b for a, b in pairs if all(s.extent.meets(t.extent, frame.tolerance) for s in a for t in b)]
         found = list({frozenset(carrier): tuple(dict.fromkeys(carrier)) for carrier in near}.values())
     return found
 
 
-def _borders(domain: Body, regions: tuple[Region, ...]) -> tuple[list[Surface], bool]:
+def borders_of(domain: Body, regions: tuple[Region, ...]) -> tuple[list[Surface], bool]:
     """Surfaces on which membership of the regions may change, and whether it changes nowhere else."""
     frame, complete = domain.frame, True
     found: list[Surface] = []

@@ -11,7 +11,7 @@ FEW = 8  # boxes, among which a point's own is found by trying each
 PAIRS = 2**21  # of a point and a box, compared at once
 
 # A plane `x[axis] = level` with the boxes below it and those above; or a few boxes.
-_Tree: TypeAlias = tuple[int, float, "_Tree", "_Tree"] | np.ndarray
+Tree: TypeAlias = tuple[int, float, "Tree", "Tree"] | np.ndarray
 
 
 class Joint(NamedTuple):
@@ -45,7 +45,7 @@ class Tiling:
 
     def owners(self, at: np.ndarray) -> np.ndarray:
         """For each point, the box that holds it, or else the one that it misses by least."""
-        owners, pending = np.zeros(len(at), int), [(self._tree, np.arange(len(at)))]
+        owners, pending = np.zeros(len(at), int), [(self.tree, np.arange(len(at)))]
         while pending:
             tree, rows = pending.pop()
             if isinstance(tree, tuple):
@@ -60,19 +60,19 @@ class Tiling:
 
     def _nearest(self, at: np.ndarray, boxes: np.ndarray) -> np.ndarray:
         misses = np.zeros((len(at), len(boxes)))
-        for axis, size in enumerate(self._size):
+        for axis, size in enumerate(self.size):
             column = at[:, axis, None]
             outside = np.maximum(self.lower[boxes, axis] - column, column - self.upper[boxes, axis])
             misses += np.maximum(outside, 0) / size
         return boxes[misses.argmin(axis=1)]
 
     @functools.cached_property
-    def _size(self) -> np.ndarray:
+    def size(self) -> np.ndarray:
         return self.upper.max(axis=0) - self.lower.min(axis=0)
 
     @functools.cached_property
-    def _tree(self) -> _Tree:
-        def divided(boxes: np.ndarray) -> _Tree:
+    def tree(self) -> Tree:
+        def divided(boxes: np.ndarray) -> Tree:
             planes = []
             for axis in range(self.lower.shape[1]) if len(boxes) > FEW else ():
                 order = boxes[np.argsort(self.lower[boxes, axis])]

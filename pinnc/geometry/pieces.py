@@ -1,0 +1,164 @@
+"""Gauss rules on the pieces into which the boxes of a tiling cut a region."""
+
+import functools
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from pinnc.geometry.cells import Cell
+from pinnc.geometry.cubes import gauss, product
+from pinnc.geometry.decomposition import Arrangement, decompose
+from pinnc.geometry.domain import Domain
+from pinnc.geometry.partition import SLACK, borders_of, carriers_of
+from pinnc.geometry.points import Points
+from pinnc.geometry.regions import Boundary, Region, Whole
+from pinnc.geometry.surfaces import Frame, Surface, axis_plane, sides
+from pinnc.geometry.tiling import Joint, Tiling
+
+CROWDED = 1.2
+
+Carrier = tuple[Surface, ...]
+
+
+class Rule(NamedTuple):
+    """The points of one piece after those of another. `hosts` has the box or the joint that each piece lies in."""
+
+    points: Points
+    starts: np.ndarray
+    hosts: np.ndarray
+
+
+class _Part(NamedTuple):
+    """A cell of a piece, with its extent along each of its axes as a share of the box's; or else all of a flat box."""
+
+    centre: np.ndarray
+    cell: Cell | None
+    extents: np.ndarray
+
+
+@dataclass
+class Pieces:
+    """It keeps the cells of each box, since most boxes of a tiling are in the next one too."""
+
+    domain: Domain
+    _known: dict[tuple, list[_Part]] = field(default_factory=dict)
+
+    def filled(self, tiling: Tiling) -> np.ndarray:
+        """The boxes that hold some of the domain."""
+        return np.unique(self.of_region(Whole(), tiling, (), 1).hosts)
+
+    def of_region(self, region: Region, tiling: Tiling, joints: Sequence[Joint], order: int) -> Rule:
+        """A plane inside the domain is cut by the joints that lie in it, so that each piece has one box on a side."""
+        hosts, inner = [], not self.domain.on_boundary(region)
+        for carrier in carriers_of(self.domain, region):
+            plane = (carrier[0].axes[0], carrier[0].level) if inner and len(carrier) == 1 else None
+            if own := [joint for joint in joints if (joint.axis, joint.lower[joint.axis]) == plane]:
+                hosts += [(joint.below, carrier, _thickened(joint, tiling)) for joint in own]
+                continue
+            near = functools.reduce(np.logical_and, (meets(s, tiling) for s in carrier), np.full(len(tiling), True))
+            hosts += [(int(box), carrier, Frame(tiling.lower[box], tiling.upper[box])) for box in np.flatnonzero(near)]
+        return self._rule(region, hosts, order)
+
+    def of_joints(self, joints: Sequence[Joint], tiling: Tiling, order: int) -> Rule:
+        frames = (_thickened(joint, tiling) for joint in joints)
+        planes = functools.cache(lambda axis, level: (axis_plane(axis, level, self.domain.frame),))
+        hosts = [(i, planes(j.axis, j.lower[j.axis]), f) for i, (j, f) in enumerate(zip(joints, frames, strict=True))]
+        return self._rule(Whole(), hosts, order, across=True)
+
+    def _rule(
+        self, region: Region, hosts: Iterable[tuple[int, Carrier, Frame]], order: int, across: bool = False
+    ) -> Rule:
+        domain = self.domain
+        surfaces, exact = borders_of(domain, (Boundary(domain.shape), region))
+        cuts = Arrangement(surfaces, domain.frame)
+        pieces: dict[tuple, tuple[int, list[_Part]]] = {}
+        for host, carrier, box in hosts:
+            crossing = [s for s in cuts.meeting(box.lower, box.upper) if _crosses(s, box)]
+            # The planes of two shapes may coincide, and must then give one piece.
+            shape = tuple((s.axes[0], s.level) if s.level is not None else s for s in carrier)
+            key = (box.lower.tobytes(), box.upper.tobytes(), shape, *crossing)
+            if key not in self._known:
+                self._known[key] = _parts(carrier, crossing, box, domain.frame)
+            pieces.setdefault(key, (host, self._known[key]))
+        parts = [(piece, host, part) for piece, (host, own) in enumerate(pieces.values()) for part in own]
+        centres = np.reshape([part.centre for *_, part in parts], (-1, domain.axes))
+        kept = domain.contains(region if exact else Whole(), centres, SLACK)
+        if across:  # a wall between two boxes is no joint
+            kept &= ~domain.contains(Boundary(), centres, SLACK)
+        parts = [part for part, keep in zip(parts, kept, strict=True) if keep]
+        # A piece of many cells takes not many more points than a whole box.
+        demands = np.bincount([piece for piece, *_ in parts], [_orders(part, 1.0).prod() for *_, part in parts])
+        lowered = np.minimum(CROWDED / np.maximum(demands, 1e-9), 1.0)
+        rules = [_placed(part, order * lowered[piece] ** (1 / max(len(part.extents), 1))) for piece, _, part in parts]
+        at = np.vstack([np.empty((0, domain.axes)), *(at for at, _ in rules)])
+        weight = np.concatenate([[], *(weight for _, weight in rules)])
+        labels = np.repeat(np.reshape([part[:2] for part in parts], (-1, 2)), [len(w) for _, w in rules], axis=0)
+        if not exact:
+            inside = domain.contains(region, at)
+            at, weight, labels = at[inside], weight[inside], labels[inside]
+        starts = np.flatnonzero(np.diff(labels[:, 0], prepend=-1))
+        points = Points(at, domain.normals(region, at), weight)
+        return Rule(points, np.r_[starts, len(at)], labels[starts, 1].astype(int))
+
+
+def meets(surface: Surface, tiling: Tiling) -> np.ndarray:
+    """Which boxes the surface may touch."""
+    slack = 1e-9 * tiling.half
+    near = ((tiling.lower - slack <= surface.extent.upper) & (surface.extent.lower <= tiling.upper + slack)).all(axis=1)
+    return near if surface.level is not None else near & _changes_sign(surface, tiling.middle, tiling.half)
+
+
+def _changes_sign(surface: Surface, middle: np.ndarray, half: np.ndarray) -> np.ndarray:
+    """By a bound on the quadric's range over each box."""
+    value, gradient = surface.value_and_gradient(middle)
+    bend = np.einsum("...i,ij,...j", half, np.abs(surface.matrix[:-1, :-1]), half)
+    return np.abs(value) < (np.abs(gradient) * half).sum(axis=-1) + bend
+
+
+def _crosses(surface: Surface, box: Frame) -> bool:
+    if surface.level is None:
+        return bool(_changes_sign(surface, (box.lower + box.upper) / 2, box.size / 2))
+    axis = surface.axes[0]
+    return bool(box.lower[axis] + box.tolerance[axis] < surface.level < box.upper[axis] - box.tolerance[axis])
+
+
+def _thickened(joint: Joint, tiling: Tiling) -> Frame:
+    depth = 1e-3 * tiling.half[[joint.below, joint.above]].min(axis=0) * (np.arange(len(joint.lower)) == joint.axis)
+    return Frame(joint.lower - depth, joint.upper + depth)
+
+
+def _parts(carrier: Carrier, crossing: list[Surface], box: Frame, whole: Frame) -> list[_Part]:
+    planes = {surface.axes[0]: surface.level for surface in carrier if surface.level is not None}
+    crossing = [s for s in crossing if s.level is None or s.axes[0] not in planes]
+    if len(planes) == len(carrier) and not crossing:
+        centre, extents = (box.lower + box.upper) / 2, box.size.copy()
+        centre[list(planes)], extents[list(planes)] = list(planes.values()), 0.0
+        return [_Part(centre, None, extents)]
+    carrier = tuple(s if s.level is None else axis_plane(s.axes[0], s.level, whole) for s in carrier)
+    parts = []
+    for cell in decompose(carrier, Arrangement([*sides(box, range(len(box.lower))), *crossing], box)):
+        if box.holds(cell.centre, box.tolerance):
+            rank = len(cell.axes)
+            ends = cell.place(np.vstack([0.5 + sign * 0.49 * np.eye(rank) for sign in (1, -1)]))[0]
+            parts.append(_Part(cell.centre, cell, np.linalg.norm((ends[:rank] - ends[rank:]) / box.size, axis=1)))
+    return parts
+
+
+@functools.cache
+def _tensor(orders: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
+    return product([gauss(order) for order in orders])
+
+
+def _orders(part: _Part, order: float) -> np.ndarray:
+    """The points along each axis of a part, before rounding."""
+    return order * np.sqrt(np.minimum(part.extents + 0.03, 1.3)) if part.cell else np.where(part.extents, order, 1)
+
+
+def _placed(part: _Part, order: float) -> tuple[np.ndarray, np.ndarray]:
+    unit, weights = _tensor(tuple(np.ceil(_orders(part, order)).astype(int).tolist()))
+    if part.cell is None:
+        return part.centre + (unit - 0.5) * part.extents, weights * part.extents[part.extents > 0].prod()
+    at, density = part.cell.place(unit)
+    return at, weights * density
