@@ -4,6 +4,8 @@ A *defect* is the norm of the scaled residuals, and errors are relative. A *rati
 correction leaves. Constants that only tune one algorithm, such as a count of samples, stay beside it.
 """
 
+from typing import NamedTuple
+
 # How small is small
 
 ROUNDING = 1e-12  # a defect or a change that double precision leaves, so that no step can be expected to lower it
@@ -66,3 +68,48 @@ HARMLESS = 30.0  # an amplification of residuals that the estimate bears even if
 PLAINLY_STABLE = 100.0  # one that no null mode could show, so that a single rung proves the solution isolated
 SINGULAR = 1e9  # one that only rounding holds back
 SETTLED = 3.0  # the most by which that of an isolated solution may move between two rungs
+
+# Patches
+
+
+class Degrees(NamedTuple):
+    """Of the polynomials that a local network does about as well as."""
+
+    first: int  # narrow, since continuation takes many steps
+    step: int  # by which a judge is wider, so that it sees most of the error
+    a_digit: float  # for each further digit that is asked for, before splitting pays better
+    most: int  # beyond which the units are no longer independent in double precision
+
+
+DEGREES = {1: Degrees(10, 4, 1.5, 22), 2: Degrees(6, 2, 1.2, 16), 3: Degrees(6, 1, 0.4, 10)}  # by the number of axes
+BALANCE = 1e3  # the weight of a balance row: at 100 thin parts leak, and far more would cost the factor its digits
+CLEARANCE = 10.0  # the least that the weakest mode must stand above the rounding of the normal equations
+LIGHTER = 32.0  # by which balance rows give way if it does not
+MARKED = 0.2  # of the largest residual of a patch, above which it is split
+MOST_MARKED = 0.5  # of the patches, so that one rung costs no more than a few times the last
+SPREAD = 0.3  # of the patches; if more have large residuals, width pays better than splitting
+FEW_MARKED = 0.04  # of the patches, that a judge splits even where they seem smooth
+SMOOTH_SHARE = 0.8  # of the defect, in smooth patches, above which width pays better than splitting
+SMOOTH_FALL = 0.33  # the most that is left of a smooth solution's residual once its patch is split or widened
+LEAST_FALL = 0.02  # of the error from one rung to the next, that is counted on
+JUDGING = 2.5  # times the tolerance: an expected error under which the next rung is made a judge
+STALLED_RUNGS = 4  # that do not halve the gap, before patches give up
+SINGULAR_PATCHES = 1e7  # an amplification that normal equations cannot tell from a null mode
+MEMORY_SHARE = 0.5  # of the machine's, for one factor
+FIRST_DATA_WEIGHT = 0.1  # against the equations, which narrow networks do not yet satisfy well
+LEAST_DATA_WEIGHT = 1e-5  # its square must stay above the rounding of the normal equations
+
+# Newton's method on patches, and continuation
+
+TAME = 0.75  # the share that the second step may be of the first, for that to be taken
+AIMED_CONTRACTION = 0.45  # the share for which the next increment of the load is chosen
+CHORD_RATE = 0.4  # while steps shrink faster, another under the same factor is cheaper than a new factor
+MOST_CHORDS = 8
+MOST_FACTORS = 6  # on one tiling; a finer one may be what Newton's method lacks
+LEAST_SHARE = 0.1  # of a Newton step
+MOST_CUTS = 16  # of an increment of the load
+LEAST_INCREMENT = 3e-3  # of the load so far; a path that needs smaller ones is at a fold or a kink
+PATH_DEFECT = 3e-3  # above which a step of the load is checked on finer patches
+PATH_MARKED = 0.12  # of the patches, that such a check splits
+PATH_JUMP = 0.04  # a change on those that shows the step to be unresolved
+MOST_REDONE = 3  # times that one step is taken again

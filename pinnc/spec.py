@@ -228,6 +228,16 @@ class Stage:
 
 
 @dataclass(frozen=True)
+class Tiles:
+    """How patches start: the edges of a grid along each axis, the places to grade it toward, and when to try."""
+
+    edges: tuple[tuple[float, ...], ...]
+    interfaces: tuple[Region, ...]  # on which stated conditions tie the derivatives, in place of a joint's
+    patience: int  # the judgements that one network may fail before patches are tried
+    foci: tuple[Focus, ...] = ()  # beyond those of the last stage
+
+
+@dataclass(frozen=True)
 class Plan:
     """Every `auto` setting, decided. `notes` say in words what was chosen and why."""
 
@@ -236,6 +246,7 @@ class Plan:
     settings: Settings
     notes: tuple[str, ...] = ()
     unseen: tuple[str, ...] = ()  # in words, the narrow features that no judge would see, and so bar convergence
+    tiles: Tiles | None = None  # if the problem can be solved on patches
 
 
 # What the trainer tells

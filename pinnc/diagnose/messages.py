@@ -54,7 +54,7 @@ def _ending(outcome: Outcome, monitor: Monitor, gaps: Mapping[str, Gap]) -> tupl
         return "the penalized solution is not the optimum", hint
     if outcome.fixed_steps and monitor.has_time():
         return "the optimizers took all their steps", "give them more steps, or leave `optimizer` out"
-    if monitor.seconds > (1 - policy.MOST_RESERVE) * monitor.limit:
+    if outcome.exhausted or monitor.seconds > (1 - policy.MOST_RESERVE) * monitor.limit:
         return "the time ran out", "continue with `--resume`, or give it more `--time`"
     hint = "give a `guess`, try another `--seed`, or solve an easier case first and start `--from` it"
     return "training made no more progress", hint

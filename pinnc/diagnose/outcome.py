@@ -1,5 +1,6 @@
 """How a solve ended: all that a strategy hands over for the verdict and its message."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -25,3 +26,15 @@ class Outcome:
     unseen: tuple[str, ...] = ()  # `Plan.unseen`
     fixed_steps: bool = False  # whether the user set how many steps are taken
     collocation: tuple[np.ndarray, np.ndarray] | None = None  # `Verdict.collocation`
+    exhausted: bool = False  # whether it was on its way, and stopped only for want of time or memory
+
+    @property
+    def converges(self) -> bool:
+        return self.done and not self.hopeless
+
+    @property
+    def rank(self) -> tuple[bool, float, bool]:
+        """Of two outcomes, the one that is lower in this is kept."""
+        known = self.assessment and self.assessment.confirmed and self.assessment.isolated
+        estimate = self.assessment.estimate if self.assessment and known and not self.hopeless else math.inf
+        return not self.converges, estimate, not self.exhausted

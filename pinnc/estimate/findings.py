@@ -12,6 +12,7 @@ from pinnc.diagnostics import PinncError
 from pinnc.spec import System, Term
 
 Result = TypeVar("Result")
+Otherwise = TypeVar("Otherwise")
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class Hopeless(Exception):
     """Ends a solve that more training cannot help."""
 
 
-def attempted(test: Callable[[], Result], otherwise: Result) -> Result:
+def attempted(test: Callable[[], Result], otherwise: Otherwise) -> Result | Otherwise:
     """A test of a failed solve meets numbers of any size. If it breaks down, the solution must not be lost with it."""
     try:
         return test()

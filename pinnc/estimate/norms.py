@@ -33,8 +33,8 @@ def stated_integrals(system: System) -> list[Integral]:
 
 
 class Norms:
-    def __init__(self, task: Task, approximation: Approximation) -> None:
-        system, count = task.system, 4096 if task.stage.layers else 2048
+    def __init__(self, task: Task, approximation: Approximation, samples: int = 0) -> None:
+        system, count = task.system, samples or (4096 if task.stage.layers else 2048)
         self.trained, self.task = task, task.with_totals(stated_integrals(system), approximation)
         self.outputs = {name: output.term for name, output in system.outputs.items() if output.role != "adjoint"}
         self.functions = task.batch(((t, task.sample(t.region, count)) for t in self.outputs.values()), approximation)

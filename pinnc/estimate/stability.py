@@ -7,7 +7,7 @@ A system of first order has no such flow. There `M` is the part of `J` without d
 means that a shorter domain would be at a point of branching: Jacobi's test.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -17,7 +17,7 @@ from pinnc.collocation.rows import Residual, Rows
 from pinnc.collocation.space import Space, random_spans
 from pinnc.collocation.task import Task
 from pinnc.estimate.findings import Finding, place, quoted
-from pinnc.estimate.ladder import Judgement
+from pinnc.estimate.gaps import Gap
 from pinnc.estimate.members import corners
 from pinnc.geometry.ranges import spread
 from pinnc.networks.approximation import Approximation
@@ -47,24 +47,24 @@ def may_branch(task: Task) -> bool:
     return fields and not (task.system.linear or task.domain.time or task.has_objectives)
 
 
-def trivial_members(task: Task, judgement: Judgement) -> Iterator[tuple[Task, list[str]]]:
+def trivial_members(task: Task, solution: Approximation, gaps: Mapping[str, Gap]) -> Iterator[tuple[Task, list[str]]]:
     """The problem, or some members of a family, with its constant functions; unless a constant `guess` asks for one."""
-    system, ranges, solution = task.system, task.domain.ranges, judgement.approximation
+    system, ranges = task.system, task.domain.ranges
     shares = np.vstack([corners(len(ranges)), np.outer([0.25, 0.5, 0.75], np.ones(len(ranges)))])
     for member in spread(ranges, shares) if ranges else [()]:
         own = replace(task, member=tuple(member))
-        names = [name for name in system.functions if _is_constant(own, judgement, name)]
+        names = [name for name in system.functions if _is_constant(own, solution, name, gaps[name])]
         guesses = [system.guesses[name] for name in names if name in system.guesses]
         if names and all(np.ptp(evaluate(one, own.sample(one.region, 64), solution)) for one in guesses):
             yield own, names
 
 
-def _is_constant(task: Task, judgement: Judgement, name: str) -> bool:
-    if not (task.member and judgement.gaps[name].is_resolved):
-        return not judgement.gaps[name].is_resolved
+def _is_constant(task: Task, solution: Approximation, name: str, gap: Gap) -> bool:
+    if not (task.member and gap.is_resolved):
+        return not gap.is_resolved
     term = task.system.outputs[name].term
-    values = evaluate(term, task.sample(term.region, 64), judgement.approximation, task.bases)
-    return not replace(judgement.gaps[name], size=float(values.std())).is_resolved
+    values = evaluate(term, task.sample(term.region, 64), solution, task.bases)
+    return not replace(gap, size=float(values.std())).is_resolved
 
 
 def unstable(task: Task, names: list[str]) -> Finding:

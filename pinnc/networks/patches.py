@@ -25,7 +25,7 @@ class Patchwork:
     frequencies: np.ndarray
     weights: np.ndarray
 
-    def units(self, box: int, at: np.ndarray) -> np.ndarray:
+    def units(self, box: int | np.ndarray, at: np.ndarray) -> np.ndarray:
         """The hidden layer of one box as `cos + i*sin`: (points, pairs)."""
         phases = (at - self.tiling.middle[box]) / self.tiling.half[box] @ self.frequencies
         units = np.empty(phases.shape, complex)

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from pinnc.diagnostics import error
 from pinnc.formula import Formula
 from pinnc.model.problem import Function, Problem
 from pinnc.plan.details import survey
@@ -15,7 +16,8 @@ from pinnc.plan.enrichments.starts import rough_starts
 from pinnc.plan.enrichments.waves import waves
 from pinnc.plan.operators import Operators
 from pinnc.plan.stages import stages
-from pinnc.spec import Network, Plan, Settings, Stage
+from pinnc.plan.tiles import obstacle, tiles
+from pinnc.spec import Network, Plan, Settings, Stage, Tiles
 
 
 @np.errstate(all="ignore")  # what is not finite is named once training meets it
@@ -46,8 +48,31 @@ def make_plan(problem: Problem, settings: Settings) -> Plan:
     schedule = stages(operators, settings.continuation, small, layers, foci)
     schedule = tuple(replace(stage, details=tuple(narrow.details), watches=tuple(narrow.watches)) for stage in schedule)
     notes = [enrichment.note for enrichment in used if enrichment.features or enrichment.pieces or enrichment.foci]
-    notes += [*_describe_networks(networks), *_describe_stages(schedule)]
-    return Plan(networks, schedule, settings, tuple(dict.fromkeys(notes)), tuple(dict.fromkeys(narrow.unseen)))
+    notes += (described := [*_describe_networks(networks), *_describe_stages(schedule)])
+    grid = _tiles(operators, settings, radians, small, sum(details.count for details in narrow.details))
+    if grid and not grid.patience:
+        notes = [
+            *notes[: -len(described)],
+            f"patches, from a grid of {' x '.join(str(len(own) - 1) for own in grid.edges)}",
+        ]
+    return Plan(networks, schedule, settings, tuple(dict.fromkeys(notes)), tuple(dict.fromkeys(narrow.unseen)), grid)
+
+
+def _tiles(
+    operators: Operators, settings: Settings, radians: np.ndarray, small: str | None, details: int
+) -> Tiles | None:
+    """Patches are an option unless a setting is about one network. Two-scale inputs grade them toward their centres."""
+    chosen, lack = settings.network.name == "patches", obstacle(operators, details)
+    if chosen and lack:
+        raise error(f"patches cannot solve a problem with {lack}", operators.problem.source.name, "leave `network` out")
+    free = replace(settings, tol=Settings.tol, time=Settings.time, seed=Settings.seed) == Settings()
+    if lack or not (chosen or free):
+        return None
+    choices = (
+        (one, settings.function_features.get(one.name, settings.features)) for one in operators.problem.functions
+    )
+    foci = (inputs.two_scale_foci(operators, *pair, small) for pair in choices if pair[1].name == "two_scale")
+    return tiles(operators, radians, settings, [focus for own in foci for focus in own])
 
 
 def _small(operators: Operators, settings: Settings) -> str | None:
@@ -78,7 +103,7 @@ def _network(
     extra, pieces = inputs.enriched(operators, function, [*needed, *enrichments] if automatic else needed)
     formulas, spread = zip(*features, *extra, strict=True)
     shape = settings.networks.get(function.name, settings.network)
-    if shape.name != "auto":
+    if shape.name not in ("auto", "patches"):
         return Network(formulas, spread, tuple(pieces), shape.name, **shape.arguments)
     width, depth = _first_size(operators, function, max(spread), settings)
     return Network(formulas, spread, tuple(pieces), width=width, depth=depth)

@@ -76,7 +76,7 @@ class Search(NamedTuple):
     @staticmethod
     def of(tiling: Tiling) -> "Search":
         """It is the tiling's own tree, so that a point on a face gets the same box."""
-        nodes, rows = [(tiling._tree, 0)], []
+        nodes, rows = [(tiling.tree, 0)], []
         for index, (tree, depth) in enumerate(nodes):  # it grows on the way
             if isinstance(tree, tuple):
                 rows.append((*tree[:2], (len(nodes), len(nodes) + 1), np.zeros(1, int)))
@@ -87,4 +87,4 @@ class Search(NamedTuple):
         most = max(map(len, leaves))
         whole = functools.partial(np.array, dtype=np.int32)
         tables = whole(axes), np.array(levels), whole(children), whole([np.resize(leaf, most) for leaf in leaves])
-        return Search(tiling.lower, tiling.upper, tiling._size, *tables, nodes[-1][1])
+        return Search(tiling.lower, tiling.upper, tiling.size, *tables, nodes[-1][1])

@@ -1,14 +1,18 @@
 """The one trainer. It knows terms, regions and networks, and nothing of any particular equation."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
+from pinnc.collocation.task import Task
+from pinnc.diagnose.outcome import Outcome
 from pinnc.networks.approximation import Approximation
 from pinnc.runtime.monitor import Monitor
 from pinnc.spec import Plan, Progress, Stage, System, Verdict
 from pinnc.train.conclusion import conclude, exact_errors
+from pinnc.train.patches import PatchStrategy
 from pinnc.train.rounds import Training
 from pinnc.train.start import begin
 from pinnc.train.strategy import Strategy
@@ -24,18 +28,35 @@ def train(
     interrupted: Callable[[], bool] = lambda: False,
 ) -> tuple[Approximation, Verdict]:
     """The best solution that can be found in the time, which runs from the `perf_counter` reading `started`."""
-    stages = _still_ahead(plan, start)
+    stages, tiles = _still_ahead(plan, start), plan.tiles
+    plain = Task(system, plan.settings, plan.stages[-1], np.random.default_rng(0), {})
+    monitor = Monitor(
+        started,
+        plan.settings.time,
+        report,
+        checkpoint,
+        interrupted,
+        lambda shown: exact_errors(plain, shown, plain.stage.foci),
+    )
+    outcomes: list[Outcome] = []
+
+    def on_patches(failed: float) -> bool:
+        """Whether patches have the solution. They are tried once, when one network has failed often enough."""
+        if tiles and failed >= tiles.patience and not outcomes:
+            outcomes.append(PatchStrategy(system, plan, tiles, start, monitor).run())
+        return any(outcome.converges for outcome in outcomes)
+
     with np.errstate(all="ignore"):  # what is not finite is refused as a step, or named in the verdict
-
-        def errors(shown: Approximation) -> dict[str, float]:
-            return exact_errors(task, shown, plan.stages[-1].foci)
-
-        monitor = Monitor(started, plan.settings.time, report, checkpoint, interrupted, errors)
+        patched = bool(start and any(fitted.patches for fitted in start.functions.values()))
+        solved = on_patches(math.inf if patched else 0)
+        if outcomes and (solved or outcomes[0].exhausted or plan.settings.network.name == "patches"):
+            return conclude(outcomes[0], monitor)
         task, approximation = begin(system, plan, stages[0], start, monitor.has_time)
+        plain = replace(plain, bases=task.bases)
         functions = {name: replace(fitted, tangents=()) for name, fitted in approximation.functions.items()}
         training = Training(task, replace(approximation, functions=functions), monitor)
-        strategy = Strategy(training, plan, stages, guided=bool(start or system.guesses))
-        return conclude(strategy.run(), monitor)
+        outcomes.append(Strategy(training, plan, stages, bool(start or system.guesses), on_patches).run())
+        return conclude(min(reversed(outcomes), key=lambda outcome: outcome.rank), monitor)
 
 
 def _still_ahead(plan: Plan, start: Approximation | None) -> tuple[Stage, ...]:

@@ -14,7 +14,7 @@ from pinnc.geometry import Points
 from pinnc.networks.approximation import Approximation, Fitted
 from pinnc.networks.architectures import initial_weights
 from pinnc.networks.evaluation import evaluate
-from pinnc.spec import Network, Plan, Settings, Stage, System
+from pinnc.spec import Plan, Settings, Stage, System
 from pinnc.train.envelopes import with_envelopes
 from pinnc.train.optimizers.gauss_newton import GaussNewton
 from pinnc.train.pilot import piloted
@@ -34,7 +34,7 @@ def begin(
         value = (earlier.numbers if earlier else {}).get(number.name, number.value)
         numbers[number.name] = float(np.clip(value, number.lower, number.upper))
     functions = {name: Fitted(network, initial_weights(network, rng)) for name, network in plan.networks.items()}
-    kept = {name: known[name] for name in functions if name in known and _fits(known[name].network, plan, name)}
+    kept = {name: known[name] for name in functions if name in known and _fits(known[name], plan, name)}
     approximation = Approximation(functions | kept, numbers)
     sizes = {number.name: abs(numbers[number.name]) or 1.0 for number in unknowns}
     task = Task(system, plan.settings, stage, rng, sizes).sized_for(approximation)
@@ -54,11 +54,11 @@ def begin(
     return _scaled_by_pilot(task, approximation, {*kept, *targets})
 
 
-def _fits(network: Network, plan: Plan, name: str) -> bool:
+def _fits(fitted: Fitted, plan: Plan, name: str) -> bool:
     """Whether saved weights can be taken as they are. The trainer may have widened an automatic network."""
     planned, automatic = plan.networks[name], plan.settings.networks.get(name, plan.settings.network).name == "auto"
-    width = planned.width if automatic else network.width
-    return replace(network, spread=planned.spread, width=width, envelope=None) == planned
+    width = planned.width if automatic else fitted.network.width
+    return not fitted.patches and replace(fitted.network, spread=planned.spread, width=width, envelope=None) == planned
 
 
 def _fitted_to(

@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from pinnc import policy
 from pinnc.collocation.points import draw, is_interior
@@ -36,7 +36,10 @@ def is_affordable(weights: int) -> bool:
 class Strategy:
     """`done` means that the best judgement is confirmed, isolated and within the tolerance, be it a saddle or not."""
 
-    def __init__(self, training: Training, plan: Plan, stages: Sequence[Stage], guided: bool) -> None:
+    def __init__(
+        self, training: Training, plan: Plan, stages: Sequence[Stage], guided: bool, rival: Callable[[int], bool]
+    ) -> None:
+        self.rival = rival  # told how many judgements have confirmed no progress, it says whether it has the solution
         self.training, self.plan, self.stages = training, plan, stages
         self.guided = guided  # by a guess or an earlier solution, whose branch must be kept
         self.monitor, self.settings = training.monitor, plan.settings
@@ -92,7 +95,7 @@ class Strategy:
         best, training, task = self.best, self.training, self.training.task
         if not (best and self.done and may_branch(task)):
             return False
-        doubtful = list(trivial_members(task, best))
+        doubtful = list(trivial_members(task, best.approximation, best.gaps))
         # Any other is tested only where a search is cheap, and no `guess` or unknown has a say in the branch.
         if search and task.domain.axes == 1 == len(task.system.functions) and not (self.guided or best.norms.unknowns):
             doubtful = doubtful or [(task, [])]
@@ -142,14 +145,15 @@ class Strategy:
             self._train(optimizer, stage, least=1, most=most, goal=policy.NEAR)
             if stage.horizon < 1:
                 self._solve_and_anchor(optimizer, stage)
-        rounds, idle = policy.LEAST_ROUNDS, 0
+        rounds, idle, failed = policy.LEAST_ROUNDS, 0, 0
         may_restart = not (training.anchors or training.task.has_objectives or self.guided)
         while True:
             before = math.inf if self.best is None else self.best.rank
             self._judge(corrected=True)
             idle = 0 if self.best and self.best.rank < before / policy.PROGRESS else idle + 1
             spent = idle >= policy.MOST_IDLE or (idle and self.latest and self.latest.mode.defect < policy.ROUNDING)
-            if self.done or not self._has_time() or (spent and self.settings.tol > 0):
+            failed += bool(idle or not (self.best and self.best.confirmed))
+            if self.done or self.rival(failed) or not self._has_time() or (spent and self.settings.tol > 0):
                 return
             if may_restart and self._is_stuck():
                 may_restart = False

@@ -87,6 +87,14 @@ def two_scale(operators: Operators, function: Function, choice: Choice, small: s
     return [(feature, 1.0) for feature in (*stretched, factor)]
 
 
+def two_scale_foci(operators: Operators, function: Function, choice: Choice, small: str | None) -> Iterator[Focus]:
+    """A patch of the size `eps^-gamma` at the centre has the published map's inputs as its own."""
+    assert small
+    centre = choice.arguments["center"] or outflow_corner(operators, function)
+    size = operators.numbers[small] ** -choice.arguments["gamma"]
+    return (Focus(Slice(axis, float(centre[axis])), size) for axis in range(operators.domain.space))
+
+
 def outflow_corner(operators: Operators, function: Function) -> list[float]:
     """The point of the bounding box toward which the function's own convection runs. A control's runs backward."""
     domain, points = operators.domain, operators.sample(Whole(), 64)

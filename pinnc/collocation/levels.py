@@ -1,0 +1,74 @@
+"""A solution on one tiling with networks of one width, and the equations linearized there."""
+
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pinnc.collocation.bundles import Side
+from pinnc.collocation.patch_rows import Evaluated, PatchRows, State, Weighing
+from pinnc.collocation.patch_scales import emphasized, variations, weigh
+from pinnc.linear.sparse import SparseFactor
+from pinnc.spec import VALUE
+
+
+@dataclass(frozen=True, eq=False)
+class Level:
+    """`sizes` are those of the functions over the domain. Data are multiplied by `objective_weight`."""
+
+    rows: PatchRows
+    evaluated: Evaluated
+    sizes: np.ndarray
+    objective_weight: float
+
+    @property
+    def state(self) -> State:
+        return self.evaluated.state
+
+    @functools.cached_property
+    def misses(self) -> list[np.ndarray]:
+        return self.rows.misses(self.evaluated)
+
+    @functools.cached_property
+    def weighing(self) -> Weighing:
+        return weigh(self.rows, self.evaluated, self.sizes, self.objective_weight)
+
+    def at(self, evaluated: Evaluated) -> "Level":
+        """Another solution on the same tiling, with sizes that fit it."""
+        found = variations(self.rows, evaluated)
+        return replace(self, evaluated=evaluated, sizes=np.where(np.isfinite(found) & (found > 0), found, self.sizes))
+
+    def on(self, rows: PatchRows) -> "Level":
+        """The closest solution on another tiling, or with other networks."""
+        owners = self.rows.tiling.owners(at := rows.inside.at)
+        wanted = [(function, VALUE) for function in range(rows.shape[1])]
+        values = self.rows.read(Side(at, owners, self.rows.local.units(owners, at)), self.state.weights, wanted)
+        return replace(self, rows=rows, evaluated=rows.evaluate(State(rows.fitted(values), self.state.numbers)))
+
+    def scaled(self, targets: Sequence[np.ndarray] = ()) -> list[np.ndarray]:
+        """The scaled residuals that should vanish, before any balance: for each bundle, (points, equations)."""
+        misses = [miss - target for miss, target in zip(self.misses, targets, strict=True)] if targets else self.misses
+        triples = zip(self.rows.bundles, misses, self.weighing.factors, strict=True)
+        return [miss * factors * (bundle.kind not in ("data", "total")) for bundle, miss, factors in triples]
+
+
+@dataclass(frozen=True, eq=False)
+class Linearization:
+    level: Level
+    weighing: Weighing
+    factor: SparseFactor
+
+    @staticmethod
+    def of(level: Level, csa: tuple[float, float] = (0.0, 0.0)) -> "Linearization":
+        """With one step of cSA weights, of this rate and blend."""
+        rows, weighing = level.rows, emphasized(level.rows, level.weighing, level.misses, *csa)
+        return Linearization(level, weighing, SparseFactor(rows.pattern, rows.jacobian(level.evaluated, weighing)))
+
+    def lengths(self, step: np.ndarray) -> np.ndarray:
+        """The L2 norm of the change in each function over its local size, then the relative changes in the unknowns."""
+        rows = self.level.rows
+        weights, moves = rows.parted(step, self.weighing)
+        squares = rows.values(weights / self.weighing.scales[..., None]) ** 2
+        functions = np.sqrt(np.average(squares, axis=1, weights=rows.whole.rule.points.weight))
+        return np.r_[functions, np.abs(moves) / self.weighing.number_sizes[: len(moves)]]

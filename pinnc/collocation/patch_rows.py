@@ -1,0 +1,258 @@
+"""The least-squares problem on a tiling: scaled residuals, and their block-sparse Jacobian in the local weights."""
+
+import functools
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from pinnc.collocation.balance import moments, polynomials
+from pinnc.collocation.bundles import Bundle, Side, bundles
+from pinnc.geometry import Region, Whole
+from pinnc.geometry.pieces import Pieces
+from pinnc.geometry.tiling import Tiling
+from pinnc.linear.sparse import Pattern, Strip
+from pinnc.networks.patches import Patchwork, frequencies
+from pinnc.spec import VALUE, Derivative, System
+
+PATCH_POWER = 0.25  # of its measure, that a patch weighs: small ones at a singular corner must not pull on the rest
+
+
+class State(NamedTuple):
+    """The weights of all local networks, (patches, functions, units), and the numbers."""
+
+    weights: np.ndarray
+    numbers: Mapping[str, float]
+
+
+class Evaluated(NamedTuple):
+    """A state with its totals up to date, and what each equation of each bundle computes under it."""
+
+    state: State
+    computed: list[list[np.ndarray]]
+
+
+@dataclass(frozen=True, eq=False)
+class Weighing:
+    """The sizes of the functions on each patch and of the varied numbers; and each row's factor and cSA weight."""
+
+    scales: np.ndarray
+    number_sizes: np.ndarray
+    factors: list[np.ndarray]
+    emphasis: list[np.ndarray | None]
+    data_factor: float
+
+
+class PatchRows:
+    """A block of columns is one patch's weights of all functions. Unknown numbers and totals are one more block."""
+
+    def __init__(
+        self,
+        system: System,
+        pieces: Pieces,
+        tiling: Tiling,
+        degree: int,
+        numbers: Mapping[str, float],
+        interfaces: Sequence[Region],
+        balance: float,
+    ) -> None:
+        self.system, self.tiling, self.degree, self.balance = system, tiling, degree, balance
+        rates = frequencies(system.domain.axes, degree)
+        self.local = Patchwork(tiling, rates, np.zeros((len(tiling), 2 * rates.shape[1])))
+        self.shape = len(tiling), len(system.functions), 2 * rates.shape[1]
+        vector = np.fromiter(numbers.values(), float)
+        self.bundles = list(
+            bundles(system, pieces, self.local, degree + 1 + (system.domain.axes < 3), vector, interfaces)
+        )
+        interior = ((bundle, bundle.equations[0].term) for bundle in self.bundles if bundle.kind == "interior")
+        self.whole = next(bundle for bundle, term in interior if term and term.region == Whole())
+        self.inside = next(side for side in self.whole.sides if side.at is self.whole.rule.points.at)
+        self.totals = [integral.total for integral in system.integrals if integral.trained]
+        self.unknowns = [number for number in system.numbers if number.role in ("unknown", "multiplier")]
+        self.varied = [list(numbers).index(name) for name in (*(one.name for one in self.unknowns), *self.totals)]
+        counts = [1 if bundle.kind == "total" else bundle.count * len(bundle.equations) for bundle in self.bundles]
+        self.rows = list(itertools.starmap(slice, itertools.pairwise(itertools.accumulate(counts, initial=0))))
+        weights = tiling.half.prod(axis=1) ** PATCH_POWER
+        self.patch_weights = weights / np.linalg.norm(weights)
+        self.symbols = functools.cache(lambda derivative, local=self.local: local.symbols([derivative])[:, 0])
+        self._balances = [self._balance(bundle) for bundle in self.bundles]
+
+    def _balance(self, bundle: Bundle) -> tuple[np.ndarray, np.ndarray] | None:
+        """The polynomials, and which of them each equation is balanced against: (polynomials, equations)."""
+        if bundle.kind in ("data", "total") or not bundle.dimension:
+            return None
+        solid = self.tiling.lower.shape[1] == 3
+        degree = min(self.degree // (2 if solid else 4), 3)
+        degrees = [degree if one.is_flux or not solid else 1 for one in bundle.equations]
+        basis = polynomials(bundle, self.tiling.half[bundle.sides[0].owners[bundle.rule.starts[:-1]]], max(*degrees, 0))
+        return basis, np.arange(basis.shape[1])[:, None] < [moments(one, bundle.dimension) for one in degrees]
+
+    @property
+    def bytes(self) -> int:
+        """Of the factor, and of the units at every point of two levels."""
+        return self.pattern.bytes + 2 * sum(side.units.nbytes for bundle in self.bundles for side in bundle.sides)
+
+    @functools.cached_property
+    def pattern(self) -> Pattern:
+        border, strips = len(self.tiling), []
+        for bundle, rows in zip(self.bundles, self.rows, strict=True):
+            owners = np.reshape([side.owners for side in bundle.sides], (-1, bundle.count)).astype(int)
+            if bundle.kind == "total":  # its largest patch last, as the one that the factor keeps
+                patches = sorted(np.unique(owners).tolist(), key=self.patch_weights.__getitem__)
+                strips.append(Strip(rows, (*patches, border), dense=True))
+                continue
+            last, each = (border,) if self.varied and bundle.kind != "joint" else (), len(bundle.equations)
+            for piece in bundle.pieces:
+                own = slice(rows.start + each * piece.start, rows.start + each * piece.stop)
+                strips.append(Strip(own, (*np.unique(owners[:, piece]).tolist(), *last)))
+        sizes = [self.shape[1] * self.shape[2]] * border + [len(self.varied)] * bool(self.varied)
+        return Pattern(sizes, strips)
+
+    def read(self, side: Side, weights: np.ndarray, wanted: Sequence[tuple[int, Derivative]]) -> np.ndarray:
+        """Derivatives of functions at a side's points: (wanted, points)."""
+        pairs = weights.view(complex)
+        readers = np.stack([pairs[:, function] * self.symbols(one).conj() for function, one in wanted], axis=1).view(
+            float
+        )
+        found, units = np.empty((len(side.at), len(wanted))), side.units.view(float)
+        for rows in _runs(side.owners):
+            np.dot(units[rows], readers[side.owners[rows.start]].T, out=found[rows])
+        return found.T
+
+    def values(self, weights: np.ndarray) -> np.ndarray:
+        """Each function at the interior points."""
+        return self.read(self.inside, weights, [(function, VALUE) for function in range(self.shape[1])])
+
+    def gradients(self, cotangents: np.ndarray) -> np.ndarray:
+        """The transpose of `values`."""
+        found, units = np.zeros(self.shape), self.inside.units.view(float)
+        for rows in _runs(self.inside.owners):
+            found[self.inside.owners[rows.start]] += cotangents[:, rows] @ units[rows]
+        return found
+
+    def evaluate(self, state: State) -> Evaluated:
+        numbers, found, totals = dict(state.numbers), [], iter(self.totals)
+        for bundle in self.bundles:
+            reads: dict[tuple, np.ndarray] = {}
+            for index, side in enumerate(bundle.sides):
+                wanted = list(dict.fromkeys(read for one in bundle.equations for read in one.reads if read[0] == index))
+                reads |= zip(wanted, self.read(side, state.weights, [read[1:] for read in wanted]), strict=True)
+            vector = np.fromiter(numbers.values(), float)
+            taken = (np.reshape([reads[read] for read in one.reads], (-1, bundle.count)) for one in bundle.equations)
+            found.append([one.compute(own, vector) for one, own in zip(bundle.equations, taken, strict=True)])
+            if bundle.kind == "total":
+                numbers[next(totals)] = float(bundle.rule.points.weight @ found[-1][0][0])
+        return Evaluated(State(state.weights, numbers), found)
+
+    def misses(self, evaluated: Evaluated) -> list[np.ndarray]:
+        """For each bundle, by how much each equation misses at each point: (points, equations)."""
+        pairs = zip(self.bundles, evaluated.computed, strict=True)
+        return [np.column_stack([one[0] for one in computed]) - bundle.targets for bundle, computed in pairs]
+
+    def residual(self, misses: Sequence[np.ndarray], weighing: Weighing) -> np.ndarray:
+        found = np.zeros(self.rows[-1].stop)
+        for index, bundle in enumerate(self.bundles):
+            if bundle.kind != "total":
+                scaled, emphasis = misses[index] * weighing.factors[index], weighing.emphasis[index]
+                rows = scaled if emphasis is None else scaled * emphasis
+                if balance := self._balances[index]:
+                    basis, tested = balance
+                    low = bundle.summed(basis[:, :, None] * scaled[:, None]) * tested
+                    rows = rows + self.balance * np.einsum("pk,pke->pe", basis, bundle.spread(low))
+                found[self.rows[index]] = rows.ravel()
+        return found
+
+    def jacobian(self, evaluated: Evaluated, weighing: Weighing) -> list[np.ndarray]:
+        matrices, places, totals = self.pattern.zeros(), iter(self.pattern.places), itertools.count(len(self.unknowns))
+        for index, bundle in enumerate(self.bundles):
+            computed, factors = evaluated.computed[index], weighing.factors[index]
+            in_numbers = np.stack(
+                [one[1 + len(e.reads) :][self.varied].T for one, e in zip(computed, bundle.equations, strict=True)], 1
+            )
+            in_numbers = in_numbers * factors[..., None] * weighing.number_sizes
+            parts = list(self._slopes(bundle, computed, factors, weighing))
+            own = next(places) if bundle.kind == "total" else {}
+            for piece in bundle.pieces:
+                own = own if bundle.kind == "total" else next(places)
+                for block, rows in self._piece(bundle, parts, piece, in_numbers).items():
+                    if block not in own:
+                        continue
+                    if bundle.kind == "total":
+                        matrices[block][own[block]] += rows.sum(axis=0)
+                    else:
+                        self._balanced(index, piece, rows, weighing, matrices[block][own[block]].reshape(rows.shape))
+            if bundle.kind == "total":
+                matrices[-1][own[len(self.tiling)], next(totals)] -= 1.0
+        return matrices
+
+    def _slopes(
+        self, bundle: Bundle, computed: Sequence[np.ndarray], factors: np.ndarray, weighing: Weighing
+    ) -> Iterator[tuple]:
+        """For each equation, side and function: the scaled slopes in its reads, and their symbols."""
+        for equation, (one, rows) in enumerate(zip(bundle.equations, computed, strict=True)):
+            for side, function in dict.fromkeys(read[:2] for read in one.reads):
+                own = [index for index, read in enumerate(one.reads) if read[:2] == (side, function)]
+                scales = factors[:, equation] * weighing.scales[bundle.sides[side].owners, function]
+                symbols = np.stack([self.symbols(one.reads[index][2]) for index in own], axis=1).view(float)
+                yield equation, bundle.sides[side], function, (rows[1:][own] * scales).T.copy(), symbols
+
+    def _piece(
+        self, bundle: Bundle, parts: Sequence[tuple], piece: slice, in_numbers: np.ndarray
+    ) -> dict[int, np.ndarray]:
+        """For each block that a piece touches, its rows there: (points, equations, columns)."""
+        shape = piece.stop - piece.start, len(bundle.equations)
+        found: dict[int, np.ndarray] = {}
+        runs = {id(side): list(_runs(side.owners[piece])) for side in bundle.sides}
+        for equation, side, function, slopes, symbols in parts:
+            for rows in runs[id(side)]:
+                if (patch := int(side.owners[piece][rows.start])) not in found:
+                    found[patch] = np.zeros((*shape, self.shape[1], self.shape[2] // 2), complex)
+                found[patch][rows, equation, function] += side.units[piece][rows] * (
+                    slopes[piece][rows] @ symbols[patch]
+                ).view(complex)
+        blocks = {patch: rows.view(float).reshape(*shape, -1) for patch, rows in found.items()}
+        return blocks | {len(self.tiling): in_numbers[piece]}
+
+    def _balanced(self, index: int, piece: slice, rows: np.ndarray, weighing: Weighing, out: np.ndarray) -> None:
+        emphasis = weighing.emphasis[index]
+        out[:] = rows if emphasis is None else rows * emphasis[piece, :, None]
+        if balance := self._balances[index]:
+            basis, flat = balance[0][piece], rows.reshape(len(rows), -1)
+            low = (basis.T @ flat).reshape(-1, *rows.shape[1:]) * (self.balance * balance[1][..., None])
+            out += (basis @ low.reshape(len(low), -1)).reshape(rows.shape)
+
+    def parted(self, step: np.ndarray, weighing: Weighing) -> tuple[np.ndarray, np.ndarray]:
+        """A step as changes in the weights, and in the unknown numbers."""
+        count = int(np.prod(self.shape))
+        return step[:count].reshape(self.shape) * weighing.scales[..., None], (step[count:] * weighing.number_sizes)[
+            : len(self.unknowns)
+        ]
+
+    def moved(self, state: State, step: np.ndarray, weighing: Weighing) -> State:
+        weights, moves = self.parted(step, weighing)
+        numbers = dict(state.numbers)
+        for unknown, move in zip(self.unknowns, moves, strict=True):
+            numbers[unknown.name] = float(np.clip(numbers[unknown.name] + move, unknown.lower, unknown.upper))
+        return State(state.weights + weights, numbers)
+
+    def fitted(self, values: np.ndarray) -> np.ndarray:
+        """The weights that come closest to these values of each function at the interior points."""
+        weights, roots = np.zeros(self.shape), np.sqrt(self.whole.shares)[:, None]
+        units, width = self.inside.units.view(float), self.shape[2]
+        for piece, patch in zip(self.whole.pieces, self.whole.rule.hosts, strict=True):
+            rows = np.hstack([units[piece], values[:, piece].T]) * roots[piece]
+            upper = np.asarray(np.linalg.qr(np.vstack([rows, 1e-9 * np.eye(width, rows.shape[1])]), mode="r"))
+            weights[patch] = solve_triangular(upper[:width, :width], upper[:width, width:], check_finite=False).T
+        return weights
+
+    def patchwork(self, state: State, function: int) -> Patchwork:
+        return replace(self.local, weights=np.ascontiguousarray(state.weights[:, function]))
+
+
+def _runs(owners: np.ndarray) -> Iterator[slice]:
+    """The stretches of points that lie in one patch."""
+    ends = [0, *(np.flatnonzero(owners[1:] != owners[:-1]) + 1).tolist(), len(owners)]
+    return itertools.starmap(slice, itertools.pairwise(ends))

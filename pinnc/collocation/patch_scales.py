@@ -1,0 +1,116 @@
+"""The size of each function on each patch, and of each equation on each piece, by which its rows are divided."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from pinnc.collocation.bundles import Bundle, Equation
+from pinnc.collocation.csa import reweight
+from pinnc.collocation.patch_rows import Evaluated, PatchRows, Weighing
+
+RATE = 3.0  # a derivative is typically so many times the function, over half the width of the patch
+FLOOR = 0.5  # of the least size at which a function would count as much as the rest of an equation
+OVERALL_FLOOR = 0.1  # the same over the whole domain
+
+
+def _felt(rows: PatchRows, bundle: Bundle, equation: Equation, computed: np.ndarray, half: np.ndarray) -> np.ndarray:
+    """The squared change in an equation under a change of 1 in each function, on each piece: (pieces, functions)."""
+    squares = np.zeros((bundle.count, rows.shape[1]))
+    for (side, function, derivative), slope in zip(equation.reads, computed[1:], strict=False):
+        typical = np.sum([abs(factor) * (RATE / half[:, list(axes)]).prod(axis=1) for axes, factor in derivative], 0)
+        squares[:, function] += (slope * typical[bundle.sides[side].owners]) ** 2
+    return bundle.summed(np.nan_to_num(squares, posinf=0.0) * bundle.shares[:, None])
+
+
+def _couplings(rows: PatchRows, evaluated: Evaluated, half: np.ndarray) -> np.ndarray:
+    """`_felt` for the equations of the interior: (equations, patches, functions)."""
+    computed, whole = evaluated.computed[rows.bundles.index(rows.whole)], rows.whole
+    found = np.zeros((len(whole.equations), *rows.shape[:2]))
+    found[:, whole.rule.hosts] = [
+        _felt(rows, whole, *pair, half) for pair in zip(whole.equations, computed, strict=True)
+    ]
+    return found
+
+
+def _overall(rows: PatchRows, evaluated: Evaluated) -> np.ndarray:
+    """The same for changes as wide as the domain: (equations, functions)."""
+    return np.median(_couplings(rows, evaluated, np.broadcast_to(rows.tiling.size, rows.tiling.half.shape)), axis=1)
+
+
+def _floors(felt: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """The least size at which each function would count as much as the rest of an equation."""
+    rests = (felt * sizes**2) @ (1 - np.eye(len(sizes)))
+    return np.nan_to_num(np.sqrt(np.min(np.where(felt > 0, rests / (felt + 1e-300), np.inf), axis=0)), posinf=0.0)
+
+
+def first_sizes(rows: PatchRows, evaluated: Evaluated) -> np.ndarray:
+    """Sizes under which each function counts as much in the equations as any other."""
+    return sinkhorn(np.sqrt(_overall(rows, evaluated)))
+
+
+def sinkhorn(matrix: np.ndarray) -> np.ndarray:
+    """Factors for the columns, under which they have equal sums once each row is divided by its own."""
+    coupled, factors = matrix[np.count_nonzero(matrix, axis=1) > 1], np.ones(matrix.shape[1])
+    for _ in range(100 if len(coupled) else 0):
+        columns = (coupled * factors / (coupled @ factors)[:, None]).sum(axis=0)
+        factors /= np.where(columns > 0, columns / columns[columns > 0].mean(), 1.0)
+    return factors
+
+
+def variations(rows: PatchRows, evaluated: Evaluated) -> np.ndarray:
+    """Each function's variation about its mean. A constant one needs a size too, from its level or its equations."""
+    values, measure = rows.values(evaluated.state.weights), rows.whole.rule.points.weight
+    means = np.average(values, axis=1, weights=measure)
+    sizes = np.sqrt(np.average((values - means[:, None]) ** 2, axis=1, weights=measure))
+    sizes = np.maximum(sizes, 1e-6 * np.abs(means))
+    return np.maximum(sizes, OVERALL_FLOOR * _floors(_overall(rows, evaluated), sizes))
+
+
+def weigh(rows: PatchRows, evaluated: Evaluated, sizes: np.ndarray, objective_weight: float) -> Weighing:
+    """A function such as a pressure, which only balances the others' derivatives, is larger on a smaller patch."""
+    scales = np.maximum(sizes, FLOOR * _floors(_couplings(rows, evaluated, rows.tiling.half), sizes))
+    number_sizes = [abs(evaluated.state.numbers[unknown.name]) or 1.0 for unknown in rows.unknowns]
+    factors = []
+    for bundle, computed in zip(rows.bundles, evaluated.computed, strict=True):
+        owners = np.reshape(
+            [side.owners[bundle.rule.starts[:-1]] for side in bundle.sides], (-1, len(bundle.pieces))
+        ).astype(int)
+        local, columns = scales[owners].max(axis=0, initial=0.0), []
+        for equation, own in zip(bundle.equations, computed, strict=True):
+            squares = (_felt(rows, bundle, equation, own, rows.tiling.half) * local**2).sum(axis=1)
+            if not bundle.dimension:
+                slopes = own[1 + len(equation.reads) :][rows.varied[: len(number_sizes)]]
+                squares += bundle.summed(bundle.shares * (np.square(number_sizes) @ slopes**2))
+            usual = np.median(squares[squares > 0]) if squares.any() else 1.0
+            columns.append(np.sqrt(np.where(squares > 0, squares, usual)))
+        typical = bundle.spread(np.column_stack(columns))
+        if bundle.kind == "total":
+            number_sizes.append(float(bundle.rule.points.weight @ typical[:, 0]))
+            factors.append(bundle.rule.points.weight[:, None] / number_sizes[-1])
+        elif bundle.kind == "data":
+            factors.append(typical / bundle.noise)
+        else:
+            weights = bundle.spread(rows.patch_weights[owners].min(axis=0, initial=1.0)) if bundle.dimension else 1.0
+            factors.append((weights * np.sqrt(bundle.shares))[:, None] / typical)
+    # Measurements keep their relative weights.
+    data = [index for index, bundle in enumerate(rows.bundles) if bundle.kind == "data"]
+    common = objective_weight / (np.sqrt(sum(np.square(factors[index]).sum() for index in data)) or 1.0)
+    for index in data:
+        factors[index] = np.broadcast_to(common / rows.bundles[index].noise, factors[index].shape)
+    return Weighing(scales, np.array(number_sizes), factors, [None] * len(factors), float(common))
+
+
+def emphasized(
+    rows: PatchRows, weighing: Weighing, misses: Sequence[np.ndarray], rate: float, blend: float
+) -> Weighing:
+    """After one cSA step within each patch, so that the weights do not undo the patches' own."""
+    emphasis = list(weighing.emphasis)
+    for index, bundle in enumerate(rows.bundles):
+        if bundle.kind == "interior" and rate * blend and np.isfinite(misses[index]).all():
+            weights = [
+                np.concatenate([reweight(1.0, own[piece], rate, blend) for piece in bundle.pieces])
+                for own in misses[index].T
+            ]
+            emphasis[index] = np.sqrt(np.column_stack(weights))
+    return replace(weighing, emphasis=emphasis)

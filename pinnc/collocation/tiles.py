@@ -1,0 +1,110 @@
+"""The first tiling of a domain, and the splitting that follows the residual."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from pinnc import policy
+from pinnc.collocation.patch_rows import PatchRows, State
+from pinnc.geometry import Both, Focus, Slice
+from pinnc.geometry.pieces import Pieces, meets
+from pinnc.geometry.surfaces import outline
+from pinnc.geometry.tiling import Tiling
+from pinnc.networks.jets import partial
+
+CURVED = 1.3  # the longest side of a patch that a sphere cuts, in radii
+CROWDED = 3  # the most slanted or curved walls in one patch
+GRADED = 4.0  # the side of a patch at a focus, in widths of it
+MOST_BOXES = 20000
+THIN = 0.2  # a patch is split along the axes on which its finest detail is at least this share of the largest
+OFF_CENTRE = 0.45  # of the way to a face: where the residual of a singular patch is centred
+UNEVEN = 0.35  # of that, along the axes that it is split on
+DETAIL = 4  # the order of the derivative that measures it
+
+
+def graded(pieces: Pieces, tiling: Tiling, foci: Sequence[Focus], earlier: Tiling | None = None) -> Tiling:
+    """Split at walls that the boxes do not follow, toward the foci, and to be half as fine as an earlier tiling."""
+    domain = pieces.domain
+    walls = [wall for wall in (outline(domain.shape, domain.frame) if domain.shape else ()) if wall.level is None]
+
+    def wanted(tiling: Tiling) -> np.ndarray:
+        longest, counts = np.full(tiling.lower.shape, np.inf), np.zeros(len(tiling))
+        for wall in walls:
+            counts += (cut := meets(wall, tiling))
+            if not wall.flat:
+                side = CURVED * np.sqrt(-wall.matrix[-1, -1]) * (1.0 if domain.space < 3 else 1.5)
+                sides = np.ix_(cut, np.array(wall.axes))
+                longest[sides] = np.minimum(longest[sides], side)
+        crowded = (counts > CROWDED)[:, None] & (np.arange(domain.axes) < domain.space)
+        longest[crowded] = np.minimum(longest, 1e-2 * domain.frame.size)[crowded]
+        for focus in foci:
+            slices = focus.region.parts if isinstance(focus.region, Both) else (focus.region,)
+            places = {one.axis: one.value for one in slices if isinstance(one, Slice)}
+            if focus.width and places:
+                axes = list(places)
+                apart = np.abs(tiling.middle[:, axes] - list(places.values())) - tiling.half[:, axes]
+                side = GRADED * np.maximum(focus.width, apart.max(axis=1, keepdims=True))
+                longest[:, axes] = np.minimum(longest[:, axes], side)
+        if earlier:
+            np.minimum.at(longest, tiling.owners(earlier.middle), 4.1 * earlier.half)
+        return 2 * tiling.half > longest
+
+    while len(tiling) < MOST_BOXES and (along := wanted(tiling)).any():
+        tiling = tiling.split(along)[0]
+    return tiling.only(pieces.filled(tiling))
+
+
+class Residuals(NamedTuple):
+    """For each patch, the norm of the rows that touch it, and the centre of their squares in coordinates of [-1, 1]."""
+
+    norms: np.ndarray
+    centres: np.ndarray
+
+    @property
+    def singular(self) -> np.ndarray:
+        """Where the residual sits at one face, edge or corner of the patch, as it does not for a smooth solution."""
+        return np.abs(self.centres).max(axis=1) > OFF_CENTRE
+
+    def marked(self, most: float = 1.0) -> np.ndarray:
+        """The patches with a large residual, but no more than this share of a fair number of patches."""
+        least = np.sort(self.norms)[-min(math.ceil(most * max(len(self.norms), 32)), len(self.norms))]
+        return (self.norms >= least) & (self.norms > policy.MARKED * self.norms.max())
+
+
+def by_patch(rows: PatchRows, scaled: Sequence[np.ndarray]) -> Residuals:
+    tiling = rows.tiling
+    squares, moments = np.zeros(len(tiling)), np.zeros(tiling.lower.shape)
+    for bundle, own in zip(rows.bundles, scaled, strict=True):
+        for side in bundle.sides:
+            pointwise = np.square(own).sum(axis=1) / len(bundle.sides)
+            squares += np.bincount(side.owners, pointwise, len(tiling))
+            for axis, column in enumerate(((side.at - tiling.middle[side.owners]) / tiling.half[side.owners]).T):
+                moments[:, axis] += np.bincount(side.owners, pointwise * column, len(tiling))
+    return Residuals(np.sqrt(squares), moments / (squares[:, None] + 1e-300))
+
+
+def thin_axes(rows: PatchRows, state: State, scales: np.ndarray, residuals: Residuals) -> np.ndarray:
+    """For each patch, the axes along which the solution has its finest detail, and its residual is not even."""
+    axes, functions = rows.tiling.lower.shape[1], rows.shape[1]
+    wanted = [(f, partial((axis,) * min(DETAIL, rows.degree - 1))) for axis in range(axes) for f in range(functions)]
+    squares = rows.read(rows.inside, state.weights, wanted).T ** 2 * rows.whole.shares[:, None]
+    detail = np.zeros((len(rows.tiling), axes, functions))
+    detail[rows.whole.rule.hosts] = rows.whole.summed(squares).reshape(-1, axes, functions)
+    detail = np.sqrt((detail / scales[:, None] ** 2).sum(axis=2)) * rows.tiling.half ** min(DETAIL, rows.degree - 1)
+    uneven = np.abs(residuals.centres) > UNEVEN * np.abs(residuals.centres).max(axis=1, keepdims=True)
+    detail *= uneven | ~residuals.singular[:, None]
+    return detail >= THIN * detail.max(axis=1, keepdims=True)
+
+
+def refined(pieces: Pieces, tiling: Tiling, along: np.ndarray, times: np.ndarray, centres: np.ndarray) -> Tiling:
+    """Each box split so many times along its axes, toward its centre of residual."""
+    parents, toward = np.arange(len(tiling)), tiling.middle + np.copysign(0.99, centres) * tiling.half
+    finest = 1e-9 * pieces.domain.frame.size + 1e5 * pieces.domain.frame.margin(0.0)
+    for done in range(times.max(initial=0)):
+        holds = (np.abs(toward[parents] - tiling.middle) <= tiling.half).all(axis=1)
+        chosen = (times[parents] > done) & (holds | (not done))
+        tiling, halved = tiling.split(along[parents] & chosen[:, None] & (tiling.half > finest))
+        parents = parents[halved]
+    return tiling

@@ -1,0 +1,118 @@
+"""Judges each solution on patches by the next, which is both wider and split further."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from operator import attrgetter
+
+import numpy as np
+
+from pinnc import policy
+from pinnc.collocation.levels import Linearization
+from pinnc.collocation.task import Task
+from pinnc.estimate.assessment import Assessment
+from pinnc.estimate.gaps import Gap
+from pinnc.estimate.norms import Norms
+from pinnc.estimate.patch_modes import WeakestMode, standard_errors, weakest_mode
+from pinnc.networks.approximation import Approximation
+
+SAMPLES = 8192
+_PROGRESS = attrgetter("gap"), attrgetter("bound")
+
+
+@dataclass(frozen=True, eq=False)
+class Rung:
+    """A solution, with its gaps to the one before. `change` is the largest of those in a function.
+
+    `left` is the length of the Newton step that was not taken.
+    """
+
+    approximation: Approximation
+    defect: float
+    left: float
+    mode: WeakestMode
+    gaps: Mapping[str, Gap] = field(default_factory=dict)
+    change: float = math.inf
+
+    @property
+    def gap(self) -> float:
+        return max([self.left, *(gap.relative for gap in self.gaps.values())]) if self.gaps else math.inf
+
+    @property
+    def bound(self) -> float:
+        """On the error, if all of the defect were amplified. Unlike the defect, it does not fall by splitting alone."""
+        return max(self.mode.as_weighed, 1.0) * self.defect
+
+
+@dataclass
+class PatchLadder:
+    task: Task
+    rungs: list[Rung] = field(default_factory=list)
+
+    @property
+    def expected(self) -> float:
+        """The error of the last solution, if it has fallen as the defect did."""
+        *_, before, last = [self.rungs[0], *self.rungs]
+        return last.gap * float(np.clip(last.defect / (before.defect + 1e-300), policy.LEAST_FALL, 1.0))
+
+    @property
+    def has_stalled(self) -> bool:
+        recent, earlier = self.rungs[-policy.STALLED_RUNGS :], self.rungs[1 : -policy.STALLED_RUNGS]
+        gaps, bounds = ([min(map(key, some), default=math.inf) for some in (recent, earlier)] for key in _PROGRESS)
+        return bool(earlier) and not (gaps[0] < gaps[1] / 2 or bounds[0] < bounds[1] / 8)
+
+    @property
+    def is_singular(self) -> bool:
+        """A null mode causes residuals of about the defect, so it is amplified ever more as that falls."""
+        first, *_, last = recent = [self.rungs[0], *self.rungs][-3:]
+        bounds = [rung.bound for rung in recent]
+        steady = policy.ROUGH < min(bounds) > max(bounds) / 2 and all(rung.change < policy.LINEAR for rung in recent)
+        falls = last.defect < first.defect / policy.SETTLED
+        return last.mode.amplification > policy.SINGULAR_PATCHES or (steady and falls)
+
+    def add(self, approximation: Approximation, defect: float, left: float, linearization: Linearization) -> None:
+        # The same points on every rung, so that the gaps compare.
+        self.task = replace(self.task, rng=np.random.default_rng(self.task.settings.seed)).sized_for(approximation)
+        rung = Rung(approximation, defect, left, weakest_mode(linearization))
+        if self.rungs:
+            norms = Norms(replace(self.task, nodes=SAMPLES), approximation, SAMPLES)
+            gaps = norms.gaps(self.rungs[-1].approximation, approximation)
+            rung = replace(rung, gaps=gaps, change=max(gaps[name].relative for name in norms.outputs))
+        self.rungs.append(rung)
+
+    def _rate(self, measure: str) -> float:
+        """By which a measure falls from rung to rung, over the last one or the last two."""
+        *earlier, last = (getattr(rung, measure) for rung in self.rungs[-3:])
+        known = ((steps, value) for steps, value in enumerate(reversed(earlier), 1) if value < math.inf)
+        return min(((last / (value + 1e-300)) ** (1 / steps) for steps, value in known), default=math.inf)
+
+    def assessed(self, linearization: Linearization) -> Assessment:
+        """The gaps bound the error of the last solution too, which is the one that is kept."""
+        *_, before, last = self.rungs
+        rate, fall, weakest = (
+            self._rate("change"),
+            max(self._rate("defect"), self._rate("bound")),
+            last.mode.amplification,
+        )
+        contracts = max(rate, fall) < policy.CONTRACTION
+        # Without a series to sum, only the pessimistic bound is left.
+        bound, tail = (0.0, max(rate / (1 - rate), 1.0)) if contracts else (last.bound, 1.0)
+        gaps = {}
+        for name, gap in last.gaps.items():  # two errors in one number may agree by chance
+            predicted = (
+                before.gaps[name].error * min(last.defect / (before.defect + 1e-300), 1.0) ** 2
+                if name in before.gaps
+                else 0.0
+            )
+            gaps[name] = gap.at_least(max(tail * gap.error, predicted, bound * gap.typical, last.left * gap.size))
+        errors = standard_errors(linearization)
+        return Assessment(
+            gaps,
+            confirmed=bool(
+                last.mode.resolved and max(last.change, last.bound) < policy.ROUGH and bound < policy.LINEAR
+            ),
+            isolated=bool(weakest < max(policy.PLAINLY_STABLE, policy.SETTLED * before.mode.amplification)),
+            amplification=weakest,
+            at_rounding=last.change < policy.ERROR_AT_ROUNDING,
+            standard_errors=lambda scatter: {name: scatter * error for name, error in errors.items()},
+        )

@@ -1,0 +1,115 @@
+"""What the sparse factor shows of a solution on patches: its weakest mode, standard errors, and any saddle."""
+
+import itertools
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from pinnc import policy
+from pinnc.collocation.levels import Linearization
+from pinnc.collocation.patch_rows import State
+from pinnc.collocation.task import Task
+from pinnc.networks.approximation import Approximation, Fitted
+from pinnc.spec import VARIATION
+
+ITERATIONS = 3
+DIRECTIONS = 8
+NODES = 2048
+DOUBT = 1e-2  # of the second variation without its cancellations
+
+
+class WeakestMode(NamedTuple):
+    """Its relative size over that of the residuals that it causes, and whether the factor can tell it from rounding.
+
+    Data weigh less on each rung, so `amplification` counts them at their first weight; `as_weighed` does not.
+    """
+
+    amplification: float
+    as_weighed: float
+    resolved: bool
+
+
+def weakest_mode(linearization: Linearization) -> WeakestMode:
+    """By inverse iteration."""
+    rows, found, rng = linearization.level.rows, np.zeros(2), np.random.default_rng(0)
+    weights = np.ones((2, rows.pattern.count))
+    for bundle, own in zip(rows.bundles, rows.rows, strict=True):
+        if bundle.kind == "data":
+            weights[0, own] = policy.FIRST_DATA_WEIGHT / linearization.level.objective_weight
+    measure = rows.whole.rule.points.weight / rows.whole.rule.points.weight.sum()
+    count, unknowns = int(np.prod(rows.shape)), len(rows.unknowns)
+    values, moves = rng.normal(size=(rows.shape[1], len(rows.tiling)))[:, rows.inside.owners], rng.normal(size=unknowns)
+    for _ in range(ITERATIONS):
+        gradient = np.r_[rows.gradients(values * measure).ravel(), moves, np.zeros(len(rows.totals))]
+        step, caused, clearance = linearization.factor.inverse(gradient, accuracy=0.1)
+        length = float(np.linalg.norm(linearization.lengths(step))) or 1.0
+        values, moves = rows.values(step[:count].reshape(rows.shape)) / length, step[count:][:unknowns] / length
+        found = np.maximum(found, length / (np.linalg.norm(weights * caused, axis=1) + 1e-300))
+    amplification, as_weighed = np.nan_to_num(found, nan=np.inf, posinf=np.inf).tolist()
+    return WeakestMode(amplification, as_weighed, clearance > policy.CLEARANCE)
+
+
+def standard_errors(linearization: Linearization) -> dict[str, float]:
+    """For a scatter of 1, from the inverse of the Gauss-Newton matrix, in which the equations all but hold exactly."""
+    rows, weighing = linearization.level.rows, linearization.weighing
+    count, size, found = int(np.prod(rows.shape)), rows.pattern.columns[-1].stop, {}
+    for index, unknown in enumerate(rows.unknowns if rows.system.observations else ()):
+        variance = linearization.factor.inverse(np.eye(1, size, count + index)[0])[0][count + index]
+        found[unknown.name] = float(weighing.data_factor * weighing.number_sizes[index] * np.sqrt(variance))
+    return {number.name: found[number.name] for number in rows.unknowns if number.role == "unknown" and found}
+
+
+def is_saddle(linearization: Linearization, task: Task, solution: Approximation, rng: np.random.Generator) -> bool:
+    """Whether the cost curves downward along a change that keeps the stated equations.
+
+    A smooth load on the derived equations alone causes such a change, and most of all along the flattest directions.
+    """
+    rows, form = linearization.level.rows, _second_variation(linearization, task, solution)
+    loaded = [[bool(one.term and not one.term.constrains) for one in bundle.equations] for bundle in rows.bundles]
+    size, steps = task.domain.upper - task.domain.lower, []
+    for index in range(DIRECTIONS):
+        misses = []
+        for bundle, factors, own in zip(rows.bundles, linearization.weighing.factors, loaded, strict=True):
+            rates = rng.normal(size=(len(size), len(own))) * (1 + index) / size[:, None]
+            waves = np.cos(bundle.rule.points.at @ rates + rng.uniform(0, 2 * np.pi, len(own)))
+            misses.append(
+                waves * own * (bundle.kind != "data") * np.median(np.sqrt(bundle.shares)[:, None] / factors, axis=0)
+            )
+        step = linearization.factor.step(rows.residual(misses, linearization.weighing))
+        steps.append(step / (np.linalg.norm(linearization.lengths(step)) or 1.0))
+    hessian, squares = np.zeros((DIRECTIONS, DIRECTIONS)), [form(step).sum() for step in steps]
+    for i, j in itertools.combinations_with_replacement(range(DIRECTIONS), 2):
+        hessian[i, j] = hessian[j, i] = (form(steps[i] + steps[j]).sum() - squares[i] - squares[j]) / 2
+    shares = form(np.linalg.eigh(hessian)[1][:, 0] @ steps)
+    return not shares.sum() >= -DOUBT * np.abs(shares).sum()
+
+
+def _second_variation(
+    linearization: Linearization, task: Task, solution: Approximation
+) -> Callable[[np.ndarray], np.ndarray]:
+    """Half of it along a step, as a sum of many shares. A variation is one more function; a number's is a constant."""
+    rows, system = linearization.level.rows, task.system
+
+    def varied(step: np.ndarray) -> Approximation:
+        weights, moves = rows.parted(step, linearization.weighing)
+        first, state = solution.functions[system.functions[0]], State(weights, {})
+        functions: dict[str, Fitted] = {
+            name: replace(solution.functions[name], offset=0.0, scale=1.0, patches=rows.patchwork(state, index))
+            for index, name in enumerate(system.functions)
+        }
+        functions |= {
+            k.name: replace(first, offset=move, scale=0.0) for k, move in zip(rows.unknowns, moves, strict=True)
+        }
+        return replace(solution, functions={**solution.functions, **{VARIATION + n: f for n, f in functions.items()}})
+
+    base = varied(np.zeros(rows.pattern.columns[-1].stop))
+    inner = replace(task, nodes=NODES).with_totals(system.integrals, base)
+    rules = [
+        task.sample(None, 1) if term.region is None else task.domain.quadrature(term.region, NODES, task.stage.foci)
+        for term in system.curvature
+    ]
+    batch = task.batch(zip(system.curvature, rules, strict=True), base)
+    weights = np.concatenate([rule.weight for rule in rules])
+    return lambda step: weights * batch.evaluate(inner.settled(varied(step))).values

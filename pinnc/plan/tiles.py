@@ -1,0 +1,125 @@
+"""Whether a problem can be solved on patches, and the grid that they start from."""
+
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from pinnc.geometry import Both, Boundary, Focus, Region, Slice, Whole
+from pinnc.geometry.partition import borders_of
+from pinnc.geometry.tiling import grid
+from pinnc.model.nodes import NUDGE, Along, At, Table, walk
+from pinnc.plan.details import MOST_FOCI
+from pinnc.plan.enrichments import axes_of
+from pinnc.plan.enrichments.kinks import breaks_in
+from pinnc.plan.enrichments.layers import crossings
+from pinnc.plan.operators import Operators
+from pinnc.spec import Settings, Tiles
+
+MOST_AXES = 3
+COUNTS = (8, 4, 3)  # patches along the longest axis at the start, by the number of axes
+RADIANS = 3.2  # of a wave in half a patch
+TIGHTEST = 1e-8  # the tolerance down to which patches come first
+FINEST = (1e-5, 1e-3)  # the tolerance that the first grading serves, in a plane and in a solid
+MOST_BOXES = 2000  # of the first grid
+
+
+def obstacle(operators: Operators, details: int) -> str | None:
+    """In words, what patches cannot do that this problem needs."""
+    problem, domain = operators.problem, operators.domain
+    nodes = [node for operator in operators.all for node in walk(operator.expression)]
+    nodes += [
+        node for one in problem.equations if one.region is None for node in walk(problem.written_out(one.residual))
+    ]
+    unknowns = {unknown.symbol for unknown in problem.unknowns}
+    places = [value for node in nodes if isinstance(node, At) for value in node.place.values()]
+    partial = (len(one.applied.args) < domain.axes or one.region != Whole() for one in problem.functions)
+    walls = [wall for region in interfaces(operators) for wall in borders_of(domain, (region,))[0]]
+    needs = {
+        f"more than {MOST_AXES} coordinates": domain.axes > MOST_AXES,
+        "many narrow features": details > MOST_FOCI,
+        "a ranged parameter": domain.ranges,
+        "a cost that is minimized directly": problem.objectives,
+        "a function of only some coordinates, or on a part of the domain": any(partial),
+        "a function that only data determine": len(operators.interior) < len(problem.functions),
+        "no equation on the whole domain": all(operator.region != Whole() for operator in operators.interior),
+        "an integral along one variable": any(isinstance(node, Along) for node in nodes),
+        "a read at an unknown place": any(place.free_symbols & unknowns for place in places),
+        "a shifted read on a periodic domain": domain.periodic
+        and any(not p.has(NUDGE) and p.free_symbols & set(problem.coordinates) for p in places),
+        "an interface that is curved or slanted": any(wall.level is None for wall in walls),
+    }
+    return next((need for need, present in needs.items() if present), None)
+
+
+def interfaces(operators: Operators) -> tuple[Region, ...]:
+    return tuple(dict.fromkeys(op.region for op in operators.all if op.expression.has(NUDGE)))
+
+
+def tiles(operators: Operators, radians: np.ndarray, settings: Settings, foci: Sequence[Focus]) -> Tiles:
+    """The grid has an edge at every flat wall, interface and switch, and is then divided into nearly equal boxes."""
+    domain, lengths = operators.domain, operators.lengths
+    sides = lengths / COUNTS[domain.axes - 1]
+    if domain.space > 1:
+        space = lengths[: domain.space]
+        sides[: domain.space] = min(space.max() / COUNTS[domain.axes - 1], max(space.min() / 2, space.max() / 32))
+    sides = np.minimum(sides, lengths * RADIANS / np.maximum(radians, 1e-9))
+    sides *= max(np.prod(lengths / sides) / MOST_BOXES, 1) ** (1 / domain.axes)
+    sides = np.minimum(sides, lengths / (settings.network.arguments.get("count") or 1))
+    marks: list[list[float]] = [[] for _ in range(domain.axes)]
+    for axis, level in _levels(operators):
+        taken = [domain.lower[axis], domain.upper[axis], *marks[axis]]
+        new = taken[0] < level < taken[1] and np.abs(np.subtract(taken, level)).min() > 1e-10 * lengths[axis]
+        if new and math.prod(len(own) + 1 + (other == axis) for other, own in enumerate(marks)) <= MOST_BOXES:
+            marks[axis].append(level)
+    edges = []
+    for low, high, own, side in zip(domain.lower, domain.upper, marks, sides, strict=True):
+        spans = itertools.pairwise([low, *sorted(own), high])
+        inner = (np.linspace(a, b, math.ceil((b - a) / side - 1e-6), endpoint=False) for a, b in spans)
+        edges.append((*np.concatenate(list(inner)).tolist(), float(high)))
+    corners = tuple(_inner_corners(operators, edges, settings.tol))
+    return Tiles(tuple(edges), interfaces(operators), _patience(operators, settings), (*foci, *corners))
+
+
+def _patience(operators: Operators, settings: Settings) -> int:
+    """Patches are quicker for a steady problem in a plane or a solid, but one network gets the last digits."""
+    domain = operators.domain
+    if settings.network.name == "patches" or (domain.time is None and domain.space > 1 and settings.tol >= TIGHTEST):
+        return 0
+    return 1 if domain.time is None else 3
+
+
+def _inner_corners(operators: Operators, edges: Sequence[Sequence[float]], tol: float) -> Iterator[Focus]:
+    """The points of a plane and the edges of a solid at which walls turn inward or interfaces cross.
+
+    The solution goes like a power below 1 there, and the error like the 4/3 power of the nearest patch's size.
+    """
+    domain, regions = operators.domain, interfaces(operators)
+    boxes, shape = grid(*map(np.array, edges)), [len(own) - 1 for own in edges]
+    filled = domain.contains(Whole(), boxes.middle).reshape(shape)
+    share = (max(tol, FINEST[domain.space > 2]) / 0.025) ** 0.75
+    for first, second in itertools.combinations(range(domain.space), 2):
+        plane = np.moveaxis(filled, (first, second), (0, 1)).reshape(shape[first], shape[second], -1).astype(int)
+        around = plane[1:, 1:] + plane[1:, :-1] + plane[:-1, 1:] + plane[:-1, :-1]
+        for i, j in np.ndindex(around.shape[:2]):
+            sides = Slice(first, edges[first][i + 1]), Slice(second, edges[second][j + 1])
+            turns = (around[i, j] == 3).any() and not domain.is_empty(Both((*sides, Boundary())))
+            if turns or all(side in regions for side in sides):
+                nearest = min(*np.diff(edges[first][i : i + 3]), *np.diff(edges[second][j : j + 3]))
+                yield Focus(Both(sides), float(share * nearest))
+
+
+def _levels(operators: Operators) -> Iterator[tuple[int, float]]:
+    """The planes square to an axis on which the solution may break, the interfaces first."""
+    domain = operators.domain
+    regions = (*interfaces(operators), Boundary(domain.shape), *(operator.region for operator in operators.all))
+    yield from ((wall.axes[0], wall.level) for wall in borders_of(domain, regions)[0] if wall.level is not None)
+    levels = dict.fromkeys(level for one in operators.expressions for level, _ in breaks_in(operators, one))
+    for level in levels:
+        if len(axes := axes_of(level)) == 1:
+            yield from ((min(axes), place) for place in crossings(operators, level, min(axes), {}))
+    for table in (node for one in operators.expressions for node in walk(one) if isinstance(node, Table)):
+        for argument, knots in zip(table.arguments, table.grid.knots, strict=True):
+            if argument in operators.problem.coordinates and len(knots) ** domain.axes <= MOST_BOXES:
+                yield from ((operators.problem.coordinates.index(argument), knot) for knot in knots.tolist())

@@ -1,0 +1,246 @@
+"""The strategy on patches: continue from rest on narrow networks, then split and widen until the gaps are small."""
+
+import math
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from pinnc import policy
+from pinnc.collocation.csa import rate_and_blend
+from pinnc.collocation.levels import Level, Linearization
+from pinnc.collocation.patch_rows import PatchRows, State
+from pinnc.collocation.patch_scales import first_sizes
+from pinnc.collocation.task import Task
+from pinnc.collocation.tiles import Residuals, by_patch, graded, refined, thin_axes
+from pinnc.diagnose.evidence import UNTESTED
+from pinnc.diagnose.outcome import Outcome
+from pinnc.estimate.assessment import Assessment
+from pinnc.estimate.findings import Finding, attempted, named, near
+from pinnc.estimate.patch_ladder import PatchLadder
+from pinnc.estimate.patch_modes import is_saddle
+from pinnc.estimate.stability import may_branch, stability, trivial_members, unstable
+from pinnc.geometry.elimination import TooIntricate
+from pinnc.geometry.pieces import Pieces
+from pinnc.geometry.tiling import Tiling, grid
+from pinnc.linear.cholesky import Indefinite
+from pinnc.linear.threads import small_blocks
+from pinnc.networks.approximation import Approximation, Fitted
+from pinnc.networks.architectures import initial_weights
+from pinnc.networks.evaluation import evaluate
+from pinnc.networks.patches import width
+from pinnc.runtime.monitor import Monitor, OutOfTime
+from pinnc.spec import Plan, System, Tiles
+from pinnc.train.continuation import Continuation, Stuck
+from pinnc.train.newton import Newton, TooLarge
+
+SADDLE = Finding(
+    "saddle",
+    "this is a saddle of the cost, not a minimum",
+    "if the cost has no lower bound, add a bound or a term that grows; if it has one, give another `guess`",
+)
+NULL_MODE = Finding(
+    "null mode",
+    "no single solution can be confirmed: the functions can change, and all still holds to rounding",
+    "look for a missing condition or a resonance; without `network = patches` the message says more",
+)
+BROKE_DOWN = Finding("broke down", "training failed: the equations have no finite value or factor", "give a `guess`")
+
+
+class PatchStrategy:
+    def __init__(self, system: System, plan: Plan, tiles: Tiles, start: Approximation | None, monitor: Monitor) -> None:
+        self.system, self.plan, self.tiles, self.start, self.monitor = system, plan, tiles, start, monitor
+        settings, rng = plan.settings, np.random.default_rng(plan.settings.seed)
+        self.pieces, self.degrees = Pieces(system.domain), policy.DEGREES[system.domain.axes]
+        self.newton = Newton(monitor, rate_and_blend(settings.weights, every_step=False))
+        networks = {name: replace(network, pieces=()) for name, network in plan.networks.items()}
+        blank = {name: Fitted(network, initial_weights(network, rng)) for name, network in networks.items()}
+        unknowns = [number for number in system.numbers if number.role in ("unknown", "multiplier")]
+        earlier = {one.name: start.numbers[one.name] for one in unknowns if start and one.name in start.numbers}
+        self.blank = Approximation(blank, {number.name: number.value for number in system.numbers} | earlier)
+        sizes = {one.name: abs(self.blank.numbers[one.name]) or 1.0 for one in unknowns}
+        self.ladder = PatchLadder(Task(system, settings, plan.stages[-1], rng, sizes))
+        self.level: Level | None = None
+        self.assessment: Assessment | None = None
+        self.done, self.balance = False, policy.BALANCE
+
+    @small_blocks()
+    def run(self) -> Outcome:
+        finding, exhausted = None, False
+        try:
+            continuation = Continuation(self.newton, self._at_rest, self._split, self._tell)
+            finding = self._climb(continuation.followed(self._at_rest(self._first_rows())))
+        except OutOfTime:
+            exhausted = True
+        except TooLarge as fault:
+            finding, exhausted = fault.finding, True
+        except Stuck as stuck:
+            self.level, where = stuck.level, f"at {100 * stuck.load:.3g}% of the way from rest"
+            hint = "give a `guess`; or weaken the load, in case the problem is past a fold"
+            finding = Finding("stuck", f"training failed {where}{self._worst_equation()}", hint)
+        except (Indefinite, TooIntricate, np.linalg.LinAlgError):
+            finding = BROKE_DOWN
+        kept = self._approximation(self.level) if self.level else self.blank
+        task = self.ladder.task.sized_for(kept)
+        hopeless = bool(finding and self.done)
+        return Outcome(
+            task,
+            kept,
+            self.assessment,
+            self.done,
+            hopeless,
+            lambda: finding,
+            self._worst_equation,
+            self.plan.unseen,
+            exhausted=exhausted,
+        )
+
+    def _first_rows(self) -> PatchRows:
+        """An earlier solution's patches are a little coarsened, so that a chain of solves does not only grow."""
+        axes, functions = self.system.domain.axes, self.start.functions.values() if self.start else ()
+        earlier = next((fitted.patches for fitted in functions if fitted.patches), None)
+        # The corners get their last grading on the second rung, so that the first gap is a cheap one.
+        foci = (*self.plan.stages[-1].foci, *(replace(one, width=4 * one.width) for one in self.tiles.foci))
+        tiling = graded(self.pieces, grid(*map(np.array, self.tiles.edges)), foci, earlier.tiling if earlier else None)
+        reads = (read for term in self.system.residuals for read in term.reads)
+        order = max((len(along) for read in reads for along, _ in read.derivative), default=0)
+        least = self.plan.settings.network.arguments.get("width") or 0
+        degree = (self._least_degree if self.system.linear else self.degrees.first) + 2 * max(order - 2, 0)
+        while width(axes, degree) < least or (
+            earlier and width(axes, degree + self.degrees.step) < earlier.weights.shape[1]
+        ):
+            degree += 1
+        return self._rows(tiling, degree)
+
+    @property
+    def _least_degree(self) -> int:
+        digits = -math.log10(max(self.plan.settings.tol, policy.NOISY_DEFECT))
+        first, step, a_digit, most = self.degrees
+        return int(np.clip(first + step * round(a_digit * (digits - 2) / step), first, most - 2 * step))
+
+    def _rows(self, tiling: Tiling, degree: int) -> PatchRows:
+        return PatchRows(
+            self.system, self.pieces, tiling, degree, self.blank.numbers, self.tiles.interfaces, self.balance
+        )
+
+    def _at_rest(self, rows: PatchRows) -> Level:
+        """At the earlier solution or the guess, for each function that has one, and else at zero."""
+        system, points, values = self.system, rows.whole.rule.points, np.zeros((rows.shape[1], rows.whole.count))
+        for own, name in zip(values, system.functions, strict=True):
+            if self.start and name in self.start.functions:
+                old = self.start.ordered(system.numbers).with_numbers(self.start.numbers)
+                own[:] = evaluate(system.outputs[name].term, points, old)
+            elif name in system.guesses:
+                own[:] = np.nan_to_num(evaluate(system.guesses[name], points, self.blank), posinf=0.0, neginf=0.0)
+        rest = rows.evaluate(State(rows.fitted(values) if values.any() else np.zeros(rows.shape), self.blank.numbers))
+        return Level(rows, rest, first_sizes(rows, rest), policy.FIRST_DATA_WEIGHT).at(rest)
+
+    def _split(self, level: Level, residuals: Residuals, times: np.ndarray, widening: int = 0) -> PatchRows:
+        rows = level.rows
+        along = thin_axes(rows, level.state, level.weighing.scales, residuals)
+        tiling = refined(self.pieces, rows.tiling, along, times, residuals.centres)
+        tiling = graded(self.pieces, tiling, self.tiles.foci if self.ladder.rungs else ())
+        wider = width(self.system.domain.axes, rows.degree + widening) / rows.shape[2]
+        self.newton.afford(rows, len(tiling) / len(rows.tiling), wider)
+        return self._rows(tiling, rows.degree + widening)
+
+    def _climb(self, level: Level) -> Finding | None:
+        ladder, tol, widened = self.ladder, self.plan.settings.tol, False
+        inherited, goal = np.full(len(level.rows.tiling), np.inf), policy.LINEAR
+        while True:
+            self.level, linearization, left = self.newton.solved(level, goal)
+            level, residuals = self.level, by_patch(self.level.rows, self.level.scaled())
+            if not math.isfinite(defect := float(np.linalg.norm(residuals.norms))):
+                return BROKE_DOWN
+            ladder.add(self._approximation(level), defect, left, linearization)
+            # What is plainly far off is not worth the further tests.
+            if widened and ladder.rungs[-1].change < max(policy.LINEAR, tol):
+                self.assessment = assessment = ladder.assessed(linearization)
+                self.done = assessment.confirmed and assessment.isolated and assessment.estimate < tol
+            if self.assessment and self.assessment.confirmed:
+                self.monitor.estimate = self.assessment.estimate
+            self._tell(f"refining, {len(level.rows.tiling)} patches of {level.rows.shape[2]} units", level)
+            if self.done:
+                return attempted(partial(self._second_order, linearization), UNTESTED)
+            mode = ladder.rungs[-1].mode
+            if ladder.is_singular or not (mode.resolved or self.balance > 1):
+                return NULL_MODE
+            if ladder.has_stalled or (defect < policy.ROUNDING and self.assessment):
+                return None
+            if not mode.resolved:  # lighter balance rows leave more digits for the weakest mode
+                self.balance = max(self.balance / policy.LIGHTER, 1.0)
+            del linearization
+            times, widened = self._next(level, residuals, inherited, widened)
+            try:
+                rows = self._split(level, residuals, times, self.degrees.step * widened)
+            except (OutOfTime, TooLarge):  # a smaller step may still fit
+                times = 1 * residuals.marked(policy.FEW_MARKED)
+                rows = self._split(level, residuals, times, self.degrees.step * widened)
+            inherited, goal = (
+                residuals.norms[level.rows.tiling.owners(rows.tiling.middle)],
+                max(min(ladder.expected / 100, 1e-3), tol / 30),
+            )
+            # The pull of data on the equations goes with its square, and should stay below their own defect.
+            pull = min(level.objective_weight / 2, max(math.sqrt(defect), policy.LEAST_DATA_WEIGHT))
+            level = replace(level.on(rows), objective_weight=pull)
+
+    def _next(
+        self, level: Level, residuals: Residuals, inherited: np.ndarray, widened: bool
+    ) -> tuple[np.ndarray, bool]:
+        """How many times to split each patch, and whether to widen the networks."""
+        norms, degree, rungs = residuals.norms, level.rows.degree, self.ladder.rungs
+        tol, degrees, large = self.plan.settings.tol, self.degrees, residuals.marked(policy.MOST_MARKED)
+        # Where a wider network or a smaller patch did little good, the solution is not smooth.
+        rough = (norms > policy.SMOOTH_FALL * inherited) & (norms > policy.MARKED / 4 * norms.max())
+        smooth = large.mean() > policy.SPREAD or np.linalg.norm(norms[~rough]) > policy.SMOOTH_SHARE * np.linalg.norm(
+            norms
+        )
+        pays = not (widened and rungs[-1].defect > policy.SMOOTH_FALL * rungs[-2].defect)
+        judging = self.ladder.expected < policy.JUDGING * tol
+        widen = (
+            judging or degree < self._least_degree or (smooth and pays)
+        ) and degree < degrees.most + judging * degrees.step
+        marked = residuals.marked(policy.FEW_MARKED) | (rough & large) if widen else large
+        if len(rungs) == 1 and self.tiles.foci:
+            return 1 * (residuals.marked(policy.FEW_MARKED) & ~residuals.singular), degree < self._least_degree
+        if len(rungs) == 1:
+            marked |= large & residuals.singular & (large.mean() < policy.SPREAD)
+        return marked * (1 + (rough & residuals.singular & (norms > norms.max() / 2))), widen
+
+    def _second_order(self, linearization: Linearization) -> Finding | None:
+        """Whether the solution is a saddle of its cost, or constant and unstable."""
+        task, last = self.ladder.task, self.ladder.rungs[-1]
+        if self.system.curvature and is_saddle(linearization, task, last.approximation, task.rng):
+            return SADDLE
+        for own, names in trivial_members(task, last.approximation, last.gaps) if may_branch(task) else ():
+            if stability(own, last.approximation).stable is False:
+                return unstable(own, names)
+        return None
+
+    def _approximation(self, level: Level) -> Approximation:
+        rows, functions = level.rows, {}
+        means = np.average(rows.values(level.state.weights), axis=1, weights=rows.whole.rule.points.weight)
+        for index, (name, scale) in enumerate(zip(self.system.functions, level.sizes, strict=True)):
+            fitted = replace(self.blank.functions[name], patches=rows.patchwork(level.state, index))
+            functions[name] = fitted.rescaled(float(means[index]), float(scale))
+        return Approximation(functions, level.state.numbers)
+
+    def _stated(self, level: Level) -> list[tuple]:
+        """Each stated equation, with its points and its scaled residuals."""
+        pairs = zip(level.rows.bundles, level.scaled(), strict=True)
+        stated = ((bundle, scaled) for bundle, scaled in pairs if bundle.kind in ("interior", "condition"))
+        return [
+            (one.term, bundle.rule.points.at, own)
+            for bundle, scaled in stated
+            for one, own in zip(bundle.equations, scaled.T, strict=True)
+        ]
+
+    def _tell(self, stage: str, level: Level) -> None:
+        self.level, shown = level, self._approximation(level)
+        self.monitor.tell(stage, {term.label: float(own @ own) for term, _, own in self._stated(level)}, shown, shown)
+
+    def _worst_equation(self) -> str:
+        if self.level is None:
+            return ""
+        term, at, own = max(self._stated(self.level), key=lambda found: np.linalg.norm(found[2]))
+        return f"; {named(term)} holds worst{near(self.system, term, at[np.argmax(np.abs(own))])}"
