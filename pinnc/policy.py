@@ -92,6 +92,7 @@ FEW_MARKED = 0.04  # of the patches, that a judge splits even where they seem sm
 SMOOTH_SHARE = 0.8  # of the defect, in smooth patches, above which width pays better than splitting
 SMOOTH_FALL = 0.33  # the most that is left of a smooth solution's residual once its patch is split or widened
 LEAST_FALL = 0.02  # of the error from one rung to the next, that is counted on
+LEAST_TAIL = 0.5  # of the last gap, that is taken as the error which is left, however fast the defect falls
 JUDGING = 2.5  # times the tolerance: an expected error under which the next rung is made a judge
 STALLED_RUNGS = 4  # that do not halve the gap, before patches give up
 SINGULAR_PATCHES = 1e7  # an amplification that normal equations cannot tell from a null mode

@@ -96,7 +96,9 @@ class PatchLadder:
         )
         contracts = max(rate, fall) < policy.CONTRACTION
         # Without a series to sum, only the pessimistic bound is left.
-        bound, tail = (0.0, max(rate / (1 - rate), 1.0)) if contracts else (last.bound, 1.0)
+        bound, tail = last.bound, 1.0
+        if contracts:
+            bound, tail = 0.0, max(rate / (1 - rate), float(np.clip(fall / (1 - fall), policy.LEAST_TAIL, 1.0)))
         gaps = {}
         for name, gap in last.gaps.items():  # two errors in one number may agree by chance
             predicted = (

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from pinnc.geometry import Both, Boundary, Focus, Region, Slice, Whole
+from pinnc.geometry import Both, Boundary, Domain, Focus, Region, Slice, Whole
 from pinnc.geometry.partition import borders_of
 from pinnc.geometry.tiling import grid
 from pinnc.model.nodes import NUDGE, Along, At, Table, walk
@@ -98,23 +98,29 @@ def _inner_corners(operators: Operators, edges: Sequence[Sequence[float]], tol: 
     domain, regions = operators.domain, interfaces(operators)
     boxes, shape = grid(*map(np.array, edges)), [len(own) - 1 for own in edges]
     filled = domain.contains(Whole(), boxes.middle).reshape(shape)
+    walls = {Slice(*plane) for plane in _planes(domain, (Boundary(domain.shape),))}
     share = (max(tol, FINEST[domain.space > 2]) / 0.025) ** 0.75
     for first, second in itertools.combinations(range(domain.space), 2):
         plane = np.moveaxis(filled, (first, second), (0, 1)).reshape(shape[first], shape[second], -1).astype(int)
         around = plane[1:, 1:] + plane[1:, :-1] + plane[:-1, 1:] + plane[:-1, :-1]
         for i, j in np.ndindex(around.shape[:2]):
             sides = Slice(first, edges[first][i + 1]), Slice(second, edges[second][j + 1])
-            turns = (around[i, j] == 3).any() and not domain.is_empty(Both((*sides, Boundary())))
+            turns = (around[i, j] == 3).any() and walls.issuperset(sides)
+            turns = turns and not domain.is_empty(Both((*sides, Boundary())))
             if turns or all(side in regions for side in sides):
                 nearest = min(*np.diff(edges[first][i : i + 3]), *np.diff(edges[second][j : j + 3]))
                 yield Focus(Both(sides), float(share * nearest))
+
+
+def _planes(domain: Domain, regions: tuple[Region, ...]) -> Iterator[tuple[int, float]]:
+    return ((wall.axes[0], wall.level) for wall in borders_of(domain, regions)[0] if wall.level is not None)
 
 
 def _levels(operators: Operators) -> Iterator[tuple[int, float]]:
     """The planes square to an axis on which the solution may break, the interfaces first."""
     domain = operators.domain
     regions = (*interfaces(operators), Boundary(domain.shape), *(operator.region for operator in operators.all))
-    yield from ((wall.axes[0], wall.level) for wall in borders_of(domain, regions)[0] if wall.level is not None)
+    yield from _planes(domain, regions)
     levels = dict.fromkeys(level for one in operators.expressions for level, _ in breaks_in(operators, one))
     for level in levels:
         if len(axes := axes_of(level)) == 1:

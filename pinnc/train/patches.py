@@ -192,9 +192,8 @@ class PatchStrategy:
         tol, degrees, large = self.plan.settings.tol, self.degrees, residuals.marked(policy.MOST_MARKED)
         # Where a wider network or a smaller patch did little good, the solution is not smooth.
         rough = (norms > policy.SMOOTH_FALL * inherited) & (norms > policy.MARKED / 4 * norms.max())
-        smooth = large.mean() > policy.SPREAD or np.linalg.norm(norms[~rough]) > policy.SMOOTH_SHARE * np.linalg.norm(
-            norms
-        )
+        mostly = np.linalg.norm(norms[~rough]) > policy.SMOOTH_SHARE * np.linalg.norm(norms)
+        smooth = mostly or large.mean() > policy.SPREAD
         pays = not (widened and rungs[-1].defect > policy.SMOOTH_FALL * rungs[-2].defect)
         judging = self.ladder.expected < policy.JUDGING * tol
         widen = (

@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import pinnc
+from pinnc.plan import make_plan
 from pinnc.train import newton
 
 PATCHES = {"network": "patches"}
@@ -217,6 +218,15 @@ def test_a_factor_that_would_not_fit_is_never_made(monkeypatch):
     summary = pinnc.parse(BUMP).solve().summary
     assert summary["status"] == "not_converged"
     assert "does not fit in memory" in summary["message"]
+
+
+def test_only_flat_walls_make_an_inner_corner():
+    def foci(shape):
+        problem = pinnc.parse(f"domain (x, y, z) in [0, 1]^3 - {shape}\nfield u\nlap(u) = 1\nu = 0 on boundary")
+        return make_plan(problem.derive().system, problem.settings()).tiles.foci
+
+    assert len(foci("box((0.5, 0.5, 0), (1, 1, 1))")) == 1
+    assert not foci("ball((0.5, 0.5, 0.5), 0.25)")
 
 
 def test_what_patches_cannot_do_is_refused():
