@@ -1,8 +1,8 @@
 """A solution on one tiling with networks of one width, and the equations linearized there."""
 
 import functools
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -21,6 +21,7 @@ class Level:
     evaluated: Evaluated
     sizes: np.ndarray
     objective_weight: float
+    number_sizes: Mapping[str, float] = field(default_factory=dict)  # of the unknowns, once they are known
 
     @property
     def state(self) -> State:
@@ -32,7 +33,7 @@ class Level:
 
     @functools.cached_property
     def weighing(self) -> Weighing:
-        return weigh(self.rows, self.evaluated, self.sizes, self.objective_weight)
+        return weigh(self.rows, self.evaluated, self.sizes, self.objective_weight, self.number_sizes)
 
     def at(self, evaluated: Evaluated) -> "Level":
         """Another solution on the same tiling, with sizes that fit it."""

@@ -1,6 +1,7 @@
 """The size of each function on each patch, and of each equation on each piece, by which its rows are divided."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from pinnc.collocation.bundles import Bundle, Equation
 from pinnc.collocation.csa import reweight
 from pinnc.collocation.patch_rows import Evaluated, PatchRows, Weighing
+from pinnc.spec import VALUE
 
 RATE = 3.0  # a derivative is typically so many times the function, over half the width of the patch
 FLOOR = 0.5  # of the least size at which a function would count as much as the rest of an equation
@@ -49,6 +51,17 @@ def first_sizes(rows: PatchRows, evaluated: Evaluated) -> np.ndarray:
     return sinkhorn(np.sqrt(_overall(rows, evaluated)))
 
 
+def rest_levels(rows: PatchRows, at_zero: Evaluated) -> np.ndarray:
+    """For each function, the constant nearest to zero among those that its own conditions ask for somewhere."""
+    asked: list[list[float]] = [[] for _ in range(rows.shape[1])]
+    for bundle, computed in zip(rows.bundles, at_zero.computed, strict=True):
+        for equation, own in zip(bundle.equations, computed, strict=True) if bundle.kind == "condition" else ():
+            if len(functions := {function for _, function, _ in equation.reads}) == 1:
+                slope = own[1:][: len(equation.reads)][[read[2] == VALUE for read in equation.reads]].sum(axis=0)
+                asked[functions.pop()] += [level for level in (-own[0] / slope).tolist() if math.isfinite(level)]
+    return np.array([np.clip(0.0, min(own), max(own)) if own else 0.0 for own in asked])
+
+
 def sinkhorn(matrix: np.ndarray) -> np.ndarray:
     """Factors for the columns, under which they have equal sums once each row is divided by its own."""
     coupled, factors = matrix[np.count_nonzero(matrix, axis=1) > 1], np.ones(matrix.shape[1])
@@ -67,10 +80,14 @@ def variations(rows: PatchRows, evaluated: Evaluated) -> np.ndarray:
     return np.maximum(sizes, OVERALL_FLOOR * _floors(_overall(rows, evaluated), sizes))
 
 
-def weigh(rows: PatchRows, evaluated: Evaluated, sizes: np.ndarray, objective_weight: float) -> Weighing:
+def weigh(
+    rows: PatchRows, evaluated: Evaluated, sizes: np.ndarray, objective_weight: float, least: Mapping[str, float]
+) -> Weighing:
     """A function such as a pressure, which only balances the others' derivatives, is larger on a smaller patch."""
     scales = np.maximum(sizes, FLOOR * _floors(_couplings(rows, evaluated, rows.tiling.half), sizes))
-    number_sizes = [abs(evaluated.state.numbers[unknown.name]) or 1.0 for unknown in rows.unknowns]
+    number_sizes = [
+        max(abs(evaluated.state.numbers[one.name]), least.get(one.name, 0.0)) or 1.0 for one in rows.unknowns
+    ]
     factors = []
     for bundle, computed in zip(rows.bundles, evaluated.computed, strict=True):
         owners = np.reshape(

@@ -1,7 +1,7 @@
 """Keeps each function's offset and scale, and each unknown's size, in step with the solution."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,6 +10,7 @@ from pinnc.collocation.rows import Rows
 from pinnc.collocation.sizes import contributions
 from pinnc.collocation.task import Task
 from pinnc.networks.approximation import Approximation
+from pinnc.networks.batch import Batch
 
 FLOOR = 0.1
 SLACK = 2.0  # a scale is left alone while it is right within this factor
@@ -31,7 +32,7 @@ def level_and_scale(values: np.ndarray, envelope: np.ndarray) -> tuple[float, fl
 
 def rescaled(rows: Rows, approximation: Approximation) -> tuple[Task, Approximation]:
     """The same solution, under scales that fit it. The task is the rows' own if nothing had to change."""
-    task, floors = rows.task, _floors(rows, approximation)
+    task, floors = rows.task, _floors(rows.task, rows.batch, approximation)
     terms = [task.system.outputs[name].term for name in approximation.functions]
     batch = task.batch([(term, task.sample(term.region, 512)) for term in terms], approximation)
     values, functions = batch.evaluate(approximation).values, dict(approximation.functions)
@@ -41,15 +42,26 @@ def rescaled(rows: Rows, approximation: Approximation) -> tuple[Task, Approximat
         moved = abs(mean - fitted.offset) > SLACK * scale * np.quantile(envelope, 0.1)
         if math.isfinite(scale) and (_is_off(scale, fitted.scale) or moved):
             functions[name] = fitted.rescaled(mean, scale)
+    sizes = _number_sizes(task, approximation, floors)
+    if functions == approximation.functions and sizes == task.number_sizes:
+        return task, approximation
+    approximation = replace(approximation, functions=functions)
+    return replace(task, number_sizes=sizes).sized_for(approximation), approximation
+
+
+def with_number_sizes(task: Task, approximation: Approximation) -> Task:
+    """The task, with sizes that fit the unknowns of a solution whose functions have their scales already."""
+    batch = task.batch(((term, task.sample(term.region, 256)) for term in task.residuals), approximation)
+    return replace(task, number_sizes=_number_sizes(task, approximation, _floors(task, batch, approximation)))
+
+
+def _number_sizes(task: Task, approximation: Approximation, floors: Mapping[str, float]) -> dict[str, float]:
     sizes = dict(task.number_sizes)
     for number in task.space([]).unknowns:
         size = max(abs(approximation.numbers[number.name]), floors.get(number.name, 0.0)) or sizes[number.name]
         if _is_off(size, sizes[number.name]):
             sizes[number.name] = size
-    if functions == approximation.functions and sizes == task.number_sizes:
-        return task, approximation
-    approximation = replace(approximation, functions=functions)
-    return replace(task, number_sizes=sizes).sized_for(approximation), approximation
+    return sizes
 
 
 def balanced(rows: Rows, approximation: Approximation, names: Sequence[str]) -> Approximation:
@@ -74,14 +86,14 @@ def _is_off(measured: float, assumed: float) -> bool:
     return not assumed / SLACK < measured < assumed * SLACK
 
 
-def _floors(rows: Rows, approximation: Approximation) -> dict[str, float]:
+def _floors(task: Task, batch: Batch, approximation: Approximation) -> dict[str, float]:
     """What is zero needs a scale too: a share of the least size at which it would matter beside the rest of a term."""
-    scales = {name: fitted.scale for name, fitted in approximation.functions.items()} | dict(rows.task.number_sizes)
+    scales = {name: fitted.scale for name, fitted in approximation.functions.items()} | dict(task.number_sizes)
     floors: dict[str, float] = {}
-    for parts in contributions(rows.batch, approximation, rows.task.number_sizes):
+    for parts in contributions(batch, approximation, task.number_sizes):
         typical = {name: float(np.median(part)) for name, part in parts.items()}
         # A number that places a narrow source is not felt at most points.
-        typical |= {name: max(typical[name], parts[name].mean() / 2) for name in parts.keys() & rows.task.number_sizes}
+        typical |= {name: max(typical[name], parts[name].mean() / 2) for name in parts.keys() & task.number_sizes}
         for name, own in typical.items():
             if own and (rest := math.hypot(*(size for other, size in typical.items() if other != name))):
                 floors[name] = min(floors.get(name, math.inf), FLOOR * scales[name] * rest / own)

@@ -85,6 +85,18 @@ def by_patch(rows: PatchRows, scaled: Sequence[np.ndarray]) -> Residuals:
     return Residuals(np.sqrt(squares), moments / (squares[:, None] + 1e-300))
 
 
+def strains(rows: PatchRows, residuals: Residuals) -> np.ndarray:
+    """The residual without the patch's weight, on each patch that holds a condition far thinner than a wall.
+
+    If such a pin contradicts the rest, ever smaller patches meet it with a spike, which no norm over the domain sees.
+    """
+    pinned, axes = np.zeros(len(rows.tiling)), rows.system.domain.axes
+    for bundle in rows.bundles:
+        for side in bundle.sides if bundle.kind == "condition" and bundle.dimension < axes - 1 else ():
+            pinned[side.owners] = 1
+    return pinned * residuals.norms / rows.patch_weights
+
+
 def thin_axes(rows: PatchRows, state: State, scales: np.ndarray, residuals: Residuals) -> np.ndarray:
     """For each patch, the axes along which the solution has its finest detail, and its residual is not even."""
     axes, functions = rows.tiling.lower.shape[1], rows.shape[1]

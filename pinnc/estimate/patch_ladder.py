@@ -9,6 +9,7 @@ import numpy as np
 
 from pinnc import policy
 from pinnc.collocation.levels import Linearization
+from pinnc.collocation.scales import with_number_sizes
 from pinnc.collocation.task import Task
 from pinnc.estimate.assessment import Assessment
 from pinnc.estimate.gaps import Gap
@@ -24,7 +25,7 @@ _PROGRESS = attrgetter("gap"), attrgetter("bound")
 class Rung:
     """A solution, with its gaps to the one before. `change` is the largest of those in a function.
 
-    `left` is the length of the Newton step that was not taken.
+    `left` is an error that no gap shows: the length of the Newton step that was not taken, or the strain at a pin.
     """
 
     approximation: Approximation
@@ -73,6 +74,8 @@ class PatchLadder:
     def add(self, approximation: Approximation, defect: float, left: float, linearization: Linearization) -> None:
         # The same points on every rung, so that the gaps compare.
         self.task = replace(self.task, rng=np.random.default_rng(self.task.settings.seed)).sized_for(approximation)
+        if self.task.space([]).unknowns:
+            self.task = with_number_sizes(self.task, approximation)
         rung = Rung(approximation, defect, left, weakest_mode(linearization))
         if self.rungs:
             norms = Norms(replace(self.task, nodes=SAMPLES), approximation, SAMPLES)
@@ -106,6 +109,7 @@ class PatchLadder:
                 if name in before.gaps
                 else 0.0
             )
+            gap = replace(gap, negligible=0.0) if gap.is_resolved else gap  # what two rungs agree on is not zero
             gaps[name] = gap.at_least(max(tail * gap.error, predicted, bound * gap.typical, last.left * gap.size))
         errors = standard_errors(linearization)
         return Assessment(

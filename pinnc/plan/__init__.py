@@ -48,13 +48,10 @@ def make_plan(problem: Problem, settings: Settings) -> Plan:
     schedule = stages(operators, settings.continuation, small, layers, foci)
     schedule = tuple(replace(stage, details=tuple(narrow.details), watches=tuple(narrow.watches)) for stage in schedule)
     notes = [enrichment.note for enrichment in used if enrichment.features or enrichment.pieces or enrichment.foci]
-    notes += (described := [*_describe_networks(networks), *_describe_stages(schedule)])
+    notes += [*_describe_networks(networks), *_describe_stages(schedule)]
     grid = _tiles(operators, settings, radians, small, sum(details.count for details in narrow.details))
     if grid and not grid.patience:
-        notes = [
-            *notes[: -len(described)],
-            f"patches, from a grid of {' x '.join(str(len(own) - 1) for own in grid.edges)}",
-        ]
+        notes = [f"patches, from a grid of {' x '.join(str(len(own) - 1) for own in grid.edges)}"]
     return Plan(networks, schedule, settings, tuple(dict.fromkeys(notes)), tuple(dict.fromkeys(narrow.unseen)), grid)
 
 

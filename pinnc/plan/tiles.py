@@ -5,11 +5,12 @@ import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+import sympy
 
 from pinnc.geometry import Both, Boundary, Domain, Focus, Region, Slice, Whole
 from pinnc.geometry.partition import borders_of
 from pinnc.geometry.tiling import grid
-from pinnc.model.nodes import NUDGE, Along, At, Table, walk
+from pinnc.model.nodes import NUDGE, Along, At, Maximum, Table, switches, walk
 from pinnc.plan.details import MOST_FOCI
 from pinnc.plan.enrichments import axes_of
 from pinnc.plan.enrichments.kinks import breaks_in
@@ -49,8 +50,22 @@ def obstacle(operators: Operators, details: int) -> str | None:
         "a shifted read on a periodic domain": domain.periodic
         and any(not p.has(NUDGE) and p.free_symbols & set(problem.coordinates) for p in places),
         "an interface that is curved or slanted": any(wall.level is None for wall in walls),
+        "a jump along a curve or a slant, or where the solution decides": any(_stray_jumps(operators)),
     }
     return next((need for need, present in needs.items() if present), None)
+
+
+def _stray_jumps(operators: Operators) -> Iterator[bool]:
+    """For each jump, whether it misses the faces of boxes. No Gauss rule follows it then, and rungs agree by chance."""
+    for expression in (operator.expression.xreplace({NUDGE: 0}) for operator in operators.all):
+        # The soft threshold `sign(p)*max(|p| - price, 0)` of an L1 cost only bends.
+        sizes = (size for node in walk(expression) if isinstance(node, Maximum) for size in node.atoms(sympy.Abs))
+        shrunk = {size.args[0] for size in sizes}
+        for switch in switches(expression):
+            if operators.is_known(switch):
+                yield not isinstance(switch, Table) and len(axes_of(operators.formula(switch))) > 1
+            else:
+                yield bool(operators.problem.reads(switch)) and switch not in shrunk
 
 
 def interfaces(operators: Operators) -> tuple[Region, ...]:

@@ -40,7 +40,7 @@ def train(
     )
     outcomes: list[Outcome] = []
 
-    def on_patches(failed: float) -> bool:
+    def try_patches(failed: float) -> bool:
         """Whether patches have the solution. They are tried once, when one network has failed often enough."""
         if tiles and failed >= tiles.patience and not outcomes:
             outcomes.append(PatchStrategy(system, plan, tiles, start, monitor).run())
@@ -48,14 +48,14 @@ def train(
 
     with np.errstate(all="ignore"):  # what is not finite is refused as a step, or named in the verdict
         patched = bool(start and any(fitted.patches for fitted in start.functions.values()))
-        solved = on_patches(math.inf if patched else 0)
+        solved = try_patches(math.inf if patched else 0)
         if outcomes and (solved or outcomes[0].exhausted or plan.settings.network.name == "patches"):
             return conclude(outcomes[0], monitor)
         task, approximation = begin(system, plan, stages[0], start, monitor.has_time)
         plain = replace(plain, bases=task.bases)
         functions = {name: replace(fitted, tangents=()) for name, fitted in approximation.functions.items()}
         training = Training(task, replace(approximation, functions=functions), monitor)
-        outcomes.append(Strategy(training, plan, stages, bool(start or system.guesses), on_patches).run())
+        outcomes.append(Strategy(training, plan, stages, bool(start or system.guesses), try_patches).run())
         return conclude(min(reversed(outcomes), key=lambda outcome: outcome.rank), monitor)
 
 

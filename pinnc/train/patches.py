@@ -10,9 +10,9 @@ from pinnc import policy
 from pinnc.collocation.csa import rate_and_blend
 from pinnc.collocation.levels import Level, Linearization
 from pinnc.collocation.patch_rows import PatchRows, State
-from pinnc.collocation.patch_scales import first_sizes
+from pinnc.collocation.patch_scales import first_sizes, rest_levels
 from pinnc.collocation.task import Task
-from pinnc.collocation.tiles import Residuals, by_patch, graded, refined, thin_axes
+from pinnc.collocation.tiles import Residuals, by_patch, graded, refined, strains, thin_axes
 from pinnc.diagnose.evidence import UNTESTED
 from pinnc.diagnose.outcome import Outcome
 from pinnc.estimate.assessment import Assessment
@@ -44,6 +44,7 @@ NULL_MODE = Finding(
     "no single solution can be confirmed: the functions can change, and all still holds to rounding",
     "look for a missing condition or a resonance; without `network = patches` the message says more",
 )
+FAR_OFF = Finding("stuck", "training failed: finer patches leave the equations far from holding", "give a `guess`")
 BROKE_DOWN = Finding("broke down", "training failed: the equations have no finite value or factor", "give a `guess`")
 
 
@@ -124,8 +125,10 @@ class PatchStrategy:
         )
 
     def _at_rest(self, rows: PatchRows) -> Level:
-        """At the earlier solution or the guess, for each function that has one, and else at zero."""
+        """At the earlier solution or the guess, for each function that has one, and else at a constant."""
         system, points, values = self.system, rows.whole.rule.points, np.zeros((rows.shape[1], rows.whole.count))
+        if not system.linear:  # a coefficient may vanish at zero, or have no value there
+            values += rest_levels(rows, rows.evaluate(State(np.zeros(rows.shape), self.blank.numbers)))[:, None]
         for own, name in zip(values, system.functions, strict=True):
             if self.start and name in self.start.functions:
                 old = self.start.ordered(system.numbers).with_numbers(self.start.numbers)
@@ -152,7 +155,10 @@ class PatchStrategy:
             level, residuals = self.level, by_patch(self.level.rows, self.level.scaled())
             if not math.isfinite(defect := float(np.linalg.norm(residuals.norms))):
                 return BROKE_DOWN
-            ladder.add(self._approximation(level), defect, left, linearization)
+            strain = strains(level.rows, residuals)
+            ladder.add(self._approximation(level), defect, max(left, strain.max()), linearization)
+            if min(rung.defect for rung in ladder.rungs) > 1 and len(ladder.rungs) > 2:
+                return FAR_OFF
             # What is plainly far off is not worth the further tests.
             if widened and ladder.rungs[-1].change < max(policy.LINEAR, tol):
                 self.assessment = assessment = ladder.assessed(linearization)
@@ -171,6 +177,7 @@ class PatchStrategy:
                 self.balance = max(self.balance / policy.LIGHTER, 1.0)
             del linearization
             times, widened = self._next(level, residuals, inherited, widened)
+            times = np.maximum(times, strain > tol / policy.JUDGING)
             try:
                 rows = self._split(level, residuals, times, self.degrees.step * widened)
             except (OutOfTime, TooLarge):  # a smaller step may still fit
@@ -182,7 +189,7 @@ class PatchStrategy:
             )
             # The pull of data on the equations goes with its square, and should stay below their own defect.
             pull = min(level.objective_weight / 2, max(math.sqrt(defect), policy.LEAST_DATA_WEIGHT))
-            level = replace(level.on(rows), objective_weight=pull)
+            level = replace(level.on(rows), objective_weight=pull, number_sizes=ladder.task.number_sizes)
 
     def _next(
         self, level: Level, residuals: Residuals, inherited: np.ndarray, widened: bool

@@ -229,6 +229,41 @@ def test_only_flat_walls_make_an_inner_corner():
     assert not foci("ball((0.5, 0.5, 0.5), 0.25)")
 
 
-def test_what_patches_cannot_do_is_refused():
-    with pytest.raises(pinnc.PinncError, match="patches cannot solve a problem with a ranged parameter"):
-        pinnc.parse(BUMP.replace("a = 1", "a in [1, 2]")).check(solver=PATCHES)
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        (BUMP.replace("a = 1", "a in [1, 2]"), "a ranged parameter"),
+        (PLATE + "-lap(u) = if(x^2 + y^2 < 0.3, 1, 0)\nu = 0 on boundary", "a jump along a curve"),
+        (PLATE + "-lap(u) = if(u < 0.03, 1, 2)\nu = 0 on boundary", "a jump along a curve"),
+    ],
+)
+def test_what_patches_cannot_do_is_refused(text, words):
+    with pytest.raises(pinnc.PinncError, match=f"patches cannot solve a problem with {words}"):
+        pinnc.parse(text).check(solver=PATCHES)
+
+
+def test_a_tiny_unknown_that_drives_the_field_is_not_zero():
+    text = PLATE + "unknown c = 0\n-lap(u) = 2e9*pi^2*c*sin(pi*x)*sin(pi*y)\nu = 0 on boundary\nu(x = 0.5, y = 0.5) = 1"
+    summary = pinnc.parse(text).solve().summary
+    assert summary["status"] == "converged"
+    assert summary["unknowns"]["c"] == pytest.approx(1e-9, rel=1e-3, abs=0)
+
+
+def test_the_tail_of_a_decay_is_not_zero():
+    text = "domain x in [0, 6], y in [0, 1]\nfield u\nlap(u) = 0\nu = sin(pi*y)*exp(-pi*x) on boundary\n"
+    summary = pinnc.parse(text + "report r = u(x = 5.5, y = 0.5)*exp(5.5*pi)").solve().summary
+    assert summary["status"] == "converged"
+    assert summary["reports"]["r"] == pytest.approx(1, rel=1e-3)
+
+
+@pytest.mark.parametrize(("value", "status"), [(0.4, "converged"), (0.41, "not_converged")])
+def test_a_pin_that_contradicts_the_rest_is_not_met_by_a_spike(value, status):
+    text = PLATE + f"lap(u) = 0\nu = x on boundary\nu(x = 0.4, y = 0.4) = {value}"
+    assert pinnc.parse(text).solve(solver=PATCHES).summary["status"] == status
+
+
+def test_a_coefficient_that_vanishes_at_zero_starts_from_its_conditions():
+    text = PLATE + "div(u*grad(u)) = 0\nu = 300 + 100*x on x = 0 or x = 1\ndn(u) = 0 on y = 0 or y = 1\n"
+    summary = pinnc.parse(text + "exact u = sqrt(9e4 + 7e4*x)").solve(solver=PATCHES).summary
+    assert summary["status"] == "converged"
+    assert summary["errors"]["u"] < 1e-4
