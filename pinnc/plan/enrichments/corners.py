@@ -15,7 +15,6 @@ from pinnc.plan.operators import Operators, boundaries
 
 HIGHEST_EXPONENT = 4.2
 MOST_CORNERS = 24
-POLES = (0.2, 0.06, 0.018, 0.005)  # their distances from a corner, as shares of the domain
 
 
 def corners(operators: Operators) -> Iterator[Enrichment]:
@@ -31,16 +30,9 @@ def corners(operators: Operators) -> Iterator[Enrichment]:
         crowded = (Focus(place, size / 100),)
         if corner.angle > math.pi + 1e-6:
             yield Enrichment(f"more points at the inner corner {spelled(corner.point)}", foci=crowded)
-        coupled = any(len({read.function for read in op.coefficients}) > 1 for op in operators.holding_at(tip))
-        for name in (
-            function.name for function in operators.problem.functions if operators.order(function.name, {0, 1})
-        ):
-            if (stretch := _to_laplacian(operators, name, tip)) is not None:
-                yield _known_singularity(operators, name, corner, tip, stretch, crowded)
-            if (stretch is None or coupled) and domain.axes == 2:
-                features, pieces = _poles(operators, corner, size)
-                # With no owner the inputs start weak, since the solution may well be smooth there.
-                yield Enrichment("clustered poles at corners", features, pieces, crowded, frozenset(), name)
+        for function in operators.problem.functions:
+            if (stretch := _to_laplacian(operators, function.name, tip)) is not None:
+                yield _known_singularity(operators, function.name, corner, tip, stretch, crowded)
 
 
 def _changes_along_walls(operators: Operators) -> Iterator[Corner]:
@@ -79,26 +71,6 @@ def _known_singularity(
     strong = tuple(piece for exponent, piece in terms if exponent < 1)
     features = strong if operators.domain.axes > 2 else ()
     return Enrichment("singular terms at corners", features, pieces, crowded if strong else (), only=name)
-
-
-def _poles(operators: Operators, corner: Corner, size: float) -> tuple[tuple[Formula, ...], ...]:
-    """Inputs and pieces that need no knowledge of the exponents.
-
-    The pieces are biharmonic, with poles that close in on the corner from outside. The inputs are the logarithm of the
-    distance from the nearest pole and the sine of the angle, in which any power is smooth.
-    """
-    features: tuple[Formula, ...] = ()
-    pieces: list[Formula] = []
-    middle, tip = cmath.exp(1j * (corner.start + corner.angle / 2)), complex(*corner.point)
-    for distance in size * np.array(POLES):
-        pole = tip - distance * middle
-        if not operators.domain.contains(Whole(), np.array([[pole.real, pole.imag]]))[0]:
-            turn = 1 / (middle * distance)
-            simple, mirrored = power(plane(pole, turn), -1), plane(tip, turn.conjugate(), -1j * turn.conjugate())
-            pieces += [(part, term) for term in (simple, mul(mirrored, simple, simple)) for part in ("real", "imag")]
-            logarithm = "log", plane(pole, 1 / (middle * size))
-            features = mul(0.3, ("real", logarithm)), ("sin", ("imag", logarithm))
-    return features, tuple(pieces)
 
 
 def _diffusion_length(operators: Operators, name: str, tip: np.ndarray) -> float:
