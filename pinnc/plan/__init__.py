@@ -51,7 +51,8 @@ def make_plan(problem: Problem, settings: Settings) -> Plan:
     notes += [*_describe_networks(networks), *_describe_stages(schedule)]
     grid = _tiles(operators, settings, radians, small, sum(details.count for details in narrow.details))
     if grid and not grid.patience:
-        notes = [f"patches, from a grid of {' x '.join(str(len(own) - 1) for own in grid.edges)}"]
+        notes = [layer.enrichment(ratio).note for layer in layers]
+        notes += [f"patches, from a grid of {' x '.join(str(len(own) - 1) for own in grid.edges)}"]
     return Plan(networks, schedule, settings, tuple(dict.fromkeys(notes)), tuple(dict.fromkeys(narrow.unseen)), grid)
 
 
