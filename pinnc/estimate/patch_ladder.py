@@ -102,15 +102,13 @@ class PatchLadder:
         bound, tail = last.bound, 1.0
         if contracts:
             bound, tail = 0.0, max(rate / (1 - rate), float(np.clip(fall / (1 - fall), policy.LEAST_TAIL, 1.0)))
-        gaps = {}
+        gaps, share = {}, min(last.defect / (before.defect + 1e-300), 1.0)
         for name, gap in last.gaps.items():  # two errors in one number may agree by chance
-            predicted = (
-                before.gaps[name].error * min(last.defect / (before.defect + 1e-300), 1.0) ** 2
-                if name in before.gaps
-                else 0.0
-            )
-            gap = replace(gap, negligible=0.0) if gap.is_resolved else gap  # what two rungs agree on is not zero
-            gaps[name] = gap.at_least(max(tail * gap.error, predicted, bound * gap.typical, last.left * gap.size))
+            predicted = before.gaps[name].error * share**2 if name in before.gaps else 0.0
+            series = gap.error * (tail if name in self.task.system.outputs else max(tail, 1.0))
+            error = max(series, predicted, bound * gap.typical, last.left * gap.size)
+            # What two rungs agree on is not zero.
+            gaps[name] = replace(gap, error=error, negligible=0.0 if gap.is_resolved else gap.negligible)
         errors = standard_errors(linearization)
         return Assessment(
             gaps,
