@@ -11,7 +11,7 @@ from pinnc.model.problem import Function, Problem
 from pinnc.plan.details import survey
 from pinnc.plan.enrichments import Enrichment, inputs, kinks, mul
 from pinnc.plan.enrichments.corners import corners
-from pinnc.plan.enrichments.layers import find_layers, small_parameter
+from pinnc.plan.enrichments.layers import Thin, find_layers, small_parameter
 from pinnc.plan.enrichments.starts import rough_starts
 from pinnc.plan.enrichments.waves import waves
 from pinnc.plan.operators import Operators
@@ -49,7 +49,7 @@ def make_plan(problem: Problem, settings: Settings) -> Plan:
     schedule = tuple(replace(stage, details=tuple(narrow.details), watches=tuple(narrow.watches)) for stage in schedule)
     notes = [enrichment.note for enrichment in used if enrichment.features or enrichment.pieces or enrichment.foci]
     notes += [*_describe_networks(networks), *_describe_stages(schedule)]
-    grid = _tiles(operators, settings, radians, small, sum(details.count for details in narrow.details))
+    grid = _tiles(operators, settings, radians, layers, small, sum(details.count for details in narrow.details))
     if grid and not grid.patience:
         notes = [layer.enrichment(ratio).note for layer in layers]
         notes += [f"patches, from a grid of {' x '.join(str(len(own) - 1) for own in grid.edges)}"]
@@ -57,7 +57,12 @@ def make_plan(problem: Problem, settings: Settings) -> Plan:
 
 
 def _tiles(
-    operators: Operators, settings: Settings, radians: np.ndarray, small: str | None, details: int
+    operators: Operators,
+    settings: Settings,
+    radians: np.ndarray,
+    layers: Sequence[Thin],
+    small: str | None,
+    details: int,
 ) -> Tiles | None:
     """Patches are an option unless a setting is about one network. Two-scale inputs grade them toward their centres."""
     chosen, lack = settings.network.name == "patches", obstacle(operators, details)
@@ -70,7 +75,7 @@ def _tiles(
         (one, settings.function_features.get(one.name, settings.features)) for one in operators.problem.functions
     )
     foci = (inputs.two_scale_foci(operators, *pair, small) for pair in choices if pair[1].name == "two_scale")
-    return tiles(operators, radians, settings, [focus for own in foci for focus in own])
+    return tiles(operators, radians, layers, settings, [focus for own in foci for focus in own])
 
 
 def _small(operators: Operators, settings: Settings) -> str | None:

@@ -10,11 +10,12 @@ import sympy
 from pinnc.geometry import Both, Boundary, Domain, Focus, Region, Slice, Whole
 from pinnc.geometry.partition import borders_of
 from pinnc.geometry.tiling import grid
+from pinnc.model.linearity import is_linear
 from pinnc.model.nodes import NUDGE, Along, At, Maximum, Table, switches, walk
 from pinnc.plan.details import MOST_FOCI
 from pinnc.plan.enrichments import axes_of
 from pinnc.plan.enrichments.kinks import breaks_in
-from pinnc.plan.enrichments.layers import crossings
+from pinnc.plan.enrichments.layers import Thin, crossings
 from pinnc.plan.operators import Operators
 from pinnc.spec import Settings, Tiles
 
@@ -22,6 +23,7 @@ MOST_AXES = 3
 COUNTS = (8, 4, 3)  # patches along the longest axis at the start, by the number of axes
 RADIANS = 3.2  # of a wave in half a patch
 TIGHTEST = 1e-8  # the tolerance down to which patches come first
+THINNEST = 5e-3  # and the share of the domain, for a known layer
 FINEST = (1e-5, 1e-3)  # the tolerance that the first grading serves, in a plane and in a solid
 MOST_BOXES = 2000  # of the first grid
 
@@ -72,7 +74,9 @@ def interfaces(operators: Operators) -> tuple[Region, ...]:
     return tuple(dict.fromkeys(op.region for op in operators.all if op.expression.has(NUDGE)))
 
 
-def tiles(operators: Operators, radians: np.ndarray, settings: Settings, foci: Sequence[Focus]) -> Tiles:
+def tiles(
+    operators: Operators, radians: np.ndarray, layers: Sequence[Thin], settings: Settings, foci: Sequence[Focus]
+) -> Tiles:
     """The grid has an edge at every flat wall, interface and switch, and is then divided into nearly equal boxes."""
     domain, lengths = operators.domain, operators.lengths
     sides = lengths / COUNTS[domain.axes - 1]
@@ -94,13 +98,17 @@ def tiles(operators: Operators, radians: np.ndarray, settings: Settings, foci: S
         inner = (np.linspace(a, b, math.ceil((b - a) / side - 1e-6), endpoint=False) for a, b in spans)
         edges.append((*np.concatenate(list(inner)).tolist(), float(high)))
     corners = tuple(_inner_corners(operators, edges, settings.tol))
-    return Tiles(tuple(edges), interfaces(operators), _patience(operators, settings), (*foci, *corners))
+    return Tiles(tuple(edges), interfaces(operators), _patience(operators, layers, settings), (*foci, *corners))
 
 
-def _patience(operators: Operators, settings: Settings) -> int:
-    """Patches are quicker for a steady problem in a plane or a solid, but one network gets the last digits."""
-    domain = operators.domain
-    if settings.network.name == "patches" or (domain.time is None and domain.space > 1 and settings.tol >= TIGHTEST):
+def _patience(operators: Operators, layers: Sequence[Thin], settings: Settings) -> int:
+    """Patches are quicker for a steady problem in a plane or a solid, but one network gets the last digits.
+
+    It also gets a thin layer from one input, if the problem is linear, so that the planner knows the width.
+    """
+    domain, thin = operators.domain, any(layer.width < THINNEST * layer.length for layer in layers)
+    suits = domain.time is None and domain.space > 1 and settings.tol >= TIGHTEST
+    if settings.network.name == "patches" or (suits and not (thin and is_linear(operators.problem))):
         return 0
     return 1 if domain.time is None else 3
 

@@ -130,7 +130,7 @@ def test_patches_agree_with_one_network_within_the_estimates(drift, reaction, ra
 
 def test_a_layer_is_split_across_and_not_along():
     text = PLATE + "let g = cos(y)*exp(400*(x - 1))\n-lap(u)/400 + u_x = g/400\nu = g on boundary\nexact u = g"
-    solution = pinnc.parse(text).solve()
+    solution = pinnc.parse(text).solve(solver=PATCHES)
     assert solution.summary["status"] == "converged"
     assert solution.summary["errors"]["u"] < 1e-3
     half = tiling(solution).half
