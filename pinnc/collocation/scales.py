@@ -90,11 +90,14 @@ def _floors(task: Task, batch: Batch, approximation: Approximation) -> dict[str,
     """What is zero needs a scale too: a share of the least size at which it would matter beside the rest of a term."""
     scales = {name: fitted.scale for name, fitted in approximation.functions.items()} | dict(task.number_sizes)
     floors: dict[str, float] = {}
-    for parts in contributions(batch, approximation, task.number_sizes):
-        typical = {name: float(np.median(part)) for name, part in parts.items()}
-        # A number that places a narrow source is not felt at most points.
-        typical |= {name: max(typical[name], parts[name].mean() / 2) for name in parts.keys() & task.number_sizes}
-        for name, own in typical.items():
-            if own and (rest := math.hypot(*(size for other, size in typical.items() if other != name))):
-                floors[name] = min(floors.get(name, math.inf), FLOOR * scales[name] * rest / own)
+    # Moving a read changes a term in proportion to the function's scale, which would then raise its own floor.
+    for names, moving in ((approximation.functions.keys(), False), (task.number_sizes.keys(), True)):
+        for parts in contributions(batch, approximation, task.number_sizes, moving) if names else ():
+            typical = {name: float(np.median(part)) for name, part in parts.items()}
+            # A number that places a narrow source is not felt at most points.
+            typical |= {name: max(typical[name], parts[name].mean() / 2) for name in parts.keys() & task.number_sizes}
+            for name, own in typical.items():
+                rest = math.hypot(*(size for other, size in typical.items() if other != name))
+                if name in names and own and rest:
+                    floors[name] = min(floors.get(name, math.inf), FLOOR * scales[name] * rest / own)
     return floors

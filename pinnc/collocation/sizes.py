@@ -9,12 +9,13 @@ from pinnc.networks.batch import Batch, Placed
 
 
 def contributions(
-    batch: Batch, approximation: Approximation, number_sizes: Mapping[str, float]
+    batch: Batch, approximation: Approximation, number_sizes: Mapping[str, float], moving: bool = True
 ) -> list[dict[str, np.ndarray]]:
     """For each term, how much a typical change in each function and number changes it.
 
     A derivative is typically the function's scale times the rates at which its features vary, so an operator is large
     in a thin layer. Coefficients are taken at typical reads too: those of the solution so far may vanish by chance.
+    Without `moving`, what a number does by moving the place of a read is left out.
     """
     rates = {name: batch.rates(name, approximation.functions[name].network) for name in batch.bases}
     inputs = batch.inputs(approximation.vector)
@@ -35,7 +36,7 @@ def contributions(
         computed = np.array([placed.compute(reads, approximation.vector + shift)[1:] for shift in shifts])
         slopes = np.abs(np.nan_to_num(computed, nan=0.0, posinf=0.0, neginf=0.0)).max(axis=0)
         changes = slopes[: placed.reads] * typical
-        for reading, used, motion in placed.motions(varied, approximation.vector):
+        for reading, used, motion in placed.motions(varied, approximation.vector) if moving else ():
             local = rates[reading.function][:, reading.columns].reshape(motion.shape[-1], -1, placed.count)
             slopes[placed.reads :][used] += np.einsum("np,anp,inpa->ip", changes[reading.rows], local, np.abs(motion))
         parts = _by_function(placed, changes)

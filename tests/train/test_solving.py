@@ -57,6 +57,24 @@ PROBLEMS = {
         T = 300.401 at x = 2e-3
         exact T = 300 + if(x < 1e-3, x, 1e-3 + 400*(x - 1e-3))
     """,
+    "a source that bends inside its own switch": """
+        domain x in [-1, 1]
+        field u
+        let s = max(0, 1 - abs(x)/0.012)
+        -u'' = s/0.012
+        u = 0 on boundary
+        exact u = (1 - abs(x))/2 - 0.002*s^3
+    """,
+    "a place far from the origin": """
+        domain x in [84, 88]
+        field u
+        unknown a = 87 in [84, 88]
+        u'' = u/4
+        u = 1 at x = 84
+        u' = 0 at x = 88
+        u(x = a) = 0.6
+        exact u = cosh((88 - x)/2)/cosh(2)
+    """,
     "an inner corner": """
         domain (x, y) in [-1, 1]^2 - box((-1, -1), (0, 0))
         let g = (x^2 + y^2)^(1/3)*sin(2/3*(atan2(y - x, x + y) + 3*pi/4)) + exp(x)*cos(y)

@@ -54,3 +54,9 @@ def axes_of(formula: Formula) -> set[int]:
 
 def spelled(point: Sequence[float] | np.ndarray) -> str:
     return f"({', '.join(f'{value + 0.0:.4g}' for value in point)})"
+
+
+def is_rough(formula: Formula) -> bool:
+    """Whether it may bend or jump. An input made of it could carry a load there, which no residual would see."""
+    rough = "abs", "min", "max", "if", "sign", "atan2", "asin", "acos", "atan"  # atan(1/x) jumps; asin(sin(x)) bends
+    return isinstance(formula, tuple) and (formula[0] in rough or any(map(is_rough, formula[1:])))

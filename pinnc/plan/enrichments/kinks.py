@@ -10,7 +10,7 @@ from sympy.functions.elementary.piecewise import ExprCondPair
 from pinnc.formula import Formula
 from pinnc.geometry import Ball, Domain, Focus, Interface, Region, Slice, Where, Whole
 from pinnc.model.nodes import NUDGE, Clip, Maximum, Minimum, Table, switches, walk
-from pinnc.plan.enrichments import Enrichment, add, axes_of, measured_from, mul, plane, power
+from pinnc.plan.enrichments import Enrichment, add, axes_of, is_rough, measured_from, mul, plane, power
 from pinnc.plan.enrichments.layers import crossings
 from pinnc.plan.operators import Operators, boundaries
 
@@ -89,12 +89,16 @@ def switched_data(operators: Operators) -> Iterator[Enrichment]:
         distance = mul(1 / np.abs(values).max(), level)
         places = [Slice(axis, at) for axis in axes if len(axes) == 1 for at in crossings(operators, level, axis, {})]
         marks = tuple(Focus(place, 0.0) for place in places[:20])
+        smooth_levels = [distance]
+        if is_rough(level):
+            smooth_levels = [measured_from(one.axis, one.value, float(operators.lengths[one.axis])) for one in places]
         edges = [] if order else _edges(operators, expressions, points, values)
         for function in operators.problem.functions:
             smooth = operators.order(function.name, axes)
             if smooth or (order and min(axes) >= domain.axes - len(domain.ranges)):  # members bend with their data
                 bent = [_edge_terms(*edge, smooth, float(operators.lengths[:2].max())) for edge in edges]
-                features = tuple(terms[0] for terms in bent) or (_truncated(distance, smooth + order),)
+                plain = tuple(_truncated(one, smooth + order) for one in smooth_levels[:MOST_KINKS])
+                features = tuple(terms[0] for terms in bent) or plain
                 pieces = tuple(term for terms in bent for term in terms)
                 yield Enrichment("kinks where the data switch", features, pieces, marks, only=function.name)
 

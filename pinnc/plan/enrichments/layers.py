@@ -11,7 +11,7 @@ from pinnc.formula import Formula
 from pinnc.geometry import Focus, Region, Slice, Whole
 from pinnc.model.nodes import differentiate, walk
 from pinnc.model.problem import Partial
-from pinnc.plan.enrichments import Enrichment, add, axes_of, measured_from, mul, power
+from pinnc.plan.enrichments import Enrichment, add, axes_of, is_rough, measured_from, mul, power
 from pinnc.plan.enrichments.waves import slowest_modes
 from pinnc.plan.modes import rates
 from pinnc.plan.operators import Operators, boundaries
@@ -179,7 +179,7 @@ def _steep_data(operators: Operators, given: Mapping[str, float]) -> Iterator[Th
                     yield Thin(name, Slice(axis, value), measured_from(axis, value), width, length, True)
                 continue
             points = operators.sample(Whole(), 256)
-            if space and np.ptp(np.sign(values := operators.at(level, points, given))) == 2:
+            if space and not is_rough(level) and np.ptp(np.sign(values := operators.at(level, points, given))) == 2:
                 near = points[np.argsort(np.abs(values))[:16]]
                 slopes = [operators.formula(differentiate(argument, x)) for x in space]
                 slope, final = (
