@@ -23,7 +23,7 @@ sizes = []
 with tempfile.TemporaryDirectory() as folder:
     file, out = Path(folder, "ripples.pinn"), Path(folder, "ripples.run")
     file.write_text(PROBLEM)
-    for count in (12, 24, 44, 76):
+    for count in (18, 30, 48, 85):
         ran = run("solve", file, "--set", f"n={count}", "--out", out, "--json")
         summary, solution = json.loads(ran.output), pinnc.open_run(out)
         assert summary["status"] == "converged", summary["message"]
