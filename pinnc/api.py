@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, TypeAlias
 from pinnc import codegen, model, syntax
 from pinnc.derive import Verification, derive, printing, verify
 from pinnc.diagnostics import Source, error
-from pinnc.model.problem import Problem as Lowered
+from pinnc.model.problem import ScalarProblem
 from pinnc.plan import make_plan
 from pinnc.results.definitions import Definitions
 from pinnc.results.folder import Folder
@@ -26,21 +26,21 @@ from pinnc.syntax.source import normalized
 if TYPE_CHECKING:
     from pinnc.results.solution import Solution
 
-Place: TypeAlias = str | os.PathLike[str]
-Values: TypeAlias = Mapping[str, str | float] | None  # each as the language writes it, or as a number
+FilePath: TypeAlias = str | os.PathLike[str]
+Assignments: TypeAlias = Mapping[str, str | float] | None  # each as the language writes it, or as a number
 
 
-def load(path: Place, *, set: Values = None) -> Problem:
+def load(path: FilePath, *, set: Assignments = None) -> Problem:
     """The problem in a `.pinn` file. `set` overrides its params."""
     return _read(perf_counter(), syntax.read_source(os.fspath(path)), Path(path).parent, set)
 
 
-def parse(text: str, *, set: Values = None, folder: Place = ".") -> Problem:
+def parse(text: str, *, set: Assignments = None, folder: FilePath = ".") -> Problem:
     """The problem that a text states. Its data files are looked for in `folder`."""
     return _read(perf_counter(), normalized(Source("<text>", text)), Path(folder), set)
 
 
-def _read(started: float, source: Source, folder: Path, values: Values) -> Problem:
+def _read(started: float, source: Source, folder: Path, values: Assignments) -> Problem:
     program, overrides = syntax.parse(source), {name: str(value) for name, value in (values or {}).items()}
     lowered = model.lower(program, folder, overrides)
     model.read_settings(program, [], lowered)
@@ -54,25 +54,25 @@ class Problem:
 
     statement: Statement
     folder: Path
-    lowered: Lowered
+    lowered: ScalarProblem
     reading_seconds: float
 
     def __repr__(self) -> str:
         return f"<Problem {self.statement.source.name}>"
 
-    def settings(self, *, solver: Values = None, **shortcuts: float | None) -> Settings:
+    def settings(self, *, solver: Assignments = None, **shortcuts: float | None) -> Settings:
         """The solver settings, with defaults. A shortcut such as `tol=1e-5` comes before `solver`."""
         return model.read_settings(self.statement.program, _lines(solver, **shortcuts), self.lowered)
 
-    def derive(self, *, solver: Values = None) -> Derivation:
+    def derive(self, *, solver: Assignments = None) -> Derivation:
         """The system of equations that is trained."""
         return Derivation(self.lowered, self._derived(_lines(solver))[0], self.folder)
 
-    def emit(self, *, solver: Values = None) -> str:
+    def emit(self, *, solver: Assignments = None) -> str:
         """The source of the generated JAX module."""
         return codegen.generate(self.derive(solver=solver).system)
 
-    def check(self, *, solver: Values = None) -> None:
+    def check(self, *, solver: Assignments = None) -> None:
         """Raises a `PinncError` for any fault that can be found without training."""
         system, settings = self._derived(_lines(solver))
         codegen.generate(system)
@@ -84,9 +84,9 @@ class Problem:
         tol: float | None = None,
         time: float | None = None,
         seed: int | None = None,
-        solver: Values = None,
-        start: Solution | Place | None = None,
-        out: Place | None = None,
+        solver: Assignments = None,
+        start: Solution | FilePath | None = None,
+        out: FilePath | None = None,
         resume: bool = False,
         force: bool = False,
         progress: Callable[[Progress], None] | None = None,
@@ -136,7 +136,7 @@ class Problem:
                 )
                 return record.finish(approximation, verdict, interrupted())
 
-    def _derived(self, lines: list[str]) -> tuple[Lowered, Settings]:
+    def _derived(self, lines: list[str]) -> tuple[ScalarProblem, Settings]:
         program = self.statement.program
         system = derive(self.lowered, model.read_settings(program, lines, self.lowered).formulation)
         return system, model.resolve_settings(program, lines, system)
@@ -146,8 +146,8 @@ class Problem:
 class Derivation:
     """A problem's derived system. It prints as text, and a notebook typesets it."""
 
-    stated: Lowered
-    system: Lowered
+    stated: ScalarProblem
+    system: ScalarProblem
     folder: Path
 
     @property
@@ -174,6 +174,6 @@ class Derivation:
         return self.latex
 
 
-def _lines(solver: Values, **shortcuts: float | None) -> list[str]:
+def _lines(solver: Assignments, **shortcuts: float | None) -> list[str]:
     given = {**(solver or {}), **{key: value for key, value in shortcuts.items() if value is not None}}
     return [f"{key}={value}" for key, value in given.items()]

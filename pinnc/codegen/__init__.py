@@ -1,4 +1,4 @@
-"""From a derived `Problem` to a readable JAX module, and from that very text to the records that are trained."""
+"""From a derived `ScalarProblem` to a readable JAX module, and from that very text to the records that are trained."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -13,18 +13,18 @@ from pinnc.diagnostics import SourceSpan
 from pinnc.geometry import Whole
 from pinnc.model.linearity import is_linear
 from pinnc.model.nodes import unfold_fluxes
-from pinnc.model.problem import Equation, Measured, Problem, Stated
+from pinnc.model.problem import Equation, Measured, ScalarProblem, Stated
 
 __all__ = ["generate", "generate_expressions", "load", "load_expressions"]
 
 
-def generate(problem: Problem) -> str:
+def generate(problem: ScalarProblem) -> str:
     """The source of a module that imports only JAX and NumPy. The same problem always gives the same text."""
     module = Module(problem)
     return module.text(_whole_system(module))
 
 
-def load(problem: Problem, fineness: int = 1) -> spec.System:
+def load(problem: ScalarProblem, fineness: int = 1) -> spec.System:
     """Runs the text that `generate` gives, and wraps its functions. `fineness` multiplies inner integrals' nodes."""
     module = Module(problem, fineness)
     system = _whole_system(module)
@@ -32,7 +32,7 @@ def load(problem: Problem, fineness: int = 1) -> spec.System:
     return replace(loaded(system, module.text(system)), finer=finer, linear=is_linear(problem))
 
 
-def load_expressions(problem: Problem, expressions: Mapping[str, sympy.Expr]) -> spec.System:
+def load_expressions(problem: ScalarProblem, expressions: Mapping[str, sympy.Expr]) -> spec.System:
     """A system with no equations, whose `reports` are the expressions, with the integrals that they need.
 
     Its numbers begin with the same parameters and unknowns as those of `load`. A term has no region if its expression
@@ -43,7 +43,7 @@ def load_expressions(problem: Problem, expressions: Mapping[str, sympy.Expr]) ->
     return loaded(system, module.text(system))
 
 
-def generate_expressions(problem: Problem, expressions: Mapping[str, sympy.Expr]) -> str:
+def generate_expressions(problem: ScalarProblem, expressions: Mapping[str, sympy.Expr]) -> str:
     """The text that `load_expressions` runs."""
     module = Module(problem)
     return module.text(_expressions(module, expressions))
@@ -109,7 +109,7 @@ def _whole_system(module: Module) -> spec.System:
     )
 
 
-def _constrains(problem: Problem, equation: Equation) -> bool:
+def _constrains(problem: ScalarProblem, equation: Equation) -> bool:
     """The stated equations do, with their jump conditions. So does slackness: it holds a met bound, or else a price."""
     stated = {one.label for one in problem.equations if one.kind == "stated"}
     return equation.kind in ("stated", "slackness", "continuity") or equation.balances in stated

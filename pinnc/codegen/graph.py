@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import Literal, NamedTuple
 
-from pinnc.codegen.names import Names
+from pinnc.codegen.names import Namespace
 
 LONG_OPERAND = 72  # characters; a longer operand gets a line of its own, which also keeps Python's parser shallow
 
 
-class Binding(IntEnum):
+class Precedence(IntEnum):
     """How tightly an expression holds together, in Python's order."""
 
     COMPARISON = 0
@@ -38,8 +38,8 @@ class Code:
 
     template: str
     operands: tuple["Code", ...]
-    needs: tuple[Binding, ...]  # an operand that binds more loosely is bracketed
-    binding: Binding
+    needs: tuple[Precedence, ...]  # an operand that binds more loosely is bracketed
+    binding: Precedence
     shape: tuple[int, ...]  # of the inner quadrature that it varies over
     name: str  # if it is always to be assigned to a variable
     input: Input | None
@@ -51,13 +51,13 @@ _NODES: "weakref.WeakValueDictionary[tuple, Code]" = weakref.WeakValueDictionary
 def code(
     template: str,
     *operands: Code,
-    needs: tuple[Binding, ...] | None = None,
-    binding: Binding = Binding.ATOM,
+    needs: tuple[Precedence, ...] | None = None,
+    binding: Precedence = Precedence.ATOM,
     shape: tuple[int, ...] | None = None,
     name: str = "",
     input: Input | None = None,
 ) -> Code:
-    needs = needs or (Binding.COMPARISON,) * len(operands)
+    needs = needs or (Precedence.COMPARISON,) * len(operands)
     if shape is None:
         shape = max((operand.shape for operand in operands), key=len, default=())
     fields = (template, operands, needs, binding, shape, name, input)
@@ -68,9 +68,9 @@ def call(function: str, *operands: Code, shape: tuple[int, ...] | None = None, n
     return code(f"{function}({', '.join(['{}'] * len(operands))})", *operands, shape=shape, name=name)
 
 
-def infix(left: Code, operator: str, right: Code, binding: Binding) -> Code:
+def infix(left: Code, operator: str, right: Code, binding: Precedence) -> Code:
     """An operator that groups to the left."""
-    return code(f"{{}} {operator} {{}}", left, right, needs=(binding, Binding(binding + 1)), binding=binding)
+    return code(f"{{}} {operator} {{}}", left, right, needs=(binding, Precedence(binding + 1)), binding=binding)
 
 
 def ordered(root: Code) -> Iterator[Code]:
@@ -93,12 +93,12 @@ def inputs(root: Code) -> dict[Input, Code]:
     return {place: found[place] for place in sorted(found, key=lambda place: (place.argument != "point", place))}
 
 
-def statements(root: Code, names: Names) -> list[str]:
+def statements(root: Code, names: Namespace) -> list[str]:
     """Assignments for the parts that are named, shared or long, and then the `return`."""
     nodes = list(ordered(root))
     uses = Counter(operand for node in nodes for operand in node.operands)
     spare = (name for count in itertools.count(1) if names.is_free(name := f"part_{count}"))
-    texts: dict[Code, tuple[str, Binding]] = {}
+    texts: dict[Code, tuple[str, Precedence]] = {}
     lines, assigned = [], set()
     for node in nodes:
         operands = zip((texts[operand] for operand in node.operands), node.needs, strict=True)
@@ -108,5 +108,5 @@ def statements(root: Code, names: Names) -> list[str]:
             variable = node.name if node.name and node.name not in assigned else next(spare)
             assigned.add(variable)
             lines.append(f"{variable} = {text}")
-            texts[node] = (variable, Binding.ATOM)
+            texts[node] = (variable, Precedence.ATOM)
     return [*lines, f"return {texts[root][0]}"]

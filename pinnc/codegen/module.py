@@ -13,13 +13,13 @@ from pinnc import spec
 from pinnc.codegen import runtime
 from pinnc.codegen.graph import Code, Input, call, inputs, statements
 from pinnc.codegen.loading import Defined
-from pinnc.codegen.names import Names
+from pinnc.codegen.names import Namespace
 from pinnc.codegen.printer import NotComputable, literal
-from pinnc.codegen.translation import Reading, Translator
+from pinnc.codegen.translation import ReadCode, Translator
 from pinnc.diagnostics import SourceSpan, error, printable
 from pinnc.geometry import Both, Either, Except, Region, Slice, Where, Whole
 from pinnc.model.nodes import Grid, Over, substitute
-from pinnc.model.problem import Problem
+from pinnc.model.problem import ScalarProblem
 
 NUDGE_SHARE = 1e-13  # of the largest coordinate: well above its rounding, and a bias that is hardly more
 WIDTH = 120
@@ -33,11 +33,11 @@ _RESERVED = """
 class Module:
     """Each `term` adds a function to the text, and returns a record that names it."""
 
-    def __init__(self, problem: Problem, fineness: int = 1) -> None:
+    def __init__(self, problem: ScalarProblem, fineness: int = 1) -> None:
         self.problem = problem
         self.numbers: list[spec.Number] = []
         self.integrals: dict[Over, spec.Term] = {}
-        self._names = Names([*_ARGUMENTS, *_RESERVED, *runtime.FUNCTIONS])
+        self._names = Namespace([*_ARGUMENTS, *_RESERVED, *runtime.FUNCTIONS])
         self._translator = Translator(problem, self._names, self._total, fineness)
         self._definitions: list[str] = []
         self._sites: dict[Code, Defined] = {}
@@ -125,7 +125,7 @@ class Module:
             self._sites[site] = Defined(name)
         return self._sites[site]
 
-    def _declared(self, reading: Reading) -> str:
+    def _declared(self, reading: ReadCode) -> str:
         site = f", {self._site(reading.site)}" if reading.site else ""
         return f"({reading.function!r}, {reading.derivative!r}{site})"
 

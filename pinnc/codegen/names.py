@@ -9,7 +9,7 @@ from collections.abc import Hashable, Iterable
 LONGEST = 40
 
 
-class Names:
+class Namespace:
     """One namespace for a whole module, so that no local hides a global."""
 
     def __init__(self, reserved: Iterable[str]) -> None:

@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 import sympy
 
-from pinnc.codegen.graph import Binding, Code, call, code, infix
+from pinnc.codegen.graph import Code, Precedence, call, code, infix
 from pinnc.model.nodes import Clip, Maximum, Minimum
 
 Visit: TypeAlias = Callable[[sympy.Basic], Code]
@@ -49,8 +49,8 @@ def operation(node: sympy.Basic, visit: Visit) -> Code:
         case sympy.Pow():
             return _product(node, visit) if node.exp.is_Number and node.exp < 0 else _power(node.base, node.exp, visit)
         case sympy.Rel():
-            needs = (Binding.SUM, Binding.SUM)
-            return code(f"{{}} {node.rel_op} {{}}", *map(visit, node.args), needs=needs, binding=Binding.COMPARISON)
+            needs = (Precedence.SUM, Precedence.SUM)
+            return code(f"{{}} {node.rel_op} {{}}", *map(visit, node.args), needs=needs, binding=Precedence.COMPARISON)
         case sympy.Heaviside():
             return call("jnp.heaviside", visit(node.args[0]), code("0.5"))
     for kind in type(node).__mro__:
@@ -59,7 +59,7 @@ def operation(node: sympy.Basic, visit: Visit) -> Code:
         if kind in _FOLDED:
             return functools.reduce(functools.partial(call, _FOLDED[kind]), map(visit, node.args))
         if kind in _RECIPROCALS:
-            return infix(code("1.0"), "/", call(_RECIPROCALS[kind], visit(node.args[0])), Binding.PRODUCT)
+            return infix(code("1.0"), "/", call(_RECIPROCALS[kind], visit(node.args[0])), Precedence.PRODUCT)
     raise NotComputable(f"this comes to hold `{type(node).__name__}`, which is not a real function of the language", "")
 
 
@@ -73,8 +73,8 @@ def number(value: sympy.Number) -> Code:
         raise NotComputable("this comes to hold a constant that is infinite or undefined", "rescale the problem")
     text = literal(value)
     if value.is_Rational and len(text) > 12 and max(abs(value.p), value.q) < _SMALL_INTEGER:
-        return code(f"{value.p} / {value.q}", binding=Binding.PRODUCT)
-    return code(text, binding=Binding.UNARY if value < 0 else Binding.ATOM)
+        return code(f"{value.p} / {value.q}", binding=Precedence.PRODUCT)
+    return code(text, binding=Precedence.UNARY if value < 0 else Precedence.ATOM)
 
 
 def _is_negative(term: sympy.Expr) -> bool:
@@ -92,7 +92,7 @@ def _sum(node: sympy.Add, visit: Visit) -> Code:
     total = visit(first)
     for term in others:
         sign, size = ("-", _negated(term)) if _is_negative(term) else ("+", term)
-        total = infix(total, sign, visit(size), Binding.SUM)
+        total = infix(total, sign, visit(size), Precedence.SUM)
     return total
 
 
@@ -118,17 +118,17 @@ def _product(node: sympy.Expr, visit: Visit) -> Code:
         above.append(call("jnp.exp", visit(sympy.Add(*exponents))))
     product, *above = above or [code("1.0")]
     if coefficient == -1:
-        product = code("-{}", product, needs=(Binding.UNARY,), binding=Binding.UNARY)
+        product = code("-{}", product, needs=(Precedence.UNARY,), binding=Precedence.UNARY)
     for operator, operands in (("*", above), ("/", below)):
         for operand in operands:
-            product = infix(product, operator, operand, Binding.PRODUCT)
+            product = infix(product, operator, operand, Precedence.PRODUCT)
     return product
 
 
 def _power(base: sympy.Expr, exponent: sympy.Expr, visit: Visit) -> Code:
     if exponent.is_Number and float(exponent).is_integer() and exponent < _SMALL_INTEGER:
         # An integer exponent multiplies; a float one takes a logarithm.
-        power = code(f"{{}}**{int(exponent)}", visit(base), needs=(Binding.ATOM,), binding=Binding.POWER)
+        power = code(f"{{}}**{int(exponent)}", visit(base), needs=(Precedence.ATOM,), binding=Precedence.POWER)
         return visit(base) if int(exponent) == 1 else power
     if exponent == sympy.S.Half:
         return call("jnp.sqrt" if base.is_number else "root", visit(base))

@@ -9,7 +9,7 @@ from pinnc.codegen.printer import NotComputable
 from pinnc.formula import Formula
 from pinnc.geometry import Both, Domain, Either, Except, Region, Slice, Where
 from pinnc.model.nodes import Abs, Along, At, Clip, Maximum, Minimum, Over, Table, at, differentiate, walk
-from pinnc.model.problem import Problem
+from pinnc.model.problem import ScalarProblem
 
 
 def fixed_rule(integral: Over, domain: Domain, fineness: int = 1) -> np.ndarray:
@@ -35,7 +35,7 @@ def _axes(part: Region | Formula) -> Iterator[int]:
             yield from (axis for inner in parts for axis in _axes(inner))
 
 
-def kinks(integral: Along, problem: Problem) -> list[sympy.Expr]:
+def kinks(integral: Along, problem: ScalarProblem) -> list[sympy.Expr]:
     """The values of the variable at which a switch that is linear in it, and free of unknown functions, turns.
 
     Gauss's rule keeps its order only between them, and only a rule that ends at a jump feels it move.
@@ -56,7 +56,7 @@ def kinks(integral: Along, problem: Problem) -> list[sympy.Expr]:
     return [kink for kink in dict.fromkeys(found) if kink not in (integral.lower, integral.upper)]
 
 
-def _totals(switch: sympy.Expr, problem: Problem, numbers: Set[sympy.Symbol]) -> dict[sympy.Expr, sympy.Symbol]:
+def _totals(switch: sympy.Expr, problem: ScalarProblem, numbers: Set[sympy.Symbol]) -> dict[sympy.Expr, sympy.Symbol]:
     """A symbol for each integral that is one number for the whole problem."""
     bound = len(problem.coordinates) - len(problem.domain.ranges)
     integrals = switch.atoms(Over)

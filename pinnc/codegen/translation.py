@@ -1,4 +1,4 @@
-"""From the expressions of a `Problem` to code: variables, reads, abbreviations, cases, tables and integrals."""
+"""From the expressions of a `ScalarProblem` to code: variables, reads, abbreviations, cases, tables and integrals."""
 
 import functools
 import math
@@ -12,12 +12,12 @@ from sympy.core.function import AppliedUndef
 
 from pinnc.codegen.combinations import Combination, merged
 from pinnc.codegen.graph import Code, Input, call, code, inputs
-from pinnc.codegen.names import Names
+from pinnc.codegen.names import Namespace
 from pinnc.codegen.printer import NotComputable, operation
 from pinnc.codegen.quadratures import fixed_rule, kinks
 from pinnc.geometry import Except
 from pinnc.model.nodes import NUDGE, Along, At, Delta, Flux, Grid, Over, Table, differentiate, normal, walk
-from pinnc.model.problem import Problem
+from pinnc.model.problem import ScalarProblem
 from pinnc.spec import Derivative
 
 GAUSS_NODES = 32
@@ -28,7 +28,7 @@ MOST_NODES = GAUSS_NODES**3
 _TAME = (sympy.Atom, sympy.Add, sympy.Mul, sympy.sin, sympy.cos, sympy.tanh, sympy.atan, sympy.Abs, sympy.sign)
 
 
-class Reading(NamedTuple):
+class ReadCode(NamedTuple):
     """A read before its site is a function: the site is code for every axis, or nothing."""
 
     function: str
@@ -64,13 +64,13 @@ _OUTERMOST = _Scope()
 class Translator:
     """Translates the expressions of one module, and gathers the definitions that they share."""
 
-    problem: Problem
-    names: Names
+    problem: ScalarProblem
+    names: Namespace
     total: Callable[[Over], Code]  # the variable that holds an integral
     fineness: int = 1  # multiplies the nodes of inner integrals, along each variable
     has_gauss_rules: bool = False
     variables: dict[sympy.Symbol, Code] = field(default_factory=dict)
-    readings: dict[Code, Reading] = field(default_factory=dict)
+    readings: dict[Code, ReadCode] = field(default_factory=dict)
     abbreviations: dict[sympy.Expr, Abbreviation] = field(default_factory=dict)
     tables: dict[str, Grid] = field(default_factory=dict)
     rules: dict[str, np.ndarray] = field(default_factory=dict)
@@ -100,7 +100,7 @@ class Translator:
             self.abbreviations[node] = Abbreviation(self.names.of(("let", node), f"let {spelling}"), spelling, body)
         return self.abbreviations[node]
 
-    def reading(self, reading: Reading, spelling: str) -> Code:
+    def reading(self, reading: ReadCode, spelling: str) -> Code:
         name = self.names.of(reading, spelling)
         variable = next((known for known in self.readings if known.template == name), None)
         variable = variable or code(name, input=Input("reads", len(self.readings)))
@@ -183,7 +183,7 @@ class _Expression:
         derivative = tuple(sorted((tuple(sorted(map(coordinates.index, along))), float(w)) for along, w in parts))
         spelling = self._spelling(function.name, derivative)
         if not moved.keys() & set(function.args):
-            return scope.guarded(self.shared.reading(Reading(function.name, derivative, None), spelling))
+            return scope.guarded(self.shared.reading(ReadCode(function.name, derivative, None), spelling))
         # The axes that the function lacks are set to 0, so that a single condition never looks at its point.
         values = {**self.shared.variables, **moved}
         site = call("place", *(values[name] if name in function.args else code("0.0") for name in coordinates))
@@ -192,7 +192,7 @@ class _Expression:
                 f"the place where `{function.name}` is read depends on an unknown function",
                 "write places and limits of integration with coordinates, parameters and unknown numbers",
             )
-        flat = self.shared.reading(Reading(function.name, derivative, site), f"{spelling} there")
+        flat = self.shared.reading(ReadCode(function.name, derivative, site), f"{spelling} there")
         return scope.guarded(code(f"{{}}.reshape{site.shape}", flat, shape=site.shape) if site.shape else flat)
 
     def _spelling(self, function: str, derivative: Derivative) -> str:

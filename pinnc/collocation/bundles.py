@@ -29,7 +29,7 @@ class Side(NamedTuple):
     units: np.ndarray
 
 
-class Equation(NamedTuple):
+class LocalEquation(NamedTuple):
     """`compute(reads, numbers)` gives rows of the value, its slopes in the reads, and its slopes in the numbers.
 
     Each read is a side, a function and a derivative. A `flux` is an equation that has derivatives.
@@ -52,7 +52,7 @@ class Bundle:
     rule: Rule
     dimension: int
     sides: Sequence[Side]
-    equations: Sequence[Equation]
+    equations: Sequence[LocalEquation]
     targets: np.ndarray | float = 0.0
     noise: np.ndarray | float = 1.0
 
@@ -98,12 +98,14 @@ def bundles(
 
     own_side = functools.cache(lambda region: side(rule(region).points.at))
 
-    def stated(terms: Sequence[Term], points: Points, own: Callable[[], Side]) -> tuple[list[Side], list[Equation]]:
+    def stated(
+        terms: Sequence[Term], points: Points, own: Callable[[], Side]
+    ) -> tuple[list[Side], list[LocalEquation]]:
         used = list(dict.fromkeys(read.site for term in terms for read in term.reads))
         found = [own() if site is None else side(sites(site, points, numbers)) for site in used]
         places = chunks(np.hstack([points.at, points.normal]).T)
         return found, [
-            Equation(
+            LocalEquation(
                 term,
                 tuple((used.index(r.site), system.functions.index(r.function), r.derivative) for r in term.reads),
                 Placed(term, points, slice(0), (), ((),) * len(term.reads), places).compute,
@@ -158,14 +160,14 @@ def _alike(
     return groups
 
 
-def _continuity(system: System, axis: int, only_values: bool) -> Iterator[Equation]:
+def _continuity(system: System, axis: int, only_values: bool) -> Iterator[LocalEquation]:
     """No jump in any derivative across a joint, below the highest that the equations take in that direction."""
     reads = [read for term in system.residuals if term.kind == "interior" for read in term.reads]
     for function, name in enumerate(system.functions):
         orders = [axes.count(axis) for read in reads if read.function == name for axes, _ in read.derivative]
         for order in range(max(orders, default=0))[: 1 if only_values else None]:
             derivative = partial((axis,) * order)
-            yield Equation(None, ((0, function, derivative), (1, function, derivative)), _jump)
+            yield LocalEquation(None, ((0, function, derivative), (1, function, derivative)), _jump)
 
 
 def _jump(reads: np.ndarray, numbers: np.ndarray) -> np.ndarray:

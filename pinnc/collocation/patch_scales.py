@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from pinnc.collocation.bundles import Bundle, Equation
+from pinnc.collocation.bundles import Bundle, LocalEquation
 from pinnc.collocation.csa import reweight
 from pinnc.collocation.patch_rows import Evaluated, PatchRows, Weighing
 from pinnc.spec import VALUE
@@ -16,7 +16,9 @@ FLOOR = 0.5  # of the least size at which a function would count as much as the 
 OVERALL_FLOOR = 0.1  # the same over the whole domain
 
 
-def _felt(rows: PatchRows, bundle: Bundle, equation: Equation, computed: np.ndarray, half: np.ndarray) -> np.ndarray:
+def _felt(
+    rows: PatchRows, bundle: Bundle, equation: LocalEquation, computed: np.ndarray, half: np.ndarray
+) -> np.ndarray:
     """The squared change in an equation under a change of 1 in each function, on each piece: (pieces, functions)."""
     squares = np.zeros((bundle.count, rows.shape[1]))
     for (side, function, derivative), slope in zip(equation.reads, computed[1:], strict=False):

@@ -1,16 +1,16 @@
-"""From a `Problem` with a cost, point loads or jumping coefficients to a `Problem` with equations only."""
+"""From a `ScalarProblem` with a cost, point loads or jumping coefficients to a `ScalarProblem` with equations only."""
 
 from pinnc.derive.interfaces import exposed, with_interfaces
 from pinnc.derive.objectives import fitted, penalized
 from pinnc.derive.optimality import optimality
 from pinnc.derive.verification import Verification, verify
-from pinnc.model.problem import Problem
+from pinnc.model.problem import ScalarProblem
 from pinnc.spec import Choice
 
 __all__ = ["Verification", "derive", "verify"]
 
 
-def derive(problem: Problem, formulation: Choice) -> Problem:
+def derive(problem: ScalarProblem, formulation: Choice) -> ScalarProblem:
     if formulation.name == "penalty":
         return penalized(problem, **formulation.arguments)
     if problem.minimize is None:

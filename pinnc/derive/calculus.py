@@ -23,7 +23,7 @@ from pinnc.model.nodes import (
     unfold_fluxes,
     walk,
 )
-from pinnc.model.problem import Problem
+from pinnc.model.problem import ScalarProblem
 from pinnc.spec import VARIATION
 
 # An expression depends on a function only through these: a value, a derivative, a value elsewhere or an integral.
@@ -43,7 +43,7 @@ def holds(expression: sympy.Basic, targets: Collection[Expr]) -> bool:
     return any(leaf in targets for leaf in leaves(expression))
 
 
-def is_data(problem: Problem, expression: Expr) -> bool:
+def is_data(problem: ScalarProblem, expression: Expr) -> bool:
     """Whether an expression holds only coordinates, normals, parameters and their abbreviations."""
     known = {*problem.coordinates, *problem.parameters}
     written = problem.written_out(expression)
@@ -55,7 +55,7 @@ def jet(carrier: Expr) -> tuple[Expr, tuple[sympy.Symbol, ...]]:
     return (carrier.expr, carrier.variables) if isinstance(carrier, sympy.Derivative) else (carrier, ())
 
 
-def derivative(problem: Problem, carrier: Expr) -> tuple[Expr, tuple[int, ...]]:
+def derivative(problem: ScalarProblem, carrier: Expr) -> tuple[Expr, tuple[int, ...]]:
     """A value or a derivative, as its target and its sorted axes."""
     target, coordinates = jet(carrier)
     return target, tuple(sorted(map(problem.coordinates.index, coordinates)))
@@ -135,7 +135,7 @@ def may_jump(expression: Expr, switch: Expr, targets: Collection[Expr]) -> bool:
     return True
 
 
-def conserving_derivative(problem: Problem, expression: Expr, coordinate: sympy.Symbol) -> Expr:
+def conserving_derivative(problem: ScalarProblem, expression: Expr, coordinate: sympy.Symbol) -> Expr:
     """The derivative, where the part that jumps along the coordinate stays a `Flux`."""
     smooth: list[Expr] = []
     jumping: list[Expr] = []

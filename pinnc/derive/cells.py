@@ -17,7 +17,7 @@ from pinnc.derive.traces import Form, LocalFrame
 from pinnc.geometry import Ball, Boundary, Either, Except, Focus, Points, Region, Slice, Whole
 from pinnc.geometry.points import picked
 from pinnc.model.nodes import Clip, Maximum, Minimum, Table, normal
-from pinnc.model.problem import Problem
+from pinnc.model.problem import ScalarProblem
 
 Key = TypeVar("Key")
 
@@ -26,10 +26,12 @@ NEGLIGIBLE = 1e-9
 CASES = (sympy.Piecewise, sympy.sign, sympy.Abs, Minimum, Maximum, Clip, Table)  # nodes may miss one of their cases
 
 
-class Partition:
+class PlacePartition:
     """Nodes on a place, with some in every overlap of the masks. A cell is a set of those nodes."""
 
-    def __init__(self, problem: Problem, place: Place, masks: Sequence[Region], patches: Sequence[Region]) -> None:
+    def __init__(
+        self, problem: ScalarProblem, place: Place, masks: Sequence[Region], patches: Sequence[Region]
+    ) -> None:
         self.problem, self.place, self.patches, self.sampler = problem, place, patches, TrialFunctions(problem)
         self.base: Region = Boundary() if place.wall else Whole()
         self.ends = tuple(Slice(axis, value) for axis, value in place.ends)
@@ -42,22 +44,22 @@ class Partition:
         self.members = {name: problem.domain.contains(name, self.nodes.at) for name in names}
         self.members[Whole()] = np.ones(len(self.nodes.at), bool)
 
-    def cells(self) -> list["Cell"]:
+    def cells(self) -> list["PlaceCell"]:
         signatures = np.array([self.members[name] for name in (Whole(), *self.masks, *self.spheres)]).T
         normals = tuple(map(normal, range(self.problem.domain.space))) if self.place.wall else ()
         chosen = ((signatures == signature).all(axis=1) for signature in np.unique(signatures, axis=0)[::-1])
         return [self.cell(selected, normals) for selected in chosen]
 
-    def cell(self, selected: np.ndarray, normals: tuple[Expr, ...]) -> "Cell":
+    def cell(self, selected: np.ndarray, normals: tuple[Expr, ...]) -> "PlaceCell":
         points, bend = picked(self.nodes, selected), sympy.S.Zero
         ball = next((_ball(sphere) for sphere in self.spheres if self.members[sphere][selected].all()), None)
         if ball:
             outward = (points.at[0, : len(normals)] - ball.centre) @ points.normal[0] > 0
             bend = (1 if outward else -1) / exact(ball.radius)
         frame = LocalFrame(self.problem.coordinates, tuple(end.axis for end in self.ends), normals, bend)
-        return Cell(self, selected, points, self.spelled(selected), frame, ball)
+        return PlaceCell(self, selected, points, self.spelled(selected), frame, ball)
 
-    def region(self, cells: Sequence["Cell"]) -> Region:
+    def region(self, cells: Sequence["PlaceCell"]) -> Region:
         return both(self.spelled(np.any([cell.selected for cell in cells], axis=0)), *self.ends)
 
     def spelled(self, selected: np.ndarray) -> Region:
@@ -97,10 +99,10 @@ def _ball(sphere: Region) -> Ball | None:
 
 
 @dataclass(frozen=True, eq=False)
-class Cell:
+class PlaceCell:
     """`mask` names the cell within its place. A cell on a wall is flat, or lies on one `ball`."""
 
-    partition: Partition
+    partition: PlacePartition
     selected: np.ndarray
     nodes: Points
     mask: Region
@@ -108,7 +110,7 @@ class Cell:
     ball: Ball | None
 
     @property
-    def problem(self) -> Problem:
+    def problem(self) -> ScalarProblem:
         return self.partition.problem
 
     @property
@@ -142,7 +144,7 @@ class Cell:
         """Whether a target depends on every axis of the place."""
         return all(self.problem.coordinates[axis] in target.args for axis in self.place.axes)
 
-    def faces(self) -> list["Cell"]:
+    def faces(self) -> list["PlaceCell"]:
         """The cell's faces, with numbers for normals, if all are square to an axis and its own normal is a symbol."""
         members, symbolic = self.partition.members, any(part.is_Symbol for part in self.frame.normal)
         parts = [(members[face] & self.selected, outward) for face, outward in self.partition.flats.items()]

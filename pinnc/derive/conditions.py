@@ -7,11 +7,11 @@ import sympy
 from sympy import Expr
 
 from pinnc.derive.algebra import cancelled, shortest, summed
-from pinnc.derive.cells import Cell
+from pinnc.derive.cells import PlaceCell
 from pinnc.derive.controls import is_bounded
 from pinnc.derive.traces import Form, Trace
 from pinnc.diagnostics import error
-from pinnc.model.nodes import Held
+from pinnc.model.nodes import Opaque
 from pinnc.model.problem import Equation, Function
 
 
@@ -19,7 +19,7 @@ from pinnc.model.problem import Equation, Function
 class Condition:
     """A form that is zero for every admissible variation. One that is `inherited` comes from a larger place.
 
-    The form holds one more trace, whose target is `Held(label)` and stands for minus the variation of the stated
+    The form holds one more trace, whose target is `Opaque(label)` and stands for minus the variation of the stated
     equation. Elimination thus leaves each multiplier behind, as the coefficient of that trace.
     """
 
@@ -29,11 +29,11 @@ class Condition:
 
     @property
     def traces(self) -> list[Trace]:
-        return [trace for trace in self.form if not isinstance(trace.target, Held)]
+        return [trace for trace in self.form if not isinstance(trace.target, Opaque)]
 
 
 def constrained(
-    cell: Cell, form: Form, conditions: list[Condition], functions: Mapping[Expr, Function]
+    cell: PlaceCell, form: Form, conditions: list[Condition], functions: Mapping[Expr, Function]
 ) -> tuple[Form, set[Trace]]:
     """The form on admissible variations, and the traces that are held at zero. `functions` vary freely on the cell."""
     fixed, pending = set(), list(conditions)
@@ -72,7 +72,7 @@ def constrained(
     return form, fixed
 
 
-def _without(cell: Cell, form: Form, pivot: Trace, condition: Form) -> Form:
+def _without(cell: PlaceCell, form: Form, pivot: Trace, condition: Form) -> Form:
     """Subtracts multiples of a condition and of its tangential derivatives, until the pivot is gone."""
     while tied := [trace for trace in form if trace.base == pivot]:
         trace = max(tied, key=lambda other: len(other.along))

@@ -8,12 +8,12 @@ from sympy import Expr
 
 from pinnc.derive.algebra import collected, combined, shortest
 from pinnc.derive.calculus import carriers, holds, is_data, partials, replaced_here
-from pinnc.derive.cells import Cell
+from pinnc.derive.cells import PlaceCell
 from pinnc.derive.lagrangian import patch, primals, statements, substituted, symbol
 from pinnc.derive.sites import exact
 from pinnc.diagnostics import error
 from pinnc.model.nodes import Abs, Along, At, Clip, Maximum, Over, is_normal, sign, substitute, walk
-from pinnc.model.problem import Function, Problem, Unknown
+from pinnc.model.problem import Function, ScalarProblem, Unknown
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ def is_bounded(declared: Function | Unknown) -> bool:
 
 
 def projection(
-    problem: Problem, label: str, declared: Function | Unknown, gradient: Expr, cells: Sequence[Cell]
+    problem: ScalarProblem, label: str, declared: Function | Unknown, gradient: Expr, cells: Sequence[PlaceCell]
 ) -> Projection:
     """The condition for one control or number, where `gradient` is the coefficient of its variation."""
     u, targets = symbol(declared), primals(problem)
@@ -101,7 +101,7 @@ def projection(
     return found
 
 
-def eliminate(problem: Problem, control: Function, condition: Projection) -> Problem:
+def eliminate(problem: ScalarProblem, control: Function, condition: Projection) -> ScalarProblem:
     """The problem without a control that its one gradient equation defines locally, or else the same problem."""
     u = control.applied
     earlier = {other.applied: value for other, value in problem.eliminated}

@@ -15,12 +15,12 @@ from pinnc.derive.sampling import TrialFunctions, nodes
 from pinnc.derive.sites import integrate
 from pinnc.geometry import Region, Whole
 from pinnc.model.nodes import Along, Over, substitute
-from pinnc.model.problem import Objective, Problem
+from pinnc.model.problem import ScalarObjective, ScalarProblem
 
 
 def curvature(
-    problem: Problem, lagrangian: Lagrangian, shares: Iterable[Share], system: Problem
-) -> tuple[Objective, ...]:
+    problem: ScalarProblem, lagrangian: Lagrangian, shares: Iterable[Share], system: ScalarProblem
+) -> tuple[ScalarObjective, ...]:
     """In the variations of the system's own functions and numbers. Empty if the problem is evidently convex."""
     targets, span = primals(problem), lagrangian.terms[0].span
     directions = {variation(target) for target in targets}
@@ -46,7 +46,7 @@ def curvature(
     values = {control.applied: value for control, value in system.eliminated}
     values |= {variation(u): vary(value, solved) for u, value in values.items()}
     return tuple(
-        Objective(f"curvature {number}", substitute(part, values), region, span)
+        ScalarObjective(f"curvature {number}", substitute(part, values), region, span)
         for number, (region, part) in enumerate(parts.items(), 1)
     )
 
@@ -60,7 +60,7 @@ def _integrands(total: Expr, directions: Collection[Expr]) -> Iterator[tuple[Reg
         yield region, combined({term: shortest(factor * rate) for term, rate in collected(integrand, leads).items()})
 
 
-def _convex(problem: Problem, form: Expr, region: Region | None, directions: Collection[Expr]) -> bool:
+def _convex(problem: ScalarProblem, form: Expr, region: Region | None, directions: Collection[Expr]) -> bool:
     """Whether a quadratic form has known coefficients, and is nowhere negative."""
     squares = []
     for key, factor in collected(form, lambda node: holds(node, directions)).items():

@@ -27,7 +27,7 @@ from pinnc.model.nodes import (
     unfold_fluxes,
     walk,
 )
-from pinnc.model.problem import Problem
+from pinnc.model.problem import ScalarProblem
 
 SCALE = sympy.Symbol("level scale", positive=True)  # makes s a distance, as a share of the domain's size
 SHIFT = sympy.Symbol("shift length", real=True)  # what is left of the nudge outside switches: 0 in the limit
@@ -47,7 +47,7 @@ def _added(series: Iterable[Diracs]) -> Diracs:
 class Crossing:
     """The surface on which a switch is zero. Ahead of it, each function is a smooth one plus its entry in `kinks`."""
 
-    def __init__(self, problem: Problem, switch: Expr) -> None:
+    def __init__(self, problem: ScalarProblem, switch: Expr) -> None:
         self.problem, self.level = problem, SCALE * switch
         free = problem.coordinates[: problem.domain.axes - len(problem.domain.ranges)]
         self.normal = {x: sympy.Symbol(f"normal along {x.name}", real=True) for x in free if switch.has(x)}

@@ -9,7 +9,7 @@ import sympy
 from sympy import Add, Expr
 
 from pinnc.derive.algebra import on_sphere, shortest
-from pinnc.derive.cells import Cell
+from pinnc.derive.cells import PlaceCell
 from pinnc.derive.rows import TraceRows
 from pinnc.derive.sampling import nodes
 from pinnc.derive.sites import both
@@ -17,7 +17,7 @@ from pinnc.derive.traces import Trace
 from pinnc.diagnostics import PinncError, SourceSpan, error
 from pinnc.geometry import Region, Slice
 
-REACH = 1e-6  # of the domain's size: a cell touches an edge if it holds the points this far from it
+TOUCHING = 1e-6  # of the domain's size: a cell touches an edge if it holds the points this far from it
 
 
 @dataclass(frozen=True)
@@ -29,11 +29,11 @@ class Wall:
     flows: dict[Trace, dict[int, Expr]]
 
     @property
-    def cell(self) -> Cell:
+    def cell(self) -> PlaceCell:
         return self.rows.cell
 
 
-class Corner(NamedTuple):
+class CornerCondition(NamedTuple):
     """`force = 0` where two faces meet, as Kirchhoff's condition at the free corner of a plate."""
 
     target: Expr
@@ -41,8 +41,8 @@ class Corner(NamedTuple):
     region: Region
 
 
-def corners(walls: list[Wall], span: SourceSpan) -> list[Corner]:
-    found: dict[tuple[Expr, Region], Corner] = {}
+def corners(walls: list[Wall], span: SourceSpan) -> list[CornerCondition]:
+    found: dict[tuple[Expr, Region], CornerCondition] = {}
     for wall in walls:
         for trace, flow in wall.flows.items():
             if wall.cell.closed or all(wall.rows.is_zero(rate, trace.target) for rate in flow.values()):
@@ -52,11 +52,11 @@ def corners(walls: list[Wall], span: SourceSpan) -> list[Corner]:
                 if edge and trace != Trace(trace.target):
                     raise _concentrated(trace, span)
                 if edge:
-                    found.setdefault((trace.target, edge), Corner(trace.target, force, edge))
+                    found.setdefault((trace.target, edge), CornerCondition(trace.target, force, edge))
     return list(found.values())
 
 
-def _forces(wall: Wall, other: Wall, trace: Trace) -> Iterator[tuple[Cell, Expr]]:
+def _forces(wall: Wall, other: Wall, trace: Trace) -> Iterator[tuple[PlaceCell, Expr]]:
     """What does not cancel where a wall would meet each face of another.
 
     Where walls with normals n and m meet, the conormals are parallel to the tangential parts of m and of n.
@@ -83,7 +83,7 @@ def _forces(wall: Wall, other: Wall, trace: Trace) -> Iterator[tuple[Cell, Expr]
                 yield face, shortest(force)
 
 
-def _edge(first: Cell, second: Cell, trace: Trace, span: SourceSpan) -> Region | None:
+def _edge(first: PlaceCell, second: PlaceCell, trace: Trace, span: SourceSpan) -> Region | None:
     """Where two faces meet, if they do. Only the whole edge between faces that are square to two axes has a name."""
     problem, cells = first.problem, (first, second)
     if any(cell.frame.normal[0].is_Symbol for cell in cells):
@@ -97,7 +97,7 @@ def _edge(first: Cell, second: Cell, trace: Trace, span: SourceSpan) -> Region |
         return None
     at, shared = nodes(problem, edge).at, True
     for cell, axis in zip(cells, reversed(axes), strict=True):
-        step = REACH * (problem.domain.upper - problem.domain.lower) * (np.arange(problem.domain.axes) == axis)
+        step = TOUCHING * (problem.domain.upper - problem.domain.lower) * (np.arange(problem.domain.axes) == axis)
         shared &= problem.domain.contains(cell.mask, at + step) | problem.domain.contains(cell.mask, at - step)
     if np.any(shared) and not np.all(shared):
         raise _concentrated(trace, span)

@@ -16,15 +16,15 @@ from pinnc.derive.calculus import CARRIERS, ELSEWHERE, jet
 from pinnc.derive.lagrangian import substituted
 from pinnc.derive.sampling import TrialFunctions, nodes
 from pinnc.derive.sites import restricted, sifted
-from pinnc.derive.surfaces import Surface, breaks, is_inner, jumps, sides, surfaces
+from pinnc.derive.surfaces import InnerSurface, breaks, is_inner, jumps, sides, surfaces
 from pinnc.derive.traces import LocalFrame, Trace
 from pinnc.diagnostics import PinncError, SourceSpan, error
 from pinnc.geometry import Slice, Whole
 from pinnc.model.nodes import Delta, Flux, differentiate, normal, substitute, unfold_fluxes, walk
-from pinnc.model.problem import Equation, Problem, Stated
+from pinnc.model.problem import Equation, ScalarProblem, Stated
 
 
-def exposed(problem: Problem) -> Problem:
+def exposed(problem: ScalarProblem) -> ScalarProblem:
     """The problem in which no abbreviation hides a `Delta` or a `Flux`."""
     hidden: dict[Expr, Expr] = {}
     for name, value in problem.abbreviations.items():
@@ -36,13 +36,13 @@ def exposed(problem: Problem) -> Problem:
     )
 
 
-def with_interfaces(stated: Problem) -> Problem:
+def with_interfaces(stated: ScalarProblem) -> ScalarProblem:
     """The problem with equations labelled `jump ...` in place of every `Delta` and `Flux`."""
     problem = exposed(stated)
     inside = [
         replace(e, lhs=sifted(problem, e.lhs, e.span), rhs=sifted(problem, e.rhs, e.span)) for e in problem.equations
     ]
-    sources: dict[Surface, list[Equation]] = {}
+    sources: dict[InnerSurface, list[Equation]] = {}
     for equation in inside:
         for surface, local in _singular(problem, equation.residual, equation.span):
             if equation.region != Whole() or not local:
@@ -75,7 +75,7 @@ def with_interfaces(stated: Problem) -> Problem:
     )
 
 
-def dirac_parts(problem: Problem, label: str, test: Expr) -> Iterator[Expr]:
+def dirac_parts(problem: ScalarProblem, label: str, test: Expr) -> Iterator[Expr]:
     """What the interfaces add to the integral of `test` times the residual of the equation with that label."""
     for equation in problem.equations:
         surface = equation.region if equation.balances == label else None
@@ -115,12 +115,12 @@ def _misplaced(span: SourceSpan) -> PinncError:
     return error("this holds a Dirac term that cannot be kept", span, hint)
 
 
-def _position(problem: Problem, delta: Delta) -> Slice:
+def _position(problem: ScalarProblem, delta: Delta) -> Slice:
     value = problem.written_out(delta.position).xreplace(problem.parameters)
     return Slice(problem.coordinates.index(delta.coordinate), float(value))
 
 
-def _singular(problem: Problem, expression: Expr, span: SourceSpan) -> Iterator[tuple[Surface, bool]]:
+def _singular(problem: ScalarProblem, expression: Expr, span: SourceSpan) -> Iterator[tuple[InnerSurface, bool]]:
     """Each surface that carries a Dirac term, and whether that term is outside every integral."""
     if not expression.has(Delta, Flux):
         return
@@ -148,7 +148,9 @@ def _singular(problem: Problem, expression: Expr, span: SourceSpan) -> Iterator[
 class _Interface:
     """The conditions on one surface. `singular` are the equations with a load or a jumping flux there."""
 
-    def __init__(self, problem: Problem, surface: Surface, equations: list[Equation], singular: list[Equation]) -> None:
+    def __init__(
+        self, problem: ScalarProblem, surface: InnerSurface, equations: list[Equation], singular: list[Equation]
+    ) -> None:
         self.problem, self.surface, self.equations, self.singular = problem, surface, equations, singular
         flat = isinstance(surface, Slice)
         self.across = (problem.coordinates[surface.axis],) if isinstance(surface, Slice) else problem.space

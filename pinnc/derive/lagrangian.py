@@ -13,7 +13,7 @@ from pinnc.derive.sites import Site, indicator, integrate, region_axes, restrict
 from pinnc.diagnostics import error
 from pinnc.geometry import Both, Slice, Whole
 from pinnc.model.nodes import Over, substitute
-from pinnc.model.problem import Equation, Function, Problem, Stated, Unknown
+from pinnc.model.problem import Equation, Function, ScalarProblem, Stated, Unknown
 
 
 @dataclass(frozen=True)
@@ -34,18 +34,18 @@ def symbol(declared: Function | Unknown) -> Expr:
     return declared.applied if isinstance(declared, Function) else declared.symbol
 
 
-def primals(problem: Problem) -> dict[Expr, Function | Unknown]:
+def primals(problem: ScalarProblem) -> dict[Expr, Function | Unknown]:
     """Everything that is varied."""
     everything: tuple[Function | Unknown, ...] = (*problem.functions, *problem.unknowns)
     return {symbol(declared): declared for declared in everything}
 
 
-def free_axes(problem: Problem, expression: Expr) -> frozenset[int]:
+def free_axes(problem: ScalarProblem, expression: Expr) -> frozenset[int]:
     free = expression.free_symbols
     return frozenset(axis for axis, coordinate in enumerate(problem.coordinates) if coordinate in free)
 
 
-def patch(problem: Problem, declared: Function | Unknown) -> Expr:
+def patch(problem: ScalarProblem, declared: Function | Unknown) -> Expr:
     """1 where a control on a patch acts, and 0 elsewhere. It is 1 for everything else."""
     return (
         indicator(problem, declared.region)
@@ -54,7 +54,7 @@ def patch(problem: Problem, declared: Function | Unknown) -> Expr:
     )
 
 
-def confined(problem: Problem) -> Problem:
+def confined(problem: ScalarProblem) -> ScalarProblem:
     """The problem in which a control on a patch is zero outside it."""
     for control in (function for function in problem.functions if restricted(function.region)):
         values = {control.applied: patch(problem, control) * control.applied}
@@ -76,14 +76,14 @@ def confined(problem: Problem) -> Problem:
     return problem
 
 
-def statements(problem: Problem) -> Iterator[Stated]:
+def statements(problem: ScalarProblem) -> Iterator[Stated]:
     """The equations, the bounds and the cost."""
     yield from (Stated(equation.residual, equation.span) for equation in problem.equations)
     yield from problem.bounds
     yield from filter(None, [problem.minimize])
 
 
-def substituted(problem: Problem, values: Mapping[Expr, Expr]) -> Problem:
+def substituted(problem: ScalarProblem, values: Mapping[Expr, Expr]) -> ScalarProblem:
     """The problem with values in place of functions, wherever it uses them."""
 
     def stated(statement: Stated) -> Stated:
@@ -105,14 +105,14 @@ def substituted(problem: Problem, values: Mapping[Expr, Expr]) -> Problem:
     )
 
 
-def only_differentiated(problem: Problem, expressions: list[Expr]) -> set[str]:
+def only_differentiated(problem: ScalarProblem, expressions: list[Expr]) -> set[str]:
     """The functions that the expressions read only under a derivative in space, so that their level is free."""
     reads = [read for expression in expressions for read in problem.reads(expression)]
     levelled = {read.function for read in reads if all(axis >= problem.domain.space for axis in read.axes)}
     return {read.function for read in reads} - levelled
 
 
-def lagrangian(problem: Problem) -> Lagrangian:
+def lagrangian(problem: ScalarProblem) -> Lagrangian:
     assert problem.minimize
     if problem.domain.ranges:
         hint = "give the parameter one value, and change it with `--set`"
@@ -157,7 +157,7 @@ def lagrangian(problem: Problem) -> Lagrangian:
     return Lagrangian(tuple(terms), tuple(conditions), multipliers, tuple(prices))
 
 
-def _levels(problem: Problem) -> list[Equation]:
+def _levels(problem: ScalarProblem) -> list[Equation]:
     """The conditions that only fix the level of a field such as a pressure. Their multipliers are zero."""
     levels: dict[str, Equation] = {}
     for equation in problem.equations:
@@ -173,7 +173,7 @@ def _levels(problem: Problem) -> list[Equation]:
     return list(levels.values())
 
 
-def _multiplier(problem: Problem, name: str, equation: Equation, site: Site) -> Function | Unknown:
+def _multiplier(problem: ScalarProblem, name: str, equation: Equation, site: Site) -> Function | Unknown:
     axes = site.axes - {part.axis for part in site.fixed if isinstance(part, Slice)}
     arguments = [problem.coordinates[axis] for axis in sorted(axes)]
     if not arguments:
@@ -188,7 +188,7 @@ def _statement(label: str) -> str:
     return re.sub(r"(\[[\d, ]+\])+$", "", label)
 
 
-def _adjoint_names(problem: Problem, equations: list[Equation], taken: set[str]) -> dict[str, str]:
+def _adjoint_names(problem: ScalarProblem, equations: list[Equation], taken: set[str]) -> dict[str, str]:
     labels = [equation.label for equation in equations]
     chosen = dict(zip(dict.fromkeys(map(_statement, labels)), problem.adjoint_names, strict=False))
     defaults = _fresh_names(labels, ("p", "adj"), taken)

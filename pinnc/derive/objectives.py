@@ -17,10 +17,10 @@ from pinnc.derive.sites import exact, extent
 from pinnc.diagnostics import SourceSpan, error
 from pinnc.geometry import Region, Whole
 from pinnc.model.nodes import Along, Maximum, Over
-from pinnc.model.problem import Objective, Problem
+from pinnc.model.problem import ScalarObjective, ScalarProblem
 
 
-def fitted(stated: Problem) -> Problem:
+def fitted(stated: ScalarProblem) -> ScalarProblem:
     """Under `observe` the equations hold, and the cost joins the misfit."""
     for bound in stated.bounds:
         hint = "add a term to the cost that prices the excess"
@@ -32,7 +32,7 @@ def fitted(stated: Problem) -> Problem:
     return _with_cost(stated)
 
 
-def penalized(stated: Problem, pde: float, boundary: float) -> Problem:
+def penalized(stated: ScalarProblem, pde: float, boundary: float) -> ScalarProblem:
     """The cost, plus pde/2*int(residual^2) for each equation inside, and boundary/2 times the same for all else."""
     hint = "remove `formulation` from the solver settings"
     if stated.observations:
@@ -46,12 +46,12 @@ def penalized(stated: Problem, pde: float, boundary: float) -> Problem:
     return replace(problem, equations=(), bounds=(), objectives=problem.objectives + penalties)
 
 
-def violations(problem: Problem) -> Iterator[tuple[Objective, bool]]:
+def violations(problem: ScalarProblem) -> Iterator[tuple[ScalarObjective, bool]]:
     """By how much each equation and each bound is missed, and whether it is an equation in the interior."""
 
-    def penalty(label: str, miss: Expr, region: Region | None, span: SourceSpan) -> Objective:
+    def penalty(label: str, miss: Expr, region: Region | None, span: SourceSpan) -> ScalarObjective:
         root = sympy.S.One if region is None else sympy.sqrt(problem.girth)
-        return Objective(label, root * miss, region, span, squared=True, penalty=True)
+        return ScalarObjective(label, root * miss, region, span, squared=True, penalty=True)
 
     for equation in problem.equations:
         part = penalty(equation.label, equation.residual, equation.region, equation.span)
@@ -65,7 +65,7 @@ def violations(problem: Problem) -> Iterator[tuple[Objective, bool]]:
             yield penalty(f"upper {f.name}", Maximum(f.applied - f.upper, 0), f.region, f.span), False
 
 
-def _with_cost(stated: Problem) -> Problem:
+def _with_cost(stated: ScalarProblem) -> ScalarProblem:
     problem = confined(exposed(stated))
     problem = with_interfaces(replace(problem, minimize=None, cost=problem.minimize))
     assert problem.cost
@@ -73,7 +73,7 @@ def _with_cost(stated: Problem) -> Problem:
     squares = [(region, root, True) for region, root, squared in parts if squared]
     others = summed((region, term) for region, term, squared in parts if not squared)
     objectives = (
-        Objective(f"cost {number}", integrand, region, problem.cost.span, squared)
+        ScalarObjective(f"cost {number}", integrand, region, problem.cost.span, squared)
         for number, (region, integrand, squared) in enumerate(
             [*squares, *((*item, False) for item in others.items())], 1
         )
@@ -81,7 +81,9 @@ def _with_cost(stated: Problem) -> Problem:
     return replace(problem, objectives=tuple(objectives))
 
 
-def _parts(problem: Problem, expression: Expr, region: Region | None) -> Iterator[tuple[Region | None, Expr, bool]]:
+def _parts(
+    problem: ScalarProblem, expression: Expr, region: Region | None
+) -> Iterator[tuple[Region | None, Expr, bool]]:
     """The terms of a cost, each with its region: as its root if it is a square with a known weight."""
     targets = primals(problem)
     for key, weight in collected(expression, lambda node: holds(node, targets)).items():
@@ -96,7 +98,7 @@ def _parts(problem: Problem, expression: Expr, region: Region | None) -> Iterato
             yield region, weight * key, False
 
 
-def _spread(problem: Problem, integral: Expr) -> Expr | None:
+def _spread(problem: ScalarProblem, integral: Expr) -> Expr | None:
     """For an integral over whole axes such as `int(u^2, t)`, what has the same integral over the whole domain."""
     lengths: list[float] = []
     while isinstance(integral, Along) and integral.variable in problem.coordinates:
@@ -112,5 +114,5 @@ def _is_square(product: Expr) -> bool:
     return all(power.is_Pow and power.exp.is_even and power.exp > 0 for power in sympy.Mul.make_args(product))
 
 
-def _least(problem: Problem, data: Expr, region: Region | None) -> float:
+def _least(problem: ScalarProblem, data: Expr, region: Region | None) -> float:
     return float(TrialFunctions(problem).on(data, nodes(problem, region or Whole())).min())

@@ -19,21 +19,21 @@ from pinnc.derive.stationarity import Stationarity, Stationary
 from pinnc.diagnostics import error
 from pinnc.geometry import Region, Slice, Whole
 from pinnc.model.nodes import At, walk
-from pinnc.model.problem import Equation, Function, Kind, Problem, Unknown
+from pinnc.model.problem import Equation, Function, Kind, ScalarProblem, Unknown
 
 
 @dataclass(frozen=True)
 class Optimality:
     """The `system`, and what its verification needs: which equation stands for which share of the first variation."""
 
-    system: Problem
+    system: ScalarProblem
     lagrangian: Lagrangian
     shares: tuple[Share, ...]
     rows: Mapping[str, Stationary]  # by label
     projections: tuple[Projection, ...]
 
 
-def optimality(stated: Problem) -> Optimality:
+def optimality(stated: ScalarProblem) -> Optimality:
     problem = confined(stated)
     whole = lagrangian(problem)
     found = Stationarity(problem, whole)
@@ -94,7 +94,7 @@ def optimality(stated: Problem) -> Optimality:
     return Optimality(system, whole, tuple(found.shares), rows, tuple(projections))
 
 
-def _tidied(problem: Problem, equation: Equation, adjoints: Collection[Expr]) -> Equation:
+def _tidied(problem: ScalarProblem, equation: Equation, adjoints: Collection[Expr]) -> Equation:
     """Writes `p(t = 0)` as `p` where t = 0, and cancels what an eliminated control put on both sides."""
     lhs, rhs = equation.lhs, equation.rhs
     if isinstance(region := equation.region, Slice):
@@ -115,12 +115,12 @@ def _region(declared: Function | Unknown, stationary: Stationary) -> Region | No
     return declared.region if restricted(declared.region) else stationary.region
 
 
-def _words(problem: Problem, place: Place) -> str:
+def _words(problem: ScalarProblem, place: Place) -> str:
     ends = (f" at {problem.coordinates[axis]} = {value:g}" for axis, value in place.ends)
     return "".join(itertools.chain([" on the boundary"] if place.wall else [], ends))
 
 
-def _levels(system: Problem) -> list[Equation]:
+def _levels(system: ScalarProblem) -> list[Equation]:
     """An adjoint such as the pressure's appears only under derivatives in space, and needs a level."""
     free, levels = only_differentiated(system, [equation.residual for equation in system.equations]), []
     for adjoint in (function for function in system.functions if function.role == "adjoint" and function.name in free):

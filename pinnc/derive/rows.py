@@ -10,7 +10,7 @@ from sympy import Expr
 
 from pinnc.derive.algebra import collected, combined, denominators, expanded, shortest
 from pinnc.derive.calculus import derivative, holds, jet, variation
-from pinnc.derive.cells import Cell
+from pinnc.derive.cells import PlaceCell
 from pinnc.derive.traces import Form, Trace
 from pinnc.model.nodes import is_normal, normal
 
@@ -33,7 +33,7 @@ class Share:
     The residual is that of a derived row, or the variation of the stated condition with that label, or 1.
     """
 
-    cell: Cell
+    cell: PlaceCell
     weight: Expr
     source: Row | str | None = None
     trace: Trace = Trace(ONE)  # noqa: RUF009
@@ -42,7 +42,7 @@ class Share:
 class TraceRows:
     """From the coefficient of each independent trace to `rows`, and to the `shares` that account for them."""
 
-    def __init__(self, cell: Cell, form: Form, adjoints: Collection[Expr], gradients: Collection[Trace]) -> None:
+    def __init__(self, cell: PlaceCell, form: Form, adjoints: Collection[Expr], gradients: Collection[Trace]) -> None:
         self.cell, self.adjoints = cell, adjoints
         self.zeros: dict[Trace, Row] = {}
         self.shares: list[Share] = []

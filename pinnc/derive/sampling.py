@@ -15,9 +15,9 @@ from pinnc.derive.calculus import jet
 from pinnc.formula import NUMPY
 from pinnc.geometry import Both, Boundary, Focus, Points, Region, Slice, Where
 from pinnc.model.nodes import NUDGE, Along, At, Delta, Flux, Over, Table, normal, unfold_fluxes
-from pinnc.model.problem import Problem
+from pinnc.model.problem import ScalarProblem
 
-Values = Mapping[sympy.Symbol, Any]
+Substitution = Mapping[sympy.Symbol, Any]
 
 PROBES = 60  # nodes at which a coefficient is looked at
 NODES_PER_AXIS = 14  # for an integral, at the first level
@@ -68,7 +68,7 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
 }
 
 
-def nodes(problem: Problem, region: Region, foci: Iterable[Focus] = ()) -> Points:
+def nodes(problem: ScalarProblem, region: Region, foci: Iterable[Focus] = ()) -> Points:
     return problem.domain.quadrature(region, PROBES, foci)
 
 
@@ -81,7 +81,7 @@ class TrialFunctions:
 
     def __init__(
         self,
-        problem: Problem,
+        problem: ScalarProblem,
         seed: int = 0,
         sizes: Mapping[str, complex] = {},
         spread: float = 0.0,
@@ -102,7 +102,7 @@ class TrialFunctions:
         with np.errstate(all="ignore"):
             return np.broadcast_to(self._value(expression, self._bound(points)), points.weight.shape)
 
-    def stacked(self, expressions: sympy.Tuple, points: Points, given: Values) -> np.ndarray:
+    def stacked(self, expressions: sympy.Tuple, points: Points, given: Substitution) -> np.ndarray:
         """Of shape (expressions, cases, points). Each `given` value may have a first axis of cases."""
         with np.errstate(all="ignore"):
             values = self._value(expressions, {**self._bound(points), **given})
@@ -137,7 +137,7 @@ class TrialFunctions:
             numbers / self.lengths,
         )
 
-    def _function(self, node: Expr, values: Values) -> Any:
+    def _function(self, node: Expr, values: Substitution) -> Any:
         function, along = jet(node)
         size, phases, numbers = self._waves(function.name)
         index = self.problem.coordinates.index
@@ -149,7 +149,7 @@ class TrialFunctions:
             )
         return size * total
 
-    def _value(self, expression: Expr, bound: Values) -> Any:
+    def _value(self, expression: Expr, bound: Substitution) -> Any:
         values = {**bound, **self.constants}
 
         @functools.cache
@@ -191,7 +191,7 @@ class TrialFunctions:
 
         return visit(expression)
 
-    def _along(self, integral: Along, lower: Any, upper: Any, values: Values) -> Any:
+    def _along(self, integral: Along, lower: Any, upper: Any, values: Substitution) -> Any:
         values = {s: value for s, value in values.items() if s in integral.free_symbols}
         cuts = [focus.region for focus in self.breaks if isinstance(focus.region, Slice)]
         knots = sorted(cut.value for cut in cuts if self.problem.coordinates[cut.axis] == integral.variable)
@@ -206,7 +206,7 @@ class TrialFunctions:
             total = total + (end - start) / 2 * (weights * inner).sum(axis=0)
         return total
 
-    def _over(self, integral: Over, values: Values) -> Any:
+    def _over(self, integral: Over, values: Substitution) -> Any:
         values = {s: value for s, value in values.items() if s in integral.free_symbols}
         region = integral.region
         if self.problem.time is not None and self.problem.time not in integral.variables:
@@ -228,7 +228,7 @@ class TrialFunctions:
         return domain.quadrature(region, count, self.breaks)
 
 
-def _leading(column: np.ndarray, values: Values) -> np.ndarray:
+def _leading(column: np.ndarray, values: Substitution) -> np.ndarray:
     """The nodes of an integral along a new first axis, ahead of those of the free variables."""
     return column.reshape(-1, *[1] * max(map(np.ndim, values.values()), default=0))
 

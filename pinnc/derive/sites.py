@@ -14,7 +14,7 @@ from pinnc.formula import Formula
 from pinnc.geometry import Both, Boundary, Either, Except, Interface, Region, Slice, Where, Whole
 from pinnc.model.formulas import from_formula
 from pinnc.model.nodes import Along, Delta, Over, at, is_normal, normal, rebuilt
-from pinnc.model.problem import Problem
+from pinnc.model.problem import ScalarProblem
 from pinnc.model.regions import is_interior
 from pinnc.model.shapes import is_straight
 
@@ -59,7 +59,7 @@ class Settled(NamedTuple):
     def mask(self) -> Region:
         return both(self.wall, *self.patches)
 
-    def weighted(self, problem: Problem) -> tuple[Place, Region, Expr]:
+    def weighted(self, problem: ScalarProblem) -> tuple[Place, Region, Expr]:
         """For an integrand, patches and cuts are factors."""
         deltas = (Delta(problem.coordinates[cut.axis], exact(cut.value)) for cut in self.cuts)
         return self.place, self.wall, sympy.Mul(*deltas, *(indicator(problem, patch) for patch in self.patches))
@@ -69,7 +69,7 @@ def exact(number: float) -> Expr:
     return from_formula(float(number), ())
 
 
-def extent(problem: Problem, axis: int) -> tuple[float, float]:
+def extent(problem: ScalarProblem, axis: int) -> tuple[float, float]:
     return float(problem.domain.lower[axis]), float(problem.domain.upper[axis])
 
 
@@ -87,7 +87,7 @@ def restricted(region: Region | None) -> bool:
     return region != Whole() and is_interior(region)
 
 
-def indicator(problem: Problem, patch: Region) -> Expr:
+def indicator(problem: ScalarProblem, patch: Region) -> Expr:
     def condition(region: Region) -> sympy.Basic:
         match region:
             case Where(inner, formula):
@@ -101,7 +101,7 @@ def indicator(problem: Problem, patch: Region) -> Expr:
     return sympy.Piecewise((1, condition(patch)), (0, True))
 
 
-def region_axes(problem: Problem, region: Region) -> frozenset[int]:
+def region_axes(problem: ScalarProblem, region: Region) -> frozenset[int]:
     """The axes of space and time that decide whether a point lies in a region."""
     match region:
         case Boundary() | Interface():
@@ -122,13 +122,13 @@ def _formula_axes(formula: Formula) -> Iterator[int]:
         yield from formula[1:] if formula[0] == "coordinate" else itertools.chain(*map(_formula_axes, formula[1:]))
 
 
-def _is_wall(problem: Problem, region: Region) -> bool:
+def _is_wall(problem: ScalarProblem, region: Region) -> bool:
     """Whether a region is a part of the boundary in space, of that boundary's dimension."""
     domain = problem.domain
     return domain.on_boundary(region) and domain.dimension(region) == domain.dimension(Boundary())
 
 
-def sites(problem: Problem, region: Region, axes: frozenset[int], span: SourceSpan) -> list[Site]:
+def sites(problem: ScalarProblem, region: Region, axes: frozenset[int], span: SourceSpan) -> list[Site]:
     """A region as a union of sites."""
     walled = axes >= set(range(problem.domain.space)) and problem.domain.space > 0
     match region:
@@ -157,7 +157,7 @@ def _unsupported(span: SourceSpan) -> PinncError:
     return error("nothing can be derived on this kind of region", span, hint)
 
 
-def settled(problem: Problem, site: Site, span: SourceSpan) -> Settled:
+def settled(problem: ScalarProblem, site: Site, span: SourceSpan) -> Settled:
     space, fixed = frozenset(range(problem.domain.space)), list(dict.fromkeys(site.fixed))
     patches = tuple(filter(is_interior, fixed))
     spatial = [part for part in fixed if part not in patches and region_axes(problem, part) & space]
@@ -182,12 +182,12 @@ def settled(problem: Problem, site: Site, span: SourceSpan) -> Settled:
     return Settled(Place(site.axes, wall != Whole(), tuple(sorted(ends))), wall, patches, tuple(cuts))
 
 
-def without(problem: Problem, site: Site, axes: frozenset[int]) -> Site:
+def without(problem: ScalarProblem, site: Site, axes: frozenset[int]) -> Site:
     """What is left of a site once some axes are integrated out."""
     return Site(site.axes - axes, tuple(part for part in site.fixed if not region_axes(problem, part) & axes))
 
 
-def integrate(problem: Problem, integrand: Expr, site: Site, axes: frozenset[int], span: SourceSpan) -> Expr:
+def integrate(problem: ScalarProblem, integrand: Expr, site: Site, axes: frozenset[int], span: SourceSpan) -> Expr:
     """The integral over those axes of a site. The others stay free."""
     fixed = [part for part in site.fixed if region_axes(problem, part) & axes]
     space = set(range(problem.domain.space))
@@ -218,7 +218,7 @@ def _loads(expression: Expr, variables: list[sympy.Symbol]) -> bool:
     )
 
 
-def _regular(problem: Problem, integrand: Expr, fixed: list[Region], axes: frozenset[int]) -> Expr:
+def _regular(problem: ScalarProblem, integrand: Expr, fixed: list[Region], axes: frozenset[int]) -> Expr:
     domain, space = problem.domain, frozenset(range(problem.domain.space))
     if len(axes) == domain.axes - len(domain.ranges) and domain.dimension(both(*fixed)) > 0:
         return problem.over(integrand, both(*fixed))
@@ -236,7 +236,7 @@ def _regular(problem: Problem, integrand: Expr, fixed: list[Region], axes: froze
     return integrand
 
 
-def _over_wall(problem: Problem, integrand: Expr, wall: Region) -> Expr:
+def _over_wall(problem: ScalarProblem, integrand: Expr, wall: Region) -> Expr:
     """Face by face where the wall is made of whole faces of a box, since the language can spell that."""
     domain, space = problem.domain, frozenset(range(problem.domain.space))
     faces, total = [face for face in domain.faces() if domain.overlap(face.region, wall)], []
@@ -268,7 +268,7 @@ def _along(integrand: Expr, x: sympy.Symbol, lower: Expr, upper: Expr) -> Expr:
     )
 
 
-def sifted(problem: Problem, expression: Expr, span: SourceSpan) -> Expr:
+def sifted(problem: ScalarProblem, expression: Expr, span: SourceSpan) -> Expr:
     """The expression with each integral of a `Delta` over a whole axis replaced by the value that it picks."""
 
     def visit(node: sympy.Basic) -> sympy.Basic:

@@ -20,10 +20,10 @@ from pinnc.derive.calculus import (
     require_continuous,
     variation,
 )
-from pinnc.derive.cells import Cell, Partition
+from pinnc.derive.cells import PlaceCell, PlacePartition
 from pinnc.derive.conditions import Condition, constrained
 from pinnc.derive.controls import is_bounded
-from pinnc.derive.edges import Corner, Wall, corners
+from pinnc.derive.edges import CornerCondition, Wall, corners
 from pinnc.derive.lagrangian import Lagrangian, free_axes, primals
 from pinnc.derive.rows import Row, Share, TraceRows
 from pinnc.derive.sampling import TrialFunctions
@@ -32,8 +32,8 @@ from pinnc.derive.traces import Form, Trace
 from pinnc.derive.variation import Terms, Variation
 from pinnc.diagnostics import error
 from pinnc.geometry import Region, Whole
-from pinnc.model.nodes import Flux, Held, is_normal, switches, unfold_fluxes, walk
-from pinnc.model.problem import Equation, Function, Problem
+from pinnc.model.nodes import Flux, Opaque, is_normal, switches, unfold_fluxes, walk
+from pinnc.model.problem import Equation, Function, ScalarProblem
 
 WALL = -1  # the direction across the wall; the others are axes
 
@@ -43,19 +43,19 @@ class Stationary:
     """A derived row, with all the cells of one place on which it holds."""
 
     row: Row
-    cells: tuple[Cell, ...]
+    cells: tuple[PlaceCell, ...]
     region: Region
 
 
 class Stationarity:
     """The `equations` that make a Lagrangian stationary, and `shares` that add up to its first variation."""
 
-    def __init__(self, problem: Problem, lagrangian: Lagrangian) -> None:
+    def __init__(self, problem: ScalarProblem, lagrangian: Lagrangian) -> None:
         self.problem, self.targets, self.duals = problem, primals(problem), lagrangian.duals
         self.adjoints = {dual for dual in self.duals if not dual.is_Symbol}
         self.span = lagrangian.terms[0].span
         self.equations: list[Stationary] = []
-        self.corners: list[Corner] = []
+        self.corners: list[CornerCondition] = []
         self.shares: list[Share] = []
         self._conditions = [
             (equation, settled(problem, site, equation.span)) for equation, site in lagrangian.conditions
@@ -75,7 +75,9 @@ class Stationarity:
     def _collect(self, place: Place, terms: Mapping[Region, Terms]) -> None:
         conditions = [(equation, own) for equation, own in self._conditions if own.place.covers(place)]
         masks = [*terms, *(own.mask for _, own in conditions)]
-        partition = Partition(self.problem, place, masks, [patch for _, own in conditions for patch in own.patches])
+        partition = PlacePartition(
+            self.problem, place, masks, [patch for _, own in conditions for patch in own.patches]
+        )
         walls, holders = [], defaultdict(list)
         for whole in partition.cells():
             here = summed(item for mask, part in terms.items() if whole.within(mask) for item in part.items())
@@ -94,8 +96,8 @@ class Stationarity:
         self.equations += [Stationary(row, tuple(cells), partition.region(cells)) for row, cells in holders.items()]
 
     def _admissible(
-        self, cell: Cell, terms: Terms, acting: list[tuple[Equation, Place]]
-    ) -> Iterator[tuple[Cell, Form, set[Trace]]]:
+        self, cell: PlaceCell, terms: Terms, acting: list[tuple[Equation, Place]]
+    ) -> Iterator[tuple[PlaceCell, Form, set[Trace]]]:
         """The terms on variations that keep the conditions. Normals stay symbols unless numbers make things plainer."""
         order = max((len(axes) for _, axes in terms), default=0)
         faces = cell.faces()
@@ -111,22 +113,22 @@ class Stationarity:
         for face in faces:
             yield from self._admissible(face, terms, acting)
 
-    def _linearized(self, cell: Cell, equation: Equation, place: Place, order: int) -> Iterator[Condition]:
+    def _linearized(self, cell: PlaceCell, equation: Equation, place: Place, order: int) -> Iterator[Condition]:
         """A condition on a larger place holds here too, with its derivatives along that place."""
         require_continuous(equation.residual, self.targets, equation.span)
         normals = range(order + 1 if cell.place.wall and not place.wall else 1)
         axes = [axis for axis, _ in cell.place.ends if axis not in dict(place.ends)]
         acrosses = [across for n in range(order + 1) for across in itertools.combinations_with_replacement(axes, n)]
         for j, across in itertools.product(normals, acrosses):
-            mark = Trace(Held(equation.label), j, across)
+            mark = Trace(Opaque(equation.label), j, across)
             rates = partials(cell.frame.apply(mark, unfold_fluxes(equation.residual)), self.targets)
             yield Condition(cell.form(rates) | {mark: -sympy.S.One}, equation, place != cell.place)
 
-    def _own(self, cell: Cell, form: Form) -> Form:
+    def _own(self, cell: PlaceCell, form: Form) -> Form:
         """Hands on the terms of targets with fewer coordinates than the cell, integrated over those that they lack."""
         own = {}
         for trace, coefficient in form.items():
-            if isinstance(trace.target, Held):
+            if isinstance(trace.target, Opaque):
                 self.shares.append(Share(cell, coefficient, trace.target.record, trace))
             elif missing := cell.place.axes - free_axes(self.problem, trace.target):
                 for carrier, rate in partials(cell.frame.apply(trace, trace.target), self.targets).items():
@@ -138,7 +140,7 @@ class Stationarity:
                 self._homes.setdefault(trace.target, cell.place)
         return own
 
-    def _by_parts(self, cell: Cell, form: Form) -> tuple[Form, dict[Trace, dict[int, Expr]]]:
+    def _by_parts(self, cell: PlaceCell, form: Form) -> tuple[Form, dict[Trace, dict[int, Expr]]]:
         """Moves every tangential derivative off the variations. Returns also what is left on a wall's edges."""
         flows: dict[Trace, dict[int, Expr]] = defaultdict(dict)
         walled = cell.space if cell.space <= cell.place.axes else frozenset()
@@ -167,14 +169,14 @@ class Stationarity:
         for direction, count in Counter(WALL if axis in walled else axis for axis in axes).items():
             self._orders[target, direction] = max(self._orders[target, direction], count)
 
-    def _along_wall(self, cell: Cell, coefficient: Expr, rest: Trace, axis: int) -> Expr:
+    def _along_wall(self, cell: PlaceCell, coefficient: Expr, rest: Trace, axis: int) -> Expr:
         if switches(self.problem.written_out(coefficient)):
             raise error("a coefficient that jumps along the boundary would have to be differentiated", self.span)
         tested = coefficient * cell.frame.apply(rest, variation(rest.target))
         self.shares.append(Share(cell, cell.frame.divergence(tested, axis)))
         return cell.frame.divergence(coefficient, axis)
 
-    def _along_axis(self, cell: Cell, coefficient: Expr, rest: Trace, axis: int) -> Expr:
+    def _along_axis(self, cell: PlaceCell, coefficient: Expr, rest: Trace, axis: int) -> Expr:
         x = self.problem.coordinates[axis]
         if axis in region_axes(self.problem, cell.mask):
             hint = "state one condition on the whole region, with `if(...)` in its data"
@@ -198,7 +200,7 @@ class Stationarity:
             raise error(f"`{trace.target.name}` has bounds, and too high a derivative for them", declared.span, hint)
         return bounded or (trace.order == 0 and self._homes[trace.target] == place)
 
-    def _require_regular(self, cell: Cell, form: Form, rows: TraceRows, acting: list[Equation]) -> None:
+    def _require_regular(self, cell: PlaceCell, form: Form, rows: TraceRows, acting: list[Equation]) -> None:
         """A trace that no derivative inside leads to can only be balanced by a multiplier that is a Dirac measure."""
         place = cell.place
         regular = {trace: coefficient for trace, coefficient in form.items() if self._is_regular(place, trace)}
@@ -247,9 +249,9 @@ class Stationarity:
         return {axis for place in places for axis, _ in place.ends} | {WALL for place in places if place.wall}
 
 
-def _uneven(face: Cell, form: Form) -> bool:
+def _uneven(face: PlaceCell, form: Form) -> bool:
     """Whether a form has derivatives along the wall, or terms that vanish on this face though not on the others."""
-    own = {trace: coefficient for trace, coefficient in form.items() if not isinstance(trace.target, Held)}
+    own = {trace: coefficient for trace, coefficient in form.items() if not isinstance(trace.target, Opaque)}
     return any(any(map(face.frame.on_wall, trace.along)) for trace in own) or len(face.pruned(own)) < len(own)
 
 

@@ -12,12 +12,14 @@ from pinnc.derive.sites import extent
 from pinnc.diagnostics import SourceSpan, error
 from pinnc.geometry import Ball, Focus, Interface, Polygon, Slice
 from pinnc.model.nodes import NUDGE, Table, at, differentiate, normal, switches, walk
-from pinnc.model.problem import Problem
+from pinnc.model.problem import ScalarProblem
 
-Surface = Slice | Interface
+InnerSurface = Slice | Interface
 
 
-def surfaces(problem: Problem, expression: Expr, coordinate: sympy.Symbol, span: SourceSpan) -> list[Surface]:
+def surfaces(
+    problem: ScalarProblem, expression: Expr, coordinate: sympy.Symbol, span: SourceSpan
+) -> list[InnerSurface]:
     """Where, inside the domain, an expression jumps as that coordinate changes."""
     written, found = problem.written_out(expression), []
     for switch in switches(written):
@@ -39,7 +41,7 @@ def surfaces(problem: Problem, expression: Expr, coordinate: sympy.Symbol, span:
     return [surface for surface in found if is_inner(problem, surface) and jumps(problem, expression, surface)]
 
 
-def breaks(problem: Problem, expression: sympy.Basic) -> list[Focus]:
+def breaks(problem: ScalarProblem, expression: sympy.Basic) -> list[Focus]:
     """Where to split a quadrature, so that it has nodes in each case of an expression, however small."""
     written = problem.written_out(expression)
     fixed = (switch.xreplace(problem.parameters) for node in walk(written) for switch in _own_switch(node))
@@ -52,7 +54,7 @@ def _own_switch(node: sympy.Basic) -> list[Expr]:
     return switches(node)[:1] if isinstance(node, sympy.Rel | sympy.sign) else []
 
 
-def is_inner(problem: Problem, surface: Surface) -> bool:
+def is_inner(problem: ScalarProblem, surface: InnerSurface) -> bool:
     if isinstance(surface, Slice):
         lower, upper = extent(problem, surface.axis)
         if not lower < surface.value < upper:
@@ -60,7 +62,7 @@ def is_inner(problem: Problem, surface: Surface) -> bool:
     return not problem.domain.is_empty(surface) and not problem.domain.on_boundary(surface)
 
 
-def sides(problem: Problem, expression: Expr, surface: Surface) -> tuple[Expr, Expr]:
+def sides(problem: ScalarProblem, expression: Expr, surface: InnerSurface) -> tuple[Expr, Expr]:
     """The values just ahead of a surface, where its normal points, and just behind it."""
     if isinstance(surface, Slice):
         steps = {problem.coordinates[surface.axis]: NUDGE}
@@ -70,7 +72,7 @@ def sides(problem: Problem, expression: Expr, surface: Surface) -> tuple[Expr, E
     return ahead, behind
 
 
-def jumps(problem: Problem, expression: Expr, surface: Surface) -> bool:
+def jumps(problem: ScalarProblem, expression: Expr, surface: InnerSurface) -> bool:
     """Whether an expression jumps although the functions in it are smooth."""
     points, both = nodes(problem, surface, breaks(problem, expression)), sides(problem, expression, surface)
     near, far = ([TrialFunctions(problem, nudge=nudge).on(side, points) for side in both] for nudge in (1e-11, 1e-8))
@@ -78,7 +80,7 @@ def jumps(problem: Problem, expression: Expr, surface: Surface) -> bool:
     return bool(np.any((gap > abs(far[0] - far[1]) / 2) & (gap > 1e-9 * abs(near[0]))))
 
 
-def _zero_set(problem: Problem, switch: Expr) -> list[Surface] | None:
+def _zero_set(problem: ScalarProblem, switch: Expr) -> list[InnerSurface] | None:
     """The surfaces on which a switch changes sign, unless they are of another kind."""
     free = [x for x in problem.coordinates if x in switch.free_symbols]
     axes = list(map(problem.coordinates.index, free))
@@ -117,14 +119,14 @@ def _zero_set(problem: Problem, switch: Expr) -> list[Surface] | None:
     return None
 
 
-def _half_plane(problem: Problem, slope: np.ndarray, value: float) -> Polygon:
+def _half_plane(problem: ScalarProblem, slope: np.ndarray, value: float) -> Polygon:
     """A square with one side on the line slope.x + value = 0, and the other three outside the domain."""
     lower, upper = np.transpose([extent(problem, axis) for axis in (0, 1)])
     middle, unit = (lower + upper) / 2, slope / np.linalg.norm(slope)
     foot = middle - unit * (slope @ middle + value) / np.linalg.norm(slope)
-    reach = np.linalg.norm(upper - lower) + np.linalg.norm(foot - middle)
+    radius = np.linalg.norm(upper - lower) + np.linalg.norm(foot - middle)
     corners = (
-        foot + reach * (along * unit[::-1] * (-1, 1) - back * unit)
+        foot + radius * (along * unit[::-1] * (-1, 1) - back * unit)
         for along, back in ((-1, 0), (1, 0), (1, 2), (-1, 2))
     )
     return Polygon(tuple((float(x), float(y)) for x, y in corners))

@@ -13,18 +13,20 @@ from pinnc.derive.sites import Place, Site, exact, extent, integrate, settled, s
 from pinnc.diagnostics import SourceSpan, error
 from pinnc.geometry import Boundary, Region, Slice
 from pinnc.model.nodes import Along, At, Delta, Flux, Over, at, normal, unfold_fluxes
-from pinnc.model.problem import Problem
+from pinnc.model.problem import ScalarProblem
 
-Derivative: TypeAlias = tuple[Expr, tuple[int, ...]]  # a target, and sorted axes
-Terms: TypeAlias = dict[Derivative, Expr]
+TargetDerivative: TypeAlias = tuple[Expr, tuple[int, ...]]  # a target, and sorted axes
+Terms: TypeAlias = dict[TargetDerivative, Expr]
 
 
 class Variation:
     """A linear functional of the variations of `targets`. Integration by parts moves its terms between places."""
 
-    def __init__(self, problem: Problem, targets: Collection[Expr]) -> None:
+    def __init__(self, problem: ScalarProblem, targets: Collection[Expr]) -> None:
         self.problem, self.targets = problem, targets
-        self._terms: dict[Place, dict[Region, list[tuple[Derivative, Expr]]]] = defaultdict(lambda: defaultdict(list))
+        self._terms: dict[Place, dict[Region, list[tuple[TargetDerivative, Expr]]]] = defaultdict(
+            lambda: defaultdict(list)
+        )
 
     def __bool__(self) -> bool:
         return bool(self._terms)

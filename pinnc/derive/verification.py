@@ -28,7 +28,7 @@ from pinnc.derive.weak import weak_checks
 from pinnc.geometry import Focus, Region, Whole
 from pinnc.geometry.cubes import MOST_GAUSS_AXES
 from pinnc.model.nodes import NUDGE, Abs, Maximum, Over, sign, substitute, unfold_fluxes, walk
-from pinnc.model.problem import Equation, Problem
+from pinnc.model.problem import Equation, ScalarProblem
 
 ZERO = sympy.S.Zero
 STEP = sympy.Symbol("complex step", real=True)
@@ -37,7 +37,7 @@ COARSEST_TOLERANCE = 3e-3  # a discrepancy above this is never put down to the q
 BUMP_WIDTH = sympy.Rational(1, 64)  # of a variation at a corner, as a share of the domain's size
 
 
-def verify(problem: Problem, derived: Problem) -> Verification:
+def verify(problem: ScalarProblem, derived: ScalarProblem) -> Verification:
     """Tests `derived`, which may come from either formulation, against the problem as it was stated."""
     stated = confined(exposed(problem))
     definitions = {control.applied: value for control, value in derived.eliminated}
@@ -70,7 +70,7 @@ def _relative(first: np.ndarray, second: np.ndarray, size: np.ndarray) -> float:
     return float(finite.max()) if finite.size else np.inf
 
 
-def _difference(problem: Problem, first: Expr, second: Expr, region: Region | None) -> float:
+def _difference(problem: ScalarProblem, first: Expr, second: Expr, region: Region | None) -> float:
     if first == second:
         return 0.0
     points, trials = nodes(problem, region or Whole()), []
@@ -80,7 +80,7 @@ def _difference(problem: Problem, first: Expr, second: Expr, region: Region | No
     return _relative(*np.moveaxis(np.array(trials), 1, 0))
 
 
-def _kept(derived: Problem, expected: Sequence[Equation]) -> Iterator[Check]:
+def _kept(derived: ScalarProblem, expected: Sequence[Equation]) -> Iterator[Check]:
     """Each stated equation still holds between the interfaces. One that is there unchanged needs no check."""
     present = {equation.label: equation for equation in derived.equations}
     for equation in expected:
@@ -93,7 +93,7 @@ def _kept(derived: Problem, expected: Sequence[Equation]) -> Iterator[Check]:
         yield Check(f"`{equation.label}` holds as it should", discrepancy)
 
 
-def _cost(stated: Problem, derived: Problem) -> Check:
+def _cost(stated: ScalarProblem, derived: ScalarProblem) -> Check:
     assert stated.minimize
     squares = ((part.integrand**2 if part.squared else part.integrand, part) for part in derived.objectives)
     total = sympy.Add(*(derived.over(f, part.region) if part.region else f for f, part in squares if not part.penalty))
@@ -101,7 +101,7 @@ def _cost(stated: Problem, derived: Problem) -> Check:
     return _refined("the objectives add up to the cost", derived, [cost], [total], {})
 
 
-def _excesses(stated: Problem) -> Iterator[tuple[str, Expr, Region | None]]:
+def _excesses(stated: ScalarProblem) -> Iterator[tuple[str, Expr, Region | None]]:
     """What the bounds require to be at most zero."""
     for number, bound in enumerate(stated.bounds, 1):
         yield f"bound {number}", regular(sifted(stated, bound.expression, bound.span)), None
@@ -111,7 +111,7 @@ def _excesses(stated: Problem) -> Iterator[tuple[str, Expr, Region | None]]:
 
 
 def _penalized(
-    stated: Problem, derived: Problem, equations: Sequence[Equation], penalties: Sequence[Equation]
+    stated: ScalarProblem, derived: ScalarProblem, equations: Sequence[Equation], penalties: Sequence[Equation]
 ) -> Iterator[Check]:
     """Each residual, and each excess over a bound, is a constant multiple of one penalty, in the body's measure."""
     expected = [(equation.label, regular(equation.residual), equation.region) for equation in equations]
@@ -125,7 +125,7 @@ def _penalized(
         yield Check(f"`{label}` is penalized", discrepancy)
 
 
-def _proportional(problem: Problem, first: Expr, second: Expr, region: Region | None) -> float:
+def _proportional(problem: ScalarProblem, first: Expr, second: Expr, region: Region | None) -> float:
     points, samplers = (
         nodes(problem, region or Whole()),
         [TrialFunctions(problem, seed, spread=1) for seed in range(20)],
@@ -138,7 +138,7 @@ def _proportional(problem: Problem, first: Expr, second: Expr, region: Region | 
 
 
 def _refined(
-    subject: str, problem: Problem, direct: list[Expr], implied: list[Expr], sizes: Mapping[str, float]
+    subject: str, problem: ScalarProblem, direct: list[Expr], implied: list[Expr], sizes: Mapping[str, float]
 ) -> Check:
     """Compares two sums of integrals. What changes with the quadrature's resolution is not held against them."""
     gaps, terms = [], sympy.Tuple(*direct, *implied)
@@ -162,7 +162,9 @@ def _refined(
 class _Claims:
     """What the derived equations imply. From `found` come only the weights that pair them with the variations."""
 
-    def __init__(self, forward: Problem, derived: Problem, found: Optimality, definitions: Mapping[Expr, Expr]) -> None:
+    def __init__(
+        self, forward: ScalarProblem, derived: ScalarProblem, found: Optimality, definitions: Mapping[Expr, Expr]
+    ) -> None:
         self.forward, self.derived, self.found, self.definitions = forward, derived, found, definitions
         self.equations = {equation.label: equation for equation in derived.equations}
         self.labels = {(cell, own.row): label for label, own in found.rows.items() for cell in own.cells}

@@ -20,7 +20,7 @@ from pinnc.derive.sampling import STEP_SIZE, TrialFunctions, nodes
 from pinnc.derive.surfaces import breaks
 from pinnc.geometry import Points, Whole
 from pinnc.model.nodes import Abs, Delta, Flux, differentiate, normal, switches, walk
-from pinnc.model.problem import Equation, Problem
+from pinnc.model.problem import Equation, ScalarProblem
 
 SIZES = (1.0, 1e8, 1e-8)  # of the functions, so that a load neither drowns them nor is drowned
 NEWTON_STEPS = 30
@@ -30,7 +30,9 @@ JITTER = 1e-7  # a share of the domain's size
 APART = 1e-4  # sizes are measured this far from the surface, since data may vanish on it
 
 
-def weak_checks(problem: Problem, equations: Sequence[Equation], conditions: Sequence[Equation]) -> Iterator[Check]:
+def weak_checks(
+    problem: ScalarProblem, equations: Sequence[Equation], conditions: Sequence[Equation]
+) -> Iterator[Check]:
     """`equations` still hold their Dirac terms, and `conditions` are said to stand for those."""
     inside = [equation for equation in equations if equation.region == Whole()]
     written = problem.written_out(sympy.Tuple(*(equation.residual for equation in inside)))
@@ -48,7 +50,7 @@ def weak_checks(problem: Problem, equations: Sequence[Equation], conditions: Seq
         yield Check(f"`{condition.label}` follows from the weak form", gap)
 
 
-def _switches(problem: Problem, written: Expr) -> list[Expr]:
+def _switches(problem: ScalarProblem, written: Expr) -> list[Expr]:
     """What is zero wherever there is a load, or a fixed switch under a derivative."""
     found = []
     for node in walk(written, closed=ELSEWHERE):
@@ -65,7 +67,7 @@ def _gradient(crossing: Crossing, switch: Expr, at: np.ndarray) -> np.ndarray:
     return np.stack([TrialFunctions(problem).on(slope, _points(problem, at)) for slope in slopes], axis=-1)
 
 
-def _points(problem: Problem, at: np.ndarray) -> Points:
+def _points(problem: ScalarProblem, at: np.ndarray) -> Points:
     return Points(at, np.zeros((len(at), problem.domain.space)), np.ones(len(at)))
 
 
@@ -79,14 +81,14 @@ def _zeros(crossing: Crossing, switch: Expr, seeds: Points) -> np.ndarray:
             gradient = _gradient(crossing, switch, at)
             length = np.linalg.norm(gradient, axis=1, keepdims=True)
             at = at - sampler.on(switch, _points(problem, at))[:, None] * gradient / length**2
-        step = NEAR * _reach(crossing) * gradient / length
+        step = NEAR * _extent(crossing) * gradient / length
         ahead, behind = (sampler.on(switch, _points(problem, at + way * step)) for way in (1, -1))
     at, step = at[(ahead > 0) & (behind < 0)], step[(ahead > 0) & (behind < 0)]
     within = [domain.contains(Whole(), at + way * 1e4 * step, NEAR) for way in (1, -1)]
     return np.unique(at[within[0] & within[1]], axis=0)
 
 
-def _reach(crossing: Crossing) -> float:
+def _extent(crossing: Crossing) -> float:
     """The largest value of a coordinate that runs across the surface."""
     domain, axes = crossing.problem.domain, list(map(crossing.problem.coordinates.index, crossing.normal))
     return float(np.abs([domain.lower[axes], domain.upper[axes]]).max(initial=0))
@@ -107,7 +109,7 @@ class _Kinked:
     ) -> None:
         self.crossing, self.problem = crossing, crossing.problem
         self.points, domain = _points(self.problem, at), self.problem.domain
-        self.reach = _reach(crossing)
+        self.extent = _extent(crossing)
         gradient = _gradient(crossing, crossing.level / SCALE, at)
         length = np.linalg.norm(gradient, axis=1)
         normals = dict(zip(self.problem.coordinates, gradient.T / length, strict=True))
@@ -141,7 +143,7 @@ class _Kinked:
     def gaps(self) -> Iterator[tuple[str, list[float]]]:
         """For each row, its relative residuals at the points where all rows of the other kind were met."""
         names = [f.name for f in (*self.crossing.kinks, *self.crossing.kinks.values())]
-        nudge = NEAR * self.reach / (self.problem.domain.upper - self.problem.domain.lower).min()
+        nudge = NEAR * self.extent / (self.problem.domain.upper - self.problem.domain.lower).min()
         for seed, size in enumerate(SIZES if self.labels else ()):
             sampler = TrialFunctions(self.problem, seed, dict.fromkeys(names, size), spread=0.5, nudge=nudge)
             start = np.random.default_rng(seed).uniform(0.2, 1, (len(self.powers), len(self.points.at)))
@@ -163,7 +165,7 @@ class _Kinked:
                 kinks = {node: ((heights + steps * scale) * basis).sum(axis=1) for node, basis in bases.items()}
                 values = sampler.stacked(self.residuals, self.points, {**self.values, **kinks, SHIFT: 0.0})
                 known = {self.bounds[node]: (scale * abs(basis)).sum(axis=0) for node, basis in bases.items()}
-                known |= {node: kink[0].real for node, kink in kinks.items()} | {SHIFT: APART * self.reach}
+                known |= {node: kink[0].real for node, kink in kinks.items()} | {SHIFT: APART * self.extent}
                 sizes = sampler.stacked(self.sizes, self.points, self.values | known)
                 ratios = np.where(self.holds[:, None] & (values != 0), values / sizes, 0)
                 gaps = abs(ratios[:, 0].real).reshape(shape)

@@ -68,7 +68,7 @@ class Evidence:
         judge, mode = judgement.judge, judgement.mode
         if not math.isfinite(judge.before.loss + mode.amplification):
             return undefined(self.system, judge.check.batch, judge.before.approximation)
-        if judgement.trusted and not math.isfinite(judgement.estimate):
+        if judgement.reliable and not math.isfinite(judgement.estimate):
             norms = judgement.norms
             batches = [*(total.batch for total in norms.task.totals), *norms.numbers.values(), norms.functions]
             solution = norms.task.settled(judgement.approximation)
@@ -79,11 +79,11 @@ class Evidence:
             return instability(judgement, judgement.hidden)
         if judgement.steep and mode.defect < policy.SOLVED:
             return BRANCHING
-        if not judgement.trusted and mode.defect > policy.SOLVED and self.blow_up:
+        if not judgement.reliable and mode.defect > policy.SOLVED and self.blow_up:
             return self.blow_up
-        if mode.is_null and min(mode.defect, judge.defect) < policy.SOLVED and judgement.trusted:
+        if mode.is_null and min(mode.defect, judge.defect) < policy.SOLVED and judgement.reliable:
             return null_mode(judgement)
-        accurate = done or (judgement.trusted and judgement.isolated and judgement.estimate < policy.ACCURATE)
+        accurate = done or (judgement.reliable and judgement.isolated and judgement.estimate < policy.ACCURATE)
         if done or (accurate and not self._is_minimum):
             found = saddle(judgement)
             self._is_minimum = found is None

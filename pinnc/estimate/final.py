@@ -20,7 +20,7 @@ def assessed(judgement: Judgement) -> Assessment:
         judgement.isolated,
         judgement.mode.amplification,
         at_rounding=judgement.change < policy.ERROR_AT_ROUNDING,
-        penalty_bias=judgement.norms.task.penalized and judgement.trusted,
+        penalty_bias=judgement.norms.task.penalized and judgement.reliable,
         further_errors=(
             FurtherError(QUADRATURE, lambda: _quadrature_errors(judgement)),
             FurtherError(UNDETERMINED, lambda: smoothing_errors(judgement.judge, judgement.norms)),

@@ -28,14 +28,14 @@ FLAT = 1e-4  # the spread of a nearly linear network's first layer
 
 @dataclass(frozen=True, eq=False)
 class Judgement:
-    """An approximation with its errors. They are `trusted` if the judge did much better than it.
+    """An approximation with its errors. They are `reliable` if the judge did much better than it.
 
     They are `confirmed`, and count as an estimate, only if the ladder was also seen to contract.
     """
 
     approximation: Approximation
     gaps: Mapping[str, Gap]
-    trusted: bool
+    reliable: bool
     isolated: bool
     judge: Correction
     norms: Norms
@@ -53,7 +53,7 @@ class Judgement:
     @property
     def rank(self) -> float:
         """For choosing among solutions, a gap that is not confirmed still says something."""
-        return min(self.estimate, 10 * self.gap) if self.trusted else self.estimate
+        return min(self.estimate, 10 * self.gap) if self.reliable else self.estimate
 
     @property
     def has_loose_bound(self) -> bool:
@@ -104,7 +104,7 @@ def climb(task: Task, trained: Approximation, monitor: Monitor, corrected: bool,
         judgement = _judgement(current if corrected and not task.penalized else trained, judge, norms, mode, rung)
         if rung == 0 and corrected and judge.after.loss < judge.before.loss:
             trained = judge.after.approximation
-        elif judgement.trusted:
+        elif judgement.reliable:
             second = second or polynomial_mode(judge, norms)
             yield _cross_checked(_confirmed(judgement, lower), second)
         elif rung > 0 or not (judge.ratio < policy.FALL or task.penalized):  # the first rung shares a penalty's bias
@@ -156,12 +156,12 @@ def _judgement(judged: Approximation, judge: Correction, norms: Norms, mode: Mod
     # The gap is the part of the error that the judge explains. What it leaves of the residual is orthogonal to that.
     factor = 1 / math.sqrt(1 - min(judge.ratio, 0.99) ** 2) if math.isfinite(judge.ratio) else math.inf
     understood = judge.ratio < policy.FALL and judge.damping < policy.LIGHT_DAMPING
-    trusted = rung > 0 and (understood or mode.defect < policy.NOISY_DEFECT)
+    reliable = rung > 0 and (understood or mode.defect < policy.NOISY_DEFECT)
     change = max(gaps[name].relative for name in norms.outputs)
     gaps = {name: replace(gap, error=gap.error * factor if factor < math.inf else factor) for name, gap in gaps.items()}
     gap = max(gap.relative for gap in gaps.values())
-    judgement = Judgement(judged, gaps, trusted, is_isolated(mode, judge.defect), judge, norms, mode, change, gap)
-    return judgement if trusted or not rung else judgement.at_least(mode.defect)
+    judgement = Judgement(judged, gaps, reliable, is_isolated(mode, judge.defect), judge, norms, mode, change, gap)
+    return judgement if reliable or not rung else judgement.at_least(mode.defect)
 
 
 def _confirmed(judgement: Judgement, lower: Sequence[Judgement]) -> Judgement:
@@ -195,12 +195,12 @@ def _confirmed(judgement: Judgement, lower: Sequence[Judgement]) -> Judgement:
 
 
 def _cross_checked(judgement: Judgement, second: PolynomialMode | None) -> Judgement:
-    """A trusted judgement, less the modes that its own tangents cannot show."""
+    """A reliable judgement, less the modes that its own tangents cannot show."""
     judge, mode = judgement.judge, judgement.mode
     if second and second.contradicts(mode):
         bound = min(second.mode.amplification * mode.defect, 1.0) if second.settled else 1.0
         judgement = judgement.at_least(bound)
         if bound == 1:
-            return replace(judgement, trusted=False, confirmed=False, hidden=second.mode)
+            return replace(judgement, reliable=False, confirmed=False, hidden=second.mode)
     steep = is_steep(judge, mode)
     return replace(judgement, isolated=judgement.isolated and not steep, steep=steep)

@@ -23,7 +23,7 @@ PROBE = 1e-4
 
 
 @dataclass(frozen=True)
-class Form:
+class SecondVariation:
     """Half the second variation: its gradient at a step, and its value there as a sum of many shares."""
 
     gradient: Callable[[np.ndarray], np.ndarray]
@@ -101,7 +101,7 @@ def _feasible(seen: np.ndarray, equations: np.ndarray) -> np.ndarray:
     return (steps @ np.linalg.eigh(steps.T @ steps)[1][:, :DIRECTIONS]).T
 
 
-def _derived(judgement: Judgement, space: Space) -> Form:
+def _derived(judgement: Judgement, space: Space) -> SecondVariation:
     """From `System.curvature`. A variation is one more function, which is all tangent; a number's is only a bias."""
     task, solution = judgement.norms.task, judgement.norms.task.settled(judgement.judge.before.approximation)
     first = next(iter(solution.functions.values()))
@@ -127,10 +127,10 @@ def _derived(judgement: Judgement, space: Space) -> Form:
         moved = at(step)
         return varied.jacobian(batch, moved, batch.evaluate(moved), weights, task.gradients(moved, varied)).sum(axis=1)
 
-    return Form(gradient, lambda step: weights * batch.evaluate(at(step)).values)
+    return SecondVariation(gradient, lambda step: weights * batch.evaluate(at(step)).values)
 
 
-def _differenced(judgement: Judgement, space: Space) -> Form | None:
+def _differenced(judgement: Judgement, space: Space) -> SecondVariation | None:
     """From differences of a cost that is minimized directly. None if it is evidently convex, or the equations bend."""
     judge = judgement.judge
     solution, task = judge.before.approximation, judge.check.task
@@ -153,7 +153,7 @@ def _differenced(judgement: Judgement, space: Space) -> Form | None:
         return scaled * np.where(plain, 2 * base.scaled, scaled)
 
     level = slope(np.zeros(space.size))
-    return Form(
+    return SecondVariation(
         lambda step: slope(PROBE * step) - level,
         lambda step: costs(100 * PROBE * step) + costs(-100 * PROBE * step) - 2 * costs(0 * step),
     )

@@ -7,16 +7,16 @@ import numpy as np
 
 MOST_GAUSS_AXES = 4  # beyond this, a product of Gauss rules loses to quasi-Monte-Carlo
 
-Rule = tuple[np.ndarray, np.ndarray]
+CubeRule = tuple[np.ndarray, np.ndarray]
 
 
 @functools.cache
-def gauss(order: int) -> Rule:
+def gauss(order: int) -> CubeRule:
     nodes, weights = np.polynomial.legendre.leggauss(order)
     return (nodes + 1) / 2, weights / 2
 
 
-def product(rules: Sequence[Rule]) -> Rule:
+def product(rules: Sequence[CubeRule]) -> CubeRule:
     """The tensor product of rules on [0, 1]. The last axis runs fastest."""
     nodes, weights = np.empty((1, 0)), np.ones(1)
     for line, line_weights in rules:

@@ -74,7 +74,7 @@ class Domain:
         if self.pole is None:
             return False
         parts = partition(self, region)
-        return bool(parts.holds(self.pole, parts.witnesses).any())
+        return bool(parts.holds(self.pole, parts.sample_points).any())
 
     @property
     def _intervals(self) -> tuple[tuple[float, float], ...]:

@@ -44,7 +44,7 @@ def faces(domain: Body) -> tuple[Face, ...]:
     for index, cell in enumerate(parts.cells):
         (own,) = cell.carrier
         surface = next((other for other in groups if _coincide(other, own, cell.centre, margin)), own)
-        at = cell.centre[None] if parts.exact else parts.witnesses[own.touches(parts.witnesses, margin)][:1]
+        at = cell.centre[None] if parts.exact else parts.sample_points[own.touches(parts.sample_points, margin)][:1]
         side = float(np.sign(parts.normal(index, at)[0] @ surface.normal(at)[0, : domain.space]))
         groups.setdefault(surface, {}).setdefault(side, []).append(cell)
     found = []

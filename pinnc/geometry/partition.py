@@ -28,14 +28,14 @@ class Partition:
     """The cells of the region's highest dimension.
 
     If a border is too intricate to follow, the partition is not `exact`: its cells only cover the region.
-    `witnesses` are points of the region: one for each cell if it is exact, and else many.
+    `sample_points` are points of the region: one for each cell if it is exact, and else many.
     """
 
     domain: Body
     region: Region
     cells: tuple[Cell, ...]
     exact: bool
-    witnesses: np.ndarray
+    sample_points: np.ndarray
 
     @property
     def rank(self) -> int:
@@ -64,7 +64,7 @@ class Partition:
 
     @functools.cached_property
     def _central_normals(self) -> np.ndarray:
-        return normals(self.domain, self.region, self.witnesses, self.domain.frame.margin(SLACK))
+        return normals(self.domain, self.region, self.sample_points, self.domain.frame.margin(SLACK))
 
 
 @functools.lru_cache(maxsize=512)

@@ -9,7 +9,7 @@ import numpy as np
 
 from pinnc.geometry.body import Body
 from pinnc.geometry.cells import Cell
-from pinnc.geometry.cubes import MOST_GAUSS_AXES, Rule, gauss, product
+from pinnc.geometry.cubes import MOST_GAUSS_AXES, CubeRule, gauss, product
 from pinnc.geometry.grading import Pull, crowding, graded, stretched
 from pinnc.geometry.points import Points, joined
 from pinnc.geometry.regions import Focus, Region
@@ -30,7 +30,7 @@ class Stretch(NamedTuple):
     def count(self, level: float) -> int:
         return max(round(level * self.demand), 2)
 
-    def rule(self, level: float) -> Rule:
+    def rule(self, level: float) -> CubeRule:
         count = self.count(level)
         panels = math.ceil(count / HIGHEST_ORDER)
         nodes, weights = gauss(round(count / panels))
@@ -79,7 +79,7 @@ def stretches(cell: Cell, pulls: list[Pull]) -> list[list[Stretch]]:
     return found
 
 
-def _chained(parts: list[Stretch], level: float) -> Rule:
+def _chained(parts: list[Stretch], level: float) -> CubeRule:
     nodes, weights = map(np.concatenate, zip(*(part.rule(level) for part in parts), strict=True))
     order = np.argsort(nodes)
     return nodes[order], weights[order]

@@ -13,26 +13,26 @@ from pinnc.geometry.regions import Both, Boundary, Either, Except, Region
 
 def on_boundary(domain: Body, region: Region) -> bool:
     parts = partition(domain, region)
-    return bool(parts.cells) and bool(parts.holds(Boundary(), parts.witnesses).all())
+    return bool(parts.cells) and bool(parts.holds(Boundary(), parts.sample_points).all())
 
 
 def overlap(domain: Body, first: Region, second: Region) -> bool:
     if partition(domain, first).rank != partition(domain, second).rank:
         return False
     parts = partition(domain, first, (second,))
-    return bool(parts.holds(second, parts.witnesses).any())
+    return bool(parts.holds(second, parts.sample_points).any())
 
 
 def split(domain: Body, regions: Sequence[Region]) -> list[tuple[Region, tuple[int, ...]]]:
     parts = partition(domain, Boundary(), tuple(regions))
-    covers = np.array([parts.holds(region, parts.witnesses) for region in regions], bool)
-    covers = covers.reshape(len(regions), len(parts.witnesses))
+    covers = np.array([parts.holds(region, parts.sample_points) for region in regions], bool)
+    covers = covers.reshape(len(regions), len(parts.sample_points))
     patterns = sorted({tuple(np.flatnonzero(column).tolist()) for column in covers.T}, key=lambda p: (not p, p))
     return [(_spelled(domain, regions, covers, pattern), pattern) for pattern in patterns]
 
 
 def _spelled(domain: Body, regions: Sequence[Region], covers: np.ndarray, pattern: tuple[int, ...]) -> Region:
-    """The part of the boundary in just these regions, written with few of them. `covers` is (regions, witnesses)."""
+    """The part of the boundary in just these regions, written with few of them. `covers` is (regions, points)."""
     left = np.ones(covers.shape[1], bool)
     kept: list[Region] = []
     for index in sorted(pattern, key=lambda index: (covers[index].sum(), regions[index] == Boundary())):

@@ -141,9 +141,9 @@ class SparseFactor:
         direction, step, gained = self._cholesky.solve(gradient), np.zeros_like(gradient), 0.0
         energy = float(direction @ gradient)
         for _ in range(self._iterations if energy > 0 else 0):
-            pushed, held = self._forward(direction), dampings * self._divided(direction)
-            length = energy / (pushed @ pushed + held @ held)
-            step, residual, damped = step + length * direction, residual - length * pushed, damped - length * held
+            pushed, penalty = self._forward(direction), dampings * self._divided(direction)
+            length = energy / (pushed @ pushed + penalty @ penalty)
+            step, residual, damped = step + length * direction, residual - length * pushed, damped - length * penalty
             gained += length * energy
             gradient = self._backward(residual) + self._divided(dampings * damped, transposed=True) + load
             turned = self._cholesky.solve(gradient)

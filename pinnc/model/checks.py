@@ -9,7 +9,7 @@ from pinnc.geometry import Both, Either, Except, Region, Slice, Where
 from pinnc.model.calculus import holds_function
 from pinnc.model.faults import Fault, Faults
 from pinnc.model.nodes import At, Delta, Over, walk
-from pinnc.model.problem import Equation, Problem
+from pinnc.model.problem import Equation, ScalarProblem
 from pinnc.model.regions import is_interior, parts_of
 from pinnc.model.scope import Scope
 from pinnc.model.tensors import Tensor
@@ -75,7 +75,7 @@ def _sliced_axes(region: Region) -> list[frozenset[int]]:
     return [frozenset()]
 
 
-def check_problem(problem: Problem, faults: Faults) -> None:
+def check_problem(problem: ScalarProblem, faults: Faults) -> None:
     if not problem.functions:
         raise Fault("there is nothing to solve for", "declare an unknown function, as in `field u`")
     _check_used(problem, faults)
@@ -83,7 +83,7 @@ def check_problem(problem: Problem, faults: Faults) -> None:
         _check_conditions_in_time(problem, faults)
 
 
-def _check_used(problem: Problem, faults: Faults) -> None:
+def _check_used(problem: ScalarProblem, faults: Faults) -> None:
     equations = sympy.Tuple(*(equation.residual for equation in problem.equations))
     cost = sympy.Tuple(*(stated.expression for stated in (problem.minimize, *problem.bounds) if stated))
     observed = sympy.Tuple(*(measured.expression for measured in problem.observations))
@@ -108,7 +108,7 @@ def _check_used(problem: Problem, faults: Faults) -> None:
         faults.add("the cost depends on nothing unknown", problem.minimize.span, "put a field or a control in it")
 
 
-def _conditions(problem: Problem, equation: Equation) -> int:
+def _conditions(problem: ScalarProblem, equation: Equation) -> int:
     """How many conditions in time an equation can supply: one for each instant, or one if it ties instants together."""
     axis, residual = problem.domain.space, equation.residual
     if instants := {part for part in parts_of(equation.region) if isinstance(part, Slice) and part.axis == axis}:
@@ -116,7 +116,7 @@ def _conditions(problem: Problem, equation: Equation) -> int:
     return int(problem.time not in residual.free_symbols)
 
 
-def _check_conditions_in_time(problem: Problem, faults: Faults) -> None:
+def _check_conditions_in_time(problem: ScalarProblem, faults: Faults) -> None:
     """Counts conditions against the orders in time. Data, a period or an equation for a past may stand in for them."""
     axis = problem.domain.space
     interior = [e for e in problem.equations if is_interior(e.region) and not _conditions(problem, e)]

@@ -10,7 +10,7 @@ import sympy
 from pinnc.datafile import DataFile, read_columns
 from pinnc.diagnostics import PinncError, error
 from pinnc.geometry import Whole
-from pinnc.model.held import Grid
+from pinnc.model.opaque import Grid
 from pinnc.model.problem import Measured
 from pinnc.model.scope import Scope
 from pinnc.syntax import tree

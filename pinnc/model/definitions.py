@@ -21,7 +21,7 @@ from pinnc.model.scope import Binding, CoordinateFrame, Scope
 from pinnc.model.tensors import Tensor, component_names, tensor
 from pinnc.syntax import parse_expression, tree
 
-Folder: TypeAlias = Path | str | Callable[[str], Path]  # where data files are, or what finds each by its name
+DataFolder: TypeAlias = Path | str | Callable[[str], Path]  # where data files are, or what finds each by its name
 Overrides: TypeAlias = Mapping[str, str | float]
 
 
@@ -52,10 +52,12 @@ def functions(name: str, shape: tuple[int, ...], coordinates: Iterable[sympy.Sym
     return tensor([sympy.Function(part, real=True)(*arguments) for part in component_names(name, shape)]).reshape(shape)
 
 
-class Definitions:
+class ScopeBuilder:
     """Builds the scope of a program. Reports are defined last, by `define`, since they may mention adjoints."""
 
-    def __init__(self, program: tree.Program, folder: Folder, faults: Faults, solved: tuple[Source, ...] = ()) -> None:
+    def __init__(
+        self, program: tree.Program, folder: DataFolder, faults: Faults, solved: tuple[Source, ...] = ()
+    ) -> None:
         self.faults = faults
         self.names = Names(program, faults)
         faults.stop_if_any()

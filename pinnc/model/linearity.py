@@ -6,10 +6,10 @@ import sympy
 from sympy.functions.elementary.piecewise import ExprCondPair
 
 from pinnc.model.nodes import Along, At, Flux, Over
-from pinnc.model.problem import Problem
+from pinnc.model.problem import ScalarProblem
 
 
-def is_linear(problem: Problem) -> bool:
+def is_linear(problem: ScalarProblem) -> bool:
     """In the functions and the unknowns together, through integrals and the places of reads too."""
     sought = {*(one.applied for one in problem.functions), *(one.symbol for one in problem.unknowns)}
     sought |= {function.applied for function, _ in problem.eliminated}

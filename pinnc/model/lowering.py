@@ -1,4 +1,4 @@
-"""Lowers a program to a `Problem`, statement by statement, and an expression in a program's scope."""
+"""Lowers a program to a `ScalarProblem`, statement by statement, and an expression in a program's scope."""
 
 import functools
 from collections import Counter
@@ -15,12 +15,12 @@ from pinnc.diagnostics import Source, SourceSpan, error, suggest
 from pinnc.geometry import Boundary, Region, Slice, Whole
 from pinnc.model import checks, data, regions, sampled_checks, shapes
 from pinnc.model.calculus import holds_function, holds_normal, holds_unknown
-from pinnc.model.definitions import Definitions, Folder, Overrides, functions, overridden
+from pinnc.model.definitions import DataFolder, Overrides, ScopeBuilder, functions, overridden
 from pinnc.model.faults import Fault, Faults, quoted
 from pinnc.model.misreadings import applies_radial_operator
 from pinnc.model.nodes import Along, At, Over, substitute, walk
 from pinnc.model.pole import continued_to_pole
-from pinnc.model.problem import Equation, Function, Measured, Problem, Stated, Unknown
+from pinnc.model.problem import Equation, Function, Measured, ScalarProblem, Stated, Unknown
 from pinnc.model.settings import check_keys
 from pinnc.model.tensors import Tensor, component_names, each, tensor
 from pinnc.syntax import parse_expression, tree
@@ -28,7 +28,9 @@ from pinnc.syntax import parse_expression, tree
 _LATE = tree.Guess | tree.Exact | tree.ExactFrom | tree.Report  # these may mention adjoints
 
 
-def lower(program: tree.Program, folder: Folder, overrides: Overrides | None = None, solved: bool = False) -> Problem:
+def lower(
+    program: tree.Program, folder: DataFolder, overrides: Overrides | None = None, solved: bool = False
+) -> ScalarProblem:
     """The problem that a file states. Raises a `PinncError` with every fault that one pass can find.
 
     A program that was `solved` keeps the meaning that it was solved with, though it may be open to misreading.
@@ -37,7 +39,12 @@ def lower(program: tree.Program, folder: Folder, overrides: Overrides | None = N
 
 
 def lower_expression(
-    source: Source, program: tree.Program, folder: Folder, overrides: Overrides, problem: Problem, solved: bool = False
+    source: Source,
+    program: tree.Program,
+    folder: DataFolder,
+    overrides: Overrides,
+    problem: ScalarProblem,
+    solved: bool = False,
 ) -> tuple[tuple[str, sympy.Expr], ...]:
     """The components of an expression, each with its index such as `[1]`, or with none for a scalar.
 
@@ -46,7 +53,7 @@ def lower_expression(
     """
     faults, node = Faults(), parse_expression(source)
     sources = (program.span.source, *([node.span.source] if solved else []))
-    definitions = Definitions(overridden(program, overrides), folder, faults, sources)
+    definitions = ScopeBuilder(overridden(program, overrides), folder, faults, sources)
     definitions.scope.has_coordinates |= applies_radial_operator(definitions.names, program)
     every = (*problem.functions, *(function for function, _ in problem.eliminated))
     for group, members in groupby((f for f in every if f.role == "adjoint"), lambda function: function.group):
@@ -66,11 +73,11 @@ def lower_expression(
 
 
 class _Statements:
-    """Gathers the parts of a `Problem`."""
+    """Gathers the parts of a `ScalarProblem`."""
 
-    def __init__(self, program: tree.Program, folder: Folder, solved: bool) -> None:
+    def __init__(self, program: tree.Program, folder: DataFolder, solved: bool) -> None:
         self.program, self.faults = program, Faults()
-        self.definitions = Definitions(program, folder, self.faults, (program.span.source,) if solved else ())
+        self.definitions = ScopeBuilder(program, folder, self.faults, (program.span.source,) if solved else ())
         self.scope, self.lowering = self.definitions.scope, self.definitions.lowering
         self.frame = self.scope.frame
         self.functions: list[Function] = []
@@ -90,7 +97,7 @@ class _Statements:
     def of_kind(self, kind: Any) -> list[Any]:
         return [statement for statement in self.program.statements if isinstance(statement, kind)]
 
-    def problem(self) -> Problem:
+    def problem(self) -> ScalarProblem:
         self._lower(
             self.of_kind(tree.Field | tree.Control | tree.Unknown | tree.Equation | tree.Minimize | tree.Observe)
         )
@@ -99,7 +106,7 @@ class _Statements:
         self._lower(self.of_kind(_LATE))
         check_keys(self.program, self.faults)
         self.faults.stop_if_any()
-        problem = Problem(
+        problem = ScalarProblem(
             source=self.program.span.source,
             domain=self.frame.domain,
             coordinates=self.frame.coordinates,

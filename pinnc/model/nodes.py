@@ -17,7 +17,7 @@ import sympy
 from sympy.core.function import AppliedUndef
 
 from pinnc.geometry.regions import Region
-from pinnc.model.held import Grid, Held
+from pinnc.model.opaque import Grid, Opaque
 
 # A tiny length: the two sides of an interface are read at x ± NUDGE*normal. No user's name holds a space.
 NUDGE = sympy.Symbol("nudge length", positive=True)
@@ -68,15 +68,15 @@ class At(_Real):
 
 
 class Over(_Real):
-    """The integral over a region, in that region's own measure: a number. `Problem.over` builds one.
+    """The integral over a region, in that region's own measure: a number. `ScalarProblem.over` builds one.
 
     It binds the normal and `variables`, the coordinates of space and time. A ranged parameter stays free.
     """
 
-    def __new__(cls, integrand: sympy.Expr, region: Region | Held, variables: Any) -> sympy.Expr:
+    def __new__(cls, integrand: sympy.Expr, region: Region | Opaque, variables: Any) -> sympy.Expr:
         if integrand == 0:
             return sympy.S.Zero
-        return super().__new__(cls, sympy.S(integrand), Held(region), sympy.Tuple(*variables))
+        return super().__new__(cls, sympy.S(integrand), Opaque(region), sympy.Tuple(*variables))
 
     integrand = _argument(0)
 
@@ -129,8 +129,8 @@ class Along(_Real):
 class Table(_Real):
     """A grid read at `arguments`, one for each of its axes."""
 
-    def __new__(cls, grid: Grid | Held, *arguments: sympy.Expr) -> "Table":
-        return super().__new__(cls, Held(grid), *arguments)
+    def __new__(cls, grid: Grid | Opaque, *arguments: sympy.Expr) -> "Table":
+        return super().__new__(cls, Opaque(grid), *arguments)
 
     @property
     def grid(self) -> Grid:

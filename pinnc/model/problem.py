@@ -1,4 +1,4 @@
-"""The `Problem`: scalar SymPy equations on regions. Deriving maps one `Problem` to another.
+"""The `ScalarProblem`: scalar SymPy equations on regions. Deriving maps one `ScalarProblem` to another.
 
 What the expressions are made of:
 
@@ -6,8 +6,8 @@ What the expressions are made of:
 - A scalar function is a real undefined function applied to its own coordinates, then to every ranged parameter:
   `v[1](x, y)`. `Derivative` is applied to nothing else but abbreviations, and to `Flux`.
 - A `let` that mentions only coordinates and parameters stays folded, one component at a time: a symbol if it is
-  constant, else an undefined function of the coordinates that it depends on. `Problem.written_out` unfolds them.
-- Integrals are in the plain measure of the coordinates. Under a symmetry their integrands hold `Problem.girth`.
+  constant, else an undefined function of the coordinates that it depends on. `ScalarProblem.written_out` unfolds them.
+- Integrals are in the plain measure of the coordinates. Under a symmetry their integrands hold `ScalarProblem.girth`.
 - `pinnc.model.nodes` has the rest: values elsewhere, integrals, tables, deltas, normals and fluxes.
 """
 
@@ -88,7 +88,7 @@ class Stated:
 
 
 @dataclass(frozen=True)
-class Objective:
+class ScalarObjective:
     """A part of what the trainer minimizes directly: the integral of `integrand`, or of its square."""
 
     label: str
@@ -120,7 +120,7 @@ class Partial(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Problem:
+class ScalarProblem:
     source: Source
     domain: Domain
     coordinates: tuple[sympy.Symbol, ...]  # one an axis: space, then time, then ranged parameters
@@ -141,8 +141,8 @@ class Problem:
     # Set by the derivation
     cost: Stated | None = None  # the value to report
     eliminated: tuple[tuple[Function, sympy.Expr], ...] = ()  # controls that the other functions define
-    objectives: tuple[Objective, ...] = ()
-    curvature: tuple[Objective, ...] = ()  # see `System.curvature`
+    objectives: tuple[ScalarObjective, ...] = ()
+    curvature: tuple[ScalarObjective, ...] = ()  # see `System.curvature`
 
     @property
     def space(self) -> tuple[sympy.Symbol, ...]:

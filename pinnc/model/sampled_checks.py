@@ -25,7 +25,7 @@ def check_places(scope: Scope, value: Tensor, region: Region | None) -> None:
     whole = sympy.Tuple(*value.flat)
     if scope.files or whole.has(At):
         whole = scope.written_out(whole)
-        _Reach(scope).visit(whole, _cloud(scope, region or Whole()))
+        _SampledCheck(scope).visit(whole, _cloud(scope, region or Whole()))
 
 
 def check_order(scope: Scope, lower: sympy.Expr, upper: sympy.Expr, region: Region, span: SourceSpan) -> None:
@@ -64,7 +64,7 @@ def _values(scope: Scope, expression: sympy.Basic, cloud: Cloud) -> np.ndarray |
         return np.broadcast_to(evaluate(formula, columns, {}), columns[0].shape)
 
 
-class _Reach:
+class _SampledCheck:
     def __init__(self, scope: Scope) -> None:
         self.scope = scope
 

@@ -14,7 +14,7 @@ from pinnc.model.constants import Constants
 from pinnc.model.faults import Fault
 from pinnc.model.names import Names
 from pinnc.model.nodes import substitute
-from pinnc.model.symmetry import Basis, girth
+from pinnc.model.symmetry import UnitVectors, girth
 from pinnc.model.tensors import Tensor
 from pinnc.syntax import tree
 
@@ -47,10 +47,10 @@ class CoordinateFrame:
         return self.coordinates[len(self.space_time) :]
 
     @property
-    def basis(self) -> Basis | None:
+    def basis(self) -> UnitVectors | None:
         """None in Cartesian coordinates."""
         symmetry = self.domain.symmetry
-        return Basis(self.space, symmetry.radial, symmetry.hoops) if symmetry else None
+        return UnitVectors(self.space, symmetry.radial, symmetry.hoops) if symmetry else None
 
     @property
     def girth(self) -> sympy.Expr:

@@ -8,14 +8,14 @@ from pinnc.diagnostics import Source, error, suggest
 from pinnc.model.expressions import Lowering
 from pinnc.model.faults import Fault, Faults, quoted
 from pinnc.model.names import Names, named_argument
-from pinnc.model.problem import Problem
+from pinnc.model.problem import ScalarProblem
 from pinnc.model.scope import Binding, CoordinateFrame, Scope
 from pinnc.model.tensors import tensor
 from pinnc.spec import AUTO, Choice, Settings
 from pinnc.syntax import parse_setting, tree
 
 Reader: TypeAlias = Callable[[Lowering, tree.Expression], Any]
-Arguments: TypeAlias = Mapping[str, tuple[Reader, Any]]  # how each is read, and its default
+Signature: TypeAlias = Mapping[str, tuple[Reader, Any]]  # how each is read, and its default
 ABSENT = object()  # the default of an argument that is left out unless it is given
 ACTIVATIONS = ("tanh", "sin", "gelu", "swish", "softplus", "sigmoid")
 
@@ -64,8 +64,8 @@ def _center(lowering: Lowering, node: tree.Expression) -> tuple[float, ...]:
 _POSITIVE = _real(lambda value: value > 0, "above 0")
 _NOT_NEGATIVE = _real(lambda value: value >= 0, "0 or more")
 _STEPS, _POINTS = _whole(1, 10**9), _whole(1, 10**7)
-_LAYERS: Arguments = {"width": (_whole(1, 4096), 64), "depth": (_whole(1, 64), 4), "activation": (_activation, "tanh")}
-CHOICES: dict[str, dict[str, Arguments]] = {
+_LAYERS: Signature = {"width": (_whole(1, 4096), 64), "depth": (_whole(1, 64), 4), "activation": (_activation, "tanh")}
+CHOICES: dict[str, dict[str, Signature]] = {
     "formulation": {"optimality": {}, "penalty": {"pde": (_POSITIVE, 1e3), "boundary": (_POSITIVE, 1e4)}},
     "network": {
         "auto": {},
@@ -106,7 +106,7 @@ KEYS = (*CHOICES, "small", "precision", *NUMBERS)
 _BY_FUNCTION = {"network": "networks", "features": "function_features"}
 
 
-def read_settings(program: tree.Program, overrides: Sequence[str], problem: Problem) -> Settings:
+def read_settings(program: tree.Program, overrides: Sequence[str], problem: ScalarProblem) -> Settings:
     """The settings of a problem that is yet to be derived. Each override is a text `KEY=VALUE`.
 
     Those that name a function or a label are left out, since the derivation adds more of both.
@@ -114,7 +114,7 @@ def read_settings(program: tree.Program, overrides: Sequence[str], problem: Prob
     return _read(program, overrides, problem, derived=False)
 
 
-def resolve_settings(program: tree.Program, overrides: Sequence[str], problem: Problem) -> Settings:
+def resolve_settings(program: tree.Program, overrides: Sequence[str], problem: ScalarProblem) -> Settings:
     """Every setting, with the functions and the labels that they name checked against the derived problem."""
     return _read(program, overrides, problem, derived=True)
 
@@ -130,7 +130,7 @@ def _stated(program: tree.Program) -> list[tree.Setting]:
     return [setting for block in program.statements if isinstance(block, tree.Solver) for setting in block.settings]
 
 
-def _read(program: tree.Program, overrides: Sequence[str], problem: Problem, derived: bool) -> Settings:
+def _read(program: tree.Program, overrides: Sequence[str], problem: ScalarProblem, derived: bool) -> Settings:
     faults, lowering = Faults(), _constants(problem)
     stated: dict[tuple[str, tree.Name | None], tree.Setting] = {}
     for setting in _stated(program):
@@ -178,7 +178,7 @@ def _check_patches(
     faults.stop_if_any()
 
 
-def _constants(problem: Problem) -> Lowering:
+def _constants(problem: ScalarProblem) -> Lowering:
     """A scope with nothing but the problem's scalar constants."""
     known = {name.name: name for name in (*problem.parameters, *problem.abbreviations) if name.is_Symbol}
     declared = tree.Program(tuple(tree.Param(tree.Name(name), tree.Number("0")) for name in known))
@@ -194,7 +194,7 @@ def _no_file(name: str) -> Path:
     raise Fault("a setting cannot read a file", "write the number")
 
 
-def _value(lowering: Lowering, problem: Problem, key: str, nodes: tuple[tree.Expression, ...]) -> Any:
+def _value(lowering: Lowering, problem: ScalarProblem, key: str, nodes: tuple[tree.Expression, ...]) -> Any:
     if key in NUMBERS:
         return NUMBERS[key](lowering, nodes[0])
     match key:
@@ -217,7 +217,7 @@ def _value(lowering: Lowering, problem: Problem, key: str, nodes: tuple[tree.Exp
     return _choice(lowering, key, CHOICES[key], nodes[0])
 
 
-def _small(lowering: Lowering, problem: Problem, node: tree.Expression) -> Choice:
+def _small(lowering: Lowering, problem: ScalarProblem, node: tree.Expression) -> Choice:
     params = {symbol.name: symbol for symbol in problem.parameters}
     name = _word(node, ["auto", "none", *params], "a `param` that is given as a plain number")
     if name not in params:
@@ -227,7 +227,7 @@ def _small(lowering: Lowering, problem: Problem, node: tree.Expression) -> Choic
     return Choice("param", {"name": name})
 
 
-def _choice(lowering: Lowering, key: str, choices: Mapping[str, Arguments], node: tree.Expression) -> Choice:
+def _choice(lowering: Lowering, key: str, choices: Mapping[str, Signature], node: tree.Expression) -> Choice:
     head, given = (node.function, node.arguments) if isinstance(node, tree.Call) else (node, ())
     name = _word(head, list(choices), f"a value of `{key}`")
     known, values = choices[name], {}
@@ -243,7 +243,7 @@ def _choice(lowering: Lowering, key: str, choices: Mapping[str, Arguments], node
     return Choice(name, {word: default for word, (_, default) in known.items() if default is not ABSENT} | values)
 
 
-def _components(problem: Problem, name: tree.Name) -> list[str]:
+def _components(problem: ScalarProblem, name: tree.Name) -> list[str]:
     if any(function.group == name.text for function, _ in problem.eliminated):
         hint = "set its adjoint's instead; `pinnc derive` shows how the control follows from it"
         raise error(f"the control `{name.text}` is eliminated, and has no network", name.span, hint)

@@ -15,7 +15,7 @@ from pinnc.model import tensors
 from pinnc.model.faults import Fault
 from pinnc.model.tensors import Tensor, build, described, tensor
 
-Partial = Callable[[sympy.Expr, sympy.Symbol], sympy.Expr]
+Differentiator = Callable[[sympy.Expr, sympy.Symbol], sympy.Expr]
 
 
 def girth(domain: Domain, coordinates: Sequence[sympy.Symbol]) -> sympy.Expr:
@@ -27,7 +27,7 @@ def girth(domain: Domain, coordinates: Sequence[sympy.Symbol]) -> sympy.Expr:
 
 
 @dataclass(frozen=True)
-class Basis:
+class UnitVectors:
     """The unit vectors along the coordinates of `space`, then along the `hoops`. Those at index `radial` point out."""
 
     space: tuple[sympy.Symbol, ...]
@@ -42,11 +42,11 @@ class Basis:
     def radius(self) -> sympy.Symbol:
         return self.space[self.radial]
 
-    def grad(self, value: Tensor, partial: Partial) -> Tensor:
+    def grad(self, value: Tensor, partial: Differentiator) -> Tensor:
         whole = self._whole(value)
         return self._cut(build((*whole.shape, self.size), lambda *i: self._slope(whole, i[:-1], i[-1], partial)))
 
-    def div(self, value: Tensor, partial: Partial) -> Tensor:
+    def div(self, value: Tensor, partial: Differentiator) -> Tensor:
         if not value.ndim:
             raise Fault("`div` cannot take a scalar", self.vector_hint)
         whole, ways = self._whole(value), range(self.size)
@@ -54,7 +54,7 @@ class Basis:
             build(whole.shape[:-1], lambda *i: sympy.Add(*(self._slope(whole, (*i, k), k, partial) for k in ways)))
         )
 
-    def curl(self, value: Tensor, partial: Partial) -> Tensor:
+    def curl(self, value: Tensor, partial: Differentiator) -> Tensor:
         """As in the plane, a scalar stands for the third component: along theta, with (r, theta, z) right-handed."""
         r, z = self.radial, 1 - self.radial
         if value.ndim:
@@ -83,7 +83,7 @@ class Basis:
             return f"a vector has {len(self.space)} components"
         return f"a radial vector is no scalar: write `field u[1]`, its component `u[1]`, or `f*grad({self.radius})`"
 
-    def _slope(self, whole: Tensor, index: tuple[int, ...], way: int, partial: Partial) -> sympy.Expr:
+    def _slope(self, whole: Tensor, index: tuple[int, ...], way: int, partial: Differentiator) -> sympy.Expr:
         """An entry's derivative. Along a hoop h only the basis changes: d e_r = e_h/r, and d e_h = -e_r/r."""
         if way < len(self.space):
             return partial(whole[index], self.space[way])

@@ -11,14 +11,14 @@ import numpy as np
 from pinnc.networks.jets import Jet
 from pinnc.spec import Network
 
-Layer: TypeAlias = Callable[[Jet], Jet]  # each call is the next affine map and its activation
+NextLayer: TypeAlias = Callable[[Jet], Jet]  # each call is the next affine map and its activation
 
 
 def _sigmoid(z: Jet) -> Jet:
     return ((z * 0.5).apply("tanh") + 1.0) * 0.5
 
 
-ACTIVATIONS: Mapping[str, Layer] = {
+ACTIVATIONS: Mapping[str, NextLayer] = {
     "tanh": lambda z: z.apply("tanh"),
     "sin": lambda z: z.apply("sin"),
     "softplus": lambda z: z.apply("softplus"),
@@ -28,13 +28,13 @@ ACTIVATIONS: Mapping[str, Layer] = {
 }
 
 
-def _mlp(layer: Layer, h: Jet, depth: int) -> Jet:
+def _mlp(layer: NextLayer, h: Jet, depth: int) -> Jet:
     for _ in range(depth):
         h = layer(h)
     return h
 
 
-def _modified_mlp(layer: Layer, features: Jet, depth: int) -> Jet:
+def _modified_mlp(layer: NextLayer, features: Jet, depth: int) -> Jet:
     """Each layer after the first is a gate between two encodings of the input."""
     u, v, h = layer(features), layer(features), layer(features)
     for _ in range(depth):
@@ -42,7 +42,7 @@ def _modified_mlp(layer: Layer, features: Jet, depth: int) -> Jet:
     return h
 
 
-def _resmnet(layer: Layer, features: Jet, depth: int) -> Jet:
+def _resmnet(layer: NextLayer, features: Jet, depth: int) -> Jet:
     """The modified MLP, with a residual block of two layers for each gate."""
     u, v, h = layer(features), layer(features), layer(features)
     for _ in range(depth):
@@ -52,7 +52,7 @@ def _resmnet(layer: Layer, features: Jet, depth: int) -> Jet:
 
 @dataclass(frozen=True)
 class Architecture:
-    hidden: Callable[[Layer, Jet, int], Jet]
+    hidden: Callable[[NextLayer, Jet, int], Jet]
     first_layers: int  # those that read the features
     inner_layers: Callable[[int], int]  # by depth
 

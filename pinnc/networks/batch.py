@@ -14,7 +14,7 @@ from pinnc.networks import kernels
 from pinnc.networks.approximation import Approximation, Fitted, Span
 from pinnc.networks.chunking import chunks, joined
 from pinnc.networks.jets import Basis, formula_jets, raised
-from pinnc.networks.places import Site, movers, sites, velocities
+from pinnc.networks.places import Locator, movers, sites, velocities
 from pinnc.networks.polynomials import Polynomials
 from pinnc.networks.pullback import Pullback, Run
 from pinnc.spec import Derivative, Network, Term
@@ -64,7 +64,7 @@ class Reading:
 
     function: str
     derivative: Derivative
-    site: Site | None
+    site: Locator | None
     select: np.ndarray
     rows: slice
     columns: slice

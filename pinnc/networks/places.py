@@ -12,10 +12,10 @@ from pinnc.geometry import Points
 from pinnc.networks import kernels
 from pinnc.networks.chunking import chunks, joined
 
-Site: TypeAlias = Callable[..., Any]
+Locator: TypeAlias = Callable[..., Any]
 
 
-def site_at(site: Site, axes: int, places: jax.Array, numbers: jax.Array) -> jax.Array:
+def site_at(site: Locator, axes: int, places: jax.Array, numbers: jax.Array) -> jax.Array:
     """For a chunk of coordinates and normals: (axes, points), or (nodes, axes, points) under an inner quadrature."""
     return jax.vmap(lambda place: site(place[:axes], place[axes:], numbers), 1, -1)(places)
 
@@ -24,34 +24,34 @@ _site = kernels.compiled(site_at, static_argnums=(0, 1))
 
 
 @kernels.compiled(static_argnums=(0, 1))
-def _velocity(site: Site, axes: int, places: jax.Array, numbers: jax.Array, direction: jax.Array) -> jax.Array:
+def _velocity(site: Locator, axes: int, places: jax.Array, numbers: jax.Array, direction: jax.Array) -> jax.Array:
     return jax.jvp(functools.partial(site_at, site, axes, places), (numbers,), (direction,))[1]
 
 
-def _by_point(kernel: Callable[..., Any], site: Site, points: Points, *arguments: np.ndarray) -> np.ndarray:
+def _by_point(kernel: Callable[..., Any], site: Locator, points: Points, *arguments: np.ndarray) -> np.ndarray:
     with jax.enable_x64():
         places = chunks(np.hstack([points.at, points.normal]).T)
         found = joined([kernel(site, points.at.shape[1], chunk, *arguments) for chunk in places], len(points.at))
     return np.swapaxes(found, -1, -2)
 
 
-def sites(site: Site | None, points: Points, numbers: np.ndarray) -> np.ndarray:
+def sites(site: Locator | None, points: Points, numbers: np.ndarray) -> np.ndarray:
     """Where a read is taken, with shape (points, axes), or (nodes, points, axes) under an inner quadrature."""
     return points.at if site is None else _by_point(_site, site, points, numbers)
 
 
-def velocities(site: Site, points: Points, numbers: np.ndarray, index: int) -> np.ndarray:
+def velocities(site: Locator, points: Points, numbers: np.ndarray, index: int) -> np.ndarray:
     """The derivative of `sites` in one of the numbers."""
     return _by_point(_velocity, site, points, numbers, np.eye(1, len(numbers), index)[0])
 
 
-def movers(site: Site | None, points: Points, count: int) -> frozenset[int]:
+def movers(site: Locator | None, points: Points, count: int) -> frozenset[int]:
     """Which of the `count` numbers the site uses. A slope would not tell, since it may vanish at one value."""
     return frozenset() if site is None or not count else _used(site, points.at.shape[1], points.normal.shape[1], count)
 
 
 @functools.lru_cache(maxsize=1024)
-def _used(site: Site, axes: int, space: int, count: int) -> frozenset[int]:
+def _used(site: Locator, axes: int, space: int, count: int) -> frozenset[int]:
     with jax.enable_x64():
         point, normal, number = (jax.ShapeDtypeStruct(shape, jnp.float64) for shape in ((axes,), (space,), ()))
         traced = jax.make_jaxpr(site)(point, normal, (number,) * count).jaxpr

@@ -1,4 +1,4 @@
-"""From a `Problem` to a `Plan`: every `auto` setting, worked out from the equations and the shape."""
+"""From a `ScalarProblem` to a `Plan`: every `auto` setting, worked out from the equations and the shape."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -7,7 +7,7 @@ import numpy as np
 
 from pinnc.diagnostics import error
 from pinnc.formula import Formula
-from pinnc.model.problem import Function, Problem
+from pinnc.model.problem import Function, ScalarProblem
 from pinnc.plan.details import survey
 from pinnc.plan.enrichments import Enrichment, inputs, kinks, mul
 from pinnc.plan.enrichments.corners import corners
@@ -21,7 +21,7 @@ from pinnc.spec import Network, Plan, Settings, Stage, Tiles
 
 
 @np.errstate(all="ignore")  # what is not finite is named once training meets it
-def make_plan(problem: Problem, settings: Settings) -> Plan:
+def make_plan(problem: ScalarProblem, settings: Settings) -> Plan:
     operators = Operators(problem)
     small = _small(operators, settings)
     layers = find_layers(operators, small)

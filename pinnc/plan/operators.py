@@ -14,7 +14,7 @@ from pinnc.geometry import Region
 from pinnc.geometry.bisection import bisected
 from pinnc.model.formulas import to_formula
 from pinnc.model.nodes import NUDGE, Along, At, Over, Table, differentiate, is_normal, walk
-from pinnc.model.problem import Partial, Problem
+from pinnc.model.problem import Partial, ScalarProblem
 
 OPAQUE = (sympy.Derivative, AppliedUndef, At, Over, Along, Table)
 
@@ -52,7 +52,7 @@ def _name(read: Partial) -> str:
 class Operators:
     """A problem's equations, and the means to take their coefficients at points."""
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: ScalarProblem) -> None:
         self.problem, self.domain = problem, problem.domain
         self.rng = np.random.default_rng(0)  # the plan does not depend on the seed
         self.lengths = np.asarray(self.domain.upper) - np.asarray(self.domain.lower)

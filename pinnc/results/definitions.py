@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import sympy
 
 from pinnc.geometry import Region
-from pinnc.model.problem import Function, Problem, Unknown
+from pinnc.model.problem import Function, ScalarProblem, Unknown
 from pinnc.results.statement import Statement
 from pinnc.syntax.tree import NOWHERE
 
@@ -28,7 +28,7 @@ class Definitions:
     controls: Mapping[str, str]
 
     @staticmethod
-    def of(derived: Problem, spell: Callable[[sympy.Expr, Problem], str]) -> "Definitions":
+    def of(derived: ScalarProblem, spell: Callable[[sympy.Expr, ScalarProblem], str]) -> "Definitions":
         return Definitions(
             tuple(
                 Adjoint(one.name, one.group, tuple(map(derived.coordinates.index, one.applied.args)), one.region)
@@ -39,7 +39,7 @@ class Definitions:
             {control.name: spell(value, derived) for control, value in derived.eliminated},
         )
 
-    def added_to(self, stated: Problem, statement: Statement) -> Problem:
+    def added_to(self, stated: ScalarProblem, statement: Statement) -> ScalarProblem:
         """The stated problem, with the functions and numbers of the derived one."""
 
         def function(adjoint: Adjoint) -> Function:

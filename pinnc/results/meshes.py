@@ -52,8 +52,8 @@ def triangles(section: Section, count: int, inside: Inside | None = None) -> Mes
     cells, within = np.concatenate([squares[:, :3], squares[:, [0, 2, 3]]]), inside(at)
     if within.all():
         return Mesh(at, cells)
-    held = within[cells].sum(axis=1)
-    cut, single = cells[held % 3 > 0], held[held % 3 > 0] == 1
+    counts = within[cells].sum(axis=1)
+    cut, single = cells[counts % 3 > 0], counts[counts % 3 > 0] == 1
     # Turn each cut triangle so that `a` is alone on its side of the boundary.
     first = np.argmax(within[cut] == single[:, None], axis=1)
     a, b, c = np.take_along_axis(cut, (first[:, None] + np.arange(3)) % 3, axis=1).T
@@ -65,7 +65,7 @@ def triangles(section: Section, count: int, inside: Inside | None = None) -> Mes
     unmoved = (abs(crossings - at[inner]) <= sizes).all(axis=1)  # the inner end is on the boundary itself
     ab, ac = np.where(unmoved, inner, len(at) + np.arange(len(inner)))[which.ravel()].reshape(2, -1)
     pieces = np.c_[a, ab, ac][single], np.c_[ab, b, c][~single], np.c_[ab, c, ac][~single]
-    at, cells = np.concatenate([at, crossings]), np.concatenate([cells[held == 3], *pieces])
+    at, cells = np.concatenate([at, crossings]), np.concatenate([cells[counts == 3], *pieces])
     cells = cells[(cells != np.roll(cells, 1, axis=1)).all(axis=1)]
     # At an inner corner, three points of the boundary may span a triangle outside. Along an arc, they span a sliver.
     whole = (cells < len(within)).all(axis=1)

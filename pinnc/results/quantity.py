@@ -13,7 +13,7 @@ from pinnc.codegen import load_expressions
 from pinnc.diagnostics import PinncError, error, suggest
 from pinnc.geometry import Both, Boundary, Except, Focus, Points, Region, Slice, Where, Whole
 from pinnc.model.nodes import Along, At, Over, is_normal, substitute, walk
-from pinnc.model.problem import Function, Problem
+from pinnc.model.problem import Function, ScalarProblem
 from pinnc.model.tensors import component_names
 from pinnc.networks.approximation import Approximation
 from pinnc.networks.evaluation import evaluate, integrated
@@ -35,7 +35,7 @@ class Quantity:
 
     text: str
     components: np.ndarray
-    problem: Problem
+    problem: ScalarProblem
     trained: Approximation
     foci: Sequence[Focus]
 

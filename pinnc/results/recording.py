@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from pinnc.diagnostics import PinncError, error
-from pinnc.model.problem import Problem
+from pinnc.model.problem import ScalarProblem
 from pinnc.networks.approximation import Approximation
 from pinnc.results.definitions import Definitions
 from pinnc.results.folder import Folder
@@ -28,7 +28,7 @@ class Recording:
 
     statement: Statement
     definitions: Definitions
-    problem: Problem
+    problem: ScalarProblem
     plan: Plan
     folder: Folder | None
     earlier: Solution | None
@@ -78,7 +78,7 @@ class Recording:
         return solution
 
 
-def resumed(folder: Folder, statement: Statement, problem: Problem, settings: Settings) -> Solution:
+def resumed(folder: Folder, statement: Statement, problem: ScalarProblem, settings: Settings) -> Solution:
     """The folder's latest state, if it belongs to the same problem. Solver settings and comments may differ."""
     earlier = restored(folder, CHECKPOINT, RESULT)
     flags = " ".join(f"--set {name}={value}" for name, value in earlier.statement.overrides.items())
@@ -94,7 +94,7 @@ def resumed(folder: Folder, statement: Statement, problem: Problem, settings: Se
     return earlier
 
 
-def starting_point(start: Solution | str | os.PathLike[str], problem: Problem) -> Approximation:
+def starting_point(start: Solution | str | os.PathLike[str], problem: ScalarProblem) -> Approximation:
     """Another solution as a first guess. It must have the same coordinates, and some of the same functions."""
     earlier = start if isinstance(start, Solution) else open_run(start)
     place, hint = "--from", "start from a solution of a similar problem, or from none"

@@ -10,7 +10,7 @@ import numpy as np
 from pinnc.diagnostics import error, suggest
 from pinnc.geometry import Box, Domain, Focus, Polygon, Slice, Whole
 from pinnc.geometry.shapes import primitives
-from pinnc.model.problem import Problem
+from pinnc.model.problem import ScalarProblem
 
 GRADING = np.geomspace(0.125, 16, 15)  # distances from a focus, in its widths
 
@@ -76,7 +76,7 @@ def home(domain: Domain, fixed: Mapping[int, float]) -> tuple[float, ...]:
     return tuple(float(fixed.get(axis, value)) for axis, value in enumerate(point))
 
 
-def axis_named(problem: Problem, name: str, place: str) -> int:
+def axis_named(problem: ScalarProblem, name: str, place: str) -> int:
     names = [coordinate.name for coordinate in problem.coordinates]
     if name not in names:
         hint = suggest(str(name), names) or f"the coordinates are {', '.join(names)}"
@@ -84,7 +84,7 @@ def axis_named(problem: Problem, name: str, place: str) -> int:
     return names.index(name)
 
 
-def fixed_axes(problem: Problem, at: Mapping[str, float] | None) -> dict[int, float]:
+def fixed_axes(problem: ScalarProblem, at: Mapping[str, float] | None) -> dict[int, float]:
     """The user's values of coordinates, by axis."""
     fixed: dict[int, float] = {}
     for name, value in (at or {}).items():

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from pinnc.codegen import load
 from pinnc.diagnostics import PinncError, error, printable
 from pinnc.geometry import Points, Whole
-from pinnc.model.problem import Problem
+from pinnc.model.problem import ScalarProblem
 from pinnc.networks.approximation import Approximation
 from pinnc.networks.evaluation import evaluate
 from pinnc.results import snapshot, summaries
@@ -40,11 +40,11 @@ PROBE_TOLERANCE = 1e-5  # relative; machines round differently, and a tangent co
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Solution:
-    """What `Problem.solve` and `open_run` return. `problem` knows the adjoints and the eliminated controls."""
+    """What `ScalarProblem.solve` and `open_run` return. `problem` knows the adjoints and the eliminated controls."""
 
     statement: Statement
     definitions: Definitions
-    problem: Problem
+    problem: ScalarProblem
     plan: Plan
     approximation: Approximation
     verdict: Verdict

@@ -13,7 +13,7 @@ import numpy as np
 
 from pinnc.diagnostics import Source, error
 from pinnc.model import lower, lower_expression
-from pinnc.model.problem import Problem
+from pinnc.model.problem import ScalarProblem
 from pinnc.syntax import parse, tree
 
 
@@ -34,11 +34,11 @@ class Statement:
         """What the source says, whatever its layout, its order and its solver settings."""
         return frozenset(line for line in self.program.statements if not isinstance(line, tree.Solver))
 
-    def lowered(self) -> Problem:
+    def lowered(self) -> ScalarProblem:
         """For a statement that was solved."""
         return lower(self.program, self._locate, self.overrides, solved=True)
 
-    def expression(self, problem: Problem, text: str, solved: bool = False) -> np.ndarray:
+    def expression(self, problem: ScalarProblem, text: str, solved: bool = False) -> np.ndarray:
         """An expression in the names of the source and of a derived problem, as an array of SymPy scalars."""
         source = Source("expression", text)
         parts = lower_expression(source, self.program, self._locate, self.overrides, problem, solved)

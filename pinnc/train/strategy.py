@@ -162,7 +162,7 @@ class Strategy:
                     training.enter(stages[-1])
                     self._train(optimizer, stages[-1], least=1, most=policy.FIRST_ROUNDS, goal=policy.NEAR)
                     continue
-            if training.anchors and self.best and self.best.trusted:
+            if training.anchors and self.best and self.best.reliable:
                 training.anchor(self.best.approximation)
             self._widen(rounds)
             self._train(optimizer, stages[-1], least=rounds, most=rounds, goal=0.0)
@@ -239,7 +239,7 @@ class Strategy:
                     return
             elif (
                 (judgement.mode.defect < policy.ROUNDING and judgement.isolated)
-                or not judgement.trusted
+                or not judgement.reliable
                 or (not corrected and judgement.gap > tol and judgement.confirmed)
             ):
                 return
@@ -252,5 +252,5 @@ class Strategy:
     def _is_best(self, judgement: Judgement) -> bool:
         """A higher rung that finds a larger error than a lower one did refutes it."""
         best = self.best
-        refutes = best and judgement.trusted and judgement.norms is best.norms
+        refutes = best and judgement.reliable and judgement.norms is best.norms
         return best is None or bool(refutes and judgement.gap > best.estimate) or judgement.rank < best.rank

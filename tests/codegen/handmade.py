@@ -9,7 +9,7 @@ from pinnc.codegen.loading import run
 from pinnc.diagnostics import Source, SourceSpan
 from pinnc.geometry import Box, Domain, Whole
 from pinnc.model.nodes import Along, normal, rebuilt, substitute
-from pinnc.model.problem import Equation, Function, Problem, Unknown
+from pinnc.model.problem import Equation, Function, ScalarProblem, Unknown
 
 SOURCE = Source("handmade.pinn", "u = 0")
 SPAN = SourceSpan(SOURCE, 1, 1, 1, 2)
@@ -36,7 +36,7 @@ def problem_of(*residuals, **changes):
         "equations": tuple(equations),
         "unknowns": (Unknown(k, float(VALUES[k]), SPAN),),
     }
-    return Problem(**parts | changes)
+    return ScalarProblem(**parts | changes)
 
 
 def callables(fields=FIELDS):

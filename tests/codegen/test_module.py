@@ -15,7 +15,7 @@ from pinnc.codegen.loading import run
 from pinnc.diagnostics import PinncError, Source
 from pinnc.geometry import Both, Boundary, Either, Except, Slice, Where, Whole
 from pinnc.model.nodes import Along, Delta, Flux, Grid, Over, Table, at
-from pinnc.model.problem import Equation, Function, Measured, Objective, Stated
+from pinnc.model.problem import Equation, Function, Measured, ScalarObjective, Stated
 from pinnc.spec import VALUE
 from tests.codegen.handmade import SPAN, a, computed, expected, k, problem_of, s, t, u, v, x, y
 from tests.derive.stating import LINE, derived
@@ -79,7 +79,10 @@ def test_residuals_and_loss_for_any_callables():
     points, weights = np.array([[0.5, 1.0, 0.0], [1.0, 2.0, 1.0]]), np.array([1.0, 3.0])
     problem = problem_of(
         u.diff(x) - integral(u),
-        objectives=(Objective("price", u, Whole(), SPAN), Objective("penalty", u, Whole(), SPAN, squared=True)),
+        objectives=(
+            ScalarObjective("price", u, Whole(), SPAN),
+            ScalarObjective("penalty", u, Whole(), SPAN, squared=True),
+        ),
         observations=(Measured("gauge", u, points, np.ones(2), SPAN),),
     )
     module = run(codegen.generate(problem))

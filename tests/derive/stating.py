@@ -8,7 +8,7 @@ from pinnc.derive import derive
 from pinnc.derive.sampling import TrialFunctions, nodes
 from pinnc.diagnostics import Source
 from pinnc.geometry import Whole
-from pinnc.model import Problem, lower
+from pinnc.model import ScalarProblem, lower
 from pinnc.spec import Choice
 from pinnc.syntax import parse
 
@@ -21,11 +21,11 @@ DRUM = "domain (r, z) in [0, 1]^2; coordinates cylindrical(r); "
 TIME = "time t in [0, 2]; "
 
 
-def stated(text: str, folder: Path = Path()) -> Problem:
+def stated(text: str, folder: Path = Path()) -> ScalarProblem:
     return lower(parse(Source("test.pinn", text.replace("; ", "\n"))), folder)
 
 
-def derived(text: str) -> Problem:
+def derived(text: str) -> ScalarProblem:
     return derive(stated(text), OPTIMALITY)
 
 

@@ -1,16 +1,16 @@
-"""What a problem's source says beyond the `Problem`: its statements as the user wrote them, and its names."""
+"""What a problem's source says beyond the `ScalarProblem`: its statements as the user wrote them, and its names."""
 
 from pinnc.model.faults import Faults
 from pinnc.model.misreadings import RADIAL_OPERATORS, RADIUS
 from pinnc.model.names import Names
-from pinnc.model.problem import Problem
+from pinnc.model.problem import ScalarProblem
 from pinnc.syntax import parse, tree
 
 _CONSTANTS = ("pi", "normal", "inf")
 
 
 class Declared:
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: ScalarProblem) -> None:
         program = parse(problem.source)
         self.statements = program.statements
         self.names = Names(program, Faults())

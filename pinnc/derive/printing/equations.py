@@ -9,9 +9,9 @@ import sympy
 from sympy import Expr
 
 from pinnc.derive.algebra import expanded
-from pinnc.derive.printing.operators import Operator
+from pinnc.derive.printing.operators import PrintedOperator
 from pinnc.derive.printing.spelling import Speller
-from pinnc.derive.surfaces import Surface, sides
+from pinnc.derive.surfaces import InnerSurface, sides
 from pinnc.model.nodes import NUDGE, At, differentiate, substitute, walk
 from pinnc.model.problem import Equation
 from pinnc.syntax import tree
@@ -79,7 +79,9 @@ def eliminated(speller: Speller) -> Iterator[Line]:
             and len(speller.problem.space) == 1 == len(values)
             and controls[0].name != name
         ):
-            value = speller.spelled(speller.operators.tidied(values[0]) * Operator("grad", *speller.problem.space))
+            value = speller.spelled(
+                speller.operators.tidied(values[0]) * PrintedOperator("grad", *speller.problem.space)
+            )
         yield Line(f"control {name}", tree.Let(tree.Name(name), (), value), f"varying {name}")
 
 
@@ -113,9 +115,9 @@ def _as_jump(speller: Speller, equation: Equation) -> tuple[Expr, Expr]:
         return any(differentiate(step, NUDGE).as_coeff_Mul()[0] > 0 for step in steps)
 
     quantity = substitute(sympy.Add(*filter(is_ahead, flat)), {NUDGE: sympy.S.Zero})
-    assert isinstance(equation.region, Surface)
+    assert isinstance(equation.region, InnerSurface)
     ahead, behind = sides(problem, quantity, equation.region)
     if expanded(_close(ahead - behind) + load - residual) != 0:
         return equation.lhs, equation.rhs
     way = -1 if quantity.could_extract_minus_sign() else 1
-    return Operator("jump", way * quantity), -way * load
+    return PrintedOperator("jump", way * quantity), -way * load

@@ -15,13 +15,13 @@ from pinnc.derive.printing.numerals import exact
 from pinnc.derive.printing.spelling import Speller
 from pinnc.derive.sites import region_axes
 from pinnc.diagnostics import error, printable
-from pinnc.model.problem import Problem
+from pinnc.model.problem import ScalarProblem
 from pinnc.syntax import tree, unparse
 
 _HINT = "solve the original file, or print this system with `--format text`"
 
 
-def as_pinn(problem: Problem, folder: Path | None = None) -> str:
+def as_pinn(problem: ScalarProblem, folder: Path | None = None) -> str:
     """A file that `solve` accepts, wherever it is saved. `folder` has the data files; by default the source's."""
     speller = Speller(problem, strict=True)
     _require_forward(problem)
@@ -65,7 +65,7 @@ def _stacked(speller: Speller, name: str, parts: dict[str, sympy.Expr]) -> tree.
     return tree.Vector(tuple(_stacked(speller, row, parts) for row in present))
 
 
-def _require_forward(problem: Problem) -> None:
+def _require_forward(problem: ScalarProblem) -> None:
     for objective in problem.objectives:
         message = "this cost is minimized directly, beside penalties or measurements, so it has no forward form"
         raise error(message, objective.span, _HINT)

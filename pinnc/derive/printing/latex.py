@@ -9,7 +9,7 @@ from pinnc.derive.printing.declared import Declared
 from pinnc.derive.printing.outline import outline
 from pinnc.diagnostics import printable
 from pinnc.model.names import named_argument
-from pinnc.model.problem import Problem
+from pinnc.model.problem import ScalarProblem
 from pinnc.syntax import tree
 from pinnc.syntax.printer import LEVELS
 
@@ -50,7 +50,7 @@ _OPERATORS = {"<=": r"\le", ">=": r"\ge", "|": r"\cup", "&": r"\cap"}
 _WORDS = {tree.And: "and", tree.Or: "or", tree.Except: "except"}
 
 
-def as_latex(problem: Problem) -> str:
+def as_latex(problem: ScalarProblem) -> str:
     """One `align*`, with each equation's label before it and its origin after it."""
     typesetter, rows = _Typesetter(problem), []
     for title, lines in outline(problem).items():
@@ -81,7 +81,7 @@ def _bracketed(text: str) -> str:
 
 
 class _Typesetter:
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: ScalarProblem) -> None:
         self.declared = Declared(problem)
         self._everywhere = [tree.Name(name) for name in self.declared.names.of_kind("coordinate")]
 

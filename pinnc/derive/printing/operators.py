@@ -18,17 +18,17 @@ from pinnc.derive.algebra import expanded
 from pinnc.derive.calculus import conserving_derivative, jet
 from pinnc.derive.printing.declared import Declared
 from pinnc.model.nodes import At, Flux, differentiate, normal, walk
-from pinnc.model.problem import Problem
+from pinnc.model.problem import ScalarProblem
 
 
-class Operator(Expr):
+class PrintedOperator(Expr):
     """A function of the language, such as `lap`. The name `diff` has a vector, and then coordinates."""
 
     is_commutative = True
     is_real = True
     is_number = False
 
-    def __new__(cls, name: str | Str, *operands: Expr) -> "Operator":
+    def __new__(cls, name: str | Str, *operands: Expr) -> "PrintedOperator":
         return super().__new__(cls, Str(str(name)), *operands)
 
     @property
@@ -60,19 +60,21 @@ def _without(derivative: Expr, x: sympy.Symbol, count: int) -> Expr:
 
 
 def _is_gradient(vector: Expr) -> bool:
-    return isinstance(vector, Operator) and vector.name == "grad"
+    return isinstance(vector, PrintedOperator) and vector.name == "grad"
 
 
 def _dot(first: Expr, second: Expr) -> Expr:
     """Of two vectors, with the normal or else a gradient last."""
     first, second = sorted((first, second), key=lambda vector: (vector == NORMAL, _is_gradient(vector), str(vector)))
     return (
-        Operator("dn", *first.operands) if second == NORMAL and _is_gradient(first) else Operator("dot", first, second)
+        PrintedOperator("dn", *first.operands)
+        if second == NORMAL and _is_gradient(first)
+        else PrintedOperator("dot", first, second)
     )
 
 
-class Operators:
-    def __init__(self, problem: Problem, declared: Declared) -> None:
+class OperatorFinder:
+    def __init__(self, problem: ScalarProblem, declared: Declared) -> None:
         self.space, self._problem, self._declared = problem.space, problem, declared
         functions = (*problem.functions, *(control for control, _ in problem.eliminated))
         named = [*problem.parameters, *problem.abbreviations, *(function.applied for function in functions)]
@@ -111,7 +113,7 @@ class Operators:
         if isinstance(node, sympy.Derivative):
             if not isinstance(node.expr, Flux):
                 return node
-            return Operator("diff", self.gathered(node.expr.body), *node.variables)
+            return PrintedOperator("diff", self.gathered(node.expr.body), *node.variables)
         if isinstance(node, Add | Mul) and self.space:
             node = self._contracted(node)
         parts = tuple(map(self.gathered, node.args))
@@ -132,7 +134,7 @@ class Operators:
         return Add(*terms, *found) if found else total
 
     def _allowed(self, operator: Expr) -> bool:
-        names = {node.name for node in walk(operator) if isinstance(node, Operator)}
+        names = {node.name for node in walk(operator) if isinstance(node, PrintedOperator)}
         if len(self.space) == 1 and not names <= ({"dn", "lap"} if self._symmetry else {"dn"}):
             return False
         return self._declared.shadowed.isdisjoint(names)
@@ -155,7 +157,11 @@ class Operators:
         for inner in (_without(factor, x, 1) for factor in plain if x in jet(factor)[1]):
             for whole, components in self._vectors(inner):
                 if len(components) == len(self.space):
-                    operator = Operator("lap", *whole.operands) if _is_gradient(whole) else Operator("div", whole)
+                    operator = (
+                        PrintedOperator("lap", *whole.operands)
+                        if _is_gradient(whole)
+                        else PrintedOperator("div", whole)
+                    )
                     yield operator, [*map(differentiate, components, self.space), *self._hoop_terms(components)]
 
     def _hoop_terms(self, components: Sequence[Expr]) -> list[Expr]:
@@ -170,16 +176,19 @@ class Operators:
         order = jet(derivative)[1].count(x)
         if coefficient == 1 and order >= 4:
             u, pairs = _without(derivative, x, 4), itertools.combinations_with_replacement(space, 2)
-            yield Operator("lap", Operator("lap", u)), [(1 + (a != b)) * _slope(u, (a, a, b, b)) for a, b in pairs]
+            yield (
+                PrintedOperator("lap", PrintedOperator("lap", u)),
+                [(1 + (a != b)) * _slope(u, (a, a, b, b)) for a, b in pairs],
+            )
         elif coefficient == normal(0) and order >= 3:
             u = _without(derivative, x, 3)
             parts = [normal(axis) * _slope(u, (a, b, b)) for axis, a in enumerate(space) for b in space]
-            yield Operator("dn", Operator("lap", u)), parts
+            yield PrintedOperator("dn", PrintedOperator("lap", u)), parts
         elif isinstance(coefficient, AppliedUndef) and order >= 2:
             u = _without(derivative, x, 2)
             if drifts := [drift for a in space if (drift := differentiate(coefficient, a) * differentiate(u, a)) != 0]:
                 parts = [coefficient * _slope(u, (a, a)) for a in space]
-                yield Operator("div", coefficient * Operator("grad", u)), parts + drifts
+                yield PrintedOperator("div", coefficient * PrintedOperator("grad", u)), parts + drifts
 
     def _divergences(self, flux: Expr, x: sympy.Symbol) -> Iterator[Proposal]:
         """`div(k*grad(u))`, from a component of the flux that jumps along its own axis."""
@@ -188,23 +197,23 @@ class Operators:
                 scale, inner = flux / factor, _without(factor, x, 1)
                 axes = sorted(self.space, key=lambda other: other != x)
                 parts = [conserving_derivative(self._problem, scale * differentiate(inner, a), a) for a in axes]
-                yield Operator("div", scale * Operator("grad", inner)), parts
+                yield PrintedOperator("div", scale * PrintedOperator("grad", inner)), parts
 
     def _vectors(self, first: Expr) -> Iterator[Vector]:
         """The vectors whose first component this is."""
         body, along = jet(first)
         if isinstance(body, sympy.Symbol | AppliedUndef):
             if named := self._named(body):
-                whole = Operator("diff", named.whole, *along) if along else named.whole
+                whole = PrintedOperator("diff", named.whole, *along) if along else named.whole
                 yield Vector(whole, tuple(_slope(part, along) for part in named.components))
             if self.space and self.space[0] in along:
                 inner = _without(first, self.space[0], 1)
-                yield Vector(Operator("grad", inner), tuple(differentiate(inner, x) for x in self.space))
-        elif isinstance(first, Operator) and first.name in (("dn",) if self._symmetry else ("lap", "dn")):
+                yield Vector(PrintedOperator("grad", inner), tuple(differentiate(inner, x) for x in self.space))
+        elif isinstance(first, PrintedOperator) and first.name in (("dn",) if self._symmetry else ("lap", "dn")):
             for inner in self._vectors(*first.operands):
-                parts = tuple(Operator(first.name, part) for part in inner.components)
-                yield Vector(Operator(first.name, inner.whole), parts)
-        elif isinstance(first, Operator) and first.name == "dot":
+                parts = tuple(PrintedOperator(first.name, part) for part in inner.components)
+                yield Vector(PrintedOperator(first.name, inner.whole), parts)
+        elif isinstance(first, PrintedOperator) and first.name == "dot":
             yield from self._matrix_products(*first.operands)
             yield from self._matrix_products(*reversed(first.operands))
 
@@ -212,11 +221,16 @@ class Operators:
         """`dot(grad(v), b)` from its first row, and `dot(transpose(grad(v)), b)` from its first column."""
         if _is_gradient(varied):
             for vector in self._vectors(*varied.operands):
-                rows = tuple(_dot(fixed, Operator("grad", part)) for part in vector.components)
-                yield Vector(Operator("dot", Operator("grad", vector.whole), fixed), rows)
-        elif isinstance(varied, Operator) and varied.name == "diff" and varied.operands[1:] == self.space[:1]:
-            columns = tuple(_dot(fixed, Operator("diff", varied.operands[0], x)) for x in self.space)
-            yield Vector(Operator("dot", Operator("transpose", Operator("grad", varied.operands[0])), fixed), columns)
+                rows = tuple(_dot(fixed, PrintedOperator("grad", part)) for part in vector.components)
+                yield Vector(PrintedOperator("dot", PrintedOperator("grad", vector.whole), fixed), rows)
+        elif isinstance(varied, PrintedOperator) and varied.name == "diff" and varied.operands[1:] == self.space[:1]:
+            columns = tuple(_dot(fixed, PrintedOperator("diff", varied.operands[0], x)) for x in self.space)
+            yield Vector(
+                PrintedOperator(
+                    "dot", PrintedOperator("transpose", PrintedOperator("grad", varied.operands[0])), fixed
+                ),
+                columns,
+            )
 
     def _named(self, leaf: Expr) -> Vector | None:
         """`v` for `v[1]`."""

@@ -8,13 +8,13 @@ from pinnc.derive.printing.equations import Line
 from pinnc.derive.printing.forward import with_values
 from pinnc.derive.printing.spelling import Speller
 from pinnc.diagnostics import printable
-from pinnc.model.problem import Problem
+from pinnc.model.problem import ScalarProblem
 from pinnc.syntax import tree, unparse
 
 ORIGIN_COLUMN = 88  # origins line up, unless an equation is longer than this
 
 
-def outline(problem: Problem) -> dict[str, list[Line]]:
+def outline(problem: ScalarProblem) -> dict[str, list[Line]]:
     speller = Speller(problem, strict=False)
 
     def written(*kinds: type) -> list[Line]:
@@ -36,7 +36,7 @@ def outline(problem: Problem) -> dict[str, list[Line]]:
     return {title: lines for title, lines in sections.items() if lines}
 
 
-def as_text(problem: Problem) -> str:
+def as_text(problem: ScalarProblem) -> str:
     """The derived system, with each equation's label before it and its origin after it."""
     blocks = []
     for title, lines in outline(problem).items():
@@ -75,5 +75,5 @@ def _objectives(speller: Speller) -> Iterator[Line]:
         yield Line(objective.label, tree.Minimize(speller.spelled(speller.operators.gathered(value))), origin)
 
 
-def _solved(problem: Problem) -> list[object]:
+def _solved(problem: ScalarProblem) -> list[object]:
     return [*(function.applied for function in problem.functions), *(unknown.symbol for unknown in problem.unknowns)]

@@ -13,13 +13,13 @@ from pinnc.derive.algebra import shortest
 from pinnc.derive.calculus import jet
 from pinnc.derive.printing.declared import Declared
 from pinnc.derive.printing.numerals import fraction
-from pinnc.derive.printing.operators import NORMAL, Operator, Operators
+from pinnc.derive.printing.operators import NORMAL, OperatorFinder, PrintedOperator
 from pinnc.derive.printing.regions import Regions, parsed
 from pinnc.derive.sites import indicator
 from pinnc.diagnostics import SourceSpan, error
 from pinnc.geometry import Where, Whole
 from pinnc.model import nodes
-from pinnc.model.problem import Problem
+from pinnc.model.problem import ScalarProblem
 from pinnc.model.shapes import is_straight
 from pinnc.syntax import tree, unparse
 
@@ -37,10 +37,10 @@ ONE = tree.Number("1")
 class Speller:
     """Spells the expressions of one problem. If `strict`, it refuses what would not read back as the same thing."""
 
-    def __init__(self, problem: Problem, *, strict: bool) -> None:
+    def __init__(self, problem: ScalarProblem, *, strict: bool) -> None:
         self.problem, self.strict = problem, strict
         self.declared = Declared(problem)
-        self.operators = Operators(problem, self.declared)
+        self.operators = OperatorFinder(problem, self.declared)
         self.regions = Regions(problem.coordinates, self.spelled)
         self.where: SourceSpan | str = problem.source.name
         functions = (*problem.functions, *(control for control, _ in problem.eliminated))
@@ -73,9 +73,9 @@ class Speller:
                 return self._product(*_signed(node))
             case sympy.Derivative():
                 return self._derivative(*jet(node))
-            case Operator() if node.name == "diff":
+            case PrintedOperator() if node.name == "diff":
                 return self._derivative(node.operands[0], node.operands[1:])
-            case Operator():
+            case PrintedOperator():
                 return self._call(node.name, *node.operands)
             case sympy.Piecewise():
                 (value, condition), *others = node.args
@@ -149,7 +149,7 @@ class Speller:
         """Larger for a derivative in time, then for a higher one in space, then for what is solved for."""
         if isinstance(node, sympy.Symbol | AppliedUndef):
             return 0, 0, 3 if node.name in self._solved else 2 if node.args or node in self.problem.coordinates else 1
-        is_slope = isinstance(node, Operator) and node.name == "diff"
+        is_slope = isinstance(node, PrintedOperator) and node.name == "diff"
         body, along = (node.operands[0], node.operands[1:]) if is_slope else jet(node)
         parts = [body] if along else [node.body] if isinstance(node, nodes.At) else node.args
         time, space, solved = max(map(self._rank, parts), default=(0, 0, 0))

@@ -14,7 +14,7 @@ from pinnc.plan.enrichments import Enrichment, add, axes_of, measured_from, mul,
 from pinnc.plan.operators import Operators
 from pinnc.spec import Choice
 
-Inputs = list[tuple[Formula, float]]  # each feature, with the spread of its initial weights
+Features = list[tuple[Formula, float]]  # each feature, with the spread of its initial weights
 
 RADIANS_PER_SPREAD = 4.0
 WEAK = 0.3
@@ -26,10 +26,10 @@ def axes_of_function(operators: Operators, function: Function) -> list[int]:
 
 def enriched(
     operators: Operators, function: Function, enrichments: Sequence[Enrichment]
-) -> tuple[Inputs, list[Formula]]:
+) -> tuple[Features, list[Formula]]:
     """The features and pieces that vary only along the function's own axes."""
     axes = set(axes_of_function(operators, function))
-    features: Inputs = []
+    features: Features = []
     pieces: list[Formula] = []
     for enrichment in enrichments:
         if enrichment.only in (None, function.name):
@@ -39,9 +39,9 @@ def enriched(
     return features, pieces
 
 
-def coordinates(operators: Operators, function: Function, radians: np.ndarray) -> Inputs:
+def coordinates(operators: Operators, function: Function, radians: np.ndarray) -> Features:
     """Each coordinate scaled to [-1, 1], or put on a circle if it is periodic."""
-    inputs: Inputs = []
+    inputs: Features = []
     for axis in axes_of_function(operators, function):
         half = operators.lengths[axis] / 2
         unit = measured_from(axis, operators.domain.lower[axis] + half, half)
@@ -66,14 +66,14 @@ def ranges(operators: Operators) -> Iterator[Enrichment]:
         yield Enrichment("a level for each member", pieces=(1.0,))
 
 
-def fourier(plain: Inputs, choice: Choice, rng: np.random.Generator) -> Inputs:
+def fourier(plain: Features, choice: Choice, rng: np.random.Generator) -> Features:
     """Sines and cosines of random combinations of the scaled coordinates, with normal frequencies in half turns."""
     frequencies = math.pi * choice.arguments["scale"] * rng.normal(size=(choice.arguments["count"], len(plain)))
     phases = [add(*(mul(float(k), x) for k, (x, _) in zip(row, plain, strict=True))) for row in frequencies]
     return [((wave, phase), 1.0) for phase in phases for wave in ("sin", "cos")]
 
 
-def two_scale(operators: Operators, function: Function, choice: Choice, small: str | None) -> Inputs:
+def two_scale(operators: Operators, function: Function, choice: Choice, small: str | None) -> Features:
     """The published map's further inputs: `eps^gamma*(x - center)` and `eps^gamma`."""
     if small is None:
         hint = "name the singular-perturbation `param` with `small = NAME`"

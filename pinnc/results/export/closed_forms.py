@@ -3,15 +3,15 @@
 import functools
 from collections.abc import Mapping
 
-from pinnc.codegen.graph import Binding, Code, call, code, infix, statements
-from pinnc.codegen.names import Names
+from pinnc.codegen.graph import Code, Precedence, call, code, infix, statements
+from pinnc.codegen.names import Namespace
 from pinnc.codegen.printer import literal
 from pinnc.formula import NUMPY, Formula, Operations, evaluate, folded
 from pinnc.spec import Network
 
 
 def _code(operand: Code | float) -> Code:
-    return operand if isinstance(operand, Code) else code(literal(operand), binding=Binding.UNARY)
+    return operand if isinstance(operand, Code) else code(literal(operand), binding=Precedence.UNARY)
 
 
 # Every operation is looked up here, so no text from a run folder becomes code.
@@ -24,11 +24,11 @@ _OPERATIONS: Operations = {
     "pow": functools.partial(call, "np.power"),
     "if": functools.partial(call, "where"),
     "erf": functools.partial(call, "_erf"),
-    "add": folded(lambda a, b: infix(a, "+", b, Binding.SUM)),
-    "mul": folded(lambda a, b: infix(a, "*", b, Binding.PRODUCT)),
+    "add": folded(lambda a, b: infix(a, "+", b, Precedence.SUM)),
+    "mul": folded(lambda a, b: infix(a, "*", b, Precedence.PRODUCT)),
     "min": folded(lambda a, b: call("where", call("np.less", a, b), a, b)),
     "max": folded(lambda a, b: call("where", call("np.less", a, b), b, a)),
-    "complex": lambda a, b: infix(a, "+", infix(code("1j"), "*", b, Binding.PRODUCT), Binding.SUM),
+    "complex": lambda a, b: infix(a, "+", infix(code("1j"), "*", b, Precedence.PRODUCT), Precedence.SUM),
     "all": lambda *parts: code(f"[{', '.join(['{}'] * len(parts))}]", *parts),
 }
 _ON_NUMBERS: Operations = {
@@ -39,4 +39,4 @@ _ON_NUMBERS: Operations = {
 def inputs_function(name: str, network: Network, axes: int, numbers: Mapping[str, float]) -> str:
     formula: Formula = ("all", *network.inputs)
     body = evaluate(formula, [code(f"point[{axis}]") for axis in range(axes)], numbers, _ON_NUMBERS)
-    return "\n    ".join([f"def {name}(point):", *statements(body, Names([]))])
+    return "\n    ".join([f"def {name}(point):", *statements(body, Namespace([]))])

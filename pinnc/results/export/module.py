@@ -10,7 +10,7 @@ from importlib import resources
 import numpy as np
 
 from pinnc.codegen import generate_expressions, load_expressions
-from pinnc.codegen.names import Names
+from pinnc.codegen.names import Namespace
 from pinnc.codegen.printer import literal
 from pinnc.geometry.tiling import Tiling
 from pinnc.networks.approximation import Fitted
@@ -55,7 +55,9 @@ def source(quantities: Sequence[Quantity]) -> str:
         runtime,
         _saved(fitted, approximation.vector, pointwise, tiling_of(approximation) if fitted else None),
     ]
-    names = Names(["np", "base64", "math", "functools", "Any", "FUNCTIONS", "SOURCE", *_definitions("\n".join(body))])
+    names = Namespace(
+        ["np", "base64", "math", "functools", "Any", "FUNCTIONS", "SOURCE", *_definitions("\n".join(body))]
+    )
     public = {one.text: names.of(one, one.text) for one in quantities}
     listed = ", ".join(f"{text!r}: {name}" for text, name in public.items())
     functions = [_public(public[one.text], one, [terms[title] for title in one.titles]) for one in quantities]
@@ -65,7 +67,7 @@ def source(quantities: Sequence[Quantity]) -> str:
 
 def _public(name: str, quantity: Quantity, terms: Sequence[str]) -> str:
     """Its arguments are named as the user's coordinates. No such name begins with an underscore."""
-    names, domain = Names(terms), quantity.problem.domain
+    names, domain = Namespace(terms), quantity.problem.domain
     arguments, point = {}, [literal(value) for value in domain.lower]
     for axis in quantity.axes:
         vector, _, index = quantity.problem.coordinates[axis].name.removesuffix("]").partition("[")

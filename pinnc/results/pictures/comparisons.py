@@ -13,7 +13,7 @@ from pinnc.results.pictures.curves import graded, traced
 from pinnc.results.pictures.fields import field
 from pinnc.results.pictures.views import View
 
-MOST_GAUGES = 6  # data at more places are shown on a map
+MOST_SENSORS = 6  # data at more places are shown on a map
 
 
 def data(view: View, measured: Measured) -> Picture:
@@ -22,7 +22,7 @@ def data(view: View, measured: Measured) -> Picture:
     on_map = axis is None and len(view.free) == 2
     picture, (left, right) = panels(2)
     if axis is not None:
-        _gauges(left, view, measured, axis)
+        _sensors(left, view, measured, axis)
     elif on_map:
         plane = maps.Plane(view, view.section(view.free))
         scale = maps.colours([plane.values[:, 0], measured.values])
@@ -93,10 +93,10 @@ def _places(view: View, measured: Measured, axis: int) -> tuple[np.ndarray, np.n
 def _gauged(view: View, measured: Measured) -> int | None:
     """The axis along which the data make a few series, if there is one."""
     counts = {axis: len(_places(view, measured, axis)[0]) for axis in view.free}
-    return min((axis for axis in counts if counts[axis] <= MOST_GAUGES), key=counts.__getitem__, default=None)
+    return min((axis for axis in counts if counts[axis] <= MOST_SENSORS), key=counts.__getitem__, default=None)
 
 
-def _gauges(panel: Axes, view: View, measured: Measured, axis: int) -> None:
+def _sensors(panel: Axes, view: View, measured: Measured, axis: int) -> None:
     first, which = _places(view, measured, axis)
     for index, (row, colour) in enumerate(zip(first, graded(len(first)), strict=True)):
         section, alone = replace(view.section([axis]), through=tuple(measured.points[row])), len(first) == 1

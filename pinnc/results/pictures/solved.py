@@ -2,7 +2,7 @@
 
 from typing import Protocol
 
-from pinnc.model.problem import Problem
+from pinnc.model.problem import ScalarProblem
 from pinnc.networks.approximation import Approximation
 from pinnc.results.quantity import Quantity
 from pinnc.spec import Plan, Progress, Verdict
@@ -10,7 +10,7 @@ from pinnc.spec import Plan, Progress, Verdict
 
 class Solved(Protocol):
     @property
-    def problem(self) -> Problem: ...
+    def problem(self) -> ScalarProblem: ...
 
     @property
     def plan(self) -> Plan: ...

@@ -22,11 +22,11 @@ class View:
     @property
     def free(self) -> tuple[int, ...]:
         """The axes along which it varies: those that are asked for first."""
-        held = {*self.fixed, *self.quantity.slices}
-        return tuple(axis for axis in dict.fromkeys(self.asked + self.quantity.axes) if self._varies(axis, held))
+        constant = {*self.fixed, *self.quantity.slices}
+        return tuple(axis for axis in dict.fromkeys(self.asked + self.quantity.axes) if self._varies(axis, constant))
 
-    def _varies(self, axis: int, held: set[int]) -> bool:
-        return axis in self.quantity.axes and axis not in held
+    def _varies(self, axis: int, constant: set[int]) -> bool:
+        return axis in self.quantity.axes and axis not in constant
 
     @property
     def space(self) -> int:
@@ -72,10 +72,10 @@ class View:
 
     def caption(self, section: Section, axes: Sequence[int] | None = None) -> str:
         """The values of the coordinates that the section holds fixed."""
-        held = [axis for axis in (self.quantity.axes if axes is None else axes) if axis not in section.axes]
+        constant = [axis for axis in (self.quantity.axes if axes is None else axes) if axis not in section.axes]
         size = section.domain.upper - section.domain.lower
         values = np.where(np.abs(section.through) < 1e-12 * size, 0.0, section.through)
-        parts = [f"{self.name(axis)} = {values[axis]:.4g}" for axis in held]
+        parts = [f"{self.name(axis)} = {values[axis]:.4g}" for axis in constant]
         return ", ".join(parts if len(parts) <= 3 else [*parts[:2], "…"])
 
     def values(self, section: Section, at: np.ndarray) -> np.ndarray:

@@ -12,13 +12,13 @@ from pinnc.results.pictures.curves import graded
 from pinnc.results.pictures.views import View
 from pinnc.spec import Layer
 
-REACH = np.linspace(-10, 10, 801)  # in widths
+OFFSETS = np.linspace(-10, 10, 801)  # in widths
 THIN = 1 / 60  # of the domain
 FAINT = 0.05  # of the largest change across any layer: a smaller one belongs to another function
 
 
 @dataclass(frozen=True, eq=False)
-class Crossing:
+class Transect:
     """Lines through `points` along `directions`. They follow `axis`, if there is one, and else a wall's normal."""
 
     name: str
@@ -42,7 +42,7 @@ def layers(view: View, planned: Sequence[Layer]) -> Picture | None:
         colours = iter(graded(len(crossing.points) * len(titles)))
         for point, values in zip(crossing.points, profiles[index], strict=True):
             place = view.caption(replace(view.section([] if axis is None else [axis]), through=tuple(point)))
-            ticks = REACH * crossing.width + (0.0 if axis is None else point[axis])
+            ticks = OFFSETS * crossing.width + (0.0 if axis is None else point[axis])
             for title, component in zip(titles, values.T, strict=True):
                 words = ", ".join(filter(None, [title if len(titles) > 1 else "", place]))
                 panel.plot(ticks, component, color=next(colours), label=label(words))
@@ -53,35 +53,35 @@ def layers(view: View, planned: Sequence[Layer]) -> Picture | None:
     return picture
 
 
-def _profiles(view: View, crossing: Crossing) -> np.ndarray:
+def _profiles(view: View, crossing: Transect) -> np.ndarray:
     """Values as (lines, points, components)."""
     section = view.section([])
-    at = crossing.points[:, None] + crossing.width * REACH[:, None] * crossing.directions[:, None]
+    at = crossing.points[:, None] + crossing.width * OFFSETS[:, None] * crossing.directions[:, None]
     at = at.reshape(-1, section.domain.axes)
-    reach = 1e-9 * (section.domain.upper - section.domain.lower)
-    within = ((section.domain.lower - reach <= at) & (at <= section.domain.upper + reach)).all(axis=1)
+    margin = 1e-9 * (section.domain.upper - section.domain.lower)
+    within = ((section.domain.lower - margin <= at) & (at <= section.domain.upper + margin)).all(axis=1)
     values = np.full((len(at), view.quantity.components.size), np.nan)
     values[within] = view.values(section, at[within])
-    return values.reshape(len(crossing.points), len(REACH), -1)
+    return values.reshape(len(crossing.points), len(OFFSETS), -1)
 
 
-def _planned(view: View, layer: Layer) -> Iterator[Crossing]:
+def _planned(view: View, layer: Layer) -> Iterator[Transect]:
     section, region, width = view.section([]), layer.focus.region, layer.focus.width
     if isinstance(region, Slice) and region.axis in view.free:
         others = [axis for axis in view.free if axis != region.axis]
         lines = view.series([region.axis], others[0], 3) if others else [section]
         points = np.array([line.moved(region.axis, region.value).through for line in lines])
         directions = np.eye(section.domain.axes)[[region.axis] * len(points)]
-        yield Crossing(f"layer {layer.name}", width, points, directions, region.axis)
+        yield Transect(f"layer {layer.name}", width, points, directions, region.axis)
     elif not isinstance(region, Slice) and set(view.free) >= set(range(view.space)):
         sample = section.domain.sample(region, 3, np.random.default_rng(0))
         points = np.tile(section.through, (len(sample.at), 1))
         directions = np.zeros_like(points)
         points[:, : view.space], directions[:, : view.space] = sample.at[:, : view.space], -sample.normal
-        yield Crossing(f"layer {layer.name}", width, points, directions, None)
+        yield Transect(f"layer {layer.name}", width, points, directions, None)
 
 
-def _steepest(view: View) -> Iterator[Crossing]:
+def _steepest(view: View) -> Iterator[Transect]:
     """A step of half-height `a` and greatest slope `s` is as wide as `a/s`."""
     quantity, section = view.quantity, view.section([])
     axes = [axis for axis in view.free if axis < view.space][:3]
@@ -99,4 +99,4 @@ def _steepest(view: View) -> Iterator[Crossing]:
     if 0 < (share := height / steepness[row, column]) < THIN:
         place = view.caption(replace(view.section([axes[column]]), through=tuple(at[row])))
         name, direction = f"front at {place}" if place else "front", np.eye(section.domain.axes)[[axes[column]]]
-        yield Crossing(name, share * lengths[column], at[[row]], direction, axes[column])
+        yield Transect(name, share * lengths[column], at[[row]], direction, axes[column])

@@ -8,18 +8,18 @@ import numpy as np
 import sympy
 
 
-class Held(sympy.Atom):
+class Opaque(sympy.Atom):
     """A record carried as an argument of a node, and told from others by its `repr`."""
 
     __slots__ = ("key", "record")
     is_commutative = True
 
-    def __new__(cls, record: Any) -> "Held":
-        if isinstance(record, Held):
+    def __new__(cls, record: Any) -> "Opaque":
+        if isinstance(record, Opaque):
             return record
-        held = super().__new__(cls)
-        held.record, held.key = record, repr(record)
-        return held
+        atom = super().__new__(cls)
+        atom.record, atom.key = record, repr(record)
+        return atom
 
     def __getnewargs__(self) -> tuple[Any]:
         return (self.record,)
