@@ -2,6 +2,7 @@
 
 from pinnc.derive.interfaces import exposed, with_interfaces
 from pinnc.derive.objectives import fitted, penalized
+from pinnc.derive.onset import with_onset
 from pinnc.derive.optimality import optimality
 from pinnc.derive.verification import Verification, verify
 from pinnc.model.problem import ScalarProblem
@@ -10,7 +11,8 @@ from pinnc.spec import Choice
 __all__ = ["Verification", "derive", "verify"]
 
 
-def derive(problem: ScalarProblem, formulation: Choice) -> ScalarProblem:
+def derive(stated: ScalarProblem, formulation: Choice) -> ScalarProblem:
+    problem = with_onset(stated)
     if formulation.name == "penalty":
         return penalized(problem, **formulation.arguments)
     if problem.minimize is None:

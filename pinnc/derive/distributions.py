@@ -7,7 +7,7 @@ on each side plus a sum of b[k]*delta^(k)(s), and a derivative follows from step
 import functools
 import itertools
 import math
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 import sympy
 from sympy import Add, Expr
@@ -45,16 +45,20 @@ def _added(series: Iterable[Diracs]) -> Diracs:
 
 
 class Crossing:
-    """The surface on which a switch is zero. Ahead of it, each function is a smooth one plus its entry in `kinks`."""
+    """The surface on which a switch is zero. Ahead of it, each function is a smooth one plus its entry in `kinks`.
 
-    def __init__(self, problem: ScalarProblem, switch: Expr) -> None:
+    At an impulse, only the `stepping` functions have one, and it need not start from zero.
+    """
+
+    def __init__(self, problem: ScalarProblem, switch: Expr, stepping: Collection[str] = ()) -> None:
+        self.lowest_power = 0 if stepping else 1
         self.problem, self.level = problem, SCALE * switch
         free = problem.coordinates[: problem.domain.axes - len(problem.domain.ranges)]
         self.normal = {x: sympy.Symbol(f"normal along {x.name}", real=True) for x in free if switch.has(x)}
         self.kinks = {
             f.applied: sympy.Function(f"kink of {f.name}", real=True)(*f.applied.args)
             for f in problem.functions
-            if self.normal.keys() <= set(f.applied.args)
+            if self.normal.keys() <= set(f.applied.args) and (f.name in stepping or not stepping)
         }
 
     def tested(self, expression: Expr) -> list[Expr]:

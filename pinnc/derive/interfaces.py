@@ -1,10 +1,11 @@
 """Dirac terms, from point loads and from fluxes that jump, as conditions on the two sides of an interface.
 
-The functions are continuous. An equation's Dirac terms must balance: a*d_i(G) holds a*normal[i]*[G], where [G] is the
-jump of G along the normal. Every lower derivative is continuous.
+An equation's Dirac terms must balance: a*d_i(G) holds a*normal[i]*[G], where [G] is the jump of G along the normal.
+Every lower derivative is continuous. So are the functions themselves, but for an impulse in time.
 """
 
 import functools
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -13,6 +14,7 @@ from sympy import Add, Expr
 
 from pinnc.derive.algebra import collected, shortest
 from pinnc.derive.calculus import CARRIERS, ELSEWHERE, jet
+from pinnc.derive.impulses import Couplings, Impulse, ambiguous, require_forward
 from pinnc.derive.lagrangian import substituted
 from pinnc.derive.sampling import TrialFunctions, nodes
 from pinnc.derive.sites import restricted, sifted
@@ -20,8 +22,10 @@ from pinnc.derive.surfaces import InnerSurface, breaks, is_inner, jumps, sides, 
 from pinnc.derive.traces import LocalFrame, Trace
 from pinnc.diagnostics import PinncError, SourceSpan, error
 from pinnc.geometry import Slice, Whole
-from pinnc.model.nodes import Delta, Flux, differentiate, normal, substitute, unfold_fluxes, walk
-from pinnc.model.problem import Equation, ScalarProblem, Stated
+from pinnc.model.nodes import Delta, Flux, differentiate, normal, substitute, switches, unfold_fluxes, walk
+from pinnc.model.problem import Equation, Kind, ScalarProblem, Stated
+
+ZERO = sympy.S.Zero
 
 
 def exposed(problem: ScalarProblem) -> ScalarProblem:
@@ -42,17 +46,11 @@ def with_interfaces(stated: ScalarProblem) -> ScalarProblem:
     inside = [
         replace(e, lhs=sifted(problem, e.lhs, e.span), rhs=sifted(problem, e.rhs, e.span)) for e in problem.equations
     ]
-    sources: dict[InnerSurface, list[Equation]] = {}
-    for equation in inside:
-        for surface, local in _singular(problem, equation.residual, equation.span):
-            if equation.region != Whole() or not local:
-                raise _misplaced(equation.span)
-            sources.setdefault(surface, []).append(equation)
-    interior = [equation for equation in inside if equation.region == Whole() or restricted(equation.region)]
+    interfaces = list(_interfaces(problem, inside))
     conditions = [
-        replace(condition, label=condition.label + (f" across {number}" if len(sources) > 1 else ""))
-        for number, (surface, singular) in enumerate(sources.items(), 1)
-        for condition in _Interface(problem, surface, interior, singular).conditions()
+        replace(condition, label=condition.label + (f" across {number}" if len(interfaces) > 1 else ""))
+        for number, interface in enumerate(interfaces, 1)
+        for condition in interface.conditions()
     ]
 
     def regular(statement: Stated) -> Stated:
@@ -75,6 +73,34 @@ def with_interfaces(stated: ScalarProblem) -> ScalarProblem:
     )
 
 
+def _interfaces(problem: ScalarProblem, equations: list[Equation]) -> Iterator["_Interface"]:
+    """Each sees only its own loads, so that the work for all of them is linear in their number."""
+    loads: dict[InnerSurface, dict[str, list[Expr]]] = defaultdict(lambda: defaultdict(list))
+    unloaded = {}
+    for equation in equations:
+        found = dict.fromkeys(_singular(problem, equation.residual, equation.span))
+        for surface, local in found:
+            if equation.region != Whole() or not local:
+                raise _misplaced(equation.span)
+            loads[surface][equation.label] = []
+        terms = collected(equation.residual, lambda node: node.has(Delta))
+        for key, factor in terms.items():
+            for surface in {position(problem, delta) for delta in key.atoms(Delta)} & loads.keys():
+                loads[surface][equation.label].append(key * factor)
+        unloaded[equation.label] = replace(equation, lhs=terms.get(sympy.S.One, ZERO), rhs=ZERO)
+    interior = {label: e.lhs for label, e in unloaded.items() if e.region == Whole() or restricted(e.region)}
+    couplings = functools.cache(lambda: Couplings(problem, unloaded.values()))
+    for surface, own in loads.items():
+        impulse = couplings().of_values(tuple(own)) if _is_instant(problem, surface) else None
+        parts = impulse.leading if impulse else interior
+        seen = {label: replace(unloaded[label], lhs=Add(part, *own.get(label, ()))) for label, part in parts.items()}
+        yield _Interface(problem, surface, list(seen.values()), [seen[label] for label in own], impulse)
+
+
+def _is_instant(problem: ScalarProblem, surface: InnerSurface) -> bool:
+    return isinstance(surface, Slice) and problem.coordinates[surface.axis] == problem.time
+
+
 def dirac_parts(problem: ScalarProblem, label: str, test: Expr) -> Iterator[Expr]:
     """What the interfaces add to the integral of `test` times the residual of the equation with that label."""
     for equation in problem.equations:
@@ -89,7 +115,7 @@ def _smooth(expression: Expr) -> Expr:
     """The expression away from every interface."""
     if not expression.has(Delta, Flux):
         return expression
-    return unfold_fluxes(substitute(expression, dict.fromkeys(expression.atoms(Delta), sympy.S.Zero)))
+    return unfold_fluxes(substitute(expression, dict.fromkeys(expression.atoms(Delta), ZERO)))
 
 
 def _between(equation: Equation) -> Equation:
@@ -115,7 +141,7 @@ def _misplaced(span: SourceSpan) -> PinncError:
     return error("this holds a Dirac term that cannot be kept", span, hint)
 
 
-def _position(problem: ScalarProblem, delta: Delta) -> Slice:
+def position(problem: ScalarProblem, delta: Delta) -> Slice:
     value = problem.written_out(delta.position).xreplace(problem.parameters)
     return Slice(problem.coordinates.index(delta.coordinate), float(value))
 
@@ -127,7 +153,7 @@ def _singular(problem: ScalarProblem, expression: Expr, span: SourceSpan) -> Ite
     local = set(walk(expression, closed=ELSEWHERE))
     for node in walk(expression):
         if isinstance(node, Delta):
-            surface = _position(problem, node)
+            surface = position(problem, node)
             if not is_inner(problem, surface):
                 hint = "on the boundary, state the flux as a condition"
                 raise error("a point load, or a value in a cost, must lie inside the domain", span, hint)
@@ -149,9 +175,15 @@ class _Interface:
     """The conditions on one surface. `singular` are the equations with a load or a jumping flux there."""
 
     def __init__(
-        self, problem: ScalarProblem, surface: InnerSurface, equations: list[Equation], singular: list[Equation]
+        self,
+        problem: ScalarProblem,
+        surface: InnerSurface,
+        equations: list[Equation],
+        singular: list[Equation],
+        impulse: Impulse | None,
     ) -> None:
         self.problem, self.surface, self.equations, self.singular = problem, surface, equations, singular
+        self.impulse = impulse
         flat = isinstance(surface, Slice)
         self.across = (problem.coordinates[surface.axis],) if isinstance(surface, Slice) else problem.space
         self.normal = (sympy.S.One,) if flat else tuple(map(normal, range(len(self.across))))
@@ -175,15 +207,17 @@ class _Interface:
                         yield read.function, total, -(inner if jumping and self._count(outer) else total - 1)
 
     def conditions(self) -> Iterator[Equation]:
+        if self.impulse:
+            require_forward(self.problem, min(self.kinks, key=self.kinks.__getitem__), self.singular[0].span)
         for equation in self.singular:
-            for name, _, _ in self._orders(equation.residual):
-                if self.kinks[name] == 0:
+            for name, order, _ in self._orders(equation.residual):
+                if self.kinks[name] == 0 and not (self.impulse and order == 1):
                     hint = "only derivatives may jump: smooth the load or the coefficient, or solve each side by itself"
                     raise error(f"this makes `{name}` itself jump", equation.span, hint)
         for equation in self.equations:
             yield from self._balance(equation)
         for function in self.problem.functions:
-            for order in range(1, self.kinks.get(function.name, 0)):
+            for order in range(0 if self.impulse else 1, self.kinks.get(function.name, 0)):
                 slope = LocalFrame(self.across, normal=self.normal).apply(
                     Trace(function.applied, order), function.applied
                 )
@@ -193,18 +227,28 @@ class _Interface:
 
     def _is_dirac(self, node: sympy.Basic) -> bool:
         if isinstance(node, Delta):
-            return _position(self.problem, node) == self.surface
+            return position(self.problem, node) == self.surface
         body, outer = jet(node)
         if isinstance(body, Flux):
             return self._count(outer) > 0
-        return isinstance(node, sympy.Derivative) and 0 < self.kinks.get(body.name, 0) < self._count(outer)
+        lowest = 0 if self.impulse else 1
+        return isinstance(node, sympy.Derivative) and lowest <= self.kinks.get(body.name, -1) < self._count(outer)
 
     def _is_continuous(self, expression: Expr) -> bool:
         for read in self.problem.reads(expression):
             order = self._count(tuple(self.problem.coordinates[axis] for axis in read.axes))
-            if order >= max(self.kinks.get(read.function, 0), 1):
+            below = order < max(self.kinks.get(read.function, 0), 1)
+            if not (self.impulse.is_continuous(read) if self.impulse else below):
                 return False
-        return not expression.has(Delta) and not jumps(self.problem, unfold_fluxes(expression), self.surface)
+        if expression.has(Delta):
+            return False
+        smooth = unfold_fluxes(expression)
+        return not (switches(self.problem.written_out(smooth)) and jumps(self.problem, smooth, self.surface))
+
+    def _weight(self, factor: Expr) -> Expr:
+        """At an impulse the later side is what is solved for, so a factor reads its functions on the earlier one."""
+        factor = unfold_fluxes(factor)
+        return sides(self.problem, factor, self.surface)[1] if self.impulse and self.problem.reads(factor) else factor
 
     def _balance(self, equation: Equation) -> Iterator[Equation]:
         def leads(node: Expr) -> bool:
@@ -217,13 +261,16 @@ class _Interface:
             {key: _ratio(factor, scale) for key, factor in terms.items()} for scale in (sympy.S.One, *terms.values())
         )
         weights = next((ratio for ratio in ratios if all(map(self._is_continuous, ratio.values()))), None)
+        products = [key for key in terms if not self._is_dirac(key) and self.problem.reads(key)]
+        if self.impulse and (weights is None or products):
+            raise ambiguous(equation.span)
         if weights is None or not all(map(self._is_dirac, terms)) or equation.region != Whole():
             hint = "write the equation in conservation form, as in `div(k*grad(u)) = delta(x - a)`"
             raise error("a Dirac term here is multiplied by something that jumps or is singular", equation.span, hint)
         flux, load, moments = [], [], []
         for key, weight in weights.items():
             if isinstance(key, Delta):
-                load.append(weight)
+                load.append(self._weight(weight))
                 continue
             body, outer = jet(key)
             axis = next(axis for axis, x in enumerate(self.across) if x in outer)
@@ -232,7 +279,7 @@ class _Interface:
             ahead, behind = sides(
                 self.problem, functools.reduce(differentiate, rest, unfold_fluxes(body)), self.surface
             )
-            flux.append(unfold_fluxes(weight) * self.normal[axis] * (ahead - behind))
+            flux.append(self._weight(weight) * self.normal[axis] * (ahead - behind))
             for moment in self._moments(
                 key, equation.span
             ):  # a*[G]*delta' is a*[G] in front of delta', less a'*[G]*delta
@@ -240,11 +287,13 @@ class _Interface:
                 moments.append((weight * ahead, weight * behind))
                 flux.append(-differentiate(weight, self.across[axis]) * (ahead - behind))
         if not self.problem.reads(Add(*flux)) or len(moments) > 1:
-            hint = "a load or a jumping flux needs a derivative of second or higher order across it, in one term"
+            hint = "a load or a jumping flux needs a derivative across it, in one term; in space, of order 2 or more"
             raise error("no jump in a derivative can balance the Dirac term here", equation.span, hint)
         origin = f"the flux of `{equation.label}` " + ("jumps by the load" if load else "is continuous")
-        label, both = f"jump {equation.label}", (Add(*flux), -unfold_fluxes(Add(*load)))
-        yield Equation(label, *both, self.surface, equation.span, origin, kind="flux", balances=equation.label)
+        origin = f"`{equation.label}`, integrated across the impulse" if self.impulse else origin
+        label, both = f"jump {equation.label}", (Add(*flux), -Add(*load))
+        kind: Kind = "impulse" if self.impulse else "flux"
+        yield Equation(label, *both, self.surface, equation.span, origin, kind=kind, balances=equation.label)
         for moment in moments:
             label, origin = f"jump in moment {equation.label}", "what is differentiated twice is continuous"
             yield Equation(label, *moment, self.surface, equation.span, origin, kind="moment", balances=equation.label)

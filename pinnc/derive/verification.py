@@ -19,6 +19,7 @@ from pinnc.derive.controls import Projection, bounds
 from pinnc.derive.distributions import regular
 from pinnc.derive.interfaces import dirac_parts, exposed, with_interfaces
 from pinnc.derive.lagrangian import confined, primals, substituted, symbol
+from pinnc.derive.onset import claims, with_onset
 from pinnc.derive.optimality import Optimality, optimality
 from pinnc.derive.rows import Share
 from pinnc.derive.sampling import STEP_SIZE, TrialFunctions, nodes
@@ -39,6 +40,13 @@ BUMP_WIDTH = sympy.Rational(1, 64)  # of a variation at a corner, as a share of 
 
 def verify(problem: ScalarProblem, derived: ScalarProblem) -> Verification:
     """Tests `derived`, which may come from either formulation, against the problem as it was stated."""
+    begun = replace(with_onset(problem), onset=derived.onset)
+    pairs = claims(problem, begun) if begun.equations != problem.equations else ()
+    first = [Check(subject, _difference(begun, left, right, region)) for subject, left, right, region in pairs]
+    return Verification((*first, *_checks(begun, derived)))
+
+
+def _checks(problem: ScalarProblem, derived: ScalarProblem) -> list[Check]:
     stated = confined(exposed(problem))
     definitions = {control.applied: value for control, value in derived.eliminated}
     equations = [
@@ -59,7 +67,7 @@ def verify(problem: ScalarProblem, derived: ScalarProblem) -> Verification:
     checks += weak_checks(derived, equations, [e for e in claimed if e.is_jump])
     known = {equation.label for equation in equations} | {label for label, _, _ in _excesses(stated)}
     extra = (e.label for e in claimed if e.label not in known and not e.is_jump)
-    return Verification((*checks, *(Check(f"`{label}` follows from the problem", np.inf) for label in extra)))
+    return [*checks, *(Check(f"`{label}` follows from the problem", np.inf) for label in extra)]
 
 
 def _relative(first: np.ndarray, second: np.ndarray, size: np.ndarray) -> float:

@@ -19,7 +19,7 @@ from pinnc.derive.distributions import SCALE, SHIFT, Crossing
 from pinnc.derive.sampling import STEP_SIZE, TrialFunctions, nodes
 from pinnc.derive.surfaces import breaks
 from pinnc.geometry import Points, Whole
-from pinnc.model.nodes import Abs, Delta, Flux, differentiate, normal, switches, walk
+from pinnc.model.nodes import NUDGE, Abs, At, Delta, Flux, differentiate, normal, switches, walk
 from pinnc.model.problem import Equation, ScalarProblem
 
 SIZES = (1.0, 1e8, 1e-8)  # of the functions, so that a load neither drowns them nor is drowned
@@ -37,10 +37,12 @@ def weak_checks(
     inside = [equation for equation in equations if equation.region == Whole()]
     written = problem.written_out(sympy.Tuple(*(equation.residual for equation in inside)))
     gaps: dict[str, list[float]] = defaultdict(list)
+    seeds = functools.cache(lambda: nodes(problem, Whole(), breaks(problem, written)))
     for switch in _switches(problem, written):
-        crossing = Crossing(problem, switch)
-        at = _zeros(crossing, switch, nodes(problem, Whole(), breaks(problem, written)))
-        for label, found in _Kinked(crossing, at, inside, conditions).gaps() if len(at) else ():
+        at = _zeros(Crossing(problem, switch), switch, seeds())
+        near = [c for c in conditions if c.region and len(at) and problem.domain.contains(c.region, at).any()]
+        crossing = Crossing(problem, switch, _stepping(problem, near) if switch.free_symbols == {problem.time} else ())
+        for label, found in _Kinked(crossing, at, inside, near).gaps() if len(at) else ():
             gaps[label] += found
     for label in (equation.label for equation in inside if equation.label in gaps):
         yield Check(f"`{label}` holds across interfaces, in weak form", max(gaps[label], default=np.inf))
@@ -59,6 +61,15 @@ def _switches(problem: ScalarProblem, written: Expr) -> list[Expr]:
     valued = (switch.xreplace(problem.parameters) for switch in found if not problem.reads(switch))
     fixed = (switch for switch in valued if set() < switch.free_symbols <= set(problem.coordinates))
     return list(dict.fromkeys(-switch if switch.could_extract_minus_sign() else switch for switch in fixed))
+
+
+def _stepping(problem: ScalarProblem, conditions: Sequence[Equation]) -> set[str]:
+    """The functions that the conditions of an impulse read on its later side. All others are said to be smooth."""
+    if not any(condition.kind == "impulse" for condition in conditions):
+        return set()
+    values = (node for condition in conditions for node in condition.residual.atoms(At))
+    later = (node for node in values if node.place.get(problem.time) == problem.time + NUDGE)
+    return {read.function for node in later for read in problem.reads(node)}
 
 
 def _gradient(crossing: Crossing, switch: Expr, at: np.ndarray) -> np.ndarray:
@@ -129,7 +140,8 @@ class _Kinked:
         self.holds = np.array([holds for _, _, holds in rows]).reshape(len(rows), len(at))
         # A kink is a sum of height*s^power times a smooth function. Each of its derivatives is linear in the heights.
         read = [node for node in walk(self.residuals, closed=CARRIERS) if jet(node)[0] in crossing.kinks.values()]
-        self.powers = list(dict.fromkeys((jet(n)[0], k + 1) for n in read for k in range(len(jet(n)[1]))))
+        powers = ((jet(n)[0], k) for n in read for k in range(crossing.lowest_power, len(jet(n)[1]) + 1))
+        self.powers = list(dict.fromkeys(powers))
         self.bases = {node: sympy.Tuple(*(self._basis(node, *power) for power in self.powers)) for node in read}
         self.bounds = {node: sympy.Dummy(real=True) for node in read}
         self.sizes = _size(self.residuals, self.bounds)

@@ -141,9 +141,11 @@ def _delta(lowering: Operands, call: tree.Call) -> Tensor:
         if argument.is_polynomial(free[0]) and scope.constants.number(slope):
             position = scope.constants.number(-offset / slope)
             lower, upper = scope.frame.bounds[scope.frame.coordinates.index(free[0])]
-            if position is not None and not lower < position < upper:
+            timed = free[0] not in scope.frame.space
+            if position is not None and not (lower < position < upper or (timed and position == lower)):
                 message = f"this `delta` sits at {free[0]} = {position:g}, which is not inside the domain"
-                raise Fault(message, "move it inside; a load on the boundary is a condition on the flux")
+                hint = "move it inside; a load on the boundary is a condition on the flux"
+                raise Fault(message, "leave it out, or widen the interval of time past it" if timed else hint)
             if position is not None:
                 return tensor(Delta(free[0], -offset / slope) / Abs(slope))
     raise Fault("a `delta` must sit at a constant value of one coordinate", "write `delta(x - a)`, with `a` a constant")

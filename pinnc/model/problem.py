@@ -52,8 +52,9 @@ class Unknown:
 
 # What an equation is: the user's, one of an optimality system, or a condition on an interface.
 Kind: TypeAlias = Literal[
-    "stated", "adjoint", "gradient", "variation", "corner", "slackness", "level", "flux", "moment", "continuity"
-]
+    "stated", "adjoint", "gradient", "variation", "corner", "slackness", "level",
+    "flux", "moment", "continuity", "impulse",
+]  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,7 @@ class Equation:
     origin: str = ""
     singular: tuple[sympy.Expr, sympy.Expr] | None = None  # the sides before Dirac terms became interface conditions
     kind: Kind = "stated"
-    balances: str = ""  # of a `flux` or a `moment` condition: the label of the equation that it continues
+    balances: str = ""  # of a `flux`, `moment` or `impulse` condition: the label of the equation that it continues
 
     @functools.cached_property
     def residual(self) -> sympy.Expr:
@@ -76,7 +77,7 @@ class Equation:
 
     @property
     def is_jump(self) -> bool:
-        return self.kind in ("flux", "moment", "continuity")
+        return self.kind in ("flux", "moment", "continuity", "impulse")
 
 
 @dataclass(frozen=True)
@@ -141,6 +142,7 @@ class ScalarProblem:
     # Set by the derivation
     cost: Stated | None = None  # the value to report
     eliminated: tuple[tuple[Function, sympy.Expr], ...] = ()  # controls that the other functions define
+    onset: tuple[tuple[sympy.Expr, sympy.Expr], ...] = ()  # jumps at the first instant, which its conditions now hold
     objectives: tuple[ScalarObjective, ...] = ()
     curvature: tuple[ScalarObjective, ...] = ()  # see `System.curvature`
 
@@ -151,6 +153,11 @@ class ScalarProblem:
     @property
     def time(self) -> sympy.Symbol | None:
         return None if self.domain.time is None else self.coordinates[self.domain.space]
+
+    @property
+    def has_impulses(self) -> bool:
+        """Whether functions jump in value at some instants. Those that no condition reads on the later side do not."""
+        return any(equation.kind == "impulse" for equation in self.equations)
 
     @property
     def girth(self) -> sympy.Expr:

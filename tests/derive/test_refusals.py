@@ -10,7 +10,7 @@ TRACKING = "field y; control u; minimize int((y - 1)^2 + u^2); "
 ROD = LINE + "field y; control u; y'' = u; y = 0 on boundary; "
 HEAT = LINE + TIME + "field y; control u; y_t = y_xx + u; y = 0 at t = 0; dn(y) = y on boundary; "
 REFUSED = [
-    (TIME + "field y; y = 0 at t = 0; y' = delta(t - 1)", "makes `y` itself jump"),
+    (LINE + "field y; y = 0 at x = 0; y' = delta(x - 0.5)", "makes `y` itself jump"),
     (LINE + "field y; lap(if(x > 0.5, 2, 1)*y) = 1", "makes `y` itself jump"),
     (SQUARE + "field v[2], P; div(v) = 0; div(if(x2 > 0.5, 4, 1)*grad(v)) = grad(P)", "makes `P` itself jump"),
     (LINE + "field y; y'' = lap(sign(x - 0.5))", "derivative of a Dirac"),

@@ -9,6 +9,7 @@ import sympy
 from sympy import Expr
 
 from pinnc.derive.algebra import expanded
+from pinnc.derive.onset import first_instant
 from pinnc.derive.printing.operators import PrintedOperator
 from pinnc.derive.printing.spelling import Speller
 from pinnc.derive.surfaces import InnerSurface, sides
@@ -69,6 +70,12 @@ def on_interfaces(speller: Speller) -> Iterator[Line]:
         yield Line(equation.label, statement, equation.origin)
 
 
+def at_onset(speller: Speller) -> Iterator[Line]:
+    for quantity, jump in speller.problem.onset:
+        left, right = speller.expression(PrintedOperator("jump", quantity)), speller.expression(jump)
+        yield Line("", tree.Equation(None, left, "=", right, *speller.regions.clauses(first_instant(speller.problem))))
+
+
 def eliminated(speller: Speller) -> Iterator[Line]:
     for name, members in itertools.groupby(speller.problem.eliminated, lambda pair: pair[0].group):
         controls, values = zip(*members, strict=True)
@@ -107,6 +114,10 @@ def _close(expression: Expr) -> Expr:
 def _as_jump(speller: Speller, equation: Equation) -> tuple[Expr, Expr]:
     """The two sides with `jump`, if that says the same; or else as they are."""
     problem, residual = speller.problem, _close(equation.residual)
+    if equation.kind == "impulse":  # a factor reads what is continuous, so its side does not matter
+        read = residual.atoms(At)
+        steady = (node for node in read if node.xreplace({NUDGE: -NUDGE}) not in read)
+        residual = residual.xreplace({node: substitute(node, {NUDGE: sympy.S.Zero}) for node in steady})
     flat = sympy.Add.make_args(expanded(residual))
     load = sympy.Add(*(term for term in flat if not term.has(NUDGE)))
 

@@ -30,6 +30,7 @@ def outline(problem: ScalarProblem) -> dict[str, list[Line]]:
         ],
         "Derived equations": list(equations.derived(speller)),
         "Eliminated controls": list(equations.eliminated(speller)),
+        "Impulses just after the initial conditions": list(equations.at_onset(speller)),
         "Conditions on interfaces": list(equations.on_interfaces(speller)),
         "Minimized directly, as a sum": list(_objectives(speller)),
     }
