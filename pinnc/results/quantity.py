@@ -3,7 +3,7 @@
 import functools
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -11,13 +11,14 @@ import sympy
 
 from pinnc.codegen import load_expressions
 from pinnc.diagnostics import PinncError, error, suggest
-from pinnc.geometry import Both, Boundary, Except, Focus, Points, Region, Slice, Where, Whole
+from pinnc.geometry import Both, Boundary, Domain, Except, Focus, Points, Region, Slice, Where, Whole
 from pinnc.model.nodes import Along, At, Over, is_normal, substitute, walk
 from pinnc.model.problem import Function, ScalarProblem
 from pinnc.model.tensors import component_names
 from pinnc.networks.approximation import Approximation
-from pinnc.networks.evaluation import evaluate, integrated
 from pinnc.results.patchworks import tiling_of
+from pinnc.results.reach import HINT, Reach, known, reach_of
+from pinnc.results.terms import evaluated, with_totals
 from pinnc.spec import System
 
 ROUNDING = 1e-6  # of the domain's size: a point written with seven digits is still on its boundary
@@ -38,6 +39,7 @@ class Quantity:
     problem: ScalarProblem
     trained: Approximation
     foci: Sequence[Focus]
+    _tests: dict[sympy.Basic, "Quantity"] = field(default_factory=dict, init=False)
 
     @property
     def titles(self) -> list[str]:
@@ -53,8 +55,42 @@ class Quantity:
     @functools.cached_property
     def approximation(self) -> Approximation:
         """The trained one, with the numbers that `system` expects."""
-        system = self.system
-        return integrated(system.integrals, self.trained.ordered(system.numbers), system.domain, self.foci)[0]
+        return with_totals(self.system, self.trained, self.foci)
+
+    @functools.cached_property
+    def reach(self) -> Reach | None:
+        return reach_of(self.problem, self.trained)
+
+    @property
+    def covered(self) -> Domain:
+        """The domain, for the times that the solve has reached."""
+        return self.reach.narrowed(self.problem.domain) if self.reach else self.problem.domain
+
+    @functools.cached_property
+    def known(self) -> sympy.Basic:
+        """The condition on a point under which it reads only times that the solve has reached."""
+        if not self.reach:
+            return sympy.true
+        parts = sympy.Tuple(*self.components.flat)
+        return known(self.problem, self.reach, parts, lambda test, points: bool(self._meets(test, points).all()))
+
+    @property
+    def guarded(self) -> "Quantity":
+        """The same, but NaN where it is not `known`, as its derivatives are. It serves where no point is checked."""
+        if self.known == sympy.true:
+            return self
+        return replace(self, components=np.array(self.components * sympy.Piecewise((1, self.known)), object))
+
+    def _meets(self, condition: sympy.Basic, points: Points) -> np.ndarray:
+        if condition in (sympy.true, sympy.false):
+            return np.full(len(points.at), bool(condition))
+        if condition not in self._tests:
+            indicator = np.array(sympy.Piecewise((1, condition), (0, True)), object)
+            self._tests[condition] = replace(self, text="known", components=indicator)
+        return self._tests[condition]._at(points)[:, 0] > 0
+
+    def _at(self, points: Points) -> np.ndarray:
+        return evaluated(list(self.system.reports.values()), points, self.approximation)
 
     @functools.cached_property
     def needs_normal(self) -> bool:
@@ -90,13 +126,20 @@ class Quantity:
             raise error(f"`{self.text}` depends on {_listed(missing)}", "eval", hint)
         return found
 
-    def values(self, columns: Mapping[int, np.ndarray], count: int, strict: bool = True) -> np.ndarray:
-        """The value at `count` points, given by axis. Unless `strict`, it is NaN outside a function's region."""
+    def values(
+        self, columns: Mapping[int, np.ndarray], count: int, strict: bool = True, gaps: bool = False
+    ) -> np.ndarray:
+        """The value at `count` points, given by axis.
+
+        Unless `strict`, it is NaN outside a function's region. With `gaps`, it is NaN where it is not `known`.
+        """
         domain = self.problem.domain
         at = np.empty((count, domain.axes))
         for axis in range(domain.axes):
             at[:, axis] = columns.get(axis, domain.lower[axis])
         self._require(self._in_domain(at, columns), at, columns, "is outside the domain", self._extent(columns))
+        if tiling_of(self.trained):  # a box at an end may be thinner than the rounding that is allowed for
+            np.clip(at, domain.lower, domain.upper, out=at)
         defined = np.ones(count, bool)
         for function in self._confined:
             defined &= self._in_region(at, function)
@@ -111,13 +154,11 @@ class Quantity:
             normal = domain.normals(region, at, ROUNDING)
             hint = f"`{self.text}` needs a normal; give points on the boundary"
             self._require(np.count_nonzero(normal, axis=1) > 0, at, columns, "is not on the boundary", hint)
-        rows = np.flatnonzero(defined)
-        if tiling := tiling_of(self.trained):  # so that each block of points meets few boxes
-            order = np.argsort(tiling.owners(at))
-            at, normal, rows = at[order], normal[order], rows[order]
         points, values = Points(at, normal, np.ones(len(at))), np.full((count, self.components.size), np.nan)
-        for index, term in enumerate(self.system.reports.values()):
-            values[rows, index] = evaluate(term, points, self.approximation)
+        reached = self._meets(self.known, points)
+        if not gaps:
+            self._require(reached, at, columns, f"is out of reach for `{self.text}`: {self.reach}", HINT)
+        values[defined] = np.where(reached[:, None], self._at(points), np.nan)
         return values.reshape(count, *self.components.shape)
 
     @property
@@ -141,9 +182,11 @@ class Quantity:
         return functools.reduce(np.logical_and, tests, np.ones(len(at), bool))
 
     def where_defined(self, at: np.ndarray) -> np.ndarray:
-        """The components at points of the domain, as (count, components), with NaN outside its regions."""
+        """The components at points of the domain, as (count, components), with NaN where it has no value."""
         defined, values = self.defined(at), np.full((len(at), self.components.size), np.nan)
-        found = self.values({axis: at[defined, axis] for axis in self.axes}, int(defined.sum()), strict=False)
+        found = self.values(
+            {axis: at[defined, axis] for axis in self.axes}, int(defined.sum()), strict=False, gaps=True
+        )
         values[defined] = found.reshape(-1, self.components.size)
         return values
 

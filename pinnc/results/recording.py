@@ -13,6 +13,7 @@ from pinnc.results.definitions import Definitions
 from pinnc.results.folder import Folder
 from pinnc.results.interruptions import Interrupted
 from pinnc.results.pictures import illustrate
+from pinnc.results.reach import continued, reach_of
 from pinnc.results.saving import Saver
 from pinnc.results.snapshot import CHECKPOINT, RESULT, Snapshot
 from pinnc.results.solution import Solution, open_run, restored
@@ -53,7 +54,8 @@ class Recording:
         estimate = math.inf if progress.estimate is None else progress.estimate
         steps, message = self._before.step + progress.step, "the solve has not ended"
         verdict = Verdict(False, estimate, {}, message, "continue it with `--resume`", steps, progress.seconds)
-        state = Snapshot(self.statement, self.definitions, self.plan, approximation, verdict, tuple(self._history))
+        history, reach = tuple(self._history), reach_of(self.problem, approximation)
+        state = Snapshot(self.statement, self.definitions, self.plan, approximation, verdict, history, reach=reach)
         try:
             self._saver.checkpoint(state)
         except PinncError as fault:
@@ -105,4 +107,5 @@ def starting_point(start: Solution | str | os.PathLike[str], problem: ScalarProb
     shared = [function.name for function in earlier.problem.functions if function.applied in applied]
     if not shared:
         raise error("the earlier solution has none of this problem's functions", place, hint)
-    return replace(earlier.approximation, functions={name: earlier.approximation.functions[name] for name in shared})
+    functions = {name: earlier.approximation.functions[name] for name in shared}
+    return continued(problem, replace(earlier.approximation, functions=functions))

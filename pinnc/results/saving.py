@@ -74,7 +74,10 @@ def _copy_aside(folder: Folder, record: str) -> Path:
 def _is_expendable(old: Snapshot, new: Snapshot, resumed: bool) -> bool:
     """Whether a new result of the same problem is as good as the old one, or as was asked of that."""
     stated = [(one.statement.mathematics, one.statement.overrides, one.statement.data) for one in (old, new)]
-    if old.verdict.converged:
+    before, after = (one.reach.way * one.reach.time if one.reach else math.inf for one in (old, new))
+    if after < before or (resumed and after > before):
+        as_good = after > before
+    elif old.verdict.converged:
         as_good = new.verdict.converged and new.verdict.estimate <= old.plan.settings.tol and _agree(old, new)
     elif math.isfinite(min(old.verdict.estimate, new.verdict.estimate)):
         as_good = new.verdict.estimate <= old.verdict.estimate
@@ -115,7 +118,9 @@ def _recognize(folder: Folder, saved: Snapshot) -> None:
     """In a run that was written without a ledger, a file that says only what the record says is pinnc's."""
     texts = snapshot.texts(saved)
     with contextlib.suppress(PinncError, AttributeError, RecursionError, ValueError):
-        if (found := json.loads(folder.read("summary.json"))).items() <= snapshot.summary(saved.verdict).items():
+        if (found := json.loads(folder.read("summary.json"))).items() <= snapshot.summary(
+            saved.verdict, saved.reach
+        ).items():
             texts["summary.json"] = snapshot.as_json(found).encode()
     for name, text in texts.items():
         folder.adopt(name, text)

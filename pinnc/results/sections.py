@@ -10,7 +10,9 @@ import numpy as np
 from pinnc.diagnostics import error, suggest
 from pinnc.geometry import Box, Domain, Focus, Polygon, Slice, Whole
 from pinnc.geometry.shapes import primitives
+from pinnc.geometry.tiling import Tiling
 from pinnc.model.problem import ScalarProblem
+from pinnc.results.reach import HINT, Reach
 
 GRADING = np.geomspace(0.125, 16, 15)  # distances from a focus, in its widths
 
@@ -24,6 +26,7 @@ class Section:
     through: tuple[float, ...]
     foci: tuple[Focus, ...] = ()
     bounded: bool = False
+    instants: int = 0  # the least number of `ticks` along time
 
     def moved(self, axis: int, value: float) -> "Section":
         return replace(self, through=(*self.through[:axis], float(value), *self.through[axis + 1 :]))
@@ -33,7 +36,7 @@ class Section:
 
     def ticks(self, axis: int, count: int) -> np.ndarray:
         """Even ticks, with more at the shape's corners and in each layer."""
-        even = self.even_ticks(axis, count)
+        even = self.even_ticks(axis, max(count, self.instants * (axis == self.domain.space)))
         marks = [_corners(self.domain, axis)]
         for focus in self.foci:
             if isinstance(focus.region, Slice) and focus.region.axis == axis:
@@ -43,6 +46,12 @@ class Section:
         marked, same = np.concatenate(marks), 1e-8 * (even[-1] - even[0])
         ticks = np.sort(np.r_[even, marked[(even[0] + same < marked) & (marked < even[-1] - same)]])
         return ticks[np.diff(ticks, prepend=-np.inf) > same]
+
+    def cut(self, tiling: Tiling) -> Tiling:
+        """The boxes that it meets. Where it lies in a face, those above it, unless the face is the last."""
+        through, last = np.array(self.through), tiling.upper.max(axis=0)
+        met = (tiling.lower <= through) & ((through < tiling.upper) | (tiling.upper == last))
+        return tiling.only(np.delete(met, self.axes, axis=1).all(axis=1))
 
     def grid(self, ticks: Sequence[np.ndarray]) -> np.ndarray:
         """Every combination of the ticks, the last axis fastest, as (count, all axes)."""
@@ -84,7 +93,7 @@ def axis_named(problem: ScalarProblem, name: str, place: str) -> int:
     return names.index(name)
 
 
-def fixed_axes(problem: ScalarProblem, at: Mapping[str, float] | None) -> dict[int, float]:
+def fixed_axes(problem: ScalarProblem, at: Mapping[str, float] | None, reach: Reach | None) -> dict[int, float]:
     """The user's values of coordinates, by axis."""
     fixed: dict[int, float] = {}
     for name, value in (at or {}).items():
@@ -95,4 +104,8 @@ def fixed_axes(problem: ScalarProblem, at: Mapping[str, float] | None) -> dict[i
             hint = f"give a number in [{lower:.8g}, {upper:.8g}]"
             raise error(f"{name} = {value} is not in the domain", "--at", hint)
         fixed[axis] = float(np.clip(float(value), lower, upper))
+        if reach and axis == reach.axis:
+            if not reach.covers(fixed[axis]):
+                raise error(f"{name} = {value} is out of reach: {reach}", "--at", HINT)
+            fixed[axis] = min(fixed[axis], reach.time) if reach.way > 0 else max(fixed[axis], reach.time)
     return fixed

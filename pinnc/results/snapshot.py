@@ -16,6 +16,7 @@ from pinnc.networks.approximation import Approximation, Fitted, Tangent
 from pinnc.results import patchworks
 from pinnc.results.definitions import Definitions
 from pinnc.results.folder import FORMAT, Folder
+from pinnc.results.reach import Reach
 from pinnc.results.records import decoded, encoded
 from pinnc.results.statement import Statement
 from pinnc.results.tables import history_csv
@@ -42,6 +43,7 @@ class Snapshot:
     verdict: Verdict
     history: tuple[Progress, ...]
     probes: Probes | None = None  # training does not pause to compute them for a checkpoint
+    reach: Reach | None = None
     format: int = FORMAT  # of the record that it was read from
 
 
@@ -73,9 +75,10 @@ class Manifest:
     verdict: Verdict
     history: tuple[Progress, ...]
     format: int = 1  # a result may be older than the checkpoint beside it, and so than its folder
+    reach: Reach | None = None
 
 
-def summary(verdict: Verdict) -> dict[str, Any]:
+def summary(verdict: Verdict, reach: Reach | None) -> dict[str, Any]:
     """The content of `summary.json`, with None for a number that is not finite."""
 
     def plain(value: Any) -> Any:
@@ -98,6 +101,7 @@ def summary(verdict: Verdict) -> dict[str, Any]:
         "status": "converged" if verdict.converged else "not_converged",
         "error_estimate": plain(verdict.estimate),
         **{name: plain(getattr(verdict, name)) for name in numbers},
+        "reached": reach and reach.time,
         "steps": int(verdict.steps),
         "message": verdict.message,
         "hint": verdict.hint,
@@ -112,7 +116,7 @@ def texts(snapshot: Snapshot) -> dict[str, bytes]:
     """The files for people to read, by name. Opening never reads them."""
     return {
         "problem.pinn": snapshot.statement.source.text.encode(errors="replace"),
-        "summary.json": as_json(summary(snapshot.verdict)).encode(),
+        "summary.json": as_json(summary(snapshot.verdict, snapshot.reach)).encode(),
         "history.csv": history_csv(snapshot.history).encode(),
     }
 
@@ -148,6 +152,7 @@ def write(folder: Folder, file: str, snapshot: Snapshot, data: Mapping[str, str]
         replace(verdict, collocation=None),
         snapshot.history,
         FORMAT,
+        snapshot.reach,
     )
     if folder.check_format() < FORMAT:  # first, so that an earlier pinnc never meets a record that it would misread
         folder.mark(FORMAT)
@@ -194,6 +199,7 @@ def read(folder: Folder, *files: str) -> Snapshot:
         replace(manifest.verdict, collocation=collocation),
         manifest.history,
         manifest.probes,
+        manifest.reach,
         manifest.format,
     )
 

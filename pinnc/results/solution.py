@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import jax
 import numpy as np
+import sympy
 from numpy.typing import ArrayLike
 
 from pinnc.codegen import load
@@ -16,7 +17,6 @@ from pinnc.diagnostics import PinncError, error, printable
 from pinnc.geometry import Points, Whole
 from pinnc.model.problem import ScalarProblem
 from pinnc.networks.approximation import Approximation
-from pinnc.networks.evaluation import evaluate
 from pinnc.results import snapshot, summaries
 from pinnc.results.definitions import Definitions
 from pinnc.results.export import export
@@ -24,9 +24,11 @@ from pinnc.results.folder import Folder
 from pinnc.results.patchworks import tiling_of
 from pinnc.results.pointsfile import tabulated
 from pinnc.results.quantity import Quantity
+from pinnc.results.reach import HINT, Reach, reach_of
 from pinnc.results.saving import Saver
 from pinnc.results.snapshot import CHECKPOINT, RESULT, Probes, Snapshot
 from pinnc.results.statement import Statement
+from pinnc.results.terms import evaluated
 from pinnc.results.traceable import traceable
 from pinnc.results.zeros import with_zeros
 from pinnc.spec import Plan, Progress, System, Verdict
@@ -58,12 +60,17 @@ class Solution:
     @property
     def text(self) -> str:
         """The verdict and the numbers, as `pinnc solve` prints them."""
-        return "".join(f"{printable(line)}\n" for line in summaries.described(self.verdict))
+        return "".join(f"{printable(line)}\n" for line in summaries.described(self.verdict, self.reach))
 
     @property
     def summary(self) -> dict[str, Any]:
         """The content of the run's `summary.json`."""
-        return snapshot.summary(self.verdict)
+        return snapshot.summary(self.verdict, self.reach)
+
+    @functools.cached_property
+    def reach(self) -> Reach | None:
+        """How far the solve got, if it covers only a part of the time."""
+        return reach_of(self.problem, self.approximation)
 
     @property
     def json(self) -> str:
@@ -90,7 +97,10 @@ class Solution:
         if expression not in self._quantities:
             components = self.statement.expression(self.problem, with_zeros(expression, self.verdict))
             foci = self.plan.stages[-1].foci
-            self._quantities[expression] = Quantity(expression, components, self.problem, self.approximation, foci)
+            quantity = Quantity(expression, components, self.problem, self.approximation, foci)
+            if quantity.known == sympy.false:
+                raise error(f"`{expression}` reads a time that is out of reach: {self.reach}", "eval", HINT)
+            self._quantities[expression] = quantity
         return self._quantities[expression]
 
     def eval(self, expression: str, /, **coordinates: ArrayLike) -> np.ndarray:
@@ -110,7 +120,7 @@ class Solution:
 
         It works under `jit`, `vmap` and `grad`, and does not check that points are in the domain.
         """
-        return traceable(self.quantity(expression))
+        return traceable(self.quantity(expression).guarded)
 
     def tabulate(self, points: str | os.PathLike[str], expressions: Sequence[str] = ()) -> Iterator[str]:
         """The CSV text of `pinnc eval`, in blocks. By default it has every function, each empty outside its region."""
@@ -155,18 +165,26 @@ class Solution:
             Saver(folder, self.statement).result(self.snapshot())
 
     def snapshot(self) -> Snapshot:
-        points = self.problem.domain.sample(Whole(), PROBES, np.random.default_rng(0)).at
+        domain = self.reach.narrowed(self.problem.domain) if self.reach else self.problem.domain
+        points = domain.sample(Whole(), PROBES, np.random.default_rng(0)).at
         probes = Probes(tuple(map(tuple, points.tolist())), self._probed(points))
         return Snapshot(
-            self.statement, self.definitions, self.plan, self.approximation, self.verdict, self.history, probes
+            self.statement,
+            self.definitions,
+            self.plan,
+            self.approximation,
+            self.verdict,
+            self.history,
+            probes,
+            self.reach,
         )
 
     def _probed(self, at: np.ndarray) -> dict[str, tuple[float, ...]]:
         """Each output's formula at the points, whatever its region, and with a normal that has every component."""
         points = Points(at, np.ones((len(at), self.problem.domain.space)), np.ones(len(at)))
         approximation = self.approximation.ordered(self.system.numbers)
-        outputs = self.system.outputs.items()
-        return {name: tuple(evaluate(output.term, points, approximation).tolist()) for name, output in outputs}
+        values = evaluated([output.term for output in self.system.outputs.values()], points, approximation)
+        return dict(zip(self.system.outputs, map(tuple, values.T.tolist()), strict=True))
 
     def _differences(self, probes: Probes) -> list[str]:
         found = self._probed(np.array(probes.points))

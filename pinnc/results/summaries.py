@@ -4,6 +4,7 @@ import decimal
 import math
 from collections.abc import Iterator
 
+from pinnc.results.reach import Reach
 from pinnc.spec import Verdict
 
 UNJUDGED_DIGITS, MOST_DIGITS = 3, 15
@@ -17,9 +18,11 @@ def estimate(verdict: Verdict) -> str:
     return f"error estimate {verdict.estimate:.1e}" if math.isfinite(verdict.estimate) else "no error estimate"
 
 
-def described(verdict: Verdict) -> Iterator[str]:
+def described(verdict: Verdict, reach: Reach | None) -> Iterator[str]:
     """The lines that `pinnc solve` prints."""
     yield f"{status(verdict)} after {verdict.seconds:.1f} s and {verdict.steps} steps: {estimate(verdict)}"
+    if reach:
+        yield f"  {reach}"
     for name, value in (*verdict.unknowns.items(), *verdict.reports.items()):
         yield f"  {stated(verdict, name, value)}"
     if verdict.cost is not None:

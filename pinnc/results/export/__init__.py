@@ -1,6 +1,7 @@
 """A solution in other programs' formats, chosen by the file's suffix."""
 
 import importlib
+import logging
 import numbers
 import os
 from collections.abc import Collection, Mapping, Sequence
@@ -17,6 +18,8 @@ EXTRAS = {".nc": ("xarray", "netcdf"), ".vtu": ("meshio", "vtu")}
 COUNTS = {1: 1001, 2: 201, 3: 41}  # points along each axis, by the number of axes
 USUAL_POINTS, MOST_POINTS = 200_000, 5_000_000
 
+log = logging.getLogger("pinnc")
+
 
 def export(
     quantities: Sequence[Quantity],
@@ -26,26 +29,31 @@ def export(
     force: bool,
     inputs: Collection[bytes],
 ) -> None:
-    place, suffix = os.fspath(path), Path(path).suffix.lower()
+    place, suffix, reach = os.fspath(path), Path(path).suffix.lower(), quantities[0].reach
     if suffix == ".py":
         if count is not None or at:
             raise error("a `.py` file is a function, and has no grid", place, "leave out `--grid` and `--at`")
         with writing([path], force, inputs) as [partial]:
-            partial.write_text(module.source(quantities), encoding="utf-8")
+            partial.write_text(module.source([quantity.guarded for quantity in quantities]), encoding="utf-8")
+        if reach:
+            log.warning("%s, and the functions are NaN beyond that", reach)
         return
     if suffix not in SAMPLED:
         raise error("this suffix names no format", place, f"end the name with {', '.join(SAMPLED)} or .py")
     if suffix in EXTRAS:
         _require(*EXTRAS[suffix], place)
     problem = quantities[0].problem
-    fixed = fixed_axes(problem, at)
+    fixed = fixed_axes(problem, at, reach)
     axes = tuple(axis for axis in range(problem.domain.axes) if axis not in fixed)[: 3 if suffix == ".vtu" else None]
     if not axes:
         raise error("no coordinate is left to vary", "--at", "fix fewer, or use `eval` for one point")
-    section = Section(problem.domain, axes, home(problem.domain, fixed), tuple(quantities[0].foci))
+    domain = quantities[0].covered
+    section = Section(domain, axes, home(domain, fixed), tuple(quantities[0].foci))
     count = _count(count, len(axes))
     with writing([path], force, inputs) as [partial]:
         SAMPLED[suffix](partial, quantities, section, count)
+    if reach:
+        log.warning("%s, and the file covers no more", reach)
 
 
 def _require(library: str, extra: str, place: str) -> None:

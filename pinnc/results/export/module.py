@@ -14,11 +14,11 @@ from pinnc.codegen.names import Namespace
 from pinnc.codegen.printer import literal
 from pinnc.geometry.tiling import Tiling
 from pinnc.networks.approximation import Fitted
-from pinnc.networks.evaluation import integrated
 from pinnc.networks.patches import Patchwork
 from pinnc.results.export.closed_forms import inputs_function
 from pinnc.results.patchworks import Search, polar, tiling_of
 from pinnc.results.quantity import Quantity
+from pinnc.results.terms import with_totals
 
 OPENING = '''\
 """A solution, written by pinnc. It needs only NumPy.
@@ -35,8 +35,7 @@ def source(quantities: Sequence[Quantity]) -> str:
         title: part for one in quantities for title, part in zip(one.titles, one.components.flat, strict=True)
     }
     system = load_expressions(problem, expressions)
-    known = quantities[0].trained.ordered(system.numbers)
-    approximation = integrated(system.integrals, known, system.domain, quantities[0].foci)[0]
+    approximation = with_totals(system, quantities[0].trained, quantities[0].foci)
 
     terms = {title: term.compute.__name__ for title, term in system.reports.items()}
     definitions = _definitions(generate_expressions(problem, expressions))

@@ -22,18 +22,11 @@ def patches(view: View, tiling: Tiling) -> Picture | None:
     size = maps.Plane(view, sections[0]).size if flat else (5.2, 3.7)
     picture, grid = panels(len(sections), 2 if len(sections) == 4 else 3, size)
     for panel, section in zip(grid, sections, strict=True):
-        cut = _cut(tiling, section)
+        cut = section.cut(tiling)
         (_plan if flat else _widths)(panel, view, section, cut)
         count = f"{len(cut):,} of " * (len(cut) < len(tiling)) + f"{len(tiling):,} patch" + "es" * (len(tiling) > 1)
         panel.set_title(label(" at ".join(filter(None, [count, view.caption(section)]))))
     return picture
-
-
-def _cut(tiling: Tiling, section: Section) -> Tiling:
-    """The boxes that a section meets. Where it lies in a face, those above it, unless the face is the last."""
-    through, last = np.array(section.through), tiling.upper.max(axis=0)
-    met = (tiling.lower <= through) & ((through < tiling.upper) | (tiling.upper == last))
-    return tiling.only(np.delete(met, section.axes, axis=1).all(axis=1))
 
 
 def _plan(panel: Axes, view: View, section: Section, boxes: Tiling) -> None:
@@ -44,14 +37,21 @@ def _plan(panel: Axes, view: View, section: Section, boxes: Tiling) -> None:
     corners = np.where(
         [[0, 0], [1, 0], [1, 1], [0, 1]], boxes.upper[:, None, plane.axes], boxes.lower[:, None, plane.axes]
     )
-    width = float(np.clip(12 / np.sqrt(len(boxes) + 1), 0.25, 0.8))
-    panel.add_collection(PolyCollection(list(corners), facecolors="none", edgecolors=EDGE, linewidths=width))
+    _outlines(panel, corners, "none")
     maps.outline(panel, plane)
+
+
+def _outlines(panel: Axes, corners: np.ndarray, colour: str) -> None:
+    width = float(np.clip(12 / np.sqrt(len(corners) + 1), 0.25, 0.8))
+    panel.add_collection(PolyCollection(list(corners), facecolors=colour, edgecolors=EDGE, linewidths=width))
 
 
 def _widths(panel: Axes, view: View, section: Section, boxes: Tiling) -> None:
     """Each box is a bar as high as it is wide."""
     [axis] = section.axes
     widths = 2 * boxes.half[:, axis]
-    panel.bar(boxes.middle[:, axis], widths, widths, color=INSIDE, edgecolor=EDGE, linewidth=0.8)
+    ends = np.where([0, 1, 1, 0], boxes.upper[:, [axis]], boxes.lower[:, [axis]])
+    _outlines(panel, np.stack([ends, widths[:, None] * [0, 0, 1, 1]], axis=-1), INSIDE)
+    panel.autoscale_view()
+    panel.set_ylim(bottom=0)
     graph(panel, view.name(axis), "width")

@@ -39,6 +39,7 @@ STYLE: Any = {
     "figure.constrained_layout.h_pad": 0.09,
     "figure.constrained_layout.w_pad": 0.09,
     "savefig.dpi": 140,
+    "agg.path.chunksize": 10_000,  # Agg gives up on a longer curve that fills its panel
 }
 SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 

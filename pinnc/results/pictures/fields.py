@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from pinnc.results.pictures import maps
-from pinnc.results.pictures.canvas import Picture, graph, label, legend, panels
-from pinnc.results.pictures.curves import curves, line, traced
+from pinnc.results.pictures.canvas import Picture, graph, label, panels
+from pinnc.results.pictures.curves import components, curves, traced
 from pinnc.results.pictures.views import View
 from pinnc.results.sections import Section
 
@@ -44,16 +44,15 @@ def _in_time(view: View, count: int) -> list[Section]:
 def _moving_curves(view: View, sections: Sequence[Section]) -> Picture:
     picture, (panel,) = panels(1)
     ticks, values = zip(*(traced(view, section) for section in sections), strict=True)
-    titles = view.quantity.titles
-    lines = [line(panel, ticks[0], first, label=label(title)) for title, first in zip(titles, values[0].T, strict=True)]
-    panel.update_datalim([(ticks[0][0], bound.reduce(values, axis=None)) for bound in (np.fmin, np.fmax)])
+    lines = components(picture, panel, view, ticks[0], values[0], loc="upper right")
+    every = np.concatenate(values)
+    panel.update_datalim([(ticks[0][0], bound.reduce(every, axis=None)) for bound in (np.fmin, np.fmax)])
     graph(panel, view.name(sections[0].axes[0]), view.quantity.text)
-    legend(panel, loc="upper right")
 
     def frame(index: int) -> None:
         panel.set_title(label(view.caption(sections[index])))
         for curve, component in zip(lines, values[index].T, strict=True):
-            curve.set_ydata(component)
+            curve.set_data(ticks[index], component)
 
     picture.frames = [functools.partial(frame, index) for index in range(len(sections))]
     return picture

@@ -80,7 +80,7 @@ class Gallery:
                 if picture:
                     titles.append(title)
                     if not (verdict := self.solution.verdict).converged:
-                        picture.warn(f"NOT CONVERGED: {summaries.estimate(verdict)}")
+                        picture.warn(f"NOT CONVERGED: {self.solution.reach or summaries.estimate(verdict)}")
                     yield kind, plain_names(titles, str.casefold)[-1], picture
 
     def convergence(self) -> Drawn:
@@ -104,7 +104,10 @@ class Gallery:
             yield f"{measured.label} data", comparisons.data(self._of(measured.label, measured.expression), measured)
 
     def error(self) -> Drawn:
-        problem, chosen = self.solution.problem, {part for one in self.views for part in one.quantity.components.flat}
+        problem, chosen = (
+            self.solution.problem,
+            {one.quantity.components.flat[index] for one in self.views for index in one.shown},
+        )
         for function in (*problem.functions, *(control for control, _ in problem.eliminated)):
             if function.name in problem.exact and function.applied in chosen:
                 view = replace(self.views[0], quantity=self._of(function.name, function.applied).quantity)
@@ -143,7 +146,7 @@ def plot(
     if unknown := [str(one) for one in kinds if one not in KINDS]:
         hint = suggest(unknown[0], KINDS) or f"the kinds are {', '.join(KINDS)}"
         raise error(f"there is no kind of picture `{unknown[0]}`", "--kind", hint)
-    fixed = fixed_axes(solution.problem, at)
+    fixed = fixed_axes(solution.problem, at, solution.reach)
     asked = tuple(dict.fromkeys(axis_named(solution.problem, name, "--along") for name in _listed(along)))
     if len(asked) > 2 or fixed.keys() & asked:
         raise error("a picture runs along one or two coordinates that are not fixed", "--along", "name fewer")

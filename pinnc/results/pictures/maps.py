@@ -149,7 +149,7 @@ def draw(panel: Axes, plane: Plane, component: int, scale: ScalarMappable) -> No
 def shown(plane: Plane) -> dict[int, str]:
     """The title of each component that is drawn."""
     quantity = plane.view.quantity
-    return ({-1: f"|{quantity.text}|"} if plane.has_arrows else {}) | dict(enumerate(quantity.titles))
+    return ({-1: f"|{quantity.text}|"} if plane.has_arrows else {}) | plane.view.shown
 
 
 def colour_bar(picture: Picture, scale: ScalarMappable, beside: Sequence[Axes], title: str) -> None:

@@ -5,6 +5,7 @@ from typing import Protocol
 from pinnc.model.problem import ScalarProblem
 from pinnc.networks.approximation import Approximation
 from pinnc.results.quantity import Quantity
+from pinnc.results.reach import Reach
 from pinnc.spec import Plan, Progress, Verdict
 
 
@@ -26,5 +27,8 @@ class Solved(Protocol):
 
     @property
     def functions(self) -> tuple[str, ...]: ...
+
+    @property
+    def reach(self) -> Reach | None: ...
 
     def quantity(self, expression: str) -> Quantity: ...

@@ -2,13 +2,17 @@
 
 import itertools
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from pinnc.results.patchworks import tiling_of
 from pinnc.results.pictures.canvas import label
 from pinnc.results.quantity import Quantity
 from pinnc.results.sections import Section, home
+
+MOST_COMPONENTS = 12  # that get a panel, or a line in a legend, each
+INSTANTS_A_BOX, MOST_INSTANTS = 4, 600  # on a map, which has about that many pixels
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,14 +46,26 @@ class View:
         domain = self.quantity.problem.domain
         return domain.axes - len(domain.ranges)
 
+    @property
+    def shown(self) -> dict[int, str]:
+        """The titles of the components that are drawn one by one: of a long vector, a few from end to end."""
+        titles = self.quantity.titles
+        count = len(titles) if len(titles) <= MOST_COMPONENTS else MOST_COMPONENTS // 2
+        chosen = np.linspace(0, len(titles) - 1, count)
+        return {index: titles[index] for index in np.round(chosen).astype(int).tolist()}
+
     def name(self, axis: int) -> str:
         return label(self.quantity.problem.coordinates[axis].name)
 
     def section(self, axes: Sequence[int]) -> Section:
-        quantity, domain = self.quantity, self.quantity.problem.domain
+        quantity, domain = self.quantity, self.quantity.covered
         through = home(domain, {**self.fixed, **quantity.slices})
         bounded = not set(quantity.axes) >= set(range(domain.space))
-        return Section(domain, tuple(axes), through, tuple(quantity.foci), bounded)
+        section = Section(domain, tuple(axes), through, tuple(quantity.foci), bounded)
+        if self.time in axes and (tiling := tiling_of(quantity.trained)):
+            levels = len(np.unique(tiling.lower[:, self.space]))
+            return replace(section, instants=min(INSTANTS_A_BOX * levels, MOST_INSTANTS))
+        return section
 
     def series(self, axes: Sequence[int], along: int, count: int) -> list[Section]:
         """One section at several values of another coordinate. Those in space keep clear of the walls."""

@@ -36,14 +36,14 @@ def layers(view: View, planned: Sequence[Layer]) -> Picture | None:
     if not kept:
         return None
     picture, grid = panels(len(kept), 2 if len(kept) == 4 else 3, (4.6, 3.5))
-    titles = view.quantity.titles
+    titles = view.shown
     for panel, index in zip(grid, kept, strict=True):
         crossing, axis = crossings[index], crossings[index].axis
         colours = iter(graded(len(crossing.points) * len(titles)))
         for point, values in zip(crossing.points, profiles[index], strict=True):
             place = view.caption(replace(view.section([] if axis is None else [axis]), through=tuple(point)))
             ticks = OFFSETS * crossing.width + (0.0 if axis is None else point[axis])
-            for title, component in zip(titles, values.T, strict=True):
+            for title, component in zip(titles.values(), values.T[list(titles)], strict=True):
                 words = ", ".join(filter(None, [title if len(titles) > 1 else "", place]))
                 panel.plot(ticks, component, color=next(colours), label=label(words))
         across = "distance from the wall" if axis is None else view.name(axis)
