@@ -191,4 +191,4 @@ def test_the_boxes_of_a_section_cover_it_once():
         ]
         assert areas == pytest.approx([1] * count)
     [line] = cube.plot(kind="patches", along="y")["patches"].axes
-    assert sum(bar.get_width() for bar in line.patches) == pytest.approx(1)
+    assert np.diff(drawn_boxes(line), axis=1)[..., 0].sum() == pytest.approx(1)
