@@ -168,9 +168,9 @@ def test_damage_to_patches_is_explained(plate, changes, message, tmp_path):
         pinnc.open_run(tmp_path)
 
 
-def drawn_boxes(panel):
+def drawn_boxes(panel, layer=1):
     """The lower and upper corners of each rectangle."""
-    return np.array([path.vertices[[0, 2]] for path in panel.collections[1].get_paths()])
+    return np.array([path.vertices[[0, 2]] for path in panel.collections[layer].get_paths()])
 
 
 def test_the_picture_has_every_box(plate):
@@ -191,4 +191,4 @@ def test_the_boxes_of_a_section_cover_it_once():
         ]
         assert areas == pytest.approx([1] * count)
     [line] = cube.plot(kind="patches", along="y")["patches"].axes
-    assert np.diff(drawn_boxes(line), axis=1)[..., 0].sum() == pytest.approx(1)
+    assert np.diff(drawn_boxes(line, 0), axis=1)[..., 0].sum() == pytest.approx(1)
