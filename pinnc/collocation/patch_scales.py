@@ -9,6 +9,7 @@ import numpy as np
 from pinnc.collocation.bundles import Bundle, LocalEquation
 from pinnc.collocation.csa import reweight
 from pinnc.collocation.patch_rows import Evaluated, PatchRows, Weighing
+from pinnc.collocation.scales import mean_and_variation, sinkhorn
 from pinnc.spec import VALUE
 
 RATE = 3.0  # a derivative is typically so many times the function, over half the width of the patch
@@ -42,7 +43,7 @@ def _overall(rows: PatchRows, evaluated: Evaluated) -> np.ndarray:
     return np.median(_couplings(rows, evaluated, np.broadcast_to(rows.tiling.size, rows.tiling.half.shape)), axis=1)
 
 
-def _floors(felt: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+def _matching_sizes(felt: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     """The least size at which each function would count as much as the rest of an equation."""
     rests = (felt * sizes**2) @ (1 - np.eye(len(sizes)))
     return np.nan_to_num(np.sqrt(np.min(np.where(felt > 0, rests / (felt + 1e-300), np.inf), axis=0)), posinf=0.0)
@@ -50,7 +51,8 @@ def _floors(felt: np.ndarray, sizes: np.ndarray) -> np.ndarray:
 
 def first_sizes(rows: PatchRows, evaluated: Evaluated) -> np.ndarray:
     """Sizes under which each function counts as much in the equations as any other."""
-    return sinkhorn(np.sqrt(_overall(rows, evaluated)))
+    felt = np.sqrt(_overall(rows, evaluated))
+    return sinkhorn(felt[np.count_nonzero(felt, axis=1) > 1])
 
 
 def rest_levels(rows: PatchRows, at_zero: Evaluated) -> np.ndarray:
@@ -64,29 +66,19 @@ def rest_levels(rows: PatchRows, at_zero: Evaluated) -> np.ndarray:
     return np.array([np.clip(0.0, min(own), max(own)) if own else 0.0 for own in asked])
 
 
-def sinkhorn(matrix: np.ndarray) -> np.ndarray:
-    """Factors for the columns, under which they have equal sums once each row is divided by its own."""
-    coupled, factors = matrix[np.count_nonzero(matrix, axis=1) > 1], np.ones(matrix.shape[1])
-    for _ in range(100 if len(coupled) else 0):
-        columns = (coupled * factors / (coupled @ factors)[:, None]).sum(axis=0)
-        factors /= np.where(columns > 0, columns / columns[columns > 0].mean(), 1.0)
-    return factors
-
-
 def variations(rows: PatchRows, evaluated: Evaluated) -> np.ndarray:
     """Each function's variation about its mean. A constant one needs a size too, from its level or its equations."""
     values, measure = rows.values(evaluated.state.weights), rows.whole.rule.points.weight
-    means = np.average(values, axis=1, weights=measure)
-    sizes = np.sqrt(np.average((values - means[:, None]) ** 2, axis=1, weights=measure))
+    means, sizes = np.transpose([mean_and_variation(own, measure) for own in values])
     sizes = np.maximum(sizes, 1e-6 * np.abs(means))
-    return np.maximum(sizes, OVERALL_FLOOR * _floors(_overall(rows, evaluated), sizes))
+    return np.maximum(sizes, OVERALL_FLOOR * _matching_sizes(_overall(rows, evaluated), sizes))
 
 
 def weigh(
     rows: PatchRows, evaluated: Evaluated, sizes: np.ndarray, objective_weight: float, least: Mapping[str, float]
 ) -> Weighing:
     """A function such as a pressure, which only balances the others' derivatives, is larger on a smaller patch."""
-    scales = np.maximum(sizes, FLOOR * _floors(_couplings(rows, evaluated, rows.tiling.half), sizes))
+    scales = np.maximum(sizes, FLOOR * _matching_sizes(_couplings(rows, evaluated, rows.tiling.half), sizes))
     number_sizes = [
         max(abs(evaluated.state.numbers[one.name]), least.get(one.name, 0.0)) or 1.0 for one in rows.unknowns
     ]

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import TypeAlias
 
 import numpy as np
 
@@ -10,7 +11,8 @@ from pinnc.collocation.rows import Rows
 from pinnc.collocation.sizes import contributions
 from pinnc.collocation.task import Task
 from pinnc.networks.approximation import Approximation
-from pinnc.networks.batch import Batch
+
+Contributions: TypeAlias = Sequence[Mapping[str, np.ndarray]]
 
 FLOOR = 0.1
 SLACK = 2.0  # a scale is left alone while it is right within this factor
@@ -32,7 +34,10 @@ def level_and_scale(values: np.ndarray, envelope: np.ndarray) -> tuple[float, fl
 
 def rescaled(rows: Rows, approximation: Approximation) -> tuple[Task, Approximation]:
     """The same solution, under scales that fit it. The task is the rows' own if nothing had to change."""
-    task, floors = rows.task, _floors(rows.task, rows.batch, approximation)
+    task = rows.task
+    # Moving a read changes a term in proportion to the function's scale, which would then raise its own floor.
+    felt = contributions(rows.batch, approximation, task.number_sizes, moving=False)
+    floors = _floors(task, felt, {name: fitted.scale for name, fitted in approximation.functions.items()})
     terms = [task.system.outputs[name].term for name in approximation.functions]
     batch = task.batch([(term, task.sample(term.region, 512)) for term in terms], approximation)
     values, functions = batch.evaluate(approximation).values, dict(approximation.functions)
@@ -42,7 +47,10 @@ def rescaled(rows: Rows, approximation: Approximation) -> tuple[Task, Approximat
         moved = abs(mean - fitted.offset) > SLACK * scale * np.quantile(envelope, 0.1)
         if math.isfinite(scale) and (_is_off(scale, fitted.scale) or moved):
             functions[name] = fitted.rescaled(mean, scale)
-    sizes = _number_sizes(task, approximation, floors)
+    varied = [index for index, name in enumerate(approximation.numbers) if name in task.number_sizes]
+    if any(moved for placed in rows.batch.placed for moved in placed.moved_by(varied, approximation.vector)):
+        felt = contributions(rows.batch, approximation, task.number_sizes)
+    sizes = _number_sizes(task, approximation, felt)
     if functions == approximation.functions and sizes == task.number_sizes:
         return task, approximation
     approximation = replace(approximation, functions=functions)
@@ -52,11 +60,12 @@ def rescaled(rows: Rows, approximation: Approximation) -> tuple[Task, Approximat
 def with_number_sizes(task: Task, approximation: Approximation) -> Task:
     """The task, with sizes that fit the unknowns of a solution whose functions have their scales already."""
     batch = task.batch(((term, task.sample(term.region, 256)) for term in task.residuals), approximation)
-    return replace(task, number_sizes=_number_sizes(task, approximation, _floors(task, batch, approximation)))
+    felt = contributions(batch, approximation, task.number_sizes) if task.number_sizes else []
+    return replace(task, number_sizes=_number_sizes(task, approximation, felt))
 
 
-def _number_sizes(task: Task, approximation: Approximation, floors: Mapping[str, float]) -> dict[str, float]:
-    sizes = dict(task.number_sizes)
+def _number_sizes(task: Task, approximation: Approximation, felt: Contributions) -> dict[str, float]:
+    sizes, floors = dict(task.number_sizes), _floors(task, felt, task.number_sizes)
     for number in task.space([]).unknowns:
         size = max(abs(approximation.numbers[number.name]), floors.get(number.name, 0.0)) or sizes[number.name]
         if _is_off(size, sizes[number.name]):
@@ -65,39 +74,42 @@ def _number_sizes(task: Task, approximation: Approximation, floors: Mapping[str,
 
 
 def balanced(rows: Rows, approximation: Approximation, names: Sequence[str]) -> Approximation:
-    """New scales for these functions, under which each counts as much in the equations as any other (Sinkhorn).
+    """New scales for these functions, under which each counts as much in the equations as any other.
 
     For a state and its adjoint this gives the ratio `sqrt(price)`, under which the system is well conditioned.
     """
     pairs = zip(rows.blocks, contributions(rows.batch, approximation, rows.task.number_sizes), strict=True)
     shares = [(block, [float(np.median(parts.get(name, 0.0))) for name in names]) for block, parts in pairs]
     coupled = [row for block, row in shares if np.count_nonzero(row) > (block.term.kind != "interior")]
-    matrix, factors = np.reshape(coupled, (-1, len(names))), np.ones(len(names))
-    for _ in range(100 if coupled else 0):
-        columns = (matrix * factors / (matrix @ factors)[:, None]).sum(axis=0)
-        factors /= np.where(columns > 0, columns / columns[columns > 0].mean(), 1.0)
+    factors = sinkhorn(np.reshape(coupled, (-1, len(names))))
     functions = dict(approximation.functions)
     for name, factor in zip(names, factors, strict=True):
         functions[name] = functions[name].rescaled(functions[name].offset, functions[name].scale * factor)
     return replace(approximation, functions=functions)
 
 
+def sinkhorn(matrix: np.ndarray) -> np.ndarray:
+    """Factors for the columns, under which they have equal sums once each row is divided by its own."""
+    factors = np.ones(matrix.shape[1])
+    for _ in range(100 if len(matrix) else 0):
+        columns = (matrix * factors / (matrix @ factors)[:, None]).sum(axis=0)
+        factors /= np.where(columns > 0, columns / columns[columns > 0].mean(), 1.0)
+    return factors
+
+
 def _is_off(measured: float, assumed: float) -> bool:
     return not assumed / SLACK < measured < assumed * SLACK
 
 
-def _floors(task: Task, batch: Batch, approximation: Approximation) -> dict[str, float]:
+def _floors(task: Task, felt: Contributions, scales: Mapping[str, float]) -> dict[str, float]:
     """What is zero needs a scale too: a share of the least size at which it would matter beside the rest of a term."""
-    scales = {name: fitted.scale for name, fitted in approximation.functions.items()} | dict(task.number_sizes)
     floors: dict[str, float] = {}
-    # Moving a read changes a term in proportion to the function's scale, which would then raise its own floor.
-    for names, moving in ((approximation.functions.keys(), False), (task.number_sizes.keys(), True)):
-        for parts in contributions(batch, approximation, task.number_sizes, moving) if names else ():
-            typical = {name: float(np.median(part)) for name, part in parts.items()}
-            # A number that places a narrow source is not felt at most points.
-            typical |= {name: max(typical[name], parts[name].mean() / 2) for name in parts.keys() & task.number_sizes}
-            for name, own in typical.items():
-                rest = math.hypot(*(size for other, size in typical.items() if other != name))
-                if name in names and own and rest:
-                    floors[name] = min(floors.get(name, math.inf), FLOOR * scales[name] * rest / own)
+    for parts in felt:
+        typical = {name: float(np.median(part)) for name, part in parts.items()}
+        # A number that places a narrow source is not felt at most points.
+        typical |= {name: max(typical[name], parts[name].mean() / 2) for name in parts.keys() & task.number_sizes}
+        for name, own in typical.items():
+            rest = math.hypot(*(size for other, size in typical.items() if other != name))
+            if name in scales and own and rest:
+                floors[name] = min(floors.get(name, math.inf), FLOOR * scales[name] * rest / own)
     return floors
