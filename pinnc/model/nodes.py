@@ -336,7 +336,8 @@ def differentiate(expression: sympy.Expr, symbol: sympy.Symbol) -> sympy.Expr:
     if not parts:
         return sympy.S.One if expression == symbol else sympy.S.Zero
     if isinstance(expression, sympy.Piecewise):
-        return sympy.Piecewise(*((differentiate(value, symbol), condition) for value, condition in parts))
+        cases = [(differentiate(value, symbol), condition) for value, condition in parts]
+        return sympy.Piecewise(*cases) if any(rate != 0 for rate, _ in cases) else sympy.S.Zero  # building one is slow
     if isinstance(expression, sympy.sign):
         return sympy.S.Zero
     if isinstance(expression, At | Over | Along | Table):

@@ -16,6 +16,7 @@ from pinnc.plan.enrichments import Enrichment, axes_of, spelled
 from pinnc.plan.enrichments.layers import Thin
 from pinnc.plan.heights import Data, has_curved_switch, heights
 from pinnc.plan.operators import Operators
+from pinnc.plan.pulses import Pulse, pulse
 from pinnc.spec import Details, Watch
 
 SAMPLES = 1024
@@ -64,13 +65,18 @@ def survey(operators: Operators, layers: Sequence[Thin]) -> Survey:
     found, by_region, integrals = Survey(), dict[Region, list[Spot]](), []
     problem = operators.problem
     parameters = {symbol.name: operators.numbers[symbol.name] for symbol in problem.parameters}
+    pulses: dict[Pulse, Valley | None] = {}
     for region, expression, integral in _terms(operators):
         samples = operators.domain.sample(region, SAMPLES, np.random.default_rng(0)).at
         data = Data(problem.coordinates, parameters, samples)
         rare = [height for height in heights(data, expression) if data.share(height) < 5 * RARE]
+        known = by_region.setdefault(region, [])
+        if region == Whole() and integral is None:
+            located = {height: one for height in rare if (one := pulse(operators.domain, data, height))}
+            rare = [height for height in rare if height not in located]
+            pulses |= {one: one.valley(operators.domain, samples) for one in dict.fromkeys(located.values())}
         if len(rare) > MOST_SEARCHES:
             found.unseen.append(f"one term has more than {MOST_SEARCHES} narrow features")
-        known = by_region.setdefault(region, [])
         for height in rare[:MOST_SEARCHES]:
             spots = _spots(operators, data, region, height)
             known += [spot for spot in spots if not spot.is_among(known)]
@@ -79,6 +85,8 @@ def survey(operators: Operators, layers: Sequence[Thin]) -> Survey:
         inner = (node for node in walk(expression) if isinstance(node, Along))
         found.unseen += filter(None, (_inside(operators, node, samples) for node in inner))
         found.watches += _watches(operators, data, region, expression, integral is not None)
+    if brief := [Spot(v, {one.axis: float(v.radii[one.axis])}) for one, v in pulses.items() if v and v.share < RARE]:
+        by_region[Whole()] = brief + [spot for spot in by_region[Whole()] if not spot.is_among(brief)]
     placed: list[Spot] = []
     for region, spots in by_region.items():
         if spots:

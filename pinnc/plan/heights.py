@@ -173,12 +173,15 @@ def _slivers(data: Data, levels: list[sympy.Expr]) -> Iterator[Formula]:
     values = np.nan_to_num(np.reshape([data.at(level, samples) for level in formulas], (len(levels), len(samples))))
     signs = np.sign(values)
     values /= np.linalg.norm(values, axis=1, keepdims=True) + 1e-300
+    above, below = np.packbits(signs > 0, axis=1), np.packbits(signs < 0, axis=1)
     for index, pattern in enumerate(signs):
-        distances = np.linalg.norm(values + values[index], axis=1)
-        mismatch = np.where(distances > 1e-14, np.mean(signs != -pattern, axis=1), 1.0)
+        shares = np.bitwise_count((above ^ below[index]) | (below ^ above[index])).sum(axis=1) / len(samples)
+        near = np.flatnonzero(shares <= 0.03)
+        distances = np.linalg.norm(values[near] + values[index], axis=1)
+        mismatch = np.where(distances > 1e-14, shares[near], 1.0)
         for other in np.lexsort([distances, mismatch])[:PARTNERS]:
             if mismatch[other] <= min(mismatch.min(), 0.03) and (np.ptp(pattern) or distances[other] < 0.1):
-                yield add(*(_unmet(formulas[one]) for one in sorted([index, other])))
+                yield add(*(_unmet(formulas[one]) for one in sorted([index, near[other]])))
 
 
 def _odd_knots(data: Data, table: Table) -> Iterator[Formula]:

@@ -9,6 +9,7 @@ from numpy.polynomial import polynomial
 from pinnc.plan.operators import Operators
 
 MOST_COUPLED = 10  # in a larger system, each function is taken alone
+_NOTHING = np.zeros(1, complex)
 
 
 def rates(
@@ -18,38 +19,50 @@ def rates(
 
     A function owns the rates that its own operator has even without the coupling.
     """
-    functions, matrix = _symbol(operators, point, direction, across, given)
+    functions, rows = _symbol(operators, point, direction, across, given)
     if not functions:
         return []
-    alone = {
-        name: _roots(max(column, key=lambda entry: len(np.trim_zeros(entry, "b"))))
-        for name, column in zip(functions, zip(*matrix, strict=True), strict=True)
-    }
-    coupled = len(matrix) == len(functions) <= MOST_COUPLED
-    found = _roots(_determinant(matrix)) if coupled else np.concatenate(list(alone.values()))
-    owners = [[name for name, own in alone.items() if (abs(own - rate) < 0.3 * abs(rate)).any()] for rate in found]
-    return [(complex(rate), frozenset(names or functions)) for rate, names in zip(found, owners, strict=True)]
+    highest = dict.fromkeys(functions, _NOTHING)
+    for name, entry in (item for row in rows for item in row.items()):
+        highest[name] = max(highest[name], entry, key=_length)
+    alone = [_roots(tuple(entry.tolist())) for entry in highest.values()]
+    names, own = np.repeat(functions, list(map(len, alone))), np.concatenate(alone)
+    if len(rows) == len(functions) <= MOST_COUPLED:
+        found = _roots(tuple(_determinant([[row.get(name, _NOTHING) for name in functions] for row in rows]).tolist()))
+    else:
+        found = own
+    owners = functools.cache(lambda rate: frozenset(names[abs(own - rate) < 0.3 * abs(rate)].tolist() or functions))
+    return [(complex(rate), owners(rate)) for rate in found.tolist()]
+
+
+def _length(entry: np.ndarray) -> int:
+    """Of a polynomial without its zeros at the top."""
+    return max((power + 1 for power, coefficient in enumerate(entry.tolist()) if coefficient), default=0)
 
 
 def _symbol(
     operators: Operators, point: np.ndarray, direction: np.ndarray, across: np.ndarray, given: Mapping[str, float]
-) -> tuple[list[str], list[list[np.ndarray]]]:
-    """The operators as a matrix of polynomials in s: one row an equation, one column a function."""
-    holding = [op for op in operators.interior if operators.domain.contains(op.region, point[None])[0]]
+) -> tuple[list[str], list[dict[str, np.ndarray]]]:
+    """The operators as a sparse matrix of polynomials in s: one row an equation, one column a function."""
+    holds = functools.cache(lambda region: operators.domain.contains(region, point[None])[0])
+    holding = [operator for operator in operators.interior if holds(operator.region)]
     reads = [read for operator in holding for read in operator.coefficients]
     functions = sorted({read.function for read in reads})
     if len(functions) != len(holding):  # controls and coefficients that no equation of their own determines
         functions = sorted({read.function for read in reads if read.axes})
-    matrix = []
-    for operator in holding:
-        row = {name: np.zeros(1, complex) for name in functions}
-        for read, coefficient in operator.coefficients.items():
-            if read.function in row:
-                factors = [[1j * across[axis], direction[axis]] for axis in read.axes]
-                entry = functools.reduce(polynomial.polymul, factors, operators.at(coefficient, point[None], given))
-                row[read.function] = polynomial.polyadd(row[read.function], entry)
-        matrix.append(list(row.values()))
-    return functions, matrix
+
+    @functools.cache
+    def power(axes: tuple[int, ...]) -> np.ndarray:
+        factors = ([1j * across[axis], direction[axis]] for axis in axes)
+        return functools.reduce(polynomial.polymul, factors, np.ones(1, complex))
+
+    columns, rows = set(functions), [dict[str, np.ndarray]() for _ in holding]
+    for operator, row in zip(holding, rows, strict=True):
+        for (name, axes), coefficient in operator.coefficients.items():
+            if name in columns:
+                entry = operators.at(coefficient, point[None], given) * power(axes)
+                row[name] = polynomial.polyadd(row[name], entry) if name in row else entry
+    return functions, rows
 
 
 def _determinant(matrix: Sequence[Sequence[np.ndarray]]) -> np.ndarray:
@@ -70,5 +83,6 @@ def _determinant(matrix: Sequence[Sequence[np.ndarray]]) -> np.ndarray:
     return np.where(abs(total) > 1e-12 * np.pad(bound, (0, len(total)))[: len(total)], total, 0)
 
 
-def _roots(coefficients: np.ndarray) -> np.ndarray:
+@functools.lru_cache(maxsize=4096)
+def _roots(coefficients: tuple[complex, ...]) -> np.ndarray:
     return np.roots(coefficients[::-1]) if np.isfinite(coefficients).all() else np.zeros(0)

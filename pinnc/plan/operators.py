@@ -1,7 +1,8 @@
 """The equations as the planner sees them: for each, the coefficient of every derivative, as a closed form."""
 
 import functools
-from collections import defaultdict
+import math
+from collections import ChainMap, defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
@@ -97,9 +98,9 @@ class Operators:
 
     def at(self, formula: Formula, points: np.ndarray, given: Mapping[str, float] | None = None) -> np.ndarray:
         """A formula at points of shape (count, axes). Reads that are not `given` are 0, as is what is not finite."""
-        numbers = defaultdict(
-            np.float64, {name: np.float64(v) for name, v in {**self.numbers, **(given or {})}.items()}
-        )
+        if isinstance(formula, float) and math.isfinite(formula):
+            return np.full(len(points), formula)
+        numbers = ChainMap(given or {}, self.numbers, defaultdict(float))  # type: ignore[arg-type]
         with np.errstate(all="ignore"):
             values = np.broadcast_to(evaluate(formula, points.T, numbers), len(points))
         return np.nan_to_num(np.real(values).astype(float), posinf=0.0, neginf=0.0)
