@@ -56,10 +56,11 @@ def _expressions(module: Module, expressions: Mapping[str, sympy.Expr]) -> spec.
 
 def _whole_system(module: Module) -> spec.System:
     problem = module.problem
+    labels = {one.label for one in problem.equations if one.kind == "stated"}
     residuals = tuple(
         replace(
             module.term("residual", one.label, one.residual, one.region, one.span, one.origin),
-            constrains=_constrains(problem, one),
+            constrains=_constrains(one, labels),
         )
         for one in problem.equations
     )
@@ -109,9 +110,8 @@ def _whole_system(module: Module) -> spec.System:
     )
 
 
-def _constrains(problem: ScalarProblem, equation: Equation) -> bool:
+def _constrains(equation: Equation, stated: set[str]) -> bool:
     """The stated equations do, with their jump conditions. So does slackness: it holds a met bound, or else a price."""
-    stated = {one.label for one in problem.equations if one.kind == "stated"}
     return equation.kind in ("stated", "slackness", "continuity") or equation.balances in stated
 
 

@@ -71,6 +71,7 @@ class Translator:
     has_gauss_rules: bool = False
     variables: dict[sympy.Symbol, Code] = field(default_factory=dict)
     readings: dict[Code, ReadCode] = field(default_factory=dict)
+    _read_as: dict[str, Code] = field(default_factory=dict)  # the keys of `readings`, by name
     abbreviations: dict[sympy.Expr, Abbreviation] = field(default_factory=dict)
     tables: dict[str, Grid] = field(default_factory=dict)
     rules: dict[str, np.ndarray] = field(default_factory=dict)
@@ -102,10 +103,10 @@ class Translator:
 
     def reading(self, reading: ReadCode, spelling: str) -> Code:
         name = self.names.of(reading, spelling)
-        variable = next((known for known in self.readings if known.template == name), None)
-        variable = variable or code(name, input=Input("reads", len(self.readings)))
-        self.readings[variable] = reading
-        return variable
+        if name not in self._read_as:
+            self._read_as[name] = code(name, input=Input("reads", len(self.readings)))
+        self.readings[self._read_as[name]] = reading
+        return self._read_as[name]
 
     def table(self, grid: Grid) -> str:
         name = self.names.of(repr(replace(grid, slopes=())), f"table {grid.column}")

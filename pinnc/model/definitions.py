@@ -14,7 +14,7 @@ from pinnc.model import calculus, regions, shapes
 from pinnc.model.coordinates import lower_symmetry
 from pinnc.model.expressions import CONSTANTS, Lowering
 from pinnc.model.faults import Fault, Faults, quoted
-from pinnc.model.limits import MAX_DIMENSION, MAX_NODES, Sizes, too_large
+from pinnc.model.limits import MAX_COMPONENTS, MAX_NODES, Sizes, too_large
 from pinnc.model.names import SET_APART, Declaration, Names
 from pinnc.model.nodes import Along, Delta, Flux, Over, walk
 from pinnc.model.scope import Binding, CoordinateFrame, Scope
@@ -174,8 +174,8 @@ class ScopeBuilder:
 
     def _function(self, node: tree.Function) -> Binding:
         frame, shape = self.scope.frame, () if node.size is None else (self.lowering.integer(node.size),)
-        if node.size is not None and not all(1 <= size <= MAX_DIMENSION for size in shape):
-            raise error(f"a vector has 1 to {MAX_DIMENSION} components", node.size.span, "change the size")
+        if node.size is not None and not all(1 <= size <= MAX_COMPONENTS for size in shape):
+            raise error(f"a vector has 1 to {MAX_COMPONENTS:,} components", node.size.span, "change the size")
         hint = f"the coordinates are {', '.join(self.names.of_kind('coordinate'))}"
         own = [entry for name in node.coordinates for entry in self.lowering.coordinates(name, hint).flat]
         if len(set(own)) < len(own):

@@ -13,7 +13,8 @@ MAX_TERMS = 2_000
 MAX_NODES = 100_000
 MAX_MAGNITUDE = 10**300
 MAX_NESTING = 210  # of a SymPy expression, which every later stage walks by recursion
-MAX_DIMENSION = 200  # of space, and of a vector of functions
+MAX_DIMENSION = 200  # of space
+MAX_COMPONENTS = 2_000  # of a vector of functions
 
 # A number of nodes: the count under the key "", plus so many copies of each argument of a `let`.
 Size = Counter[str]

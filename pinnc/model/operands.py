@@ -50,7 +50,9 @@ class Operands(abc.ABC):
             value = self._lowered(node)
             if 1 in value.shape and len(scope.frame.space) == 1 and not scope.frame.basis:
                 value = value.squeeze()
-            for entry in value.flat:
+            # A named vector was checked where it was defined, and may be named once for each of its components.
+            named = value.ndim and isinstance(node, tree.Name) and node.text in scope.names.declared
+            for entry in () if named else value.flat:
                 scope.constants.facts(entry)
         except Fault as fault:
             raise error(fault.message, node.span, fault.hint) from None

@@ -33,22 +33,25 @@ def traceable(quantity: Quantity) -> Callable[..., jax.Array]:
     names = list(dict.fromkeys(name.partition("[")[0] for name in quantity.coordinates))
     search = Search.of(tiling) if (tiling := tiling_of(approximation)) else None
 
-    def read(wanted: Read, point: jax.Array, fixed: tuple[Any, ...]) -> Any:
-        def at_place(place: jax.Array) -> Any:
-            box = _owner(search, jax.lax.stop_gradient(place)) if search else None
+    def located(site: Callable[..., Any] | None, point: jax.Array, fixed: tuple[Any, ...]) -> tuple[jax.Array, Any]:
+        places = point if site is None else site(point, *fixed)
+        owner = jnp.vectorize(lambda place: _owner(search, place) if search else 0, signature="(n)->()")
+        return places, owner(jax.lax.stop_gradient(places))
+
+    def read(wanted: Read, places: jax.Array, boxes: jax.Array) -> Any:
+        def at_place(place: jax.Array, box: jax.Array) -> Any:
             value: Pointwise = functools.partial(
                 _value, approximation.functions[wanted.function], approximation.numbers, box
             )
             return sum(factor * functools.reduce(_along, axes, value)(place) for axes, factor in wanted.derivative)
 
-        return jnp.vectorize(at_place, signature="(n)->()")(
-            point if wanted.site is None else wanted.site(point, *fixed)
-        )
+        return jnp.vectorize(at_place, signature="(n),()->()")(places, boxes)
 
     def at_one_point(point: jax.Array) -> jax.Array:
         fixed = jnp.zeros(domain.space), jnp.asarray(approximation.vector)
         terms = quantity.system.reports.values()
-        values = [term.compute(point, *fixed, tuple(read(one, point, fixed) for one in term.reads)) for term in terms]
+        where = functools.cache(lambda site: located(site, point, fixed))  # one search serves all reads at a place
+        values = [f.compute(point, *fixed, tuple(read(one, *where(one.site)) for one in f.reads)) for f in terms]
         return jnp.array(values, float).reshape(quantity.components.shape)
 
     at_points = _in_float64(at_one_point, BLOCK if search else None)

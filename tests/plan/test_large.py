@@ -47,3 +47,9 @@ def test_a_chain_has_one_entry_for_each_read_and_a_rate_for_each_function():
     assert sorted(-rate.real for rate, _ in found) == pytest.approx(range(1, 31))
     assert all(f"c[{round(-rate.real)}]" in owners for rate, owners in found)
     assert len(make_plan(problem.derive().system, problem.settings()).networks) == 30
+
+
+def test_a_vector_may_have_more_components_than_space_has_dimensions():
+    assert len(pinnc.parse("time t in [0, 1]\nfield c[300]\nc' = -c\nc = 0 at t = 0").lowered.functions) == 300
+    with pytest.raises(pinnc.PinncError, match="1 to 2,000 components"):
+        pinnc.parse("time t in [0, 1]\nfield c[2001]\nc' = -c\nc = 0 at t = 0")
