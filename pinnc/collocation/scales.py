@@ -43,6 +43,8 @@ def rescaled(rows: Rows, approximation: Approximation) -> tuple[Task, Approximat
     values, functions = batch.evaluate(approximation).values, dict(approximation.functions)
     for (name, fitted), placed in zip(approximation.functions.items(), batch.placed, strict=True):
         mean, variation = level_and_scale(values[placed.rows], envelope := fitted.envelope(placed.points.at))
+        if fitted.network.envelope:  # its offset stays, as it is the value of the members that vanish
+            mean, variation = fitted.offset, math.sqrt(np.mean(((values[placed.rows] - fitted.offset) / envelope) ** 2))
         scale = max(variation, 1e-6 * abs(mean) / envelope.max(), floors.get(name, 0.0)) or fitted.scale
         moved = abs(mean - fitted.offset) > SLACK * scale * np.quantile(envelope, 0.1)
         if math.isfinite(scale) and (_is_off(scale, fitted.scale) or moved):

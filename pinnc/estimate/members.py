@@ -1,99 +1,185 @@
-"""Judges the members of a family one by one, each against its own size."""
+"""Judges the members of a family one by one, each against its own size, however small that is.
+
+Beside a sample, they are the members that are smallest beside their envelope, and ever closer ones to each of its dips.
+"""
 
 import functools
 import itertools
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from pinnc import policy
+from pinnc import formula, policy
 from pinnc.collocation.sizes import term_sizes
 from pinnc.collocation.task import Task
+from pinnc.estimate.findings import place
 from pinnc.estimate.gaps import Gap, function_gap
-from pinnc.geometry import Points
 from pinnc.geometry.cubes import scattered
-from pinnc.geometry.ranges import spread
-from pinnc.networks.approximation import Approximation
+from pinnc.geometry.dips import ULPS, Dip, dips, least_between, minima
+from pinnc.geometry.ranges import along, in_each, spread
+from pinnc.networks.approximation import Approximation, Fitted
 from pinnc.networks.evaluation import evaluate
 from pinnc.spec import Term
 
 INNER = 20  # members, beside those at the ends
 MOST_CORNERS = 16
 POINTS = 64  # of a member, for each of its axes
-NEIGHBOUR = 1e-2  # of the range
-VANISHING = 0.1  # a member that is zero is measured against this share of its neighbour
-SCAN = 64  # members along each range, among which the smallest are sought
-MOST_DIPS = 4  # of one function along one range
+SCAN = 48  # members along each range, from which the smallest are sought
+STARTS = 3  # of that search, on each range and in the sample
+DESCENTS = 12  # Gauss-Newton steps, at most
+STRIDES = np.array([0.0, 0.3, 1.0, 2.0, 3.0])  # times such a step: a zero of order n is n steps away
+NUDGE = 1e-7  # of a range, for the slopes of that step
+SEEN = 1e-2  # of a range: a distance from a dip at which training has rows
 
 
 def corners(ranges: int) -> np.ndarray:
     return np.array(list(itertools.islice(itertools.product((0.0, 1.0), repeat=ranges), MOST_CORNERS)))
 
 
+class Size(NamedTuple):
+    """A member's size is its variation, with the `share` of its mean's distance from the `level`.
+
+    Toward a zero the variation may fall faster than that distance, as it does under `u' = -u^2`.
+    """
+
+    level: float
+    share: float = 0.0
+    rounding: float = 0.0  # of the mean: no smaller size can be told to the tolerance
+
+
 class Members:
     def __init__(self, task: Task, outputs: Mapping[str, Term], approximation: Approximation) -> None:
-        self.task, self.names, ranges = task, list(outputs), len(task.domain.ranges)
-        count = POINTS * min(task.domain.axes - ranges, 4)
-        points = {term: task.sample(term.region, count) for term in outputs.values()}
-        dips = [dip for term, own in points.items() for dip in self._dips(term, own, approximation)]
-        shares = np.vstack([corners(ranges), scattered(INNER * min(ranges, 2), ranges, task.rng), *dips])
-        self.shares = np.vstack([shares, shares + np.where(shares < 0.9, NEIGHBOUR, -NEIGHBOUR)])
-        self.batch = task.batch(((t, self._in_each(points[t], self.shares)) for t in outputs.values()), approximation)
-        self.typical = term_sizes(self.batch, approximation, task.number_sizes)
-
-    def _in_each(self, points: Points, shares: np.ndarray) -> Points:
-        at = np.tile(points.at, (len(shares), 1))
-        at[:, -shares.shape[1] :] = np.repeat(spread(self.task.domain.ranges, shares), len(points.at), axis=0)
-        return Points(at, np.tile(points.normal, (len(shares), 1)), np.tile(points.weight, len(shares)))
-
-    def _dips(self, term: Term, points: Points, approximation: Approximation) -> Iterator[np.ndarray]:
-        """The members that are smaller than those on either side, along a line through each range."""
-
-        def sizes(shares: np.ndarray) -> np.ndarray:
-            values = evaluate(term, self._in_each(points, shares), approximation, self.task.bases)
-            return values.reshape(len(shares), -1).std(axis=1)
-
-        for axis in np.eye(len(self.task.domain.ranges)):
-            line = np.where(axis, np.linspace(0, 1, SCAN)[:, None], 0.43)
-            found = sizes(line)
-            dips = 1 + np.flatnonzero((found[1:-1] < found[:-2]) & (found[1:-1] <= found[2:]))
-            for dip in dips[np.argsort(found[dips])][:MOST_DIPS]:
-                if found[dip] < VANISHING * found.max():
-                    closer = np.linspace(line[dip - 1], line[dip + 1], SCAN // 4)
-                    yield closer[np.argmin(sizes(closer))]
+        self.task, self.outputs, self.ranges = task, outputs, task.domain.ranges
+        count, self.first = len(self.ranges), task.domain.axes - len(self.ranges)
+        self.points = {
+            term: task.with_details(term.region, task.sample(term.region, POINTS * min(self.first, 4)))
+            for term in (*outputs.values(), *task.residuals)
+            if term.region
+        }
+        self.sample = np.vstack([corners(count), scattered(INNER * min(count, 2), count, task.rng)])
+        self.through = scattered(2 * count - 1, count, task.rng)  # the shares through which lines pass
+        # Rounding of a member's parameters or of its level changes it by `tol` once it is this share of them away.
+        self.resolution = 1 / float(np.clip(task.settings.tol, 1e-10, 1e-2))
+        self.approaches = {name: list(self._approaches(one)) for name, one in approximation.functions.items()}
 
     def gaps(self, judged: Approximation, better: Approximation) -> Iterator[tuple[str, Gap]]:
-        values, count = self.batch.evaluate(better).values, len(self.shares) // 2
-        errors = self.batch.evaluate(judged).values - values
-        outputs = dict(zip(self.names, self.batch.placed, strict=True))
+        for name in self.outputs:
+            members, approaches = spread(self.ranges, self.sample), self.approaches.get(name, [])
+            level = better.functions[name].offset if name in better.functions else 0.0
+            size = Size(level, policy.NEGLIGIBLE_NETWORK if approaches else 0.0)
+            # Only a function that is constant in every member is measured by its value, or else by its typical size.
+            if not any(gap.is_resolved for gap in self._gaps(name, members, judged, better, Size(level))):
+                gaps = self._gaps(name, members, judged, better, size := Size(0.0, 1.0))
+                if not any(gap.is_resolved for gap in gaps):
+                    yield f"the worst member of {name}", max(gaps, key=lambda gap: gap.relative)
+                    continue
+            members = np.vstack([*approaches, members, self._smallest(name, better, size)])
+            size = size._replace(rounding=ULPS * self.resolution)
+            gaps = [replace(gap, negligible=0.0) for gap in self._gaps(name, members, judged, better, size)]
+            for index, drift in enumerate(self._drifts(name, approaches, better) if approaches else ()):
+                gaps[index] = gaps[index].plus(drift * (gaps[index].size or gaps[index].typical))
+            worst = max(range(len(gaps)), key=lambda index: gaps[index].relative)
+            if gaps[worst].is_resolved or not gaps[worst].error:
+                yield f"the worst member of {name}", gaps[worst]
+            else:
+                at, axes = self._at(members)[worst], range(self.first, self.task.domain.axes)
+                yield f"the member of {name} at {place(self.task.system, at, axes)}", gaps[worst]
 
-        @functools.cache
-        def is_constant(index: int) -> bool:
-            """Whether round constants solve the equations exactly, as they do not for a member that is merely small."""
-            functions = {name: replace(fitted, offset=0.0, scale=0.0) for name, fitted in better.functions.items()}
-            for name in functions.keys() & outputs.keys():
-                own, error = (np.split(one[outputs[name].rows], 2 * count)[index] for one in (values, errors))
-                if abs(own.mean()) > policy.PLAINLY_STABLE * np.abs(error).max():
-                    functions[name] = replace(functions[name], offset=float(f"{own.mean():.3g}"))
-            constants = replace(better, functions=functions)
-            return not any(
-                evaluate(term, self._in_each(points, self.shares[[index]]), constants, self.task.bases).any()
-                for term in self.task.system.residuals
-                for points in [self.task.sample(term.region, POINTS)]
-            )
+    def _at(self, members: np.ndarray) -> np.ndarray:
+        return np.pad(members, [(0, 0), (self.first, 0)])
 
-        for name, placed in outputs.items():
-            arrays = values[placed.rows], errors[placed.rows], placed.points.weight, self.typical[placed.rows]
-            gaps = [
-                function_gap(own, error, weights, float(np.median(typical)), trained=True)
-                for own, error, weights, typical in zip(*(np.split(one, 2 * count) for one in arrays), strict=True)
-            ]
-            # Only a function that vanishes in every member may be measured against its typical size.
-            negligible = 0.0 if any(gap.is_resolved for gap in gaps) else gaps[0].negligible
-            members, largest = [], max(gap.size for gap in gaps)
-            for index, (gap, neighbour) in enumerate(zip(gaps[:count], gaps[count:], strict=True)):
-                zero = not negligible and gap.size < policy.LINEAR * largest and is_constant(index)
-                size = max(gap.size, VANISHING * (largest if zero else neighbour.size))
-                members.append(replace(gap, size=size, negligible=negligible))
-            yield f"the worst member of {name}", max(members, key=lambda gap: gap.relative)
+    def _envelope(self, fitted: Fitted | None, members: np.ndarray) -> np.ndarray:
+        """With its sign and its zeros: (members, 1)."""
+        envelope = (fitted and fitted.network.envelope) or 1.0
+        return np.broadcast_to(formula.evaluate(envelope, self._at(members).T, {}), len(members))[:, None]
+
+    def _rises(self, name: str, members: np.ndarray, solution: Approximation, level: float) -> np.ndarray:
+        """The values less a level, without the rounding of that: (members, points)."""
+        term, functions = self.outputs[name], dict(solution.functions)
+        if name in functions:
+            functions[name] = replace(functions[name], offset=functions[name].offset - level)
+        points = in_each(self.points[term], members)
+        return evaluate(term, points, replace(solution, functions=functions), self.task.bases).reshape(len(members), -1)
+
+    def _gaps(
+        self, name: str, members: np.ndarray, judged: Approximation, better: Approximation, size: Size
+    ) -> list[Gap]:
+        term, fitted = self.outputs[name], better.functions.get(name)
+        values = self._rises(name, members, better, size.level)
+        errors = self._rises(name, members, judged, size.level) - values
+        batch = self.task.batch([(term, in_each(self.points[term], members))], better)
+        typical = np.median(term_sizes(batch, better, self.task.number_sizes).reshape(values.shape), axis=1)
+        if fitted:  # training's sizes stay above rounding
+            typical *= np.abs(self._envelope(fitted, members)[:, 0]) / fitted.envelope(self._at(members))
+        gaps = []
+        for own, error, usual in zip(values, errors, typical.tolist(), strict=True):
+            gap, mean = function_gap(own, error, self.points[term].weight, usual, trained=True), float(own.mean())
+            least = size.rounding * abs(size.level + mean)
+            gaps.append(replace(gap, size=max(math.hypot(gap.size, size.share * mean), least)))
+        return gaps
+
+    def _smallest(self, name: str, solution: Approximation, size: Size) -> np.ndarray:
+        """Local minima of the size over the envelope. At a zero that the envelope lacks, no digit is left."""
+        fitted, count = solution.functions.get(name), len(self.ranges)
+
+        def vectors(shares: np.ndarray) -> np.ndarray:
+            members = spread(self.ranges, shares.reshape(-1, count))
+            values = self._rises(name, members, solution, size.level)
+            with np.errstate(all="ignore"):
+                found = (values - (1 - size.share) * values.mean(axis=1, keepdims=True)) / self._envelope(
+                    fitted, members
+                )
+            return np.where(np.isfinite(found), found, 1e100).reshape(*shares.shape[:-1], -1)
+
+        starts = [self.sample[np.argsort(np.linalg.norm(vectors(self.sample), axis=1))[:STARTS]]] if count > 1 else []
+        for axis in range(count):
+            line = along(self.through[0], axis, SCAN)
+            starts.append(((line[:-1] + line[1:]) / 2)[minima(least_between(vectors(line)))[:STARTS]])
+        shares = np.vstack(starts)
+        for _ in range(DESCENTS):
+            nudges = np.where(shares < 0.5, NUDGE, -NUDGE)
+            found = vectors(shares[:, None] + nudges[:, None] * np.eye(count + 1, count, -1))
+            steps = -nudges * (found[:, :1] @ np.linalg.pinv(found[:, 1:] - found[:, :1]))[:, 0]
+            trials = np.clip(shares[:, None] + STRIDES[:, None] * steps[:, None], 0, 1)
+            norms = np.linalg.norm(vectors(trials), axis=2)
+            shares = trials[np.arange(len(shares)), norms.argmin(axis=1)]
+            if (norms.min(axis=1) >= 0.9 * norms[:, 0]).all():
+                break
+        return spread(self.ranges, shares)
+
+    def _approaches(self, fitted: Fitted) -> Iterator[np.ndarray]:
+        """From either side of each dip of the envelope, members ever closer to it, as far as rounding allows."""
+        envelope = functools.partial(self._envelope, fitted)
+        for shares, axis in itertools.product(self.through, range(len(self.ranges))):
+            for dip in dips(envelope, self.ranges, shares, axis):
+                if abs(envelope(dip.low[None])) > abs(envelope(dip.beside(np.array([-SEEN, SEEN])))).max(initial=0) / 2:
+                    continue
+                distances = np.geomspace(SEEN, min(dip.rounding * self.resolution, SEEN), 12)
+                ends = [Dip(self.ranges, axis, end, end) for end in (dip.low, dip.high)[: 1 + dip.is_stretch]]
+                yield from (found for end in ends for side in (-1, 1) if len(found := end.beside(side * distances)))
+
+    def _drifts(self, name: str, approaches: list[np.ndarray], solution: Approximation) -> np.ndarray:
+        """The error that all rungs share if the envelope misses the true zero, as no row is close enough to feel it.
+
+        Under the right envelope the scaled residuals hardly change on the way in. Their change is set against the load.
+        """
+        members, fitted = np.vstack(approaches), solution.functions[name]
+        terms = [(term, in_each(self.points[term], members)) for term in self.task.residuals if term.region]
+        batch = self.task.batch(terms, solution)
+        sizes = term_sizes(batch, solution, self.task.number_sizes)
+
+        def scaled(approximation: Approximation) -> np.ndarray:
+            rows = batch.evaluate(approximation).values / sizes
+            parts = (rows[placed.rows].reshape(len(members), -1) for placed in batch.placed)
+            return np.hstack([part / np.sqrt(part.shape[1]) for part in parts])
+
+        constant = replace(solution, functions={**solution.functions, name: replace(fitted, scale=0.0)})
+        counts, residuals = list(map(len, approaches)), scaled(solution)
+        farthest = np.repeat(np.cumsum([0, *counts[:-1]]), counts)
+        load = min(np.linalg.norm(scaled(constant)[farthest], axis=1).max(), 1.0) or 1.0
+        envelope = np.abs(self._envelope(fitted, members)[:, 0])
+        felt = (envelope == 0) | (envelope == fitted.envelope(self._at(members)))  # others are lost beside their level
+        return felt * np.linalg.norm(residuals - residuals[farthest], axis=1) / load

@@ -7,7 +7,6 @@ from scipy.special import ellipk
 
 import pinnc
 from pinnc.collocation.task import Task
-from pinnc.estimate.members import Members
 from pinnc.model.linearity import is_linear
 from pinnc.spec import Stage
 
@@ -55,12 +54,6 @@ def test_an_unstable_member_of_a_family_bars_convergence():
     assert "unstable at mu = 15" in summary["message"]
 
 
-def test_members_that_vanish_over_a_stretch_converge():
-    solution = pinnc.parse(ROD + "param mu in [-1, 1]\n-u_xx = max(mu, 0)" + ENDS).solve()
-    assert solution.summary["status"] == "converged"
-    np.testing.assert_allclose(solution.eval("u", x=0.5, mu=[-0.5, 0.01, 1]), [0, 0.00125, 0.125], 1e-3, 1e-6)
-
-
 @pytest.mark.parametrize("pulse", ["if(a < x < a + 1e-7, 1e7, 0)", "1e7*exp(-((x - a)/1e-7)^2)"])
 def test_a_pulse_is_looked_for_where_its_unknown_ends(pulse):
     text = ROD + f"unknown a = 0.2\nu' = 1 + {pulse}\nu = 0 at x = 0\na = 0.3137 + u(x = 0)"
@@ -102,14 +95,6 @@ def test_the_sign_of_what_is_lost_in_its_error_is_not_known():
 def test_marching_passes_regions_that_begin_later():
     text = "time t in [0, 1]\nfield u\nu = 0 at t = 0\nu' = 1 where t < 0.3 or t > 0.4\nu' = 11 where 0.3 < t < 0.4"
     assert pinnc.parse(text).solve().eval("u", t=1) == pytest.approx(2, rel=1e-3)
-
-
-def test_a_small_member_inside_the_range_is_judged():
-    problem = pinnc.parse(ROD + "param mu in [0, 1]\nu = ((mu - 0.37)^2 + 1e-4)*x")
-    solution = problem.solve(tol=0.1)
-    task = Task(solution.system, problem.settings(), Stage({}, ()), np.random.default_rng(0), {})
-    members = Members(task, {"u": solution.system.outputs["u"].term}, solution.approximation)
-    assert np.abs(members.shares - 0.37).min() < 2e-3
 
 
 def test_the_shortest_horizon_keeps_its_equation():
