@@ -50,6 +50,12 @@ def parameters_of(formula: Formula) -> set[str]:
     return {formula[1]} if formula[0] == "parameter" else set().union(*map(parameters_of, formula[1:]))
 
 
+def axes_of(formula: Formula) -> set[int]:
+    if not isinstance(formula, tuple) or formula[0] == "parameter":
+        return set()
+    return {formula[1]} if formula[0] == "coordinate" else set().union(*map(axes_of, formula[1:]))
+
+
 def evaluate(
     formula: Formula,
     coordinates: Sequence[Any] | np.ndarray,

@@ -21,6 +21,7 @@ ROUGH = 0.3  # an error or a defect beyond which a correction says little
 
 # Training
 
+FEW_AXES = 4  # beyond which no sample resolves local detail, so that a network must find the structure of its answer
 ROWS_PER_WEIGHT = 2.0  # enough that a round cannot fit its points and miss those between
 MOST_TRAINED_COLUMNS = 4000  # of a dense Gauss-Newton step on a CPU, whose cost is cubic
 STAGE_ROUNDS = 6  # at most, for an easier stage, which need only give the next its start

@@ -47,7 +47,14 @@ def draw(task: Task, rows: int, all_data: bool = False, as_set: bool = False) ->
 
 
 def _count(task: Task, term: Term, interior: int) -> int:
-    """A region of lower dimension gets about the same spacing as the interior."""
+    """A region of lower dimension gets about the same spacing as the interior.
+
+    In many dimensions nearly every point is close to the boundary, so the conditions say most, and get most points.
+    """
+    if task.is_vast:
+        inner = sum(one.kind == "interior" for one in task.residuals)
+        share = np.clip(1.5 * inner / max(len(task.residuals) - inner, 1), 0.1, 1.0)
+        return math.ceil(interior * (0.5 if term.kind == "interior" else share))
     if term.kind == "interior" or term.region is None:
         return interior
     power = (task.domain.dimension(term.region) + len(task.domain.ranges)) / task.domain.axes
@@ -110,7 +117,8 @@ def where_large(
 
 def _candidates(task: Task, term: Term, count: int, last: Points | None) -> Block:
     domain, fresh = task.domain, task.with_details(term.region, task.sample(term.region, count))
-    if term.region is None or last is None:
+    # In many dimensions, steps toward larger residuals end in corners that hold nothing of the domain.
+    if term.region is None or last is None or task.is_vast:
         return _residual(task, term, fresh)
     parents = part(last, (len(last.at) * task.rng.random(count // 2) ** 3).astype(int))  # the first were the worst
     # Steps of every scale toward other points of the region: they stay on it, if it is flat.

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from pinnc import policy
 from pinnc.collocation.sizes import term_sizes
 from pinnc.collocation.space import Space
 from pinnc.collocation.splines import bendings
@@ -73,6 +74,11 @@ class Task:
     @functools.cached_property
     def bendings(self) -> tuple[Term, ...]:
         return bendings(self.system, self.bending)
+
+    @property
+    def is_vast(self) -> bool:
+        """Whether space has so many dimensions that neither points nor tangents can fill it."""
+        return self.domain.space > policy.FEW_AXES
 
     @property
     def has_objectives(self) -> bool:

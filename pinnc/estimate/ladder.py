@@ -16,14 +16,11 @@ from pinnc.estimate.gaps import Gap
 from pinnc.estimate.isolation import Mode, is_isolated, is_steep, weakest_mode
 from pinnc.estimate.norms import Norms
 from pinnc.estimate.polynomials import PolynomialMode, polynomial_mode
-from pinnc.networks.approximation import Approximation, Fitted, Span
-from pinnc.networks.architectures import initial_weights
+from pinnc.networks.approximation import Approximation, Span
 from pinnc.networks.hardware import hardware
 from pinnc.runtime.monitor import Monitor
 
 SHAKE = 0.05
-FEW_AXES = 4
-FLAT = 1e-4  # the spread of a nearly linear network's first layer
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,6 +106,8 @@ def climb(task: Task, trained: Approximation, monitor: Monitor, corrected: bool,
             yield _cross_checked(_confirmed(judgement, lower), second)
         elif rung > 0 or not (judge.ratio < policy.FALL or task.penalized):  # the first rung shares a penalty's bias
             yield judgement
+        if rung and task.is_vast and not judge.ratio < policy.GOOD_RATIO:  # more copies would only fit the sample
+            return
         lower.append(judgement)
         current, poorer = judge.after.approximation if judge.after.loss < judge.before.loss else current, mode
 
@@ -121,24 +120,13 @@ def _with_copies(task: Task, trained: Approximation, spans: list[Span], copies: 
     for copy in range(len(spans) // len(functions), copies):
         for name, fitted in functions.items():
             anchor, last = fitted.weights, fitted.layout.last
-            if copy == 1 and len(fitted.network.features) >= task.domain.axes > FEW_AXES:
-                anchor = _flat(fitted, task.rng)
-            elif copy:
+            if copy:
                 anchor = anchor * (1 + SHAKE * task.rng.normal(size=anchor.size))
                 # Under a last layer of zeros, the other layers would have no tangents.
                 anchor[last] += SHAKE * task.rng.normal(size=anchor[last].size) / fitted.network.width
             taken = round(share * min(most, len(anchor)))
             grown.append(span_at(name, fitted, anchor, taken, task.rng, pieces=not copy))
     return grown
-
-
-def _flat(fitted: Fitted, rng: np.random.Generator) -> np.ndarray:
-    """In many dimensions no sample resolves local detail. A nearly linear network has polynomial tangents instead."""
-    anchor = initial_weights(replace(fitted.network, spread=(FLAT,) * len(fitted.network.spread)), rng)
-    (_, biases), *_ = fitted.layout.layers(anchor)
-    biases[:] = rng.uniform(-1, 1, biases.size)
-    anchor[fitted.layout.last] = rng.normal(size=anchor[fitted.layout.last].size)
-    return anchor
 
 
 def _stricter(task: Task, current: Approximation, rung: int) -> Task:
@@ -156,7 +144,9 @@ def _judgement(judged: Approximation, judge: Correction, norms: Norms, mode: Mod
     # The gap is the part of the error that the judge explains. What it leaves of the residual is orthogonal to that.
     factor = 1 / math.sqrt(1 - min(judge.ratio, 0.99) ** 2) if math.isfinite(judge.ratio) else math.inf
     understood = judge.ratio < policy.FALL and judge.damping < policy.LIGHT_DAMPING
-    reliable = rung > 0 and (understood or mode.defect < policy.NOISY_DEFECT)
+    # What no judge can explain is still bounded, by the whole defect times an amplification that is plainly small.
+    bounded = judge.check.task.is_vast and mode.amplification < policy.HARMLESS and math.isfinite(factor)
+    reliable = rung > 0 and (understood or bounded or mode.defect < policy.NOISY_DEFECT)
     change = max(gaps[name].relative for name in norms.outputs)
     gaps = {name: replace(gap, error=gap.error * factor if factor < math.inf else factor) for name, gap in gaps.items()}
     gap = max(gap.relative for gap in gaps.values())
@@ -173,7 +163,8 @@ def _confirmed(judgement: Judgement, lower: Sequence[Judgement]) -> Judgement:
     # One fall is enough if the judge explains nearly all of the residual. Otherwise it takes two.
     rungs = 1 if judge.ratio < policy.SWIFT and audit.ratio < policy.ROUGH else 2
     rate = (changes[-1] / (changes[-1 - rungs] + 1e-300)) ** (1 / rungs) if rungs < len(changes) else math.inf
-    contracts = rate < policy.CONTRACTION and judge.ratio < policy.FALL
+    vast = judge.check.task.is_vast
+    contracts = rate < policy.CONTRACTION and judge.ratio < policy.FALL and not (vast and judge.damping)
     # The later gaps are nearly orthogonal to this one.
     tail = 1 / math.sqrt(1 - rate**2) if contracts else 1.0
     amplification = max(mode.amplification, 1.0)
@@ -187,11 +178,18 @@ def _confirmed(judgement: Judgement, lower: Sequence[Judgement]) -> Judgement:
         gaps[name] = gaps[name].at_least(float(np.nan_to_num(last.gaps[name].error * last.judge.ratio * judge.ratio)))
     # Without a series to sum, all of the defect is taken to be amplified, which is pessimistic.
     bound = 0.0 if contracts else amplification * mode.defect
-    judgement = replace(judgement, gaps=gaps).at_least(bound)
+    judgement = replace(judgement, gaps=gaps).at_least(max(bound, _left_in_conditions(judge) if vast else 0.0))
     errors = (judgement.gaps[name].relative for name in judgement.norms.outputs)
     penalty = judge.check.task.penalty  # which multiplies the defects
     largest = max(mode.defect / penalty, amplification * judge.defect / penalty, *errors)
     return replace(judgement, confirmed=bool(largest < policy.ROUGH and max(bound, leak) < policy.LINEAR))
+
+
+def _left_in_conditions(judge: Correction) -> float:
+    """In many dimensions no point is far from the boundary, so a misfit there is an error everywhere."""
+    pairs = zip(judge.check.blocks, judge.check.by_block(judge.after.scaled), strict=True)
+    misfits = (own for block, own in pairs if block.role == "residual" and block.term.kind != "interior")
+    return math.hypot(*map(np.linalg.norm, misfits))
 
 
 def _cross_checked(judgement: Judgement, second: PolynomialMode | None) -> Judgement:

@@ -23,7 +23,6 @@ from pinnc.networks.polynomials import Factors, Polynomials
 COLUMNS = 600
 MOST_DEGREE = 160
 TIME = 4  # times the degree of another axis, since growth is most often in time
-MOST_AXES = 4
 MORE_ROWS = 12000
 POORER = 0.6  # of the degree
 
@@ -41,7 +40,7 @@ class PolynomialMode:
 
 def polynomial_mode(judge: Correction, norms: Norms) -> PolynomialMode | None:
     task, approximation = judge.check.task, judge.before.approximation
-    if task.domain.axes > MOST_AXES:
+    if task.domain.axes > policy.FEW_AXES:
         return None
 
     def weakest(share: float, rows: int) -> Mode:

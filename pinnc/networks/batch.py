@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -17,6 +17,7 @@ from pinnc.networks.jets import Basis, formula_jets, raised
 from pinnc.networks.places import Locator, movers, sites, velocities
 from pinnc.networks.polynomials import Polynomials
 from pinnc.networks.pullback import Pullback, Run
+from pinnc.networks.sparse_jets import SparseJets, sparse_jets
 from pinnc.spec import Derivative, Network, Term
 
 
@@ -116,6 +117,12 @@ class Inputs(NamedTuple):
 
     where: np.ndarray
     jets: np.ndarray
+    sparse: SparseJets | None  # if it holds the jets, and so makes the passes through the network
+
+    def kernel(self, name: Literal["output", "tangent", "rows"], fitted: Fitted, basis: Basis) -> Callable[..., Any]:
+        if self.sparse:
+            return functools.partial(getattr(self.sparse, name), fitted.layout)
+        return functools.partial(getattr(kernels, name), fitted.layout, basis)
 
 
 @dataclass(frozen=True, eq=False)
@@ -183,8 +190,10 @@ class Batch:
         return Placed(term, points, slice(self.size - count, self.size), tuple(readings), shapes, places)
 
     def _inputs(self, name: str, where: np.ndarray, basis: Basis) -> Inputs:
-        jets = input_jets(self._networks[name], where, self._parameters, basis)
-        return Inputs(where, chunks(jets.astype(self.precision, copy=False)))
+        network, parameters = self._networks[name], self._parameters
+        sparse = sparse_jets(network, basis)
+        jets = sparse.inputs(where, parameters) if sparse else input_jets(network, where, parameters, basis)
+        return Inputs(where, chunks(jets.astype(self.precision, copy=False)), sparse)
 
     def inputs(self, numbers: np.ndarray) -> Mapping[str, Inputs]:
         """For each function, with every read at the place that these numbers give it."""
@@ -201,16 +210,16 @@ class Batch:
 
     def _jets(self, fitted: Fitted, basis: Basis, inputs: Inputs) -> np.ndarray:
         """The function's jet at each point, (components, points)."""
-        fixed, count = (fitted.layout, basis), len(inputs.where)
+        count = len(inputs.where)
         with jax.enable_x64():
             weights = fitted.weights.astype(self.precision)
             if fitted.patches:
                 jets = fitted.patches.jets(basis.components, inputs.where)
             else:
-                jets = joined([kernels.output(*fixed, weights, chunk) for chunk in inputs.jets], count)
+                jets = joined([inputs.kernel("output", fitted, basis)(weights, chunk) for chunk in inputs.jets], count)
             for tangent in fitted.tangents:
                 moved = tangent.anchor.astype(self.precision), tangent.direction.astype(self.precision)
-                jets += joined([kernels.tangent(*fixed, *moved, chunk) for chunk in inputs.jets], count)
+                jets += joined([inputs.kernel("tangent", fitted, basis)(*moved, chunk) for chunk in inputs.jets], count)
         jets *= fitted.scale
         jets[0] += fitted.offset
         return jets
@@ -271,10 +280,19 @@ class Batch:
     def rates(self, name: str, network: Network) -> np.ndarray:
         """How fast the features vary along each axis that is differentiated: (axes, the function's points)."""
         spread, rates = np.array(network.spread), np.zeros((self._axes, self.counts[name]))
-        for index, ((axes, _), *others) in enumerate(self.bases[name].components):
+        _, jets, sparse = self._latest[1][name]
+        norms = joined(
+            [
+                sparse.rates(spread, chunk)
+                if sparse
+                else np.linalg.norm(chunk[:, : len(spread)] * spread[:, None], axis=1)
+                for chunk in jets
+            ],
+            self.counts[name],
+        )
+        for ((axes, _), *others), norm in zip(self.bases[name].components, norms, strict=True):
             if len(axes) == 1 and not others:
-                slopes = self._latest[1][name].jets[:, index, : len(spread)] * spread[:, None]
-                rates[axes] = np.linalg.norm(slopes, axis=1).ravel()[: self.counts[name]]
+                rates[axes] = norm
         return rates
 
     def pullback(self, span: Span, fitted: Fitted, values: Values, factors: np.ndarray) -> Pullback:
@@ -290,8 +308,8 @@ class Batch:
         if isinstance(span, Polynomials):
             rows, inputs = functools.partial(span.rows, self.bases[name]), chunks(values.inputs[name].where.T)
         else:
-            fixed = fitted.layout, self.bases[name], span.anchor.astype(self.precision)
-            rows, inputs = functools.partial(kernels.rows, *fixed), values.inputs[name].jets
+            kernel = values.inputs[name].kernel("rows", fitted, self.bases[name])
+            rows, inputs = functools.partial(kernel, span.anchor.astype(self.precision)), values.inputs[name].jets
         pairs = zip(inputs, chunks(cotangents.astype(self.precision)), strict=True)
         passes = [functools.partial(rows, *pair) for pair in pairs]
         return Pullback(span, passes, self._runs[name], self.size)

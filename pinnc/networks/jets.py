@@ -99,7 +99,7 @@ def _parts(derivative: Derivative) -> list[tuple[Derivative, float]]:
 
 
 @functools.cache
-def _along_one_axis(order: int) -> Basis:
+def along_one_axis(order: int) -> Basis:
     return Basis.spanning([partial((0,) * order)])
 
 
@@ -184,7 +184,7 @@ class Jet:
         value = self.operations[name](self.value) if value is None else value
         if not (order := self.basis.order):
             return self.like([value])
-        z = Jet(_along_one_axis(order - 1), (self.value, 1.0, *[0.0] * order)[:order], self.operations)
+        z = Jet(along_one_axis(order - 1), (self.value, 1.0, *[0.0] * order)[:order], self.operations)
         return self.compose([value, *z.lift(_SLOPES[name](z, z.apply(name, value))).parts])
 
 

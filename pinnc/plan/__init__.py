@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from pinnc import policy
 from pinnc.diagnostics import error
 from pinnc.formula import Formula
 from pinnc.model.problem import Function, ScalarProblem
@@ -13,6 +14,7 @@ from pinnc.plan.enrichments import Enrichment, inputs, kinks, mul
 from pinnc.plan.enrichments.corners import corners
 from pinnc.plan.enrichments.layers import Thin, find_layers, small_parameter
 from pinnc.plan.enrichments.starts import rough_starts
+from pinnc.plan.enrichments.sums import sums
 from pinnc.plan.enrichments.waves import waves
 from pinnc.plan.operators import Operators
 from pinnc.plan.stages import stages
@@ -104,8 +106,12 @@ def _network(
     elif choice.name == "two_scale":
         features += inputs.two_scale(operators, function, choice, small)
     extra, pieces = inputs.enriched(operators, function, [*needed, *enrichments] if automatic else needed)
-    formulas, spread = zip(*features, *extra, strict=True)
     shape = settings.networks.get(function.name, settings.network)
+    dense = any(choice.name in ("adam", "lbfgs") for choice in settings.optimizer)  # these hold every input's whole jet
+    if automatic and shape.name == "auto" and len(function.applied.args) > policy.FEW_AXES and not dense:
+        curved, summands = sums(operators, function, radians)
+        extra, pieces = extra + curved, pieces + summands
+    formulas, spread = zip(*features, *extra, strict=True)
     if shape.name not in ("auto", "patches"):
         return Network(formulas, spread, tuple(pieces), shape.name, **shape.arguments)
     width, depth = _first_size(operators, function, max(spread), settings)
@@ -119,8 +125,8 @@ def _first_size(operators: Operators, function: Function, spread: float, setting
     axes = len(function.applied.args)
     if axes == 1:
         width, depth = 12 * spread**0.5, 2
-    elif axes > 4:
-        width, depth = 6 * axes, 1
+    elif axes > policy.FEW_AXES:
+        width, depth = 30 * axes**-0.4, 2  # each unit of the first layer costs weights for every axis
     elif spread > 1.4:
         width, depth = 16 * spread**0.3 + axes - 2, 2
     else:

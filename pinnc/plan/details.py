@@ -7,12 +7,12 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import sympy
 
-from pinnc.formula import Formula, parameters_of
+from pinnc.formula import Formula, axes_of, parameters_of
 from pinnc.geometry import Both, Domain, Focus, Region, Slice
 from pinnc.geometry.regions import Whole
 from pinnc.geometry.valleys import Valley, valleys
 from pinnc.model.nodes import Along, At, Over, at, is_normal, walk
-from pinnc.plan.enrichments import Enrichment, axes_of, spelled
+from pinnc.plan.enrichments import Enrichment, spelled
 from pinnc.plan.enrichments.layers import Thin
 from pinnc.plan.heights import Data, has_curved_switch, heights
 from pinnc.plan.operators import Operators

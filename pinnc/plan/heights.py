@@ -13,11 +13,11 @@ import numpy as np
 import sympy
 from scipy.interpolate import RegularGridInterpolator
 
-from pinnc.formula import Formula, evaluate
+from pinnc.formula import Formula, axes_of, evaluate
 from pinnc.geometry.valleys import low_share
 from pinnc.model.formulas import to_formula
 from pinnc.model.nodes import Along, Clip, Maximum, Minimum, Over, Table, at, differentiate, walk
-from pinnc.plan.enrichments import add, axes_of, mul, power
+from pinnc.plan.enrichments import add, mul, power
 from pinnc.plan.operators import OPAQUE
 
 UNMET = 1e100  # the height of missing a condition by 1

@@ -7,13 +7,13 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import sympy
 
+from pinnc.formula import axes_of
 from pinnc.geometry import Both, Boundary, Domain, Focus, Region, Slice, Whole
 from pinnc.geometry.partition import borders_of
 from pinnc.geometry.tiling import grid
 from pinnc.model.linearity import is_linear
 from pinnc.model.nodes import NUDGE, Along, At, Maximum, Table, switches, walk
 from pinnc.plan.details import MOST_FOCI
-from pinnc.plan.enrichments import axes_of
 from pinnc.plan.enrichments.kinks import breaks_in
 from pinnc.plan.enrichments.layers import Thin, crossings
 from pinnc.plan.operators import Operators

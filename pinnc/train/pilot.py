@@ -54,7 +54,7 @@ def piloted(task: Task, start: Approximation, given: Set[str], bold: float = 0.0
 def _small(fitted: Fitted, task: Task) -> Fitted:
     if fitted.layout.size <= 4 * RANDOM_COLUMNS:
         return fitted
-    network = replace(fitted.network, architecture="mlp", width=24, depth=2)
+    network = replace(fitted.network, architecture="mlp", width=min(fitted.network.width, 24), depth=2)
     return Fitted(network, initial_weights(network, task.rng), fitted.offset, fitted.scale)
 
 

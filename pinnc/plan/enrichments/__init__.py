@@ -46,12 +46,6 @@ def plane(origin: complex, factor: complex, factor_of_y: complex | None = None) 
     return ("complex", add(mul(a.real, x), mul(b.real, y)), add(mul(a.imag, x), mul(b.imag, y)))
 
 
-def axes_of(formula: Formula) -> set[int]:
-    if not isinstance(formula, tuple) or formula[0] == "parameter":
-        return set()
-    return {formula[1]} if formula[0] == "coordinate" else set().union(*map(axes_of, formula[1:]))
-
-
 def spelled(point: Sequence[float] | np.ndarray) -> str:
     return f"({', '.join(f'{value + 0.0:.4g}' for value in point)})"
 

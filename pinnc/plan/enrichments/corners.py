@@ -6,10 +6,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from pinnc.formula import Formula
+from pinnc.formula import Formula, axes_of
 from pinnc.geometry import Both, Corner, Focus, Slice, Whole
 from pinnc.model.problem import Partial
-from pinnc.plan.enrichments import Enrichment, add, axes_of, measured_from, mul, plane, power, spelled
+from pinnc.plan.enrichments import Enrichment, add, measured_from, mul, plane, power, spelled
 from pinnc.plan.enrichments.kinks import breaks_in
 from pinnc.plan.operators import Operators, boundaries
 

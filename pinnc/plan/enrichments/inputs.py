@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from pinnc.diagnostics import error
-from pinnc.formula import Formula
+from pinnc.formula import Formula, axes_of
 from pinnc.geometry import Focus, Slice, Whole
 from pinnc.geometry.ranges import is_logarithmic, scaled
 from pinnc.model.problem import Function
-from pinnc.plan.enrichments import Enrichment, add, axes_of, measured_from, mul, power
+from pinnc.plan.enrichments import Enrichment, add, measured_from, mul, power
 from pinnc.plan.operators import Operators
 from pinnc.spec import Choice
 

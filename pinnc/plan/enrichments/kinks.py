@@ -7,10 +7,10 @@ import numpy as np
 import sympy
 from sympy.functions.elementary.piecewise import ExprCondPair
 
-from pinnc.formula import Formula
+from pinnc.formula import Formula, axes_of
 from pinnc.geometry import Ball, Domain, Focus, Interface, Region, Slice, Where, Whole
 from pinnc.model.nodes import NUDGE, Clip, Maximum, Minimum, Table, switches, walk
-from pinnc.plan.enrichments import Enrichment, add, axes_of, is_rough, measured_from, mul, plane, power
+from pinnc.plan.enrichments import Enrichment, add, is_rough, measured_from, mul, plane, power
 from pinnc.plan.enrichments.layers import crossings
 from pinnc.plan.operators import Operators, boundaries
 

@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 import sympy
 
-from pinnc.formula import Formula
+from pinnc.formula import Formula, axes_of
 from pinnc.geometry import Focus, Region, Slice, Whole
 from pinnc.model.nodes import differentiate, walk
 from pinnc.model.problem import Partial
-from pinnc.plan.enrichments import Enrichment, add, axes_of, is_rough, measured_from, mul, power
+from pinnc.plan.enrichments import Enrichment, add, is_rough, measured_from, mul, power
 from pinnc.plan.enrichments.waves import slowest_modes
 from pinnc.plan.modes import rates
 from pinnc.plan.operators import Operators, boundaries

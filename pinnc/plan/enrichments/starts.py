@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from pinnc.formula import Formula
+from pinnc.formula import Formula, axes_of
 from pinnc.geometry import Focus, Slice
 from pinnc.model.problem import Partial
-from pinnc.plan.enrichments import Enrichment, add, axes_of, measured_from, mul, power
+from pinnc.plan.enrichments import Enrichment, add, measured_from, mul, power
 from pinnc.plan.enrichments.kinks import MOST_KINKS, breaks_in, from_seam
 from pinnc.plan.enrichments.layers import crossings
 from pinnc.plan.operators import Operators

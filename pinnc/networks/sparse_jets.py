@@ -1,0 +1,211 @@
+"""The passes through a network of many coordinates, in NumPy.
+
+In d dimensions a jet has about d components, and a network some d inputs. But an input that follows one coordinate has
+only a few derivatives that are not zero, so only those are held. The components of a hidden layer's jet are one array,
+(components, units, points), and nothing is compiled: `kernels` would unroll them all.
+"""
+
+import functools
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from pinnc import policy
+from pinnc.formula import NUMPY, Formula, axes_of
+from pinnc.networks.architectures import Layout
+from pinnc.networks.jets import Axes, Basis, Jet, Products, along_one_axis, jets_of, partial
+from pinnc.spec import Network
+
+STEP = 1e-30  # imaginary, so that the derivative along it has no cancellation
+
+
+class Entries(NamedTuple):
+    """For some inputs, each derivative that is not zero: it is `factor` times the row `slot` of the held jets."""
+
+    component: np.ndarray
+    input: np.ndarray
+    slot: np.ndarray
+    factor: np.ndarray
+
+
+class Rule(NamedTuple):
+    """Sums of products: component `target[i]` gains `factor[i]` times the product of the components `parts[:, i]`."""
+
+    target: np.ndarray
+    parts: np.ndarray
+    factor: np.ndarray
+
+
+def _rule(rules: Sequence[Products], length: int) -> Rule:
+    terms = [(c, *parts, factor) for c, rule in enumerate(rules) for parts, factor in rule if len(parts) == length]
+    table = np.reshape(terms, (-1, length + 2)).T
+    return Rule(table[0].astype(int), table[1:-1].astype(int), table[-1])
+
+
+def _summed(targets: np.ndarray, factors: np.ndarray, terms: np.ndarray, count: int) -> np.ndarray:
+    """Along the first axis, each term times its factor is added to its target."""
+    matrix = csr_array((factors, (targets, np.arange(len(terms)))), (count, len(terms)))
+    return (matrix @ terms.reshape(len(terms), math.prod(terms.shape[1:]))).reshape(count, *terms.shape[1:])
+
+
+class Group(NamedTuple):
+    """Inputs that are one closed form of different axes. `axes` is (the form's coordinates, inputs)."""
+
+    form: Formula
+    axes: np.ndarray
+    basis: Basis  # in the form's own coordinates
+
+
+@dataclass(frozen=True, eq=False)
+class SparseJets:
+    """The held jets are (slots, points): for each group and each component of its basis, a row for each input."""
+
+    basis: Basis
+    groups: Sequence[Group]
+    features: Entries
+    pieces: Entries
+    envelope: Entries
+
+    def inputs(self, points: np.ndarray, parameters: Mapping[str, float]) -> np.ndarray:
+        columns, held = np.ascontiguousarray(points.T), []
+        with np.errstate(all="ignore"):  # as in `formula_jets`
+            for form, axes, basis in self.groups:
+                (jet,) = jets_of([form], columns[axes], parameters, basis, NUMPY)
+                held += [np.broadcast_to(part, (axes.shape[1], len(points))) for part in jet.parts]
+        jets = np.concatenate(held)
+        jets[~np.isfinite(jets)] = 0.0
+        return jets
+
+    def rates(self, spread: np.ndarray, inputs: np.ndarray) -> np.ndarray:
+        """The norm of each component over the features, which are weighted by `spread`: (components, points)."""
+        component, feature, slot, factor = self.features
+        return np.sqrt(_summed(component, (factor * spread[feature]) ** 2, inputs[slot] ** 2, self._count))
+
+    def output(self, layout: Layout, weights: np.ndarray, inputs: np.ndarray) -> np.ndarray:
+        """As `kernels.output`."""
+        *_, (_, hidden) = self._layers(layout, weights, inputs)
+        last, bias = layout.layers(weights)[-1]
+        total = (self._mapped(self.pieces, last, inputs) + last[:, layout.pieces :] @ hidden)[:, 0]
+        if layout.enveloped:
+            envelope = Jet(self.basis, tuple(self._mapped(self.envelope, np.ones((1, 1)), inputs)[:, 0]), NUMPY)
+            total = np.array((envelope * envelope.like(total)).parts)
+        total[0] += bias
+        return total
+
+    def tangent(self, layout: Layout, weights: np.ndarray, direction: np.ndarray, inputs: np.ndarray) -> np.ndarray:
+        """As `kernels.tangent`."""
+        return self.output(layout, weights + 1j * STEP * direction.astype(float), inputs).imag / STEP
+
+    def rows(self, layout: Layout, weights: np.ndarray, inputs: np.ndarray, cotangents: np.ndarray) -> list[np.ndarray]:
+        """As `kernels.rows`."""
+        *matrices, last = (matrix for matrix, _ in layout.layers(weights))
+        mapped, hidden = zip(*self._layers(layout, weights, inputs), strict=True)
+        pulled = cotangents[:, None]
+        if layout.enveloped:
+            pulled = self._pulled_back(self._mapped(self.envelope, np.ones((1, 1)), inputs), pulled)
+        pieces = self._gradient(self.pieces, layout.pieces, pulled, inputs)
+        blocks = [pieces, np.einsum("cn,ckn->kn", pulled[:, 0], hidden[-1]), cotangents[:1]]
+        pulled = last[:, layout.pieces :].T * pulled
+        for index in reversed(range(layout.depth)):
+            pulled = self._pulled_back(self._activated(mapped[index], 1), pulled)
+            if index:
+                blocks[:0] = np.einsum("cjn,ckn->jkn", pulled, hidden[index - 1]), pulled[0]
+                pulled = matrices[index].T @ pulled
+        blocks[:0] = self._gradient(self.features, layout.features, pulled, inputs), pulled[0]
+        return [block.reshape(-1, inputs.shape[1]) for block in blocks]
+
+    @property
+    def _count(self) -> int:
+        return len(self.basis.components)
+
+    @functools.cached_property
+    def _chain_rule(self) -> list[Rule]:
+        return [_rule(self.basis.chain_rule, length) for length in range(2, self.basis.order + 1)]
+
+    @functools.cached_property
+    def _product_rule(self) -> Rule:
+        return _rule(self.basis.product_rule, 2)
+
+    def _layers(self, layout: Layout, weights: np.ndarray, inputs: np.ndarray) -> Iterator[tuple[np.ndarray, ...]]:
+        """The jets of each hidden layer, before and after its activation."""
+        hidden = None
+        for matrix, biases in layout.layers(weights)[:-1]:
+            mapped = self._mapped(self.features, matrix, inputs) if hidden is None else matrix @ hidden
+            mapped[0] += biases[:, None]
+            yield mapped, (hidden := self._activated(mapped, 0))
+
+    def _mapped(self, entries: Entries, matrix: np.ndarray, inputs: np.ndarray) -> np.ndarray:
+        """The jets of a matrix times some inputs."""
+        units = np.arange(len(matrix))[:, None]
+        rows, slots = np.broadcast_arrays(entries.component * len(matrix) + units, entries.slot)
+        data = (matrix[:, entries.input] * entries.factor).ravel()
+        whole = csr_array((data, (rows.ravel(), slots.ravel())), (self._count * len(matrix), len(inputs)))
+        mapped = whole.real @ inputs + 1j * (whole.imag @ inputs) if np.iscomplexobj(data) else whole @ inputs
+        return mapped.reshape(self._count, len(matrix), -1)
+
+    def _gradient(self, entries: Entries, count: int, pulled: np.ndarray, inputs: np.ndarray) -> np.ndarray:
+        """Of `pulled` times `_mapped`, in the matrix: (units, inputs, points)."""
+        given = inputs[entries.slot]
+        by_unit = (own[entries.component] * given for own in pulled.swapaxes(0, 1))
+        return np.array([_summed(entries.input, entries.factor, terms, count) for terms in by_unit])
+
+    def _activated(self, z: np.ndarray, order: int) -> np.ndarray:
+        """The jet of a derivative of `tanh(z)`, by Faà di Bruno's formula."""
+        highest = self.basis.order + order
+        line = Jet(along_one_axis(highest), (z[0], 1.0, *[0.0] * highest)[: highest + 1], NUMPY)
+        value, *slopes = line.apply("tanh").parts[order:]
+        jet = z * slopes[0] if slopes else np.empty_like(z)
+        jet[0] = value
+        for slope, (target, parts, factor) in zip(slopes[1:], self._chain_rule, strict=True):
+            targets, index = np.unique(target, return_inverse=True)
+            jet[targets] += slope * _summed(index, factor, math.prod(z[own] for own in parts), len(targets))
+        return jet
+
+    def _pulled_back(self, known: np.ndarray, cotangents: np.ndarray) -> np.ndarray:
+        """The cotangents of one factor, from those of its product with a known one, by Leibniz's rule."""
+        target, (own, other), factor = self._product_rule
+        pulled = _summed(other, factor, known[own] * cotangents[target], self._count) + known[0] * cotangents
+        pulled[0] += np.einsum("cjn,cjn->jn", known[1:], cotangents[1:])
+        return pulled
+
+
+@functools.lru_cache(maxsize=64)
+def sparse_jets(network: Network, basis: Basis) -> SparseJets | None:
+    """None for a network that the compiled kernels serve better."""
+    axes = [tuple(sorted(axes_of(formula))) for formula in network.inputs]
+    if (network.architecture, network.activation) != ("mlp", "tanh") or len(set().union(*axes)) <= policy.FEW_AXES:
+        return None
+    alike: dict[tuple[Formula, Basis], list[tuple[int, Axes]]] = {}
+    terms = [(c, *term) for c, derivative in enumerate(basis.components) for term in derivative]
+    felt = functools.cache(lambda own: [(c, tuple(map(own.index, a)), n) for c, a, n in terms if set(a) <= set(own)])
+    for index, (formula, own) in enumerate(zip(network.inputs, axes, strict=True)):
+        own = own or (0,)
+        local = Basis.spanning(partial(along) for _, along, _ in felt(own))
+        alike.setdefault((_renumbered(formula, own), local), []).append((index, own))
+    found, slots = [], 0
+    for (_, local), members in alike.items():
+        for place, (index, own) in enumerate(members):
+            rows = {along: slots + k * len(members) + place for k, ((along, _),) in enumerate(local.components)}
+            found += [(c, index, rows[along], factor) for c, along, factor in felt(own)]
+        slots += len(local.components) * len(members)
+
+    def entries(start: int, count: int) -> Entries:
+        table = np.reshape([entry for entry in found if start <= entry[1] < start + count], (-1, 4)).T
+        return Entries(table[0].astype(int), table[1].astype(int) - start, table[2].astype(int), table[3])
+
+    features, pieces = len(network.features), len(network.pieces)
+    groups = [Group(form, np.array([own for _, own in members]).T, local) for (form, local), members in alike.items()]
+    return SparseJets(basis, groups, entries(0, features), entries(features, pieces), entries(features + pieces, 1))
+
+
+def _renumbered(formula: Formula, axes: Axes) -> Formula:
+    """With these axes as its first, second and further coordinates."""
+    if not isinstance(formula, tuple) or formula[0] == "parameter":
+        return formula
+    if formula[0] == "coordinate":
+        return "coordinate", axes.index(formula[1])
+    return formula[0], *(_renumbered(operand, axes) for operand in formula[1:])
