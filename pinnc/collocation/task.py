@@ -77,8 +77,8 @@ class Task:
 
     @property
     def is_vast(self) -> bool:
-        """Whether space has so many dimensions that neither points nor tangents can fill it."""
-        return self.domain.space > policy.FEW_AXES
+        """Whether space and time have so many dimensions that neither points nor tangents can fill them."""
+        return self.domain.axes - len(self.domain.ranges) > policy.FEW_AXES
 
     @property
     def has_objectives(self) -> bool:

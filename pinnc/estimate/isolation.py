@@ -47,14 +47,14 @@ def weakest_mode(correction: Correction, norms: Norms, poorer: Mode | None, spik
         step, change = step / size, change / size
     caused = float(np.linalg.norm(triangle.matrix @ step))
     if caused < 1 / policy.PLAINLY_STABLE:
-        caused = _caused(correction, step, spikes)
+        caused = residuals_caused(correction, step, spikes)
     mode = Mode(float(np.linalg.norm(change) / (caused + 1e-300)), step, change, check.defect(correction.before))
     if poorer is None:
         return mode
     return replace(mode, poorer=poorer.amplification, fall=poorer.defect / (mode.defect + 1e-300))
 
 
-def _caused(correction: Correction, step: np.ndarray, spikes: float) -> float:
+def residuals_caused(correction: Correction, step: np.ndarray, spikes: float) -> float:
     """The size of `J step` at fresh points, as if data and smoothness counted as much as the equations."""
     approximation, space, task = correction.before.approximation, correction.space, correction.check.task
     squares, gradients = 0.0, task.gradients(approximation, space)

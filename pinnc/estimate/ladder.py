@@ -192,10 +192,10 @@ def _left_in_conditions(judge: Correction) -> float:
     return math.hypot(*map(np.linalg.norm, misfits))
 
 
-def _cross_checked(judgement: Judgement, second: PolynomialMode | None) -> Judgement:
+def _cross_checked(judgement: Judgement, second: PolynomialMode) -> Judgement:
     """A reliable judgement, less the modes that its own tangents cannot show."""
     judge, mode = judgement.judge, judgement.mode
-    if second and second.contradicts(mode):
+    if second.contradicts(mode):
         bound = min(second.mode.amplification * mode.defect, 1.0) if second.settled else 1.0
         judgement = judgement.at_least(bound)
         if bound == 1:

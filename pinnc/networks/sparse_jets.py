@@ -6,8 +6,9 @@ only a few derivatives that are not zero, so only those are held. The components
 """
 
 import functools
+import itertools
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -20,6 +21,7 @@ from pinnc.networks.architectures import Layout
 from pinnc.networks.jets import Axes, Basis, Jet, Products, along_one_axis, jets_of, partial
 from pinnc.spec import Network
 
+FEW_PARTS = 100  # of the jets of all inputs at one point
 STEP = 1e-30  # imaginary, so that the derivative along it has no cancellation
 
 
@@ -53,16 +55,16 @@ def _summed(targets: np.ndarray, factors: np.ndarray, terms: np.ndarray, count: 
 
 
 class Group(NamedTuple):
-    """Inputs that are one closed form of different axes. `axes` is (the form's coordinates, inputs)."""
+    """Closed forms that are inputs for each column of `axes`, which has a row for each of their own coordinates."""
 
-    form: Formula
+    forms: Sequence[Formula]
     axes: np.ndarray
-    basis: Basis  # in the form's own coordinates
+    basis: Basis  # in the forms' own coordinates
 
 
 @dataclass(frozen=True, eq=False)
 class SparseJets:
-    """The held jets are (slots, points): for each group and each component of its basis, a row for each input."""
+    """The held jets are (slots, points): by group, form, component of its basis, and column of its axes."""
 
     basis: Basis
     groups: Sequence[Group]
@@ -73,9 +75,9 @@ class SparseJets:
     def inputs(self, points: np.ndarray, parameters: Mapping[str, float]) -> np.ndarray:
         columns, held = np.ascontiguousarray(points.T), []
         with np.errstate(all="ignore"):  # as in `formula_jets`
-            for form, axes, basis in self.groups:
-                (jet,) = jets_of([form], columns[axes], parameters, basis, NUMPY)
-                held += [np.broadcast_to(part, (axes.shape[1], len(points))) for part in jet.parts]
+            for forms, axes, basis in self.groups:
+                for jet in jets_of(forms, columns[axes], parameters, basis, NUMPY):
+                    held += [np.broadcast_to(part, (axes.shape[1], len(points))) for part in jet.parts]
         jets = np.concatenate(held)
         jets[~np.isfinite(jets)] = 0.0
         return jets
@@ -162,7 +164,7 @@ class SparseJets:
         jet[0] = value
         for slope, (target, parts, factor) in zip(slopes[1:], self._chain_rule, strict=True):
             targets, index = np.unique(target, return_inverse=True)
-            jet[targets] += slope * _summed(index, factor, math.prod(z[own] for own in parts), len(targets))
+            jet[targets] += slope * _summed(index, factor, functools.reduce(np.multiply, z[parts]), len(targets))
         return jet
 
     def _pulled_back(self, known: np.ndarray, cotangents: np.ndarray) -> np.ndarray:
@@ -176,30 +178,45 @@ class SparseJets:
 @functools.lru_cache(maxsize=64)
 def sparse_jets(network: Network, basis: Basis) -> SparseJets | None:
     """None for a network that the compiled kernels serve better."""
-    axes = [tuple(sorted(axes_of(formula))) for formula in network.inputs]
-    if (network.architecture, network.activation) != ("mlp", "tanh") or len(set().union(*axes)) <= policy.FEW_AXES:
+    if (network.architecture, network.activation) != ("mlp", "tanh"):
         return None
-    alike: dict[tuple[Formula, Basis], list[tuple[int, Axes]]] = {}
+    axes = [tuple(sorted(axes_of(formula))) for formula in network.inputs]
+    if len(set().union(*axes)) <= policy.FEW_AXES or len(axes) * len(basis.components) <= FEW_PARTS:
+        return None
     terms = [(c, *term) for c, derivative in enumerate(basis.components) for term in derivative]
-    felt = functools.cache(lambda own: [(c, tuple(map(own.index, a)), n) for c, a, n in terms if set(a) <= set(own)])
-    for index, (formula, own) in enumerate(zip(network.inputs, axes, strict=True)):
-        own = own or (0,)
-        local = Basis.spanning(partial(along) for _, along, _ in felt(own))
-        alike.setdefault((_renumbered(formula, own), local), []).append((index, own))
-    found, slots = [], 0
-    for (_, local), members in alike.items():
-        for place, (index, own) in enumerate(members):
-            rows = {along: slots + k * len(members) + place for k, ((along, _),) in enumerate(local.components)}
-            found += [(c, index, rows[along], factor) for c, along, factor in felt(own)]
-        slots += len(local.components) * len(members)
+
+    @functools.cache
+    def felt(own: Axes) -> list[tuple[int, Axes, float]]:
+        """The terms of the components that an input of these axes has, along its own coordinates."""
+        return [(c, tuple(map(own.index, along)), factor) for c, along, factor in terms if set(along) <= set(own)]
+
+    inputs = [(_renumbered(formula, own), own or (0,)) for formula, own in zip(network.inputs, axes, strict=True)]
+    groups = _grouped(inputs, lambda own: Basis.spanning(partial(along) for _, along, _ in felt(own)))
+    held = (
+        (form, tuple(own), along)
+        for group in groups
+        for form, ((along, _),), own in itertools.product(group.forms, group.basis.components, group.axes.T.tolist())
+    )
+    slots = {key: slot for slot, key in enumerate(held)}
+    found = [(c, i, slots[form, own, along], n) for i, (form, own) in enumerate(inputs) for c, along, n in felt(own)]
 
     def entries(start: int, count: int) -> Entries:
         table = np.reshape([entry for entry in found if start <= entry[1] < start + count], (-1, 4)).T
         return Entries(table[0].astype(int), table[1].astype(int) - start, table[2].astype(int), table[3])
 
     features, pieces = len(network.features), len(network.pieces)
-    groups = [Group(form, np.array([own for _, own in members]).T, local) for (form, local), members in alike.items()]
     return SparseJets(basis, groups, entries(0, features), entries(features, pieces), entries(features + pieces, 1))
+
+
+def _grouped(inputs: Sequence[tuple[Formula, Axes]], basis_for: Callable[[Axes], Basis]) -> list[Group]:
+    """A form is computed for all its axes at once, and forms with the same axes share their common parts."""
+    columns: dict[tuple[Formula, Basis], list[Axes]] = {}
+    for form, own in dict.fromkeys(inputs):
+        columns.setdefault((form, basis_for(own)), []).append(own)
+    forms: dict[tuple[tuple[Axes, ...], Basis], list[Formula]] = {}
+    for (form, basis), axes in columns.items():
+        forms.setdefault((tuple(axes), basis), []).append(form)
+    return [Group(own, np.array(axes).T, basis) for (axes, basis), own in forms.items()]
 
 
 def _renumbered(formula: Formula, axes: Axes) -> Formula:

@@ -108,7 +108,7 @@ def _network(
     extra, pieces = inputs.enriched(operators, function, [*needed, *enrichments] if automatic else needed)
     shape = settings.networks.get(function.name, settings.network)
     dense = any(choice.name in ("adam", "lbfgs") for choice in settings.optimizer)  # these hold every input's whole jet
-    if automatic and shape.name == "auto" and len(function.applied.args) > policy.FEW_AXES and not dense:
+    if automatic and shape.name == "auto" and _is_vast(operators, function) and not dense:
         curved, summands = sums(operators, function, radians)
         extra, pieces = extra + curved, pieces + summands
     formulas, spread = zip(*features, *extra, strict=True)
@@ -118,6 +118,12 @@ def _network(
     return Network(formulas, spread, tuple(pieces), width=width, depth=depth)
 
 
+def _is_vast(operators: Operators, function: Function) -> bool:
+    """Whether it has many dimensions of space and time."""
+    axes, domain = inputs.axes_of_function(operators, function), operators.domain
+    return sum(axis < domain.axes - len(domain.ranges) for axis in axes) > policy.FEW_AXES
+
+
 def _first_size(operators: Operators, function: Function, spread: float, settings: Settings) -> tuple[int, int]:
     """Width and depth. Under Gauss-Newton a network starts small, and the trainer widens it if it must."""
     if settings.optimizer[-1].name in ("adam", "lbfgs"):
@@ -125,8 +131,10 @@ def _first_size(operators: Operators, function: Function, spread: float, setting
     axes = len(function.applied.args)
     if axes == 1:
         width, depth = 12 * spread**0.5, 2
-    elif axes > policy.FEW_AXES:
+    elif _is_vast(operators, function):
         width, depth = 30 * axes**-0.4, 2  # each unit of the first layer costs weights for every axis
+    elif axes > policy.FEW_AXES:  # a family, whose many pilots need a small network
+        width, depth = 6 * axes, 1
     elif spread > 1.4:
         width, depth = 16 * spread**0.3 + axes - 2, 2
     else:

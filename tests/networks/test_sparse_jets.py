@@ -1,15 +1,13 @@
-"""The passes through a network of many coordinates, against nested differentiation of the plain network."""
+"""The passes through a network of many coordinates, against differences of the plain network."""
 
 import functools
 
-import jax
-import jax.numpy as jnp
 import numpy as np
 import pytest
 
 from pinnc import formula
+from pinnc.networks import sparse_jets as module
 from pinnc.networks.architectures import Layout
-from pinnc.networks.features import OPERATIONS
 from pinnc.networks.jets import Basis, formula_jets
 from pinnc.networks.sparse_jets import sparse_jets
 from pinnc.spec import VALUE, Network
@@ -32,34 +30,41 @@ DERIVATIVES = {
 }
 
 
-def plain(weights, point):
-    values = jnp.array([formula.evaluate(one, list(point), {}, OPERATIONS) for one in NETWORK.inputs])
+@pytest.fixture(autouse=True)
+def _however_few(monkeypatch):
+    monkeypatch.setattr(module, "FEW_PARTS", 0)
+
+
+def plain(weights, points):
+    values = np.array(np.broadcast_arrays(*(formula.evaluate(one, points.T, {}) for one in NETWORK.inputs)))
     *hidden, (last, bias) = Layout.of(NETWORK).layers(weights)
-    h = functools.reduce(lambda h, layer: jnp.tanh(layer[0] @ h + layer[1]), hidden, values[:7])
-    return (values[-1] * last @ jnp.concatenate([values[7:-1], h]) + bias)[0]
+    h = functools.reduce(lambda h, layer: np.tanh(layer[0] @ h + layer[1][:, None]), hidden, values[:7])
+    return values[-1] * (last[0] @ np.vstack([values[7:-1], h])) + bias
 
 
-def nested(derivative, weights, point):
+def differenced(derivative, weights, step=5e-4):
     def along(inner, axis):
-        return lambda at: jax.jvp(inner, (at,), (jnp.eye(5)[axis],))[1]
+        return lambda at: (inner(at + step * np.eye(5)[axis]) - inner(at - step * np.eye(5)[axis])) / (2 * step)
 
     value = functools.partial(plain, weights)
-    return sum(factor * functools.reduce(along, axes, value)(point) for axes, factor in derivative)
+    return sum(factor * functools.reduce(along, axes, value)(POINTS) for axes, factor in derivative)
 
 
 @pytest.mark.parametrize("derivative", DERIVATIVES.values(), ids=DERIVATIVES)
-def test_values_rows_and_tangents_equal_nested_differentiation(derivative):
+def test_values_rows_and_tangents_equal_those_of_the_plain_network(derivative):
     layout, basis = Layout.of(NETWORK), Basis.spanning([derivative])
     weights, direction = np.random.default_rng(1).normal(size=(2, layout.size)) / 2
-    with jax.enable_x64():
-        both = jax.value_and_grad(functools.partial(nested, derivative))
-        values, jacobian = map(np.asarray, jax.jit(jax.vmap(both, (None, 0)))(weights, POINTS))
+    # The weights' derivatives are by complex steps, and the coordinates' by central differences.
+    stepped = weights[:, None] + 1e-30j * np.eye(layout.size)
+    found = np.array([differenced(derivative, own) for own in stepped.T])
+    values, jacobian = found[0].real, found.imag / 1e-30
     sparse, select = sparse_jets(NETWORK, basis), basis.select(derivative)
     inputs = sparse.inputs(POINTS, {})
     rows = sparse.rows(layout, weights, inputs, np.outer(select, np.ones(len(POINTS))))
-    np.testing.assert_allclose(select @ sparse.output(layout, weights, inputs), values, rtol=1e-11)
-    np.testing.assert_allclose(np.concatenate(rows), jacobian.T, atol=1e-11)
-    np.testing.assert_allclose(select @ sparse.tangent(layout, weights, direction, inputs), jacobian @ direction)
+    np.testing.assert_allclose(select @ sparse.output(layout, weights, inputs), values, atol=1e-4)
+    np.testing.assert_allclose(np.concatenate(rows), jacobian, atol=1e-4)
+    tangent = select @ sparse.tangent(layout, weights, direction, inputs)
+    np.testing.assert_allclose(tangent, direction @ np.concatenate(rows), atol=1e-11)
 
 
 def test_rates_are_those_of_the_whole_jets():

@@ -18,7 +18,7 @@ from pinnc.plan.operators import Operators
 
 # How many there are for all axes together, and the least and the most for one
 FEATURES = (60, 2, 4)
-PIECES = (240, 8, 16)
+PIECES = (240, 8, 12)
 MOST_PAIRS = 300  # products of two coordinates, with which the pieces hold every quadratic
 SHRUNK = 0.9  # `acos` has no slope at the ends
 
