@@ -3,10 +3,11 @@
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 from pinnc.derive import derive
 from pinnc.derive.sampling import TrialFunctions, nodes
-from pinnc.diagnostics import Source
+from pinnc.diagnostics import PinncError, Source
 from pinnc.geometry import Whole
 from pinnc.model import ScalarProblem, lower
 from pinnc.spec import Choice
@@ -27,6 +28,15 @@ def stated(text: str, folder: Path = Path()) -> ScalarProblem:
 
 def derived(text: str) -> ScalarProblem:
     return derive(stated(text), OPTIMALITY)
+
+
+def assert_refused(text, reason, attempt):
+    """At the last line of the text, with a hint."""
+    with pytest.raises(PinncError, match=reason) as caught:
+        attempt()
+    (diagnostic,) = caught.value.diagnostics
+    assert diagnostic.span.line == text.count("; ") + 1
+    assert diagnostic.hint
 
 
 def values(problem, expression, region):

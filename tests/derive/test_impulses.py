@@ -12,7 +12,7 @@ from pinnc.derive.sampling import TrialFunctions, nodes
 from pinnc.diagnostics import PinncError
 from pinnc.geometry import Slice, Whole
 from pinnc.model.nodes import NUDGE, At, Delta, substitute
-from tests.derive.stating import LINE, OPTIMALITY, SQUARE, TIME, derived, stated
+from tests.derive.stating import LINE, OPTIMALITY, SQUARE, TIME, assert_refused, derived, stated
 
 ONE = TIME + "field u; u = 0 at t = 0; "
 TWO = TIME + "field u, v; (u, v) = (0, 2) at t = 0; "
@@ -125,11 +125,7 @@ REFUSED = [
 
 @pytest.mark.parametrize(("text", "reason"), REFUSED)
 def test_refusal(text, reason):
-    with pytest.raises(PinncError, match=reason) as caught:
-        derived(text)
-    (diagnostic,) = caught.value.diagnostics
-    assert diagnostic.span.line == text.count("; ") + 1
-    assert diagnostic.hint
+    assert_refused(text, reason, lambda: derived(text))
 
 
 def test_an_impulse_cannot_be_fitted(tmp_path):

@@ -186,7 +186,7 @@ FAULTS = {
         INTERFACES["adjoint with a drift"],
         "Lagrangian",
     ),
-    "a region is too large": ("cells.Partition.region", everywhere_on_walls, OUTLET, "right place"),
+    "a region is too large": ("cells.PlacePartition.region", everywhere_on_walls, OUTLET, "right place"),
     "a level is lost": ("optimality._levels", but_the_last, HARD["slip"], "level"),
     "a bound is misread": ("optimality.projection", other_bounds, BUDGET, "optimal"),
     "a corner's force is wrong": ("stationarity.corners", doubled_forces, PLATE, "corner"),

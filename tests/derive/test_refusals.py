@@ -3,8 +3,7 @@
 import pytest
 
 from pinnc.derive import derive
-from pinnc.diagnostics import PinncError
-from tests.derive.stating import DISK, LINE, OPTIMALITY, SQUARE, TIME, stated
+from tests.derive.stating import DISK, LINE, OPTIMALITY, SQUARE, TIME, assert_refused, stated
 
 TRACKING = "field y; control u; minimize int((y - 1)^2 + u^2); "
 ROD = LINE + "field y; control u; y'' = u; y = 0 on boundary; "
@@ -51,8 +50,4 @@ REFUSED = [
 @pytest.mark.parametrize(("text", "reason"), REFUSED)
 def test_refusal(text, reason):
     problem = stated(text)
-    with pytest.raises(PinncError, match=reason) as caught:
-        derive(problem, OPTIMALITY)
-    (diagnostic,) = caught.value.diagnostics
-    assert diagnostic.span.line == text.count("; ") + 1
-    assert diagnostic.hint
+    assert_refused(text, reason, lambda: derive(problem, OPTIMALITY))

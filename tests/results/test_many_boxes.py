@@ -12,6 +12,8 @@ import pinnc
 from pinnc.geometry.tiling import grid
 from pinnc.networks.architectures import initial_weights
 from pinnc.networks.patches import Patchwork
+from pinnc.results.pictures.maps import Plane
+from pinnc.results.pictures.views import View
 from tests.results.made import HEAT, made
 
 DECAY = "time t in [0, 1]\nfield u\nu' = -u\nu = 1 at t = 0"
@@ -85,3 +87,11 @@ def test_a_long_vector_is_one_picture():
     panel, bar = chain.plot(kind="field")["u"].axes
     assert (len(panel.lines), panel.get_legend()) == (40, None)
     assert [text.get_text() for text in bar.get_yticklabels()][::5] == ["u[1]", "u[40]"]
+
+
+def test_a_map_has_several_instants_in_each_of_many_windows():
+    quantity = waves(HEAT, [np.linspace(0, 2, 2), np.linspace(0, 1, 141)], [0, np.pi]).quantity("u")
+    view = View(quantity, {})
+    values = Plane(view, view.section([0, 1])).values[:, 0]
+    assert values.min() < -0.99 < 0.99 < values.max()
+    assert abs(values.mean()) < 0.01
