@@ -19,6 +19,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from pinnc.components import stem
 from pinnc.diagnostics import PinncError, SourceSpan, error, suggest
 from pinnc.inputfile import read_at_most
 
@@ -121,7 +122,7 @@ class DataFile:
 
     def _is_twin(self, one: str, other: str) -> bool:
         """Whether these are two of the problem's names, or their components, that differ only in letter case."""
-        stems = {_name(name).partition("[")[0] for name in (one, other)}
+        stems = {stem(_name(name)) for name in (one, other)}
         return one.casefold() == other.casefold() and len(stems) == 2 and stems <= set(map(_name, self.declared))
 
     def _fault(self, position: int, index: int, message: str, hint: str) -> PinncError:

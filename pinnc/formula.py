@@ -14,6 +14,9 @@ import numpy as np
 Formula: TypeAlias = float | tuple[Any, ...]
 Operations: TypeAlias = Mapping[str, Callable[..., Any]]
 
+# The analytic functions of one argument that SymPy, NumPy and JAX all have, under the language's names.
+ELEMENTARY = ("sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh", "exp", "log")
+
 
 def folded(pairwise: Callable[[Any, Any], Any]) -> Callable[..., Any]:
     return lambda *operands: functools.reduce(pairwise, operands)
@@ -39,8 +42,7 @@ NUMPY: Operations = {
     "if": np.where,
     "erf": _erf,
     "complex": lambda real, imaginary: real + 1j * imaginary,
-    **{name: getattr(np, name) for name in ("sin", "cos", "tan", "asin", "acos", "atan", "atan2", "sinh", "cosh")},
-    **{name: getattr(np, name) for name in ("tanh", "exp", "log", "abs", "sign", "real", "imag")},
+    **{name: getattr(np, name) for name in (*ELEMENTARY, "atan2", "abs", "sign", "real", "imag")},
 }
 
 

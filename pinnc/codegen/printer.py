@@ -8,13 +8,14 @@ from typing import TypeAlias
 import sympy
 
 from pinnc.codegen.graph import Code, Precedence, call, code, infix
+from pinnc.formula import ELEMENTARY
+from pinnc.model.formulas import RECIPROCALS
 from pinnc.model.nodes import Clip, Maximum, Minimum
 
 Visit: TypeAlias = Callable[[sympy.Basic], Code]
 
-_SAME_NAME = ("sin", "cos", "tan", "asin", "acos", "atan", "atan2", "sinh", "cosh", "tanh", "exp", "log", "sign")
 _FUNCTIONS = {
-    **{getattr(sympy, name): f"jnp.{name}" for name in _SAME_NAME},
+    **{getattr(sympy, name): f"jnp.{name}" for name in (*ELEMENTARY, "atan2", "sign")},
     **{sympy.Abs: "jnp.abs", sympy.erf: "jax.lax.erf", sympy.erfc: "jax.lax.erfc", sympy.sech: "sech"},
     **{sympy.Not: "jnp.logical_not", sympy.ITE: "jnp.where", Clip: "jnp.clip"},
 }
@@ -22,7 +23,6 @@ _FOLDED = {
     **{Minimum: "jnp.minimum", sympy.Min: "jnp.minimum", Maximum: "jnp.maximum", sympy.Max: "jnp.maximum"},
     **{sympy.And: "jnp.logical_and", sympy.Or: "jnp.logical_or"},
 }
-_RECIPROCALS = {sympy.cot: "jnp.tan", sympy.coth: "jnp.tanh", sympy.csc: "jnp.sin", sympy.sec: "jnp.cos"}
 _SMALL_INTEGER = 10_000
 _EXTREME_EXPONENT = 60  # float32 overflows at exp(88)
 
@@ -58,8 +58,8 @@ def operation(node: sympy.Basic, visit: Visit) -> Code:
             return call(_FUNCTIONS[kind], *map(visit, node.args))
         if kind in _FOLDED:
             return functools.reduce(functools.partial(call, _FOLDED[kind]), map(visit, node.args))
-        if kind in _RECIPROCALS:
-            return infix(code("1.0"), "/", call(_RECIPROCALS[kind], visit(node.args[0])), Precedence.PRODUCT)
+        if kind in RECIPROCALS:
+            return infix(code("1.0"), "/", call(f"jnp.{RECIPROCALS[kind]}", visit(node.args[0])), Precedence.PRODUCT)
     raise NotComputable(f"this comes to hold `{type(node).__name__}`, which is not a real function of the language", "")
 
 

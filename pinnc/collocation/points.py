@@ -11,6 +11,7 @@ import numpy as np
 from pinnc.collocation.csa import reweight
 from pinnc.collocation.rows import Block, Role, Rows
 from pinnc.collocation.task import Task
+from pinnc.components import stem
 from pinnc.geometry import Points, Whole
 from pinnc.geometry.points import joined
 from pinnc.networks.approximation import Approximation
@@ -63,7 +64,7 @@ def _count(task: Task, term: Term, interior: int) -> int:
 
 def _residual(task: Task, term: Term, points: Points) -> Block:
     fixed, count = task.settings.balance.arguments if task.literal else {}, len(points.at)
-    weight = fixed.get(term.label, fixed.get(term.label.partition("[")[0], fixed.get(term.kind, 1.0)))
+    weight = fixed.get(term.label, fixed.get(stem(term.label), fixed.get(term.kind, 1.0)))
     return Block(term, points, "residual", np.full(count, weight / count), np.zeros(count), np.ones(count))
 
 

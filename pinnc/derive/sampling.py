@@ -12,7 +12,7 @@ from sympy import Expr
 from sympy.core.function import AppliedUndef
 
 from pinnc.derive.calculus import jet
-from pinnc.formula import NUMPY
+from pinnc.formula import ELEMENTARY, NUMPY
 from pinnc.geometry import Both, Boundary, Focus, Points, Region, Slice, Where
 from pinnc.model.nodes import NUDGE, Along, At, Delta, Flux, Over, Table, normal, unfold_fluxes
 from pinnc.model.problem import ScalarProblem
@@ -41,10 +41,7 @@ def _smaller(a: Any, b: Any) -> Any:
 
 # Each is analytic between its kinks, so that a tiny imaginary part carries a derivative.
 OPERATIONS: dict[str, Callable[..., Any]] = {
-    **{
-        name: NUMPY[name]
-        for name in ("sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh", "exp", "log")
-    },
+    **{name: NUMPY[name] for name in ELEMENTARY},
     **{name: NUMPY[name.lower()] for name in ("Add", "Mul", "And", "Or", "Not", "erf")},
     "Pow": np.power,
     "ITE": np.where,

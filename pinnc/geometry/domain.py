@@ -13,7 +13,7 @@ from pinnc.geometry.integration import Integrand
 from pinnc.geometry.partition import partition
 from pinnc.geometry.points import Points
 from pinnc.geometry.regions import Focus, Region, Slice, Whole
-from pinnc.geometry.shapes import Ball, Box, Polygon, Shape, hull, reordered
+from pinnc.geometry.shapes import Shape, hull, operands, reordered
 from pinnc.geometry.surfaces import Frame
 
 SLACK = 1e-9
@@ -147,7 +147,7 @@ def _frame(domain: Domain) -> Frame:
 @functools.lru_cache(maxsize=256)
 def _bounds(domain: Domain) -> Frame:
     """The smallest box around the domain. Cells have constant limits on their first axis, so each axis takes a turn."""
-    if domain.shape is None or isinstance(domain.shape, Box | Ball | Polygon):
+    if domain.shape is None or not operands(domain.shape):
         return domain.frame
     limits = []
     for axis in range(domain.space):

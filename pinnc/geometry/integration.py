@@ -62,7 +62,7 @@ def integrate(
         smooth = parts.exact and parts.rank <= MOST_GAUSS_AXES
         layouts = [stretches(cell, own) for cell, own in zip(parts.cells, pulls, strict=True)] if smooth else []
         if panels := smooth and _first_panels(layouts, limit // (ORDERS[parts.rank] + 2) ** parts.rank):
-            value, error = _bisect(parts, columns, panels, rtol, limit)
+            value, error = _adapted(parts, columns, panels, rtol, limit)
         else:
             value, error = _replicate(sampler(domain, region, foci), columns, rtol, limit)
     return value.reshape(shape)[()], error.reshape(shape)[()]
@@ -89,7 +89,7 @@ def _spans(parts: list[Stretch], ratio: float, even: int) -> list[tuple[float, f
     return list(itertools.pairwise(sorted(marks)))
 
 
-def _bisect(parts: Partition, columns: Integrand, panels: Panels, rtol: float, limit: int) -> tuple[np.ndarray, ...]:
+def _adapted(parts: Partition, columns: Integrand, panels: Panels, rtol: float, limit: int) -> tuple[np.ndarray, ...]:
     """Halves the panels that hold most of the error, each along its worst axis."""
     cost = (ORDERS[parts.rank] + 2) ** parts.rank
     estimates, spent = _estimate(parts, columns, panels), cost * len(panels.cell)

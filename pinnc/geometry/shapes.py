@@ -47,13 +47,20 @@ class Difference:
 Shape: TypeAlias = Box | Ball | Polygon | Union | Intersection | Difference
 
 
-def primitives(shape: Shape) -> list[Box | Ball | Polygon]:
+def operands(shape: Shape) -> tuple[Shape, ...]:
+    """The shapes that it combines. A primitive has none."""
     match shape:
         case Union(parts) | Intersection(parts):
-            return [primitive for part in parts for primitive in primitives(part)]
+            return parts
         case Difference(kept, removed):
-            return primitives(kept) + primitives(removed)
-    return [shape]
+            return kept, removed
+    return ()
+
+
+def primitives(shape: Shape) -> list[Box | Ball | Polygon]:
+    if isinstance(shape, Box | Ball | Polygon):
+        return [shape]
+    return [primitive for part in operands(shape) for primitive in primitives(part)]
 
 
 def hull(shape: Shape) -> tuple[np.ndarray, np.ndarray]:

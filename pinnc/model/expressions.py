@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 import sympy
 
 from pinnc.diagnostics import PinncError, SourceSpan, error, suggest
+from pinnc.formula import ELEMENTARY
 from pinnc.model import calculus, forms, misreadings
 from pinnc.model.constants import erfc, literal, power, product, shortened
 from pinnc.model.faults import Fault, quoted
@@ -16,9 +17,8 @@ from pinnc.model.scope import Binding
 from pinnc.model.tensors import ALGEBRA, Tensor, build, described, each, stacked, tensor
 from pinnc.syntax import tree
 
-_SYMPY = ("sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh", "sech", "log", "sqrt", "erf")
 SCALAR: dict[str, tuple[int, Callable[..., sympy.Expr]]] = {
-    **{name: (1, getattr(sympy, name)) for name in _SYMPY},
+    **{name: (1, getattr(sympy, name)) for name in (*ELEMENTARY, "sech", "sqrt", "erf")},
     **{"exp": (1, functools.partial(power, sympy.E)), "abs": (1, Abs), "sign": (1, sign), "atan2": (2, sympy.atan2)},
     "erfc": (1, erfc),
 }

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import sympy
 
+from pinnc.components import stem
 from pinnc.diagnostics import error
 from pinnc.geometry import Whole
 from pinnc.model import calculus, data, regions, shapes
@@ -128,7 +129,7 @@ def _diff(lowering: Operands, call: tree.Call) -> Tensor:
 
 
 def _is_dummy(lowering: Operands, symbol: sympy.Symbol) -> bool:
-    name = symbol.name.partition("[")[0]
+    name = stem(symbol.name)
     return name not in lowering.scope.names.declared and name != "normal"
 
 

@@ -7,17 +7,16 @@ import sympy
 from sympy.core.numbers import ImaginaryUnit
 from sympy.logic.boolalg import BooleanAtom
 
-from pinnc.formula import Formula, folded
+from pinnc.formula import ELEMENTARY, Formula, folded
 from pinnc.model.nodes import Abs, Clip, Maximum, Minimum, sign
 
-_SAME_NAME = ("sin", "cos", "tan", "asin", "acos", "atan", "atan2", "sinh", "cosh", "tanh", "exp", "log", "erf")
 _NODES: dict[str, type] = {
-    **{name: getattr(sympy, name) for name in _SAME_NAME},
+    **{name: getattr(sympy, name) for name in (*ELEMENTARY, "atan2", "erf")},
     **{"add": sympy.Add, "mul": sympy.Mul, "pow": sympy.Pow, "abs": sympy.Abs, "sign": sympy.sign},
     **{"min": Minimum, "max": Maximum, "and": sympy.And, "or": sympy.Or, "not": sympy.Not},
     **{"real": sympy.re, "imag": sympy.im},
 }
-_RECIPROCALS = {sympy.sech: "cosh", sympy.cot: "tan", sympy.coth: "tanh"}
+RECIPROCALS = {sympy.sech: "cosh", sympy.cot: "tan", sympy.coth: "tanh", sympy.csc: "sin", sympy.sec: "cos"}
 _BUILDERS: dict[str, Callable[..., sympy.Basic]] = {
     **_NODES,
     **{"abs": Abs, "sign": sign, "min": folded(Minimum), "max": folded(Maximum), "less": sympy.Lt},
@@ -61,8 +60,8 @@ def to_formula(expression: sympy.Basic, coordinates: Sequence[sympy.Symbol]) -> 
             case sympy.erfc():
                 return ("add", 1.0, ("mul", -1.0, ("erf", visit(node.args[0]))))
         operands = node.args
-        if node.func in _RECIPROCALS:
-            return ("pow", (_RECIPROCALS[node.func], visit(operands[0])), -1.0)
+        if node.func in RECIPROCALS:
+            return ("pow", (RECIPROCALS[node.func], visit(operands[0])), -1.0)
         for name, kind in _NODES.items():
             if isinstance(node, kind):
                 return (name, *map(visit, operands))

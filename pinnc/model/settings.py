@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from pinnc.components import stem
 from pinnc.diagnostics import Source, error, suggest
 from pinnc.model.expressions import Lowering
 from pinnc.model.faults import Fault, Faults, quoted
@@ -204,7 +205,7 @@ def _value(lowering: Lowering, problem: ScalarProblem, key: str, nodes: tuple[tr
             return _small(lowering, problem, nodes[0])
         case "balance":
             labels = [equation.label for equation in problem.equations] + [part.label for part in problem.objectives]
-            names = ["interior", "boundary", "initial", *(label.partition("[")[0] for label in labels)]
+            names = ["interior", "boundary", "initial", *(stem(label) for label in labels)]
             arguments = dict.fromkeys(filter(str.isidentifier, names), (_POSITIVE, ABSENT))
             return _choice(lowering, key, CHOICES[key] | {"fixed": arguments}, nodes[0])
         case "optimizer":

@@ -10,6 +10,7 @@ import sympy
 
 from pinnc.diagnostics import error, suggest
 from pinnc.geometry import Ball, Box, Difference, Domain, Intersection, Polygon, Shape, Slice, Union, Whole, shape_fault
+from pinnc.geometry.shapes import operands, primitives
 from pinnc.model.faults import quoted
 from pinnc.model.limits import MAX_DIMENSION
 from pinnc.model.operands import Operands
@@ -71,13 +72,8 @@ def lower_shape(lowering: Operands, node: tree.Expression, needed: int | None = 
 def _parts(shape: Shape) -> int:
     count, pending = 0, [shape]
     while pending and count <= MAX_PARTS:
-        match pending.pop():
-            case Union(parts) | Intersection(parts):
-                pending += parts
-            case Difference(kept, removed):
-                pending += [kept, removed]
-            case part:
-                count += len(part.vertices) if isinstance(part, Polygon) else 1
+        pending += (parts := operands(shape := pending.pop()))
+        count += len(shape.vertices) if isinstance(shape, Polygon) else not parts
     return count
 
 
@@ -98,10 +94,10 @@ def _shape(lowering: Operands, node: tree.Expression, needed: int | None) -> Sha
             raise error(f"`{text}` is not defined", node.span, hint)
         case tree.Call(tree.Name(text)) if text in _FORMS:
             shape = _primitive(lowering, text, node)
-        case tree.Chain(operands, operators) if set(operators) <= {"|", "&", "-"}:
-            shape = _shape(lowering, operands[0], needed)
+        case tree.Chain(parts, operators) if set(operators) <= {"|", "&", "-"}:
+            shape = _shape(lowering, parts[0], needed)
             needed = dimension(shape)
-            for operator, operand in zip(operators, operands[1:], strict=True):
+            for operator, operand in zip(operators, parts[1:], strict=True):
                 shape = _combined(shape, operator, _shape(lowering, operand, needed))
         case tree.Call(tree.Name(text)):
             raise error(f"`{text}` is not a shape", node.span, suggest(text, _FORMS) or _SHAPE_HINT)
@@ -147,17 +143,11 @@ def _primitive(lowering: Operands, name: str, call: tree.Call) -> Shape:
 
 def is_straight(domain: Domain, axis: int) -> bool:
     """Whether every line along a space axis that meets the domain runs through it from end to end."""
-
-    def straight(shape: Shape | None) -> bool:
-        match shape:
-            case Union(parts) | Intersection(parts):
-                return all(map(straight, parts))
-            case Difference(kept, removed):
-                return straight(kept) and straight(removed)
-        lower, upper = domain.lower[axis], domain.upper[axis]
-        return isinstance(shape, Box) and shape.lower[axis] <= lower and upper <= shape.upper[axis]
-
-    return straight(domain.shape)
+    lower, upper = domain.lower[axis], domain.upper[axis]
+    return domain.shape is not None and all(
+        isinstance(part, Box) and part.lower[axis] <= lower and upper <= part.upper[axis]
+        for part in primitives(domain.shape)
+    )
 
 
 def has_faces(domain: Domain, axis: int) -> bool:

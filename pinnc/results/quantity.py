@@ -10,6 +10,7 @@ import numpy as np
 import sympy
 
 from pinnc.codegen import load_expressions
+from pinnc.components import stem
 from pinnc.diagnostics import PinncError, error, suggest
 from pinnc.geometry import Both, Boundary, Domain, Except, Focus, Points, Region, Slice, Where, Whole
 from pinnc.model.nodes import Along, At, Over, is_normal, substitute, walk
@@ -110,7 +111,7 @@ class Quantity:
         axes = {_folded(coordinate.name): axis for axis, coordinate in enumerate(self.problem.coordinates)}
         found = {}
         for name, value in given.items():
-            parts = [axis for other, axis in axes.items() if other.partition("[")[0] == _folded(name)]
+            parts = [axis for other, axis in axes.items() if stem(other) == _folded(name)]
             if _folded(name) in axes:
                 found[axes[_folded(name)]] = value
             elif not parts:

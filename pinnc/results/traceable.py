@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from pinnc import formula
+from pinnc.components import stem
 from pinnc.diagnostics import error
 from pinnc.networks import kernels
 from pinnc.networks.approximation import Fitted
@@ -30,7 +31,7 @@ def traceable(quantity: Quantity) -> Callable[..., jax.Array]:
     if quantity.needs_normal:
         raise error(f"`{quantity.text}` needs a normal, which a JAX function lacks", "function", "use `eval` for it")
     domain, approximation = quantity.problem.domain, quantity.approximation
-    names = list(dict.fromkeys(name.partition("[")[0] for name in quantity.coordinates))
+    names = list(dict.fromkeys(stem(name) for name in quantity.coordinates))
     search = Search.of(tiling) if (tiling := tiling_of(approximation)) else None
 
     def located(site: Callable[..., Any] | None, point: jax.Array, fixed: tuple[Any, ...]) -> tuple[jax.Array, Any]:

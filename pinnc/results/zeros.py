@@ -5,6 +5,7 @@ import re
 
 import numpy as np
 
+from pinnc.components import stem
 from pinnc.diagnostics import Source
 from pinnc.results.summaries import stated
 from pinnc.spec import Verdict
@@ -18,7 +19,7 @@ def with_zeros(expression: str, verdict: Verdict) -> str:
     numbers, tokens = (*verdict.unknowns, *verdict.reports), list(scan(Source("expression", expression)))
     spelled = {}
     for name in dict.fromkeys(token.text for token in tokens):
-        parts = [part for part in numbers if part.partition("[")[0] == name]
+        parts = [part for part in numbers if stem(part) == name]
         if vanishing := [part for part in parts if part in verdict.zero_within]:
             shape = tuple(map(int, re.findall(r"\[([0-9]+)\]", parts[-1])))
             spelled[name] = _vector(np.reshape(["0" if part in vanishing else part for part in parts], shape))

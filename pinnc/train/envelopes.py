@@ -18,8 +18,8 @@ from pinnc.geometry.cubes import scattered
 from pinnc.geometry.ranges import Ranges, in_each, is_logarithmic, scaled, spread
 from pinnc.networks import evaluation
 from pinnc.networks.approximation import Approximation
+from pinnc.train.loads import NearZero, Zero, zeros
 from pinnc.train.pilot import piloted
-from pinnc.train.zeros import NearZero, Zero, zeros
 
 ALIKE = 30.0  # members whose sizes differ by less need no envelope
 ALONG = (0.0, 0.23, 0.59, 0.81, 1.0)  # the shares of a range at which members are tried

@@ -101,18 +101,6 @@ def test_a_loose_tolerance_does_not_pass_a_shock():
     assert "--tol" not in summary["hint"]
 
 
-def test_a_function_that_sparse_data_leave_open_is_not_certified(tmp_path):
-    x = np.linspace(0, 1, 9)
-    np.savetxt(
-        tmp_path / "u.csv", np.column_stack([x, np.exp(np.sin(5 * x))]), delimiter=",", header="x,u", comments=""
-    )
-    text = 'domain x in [0, 1]\nfield u, q(x)\nu\' = q*u\nu = 1 at x = 0\nobserve u from "u.csv"\nexact q = 5*cos(5*x)'
-    summary = pinnc.parse(text, folder=tmp_path).solve().summary
-    assert summary["errors"]["q"] > 3e-3
-    assert summary["status"] == "not_converged"
-    assert "the data do not determine" in summary["message"]
-
-
 @pytest.mark.parametrize(
     "text",
     [

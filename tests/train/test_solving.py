@@ -109,13 +109,23 @@ def test_a_false_valley_of_the_loss_is_left():
     assert summary["reports"]["shear"] == pytest.approx(0.3320573, rel=1e-3)  # Blasius' constant
 
 
+def fitted_rate(folder, k, count):
+    """The summary of a fit of `q` to so many exact values of `u = exp(sin(k*x))`."""
+    x = np.linspace(0, 1, count)
+    np.savetxt(folder / "u.csv", np.column_stack([x, np.exp(np.sin(k * x))]), delimiter=",", header="x,u", comments="")
+    text = 'domain x in [0, 1]\nfield u, q(x)\nu\' = q*u\nu = 1 at x = 0\nobserve u from "u.csv"\n'
+    return pinnc.parse(text + f"exact q = {k}*cos({k}*x)", folder=folder).solve().summary
+
+
+def test_a_function_that_sparse_data_leave_open_is_not_certified(tmp_path):
+    summary = fitted_rate(tmp_path, 5, 9)
+    assert summary["errors"]["q"] > 3e-3
+    assert summary["status"] == "not_converged"
+    assert "the data do not determine" in summary["message"]
+
+
 def test_a_function_that_only_data_determine_is_right_up_to_its_ends(tmp_path):
-    x = np.linspace(0, 1, 41)
-    np.savetxt(
-        tmp_path / "u.csv", np.column_stack([x, np.exp(np.sin(2 * x))]), delimiter=",", header="x,u", comments=""
-    )
-    text = 'domain x in [0, 1]\nfield u, q(x)\nu\' = q*u\nu = 1 at x = 0\nobserve u from "u.csv"\nexact q = 2*cos(2*x)'
-    summary = pinnc.parse(text, folder=tmp_path).solve().summary
+    summary = fitted_rate(tmp_path, 2, 41)
     assert summary["status"] == "converged"
     assert summary["errors"]["q"] < 1e-3
 

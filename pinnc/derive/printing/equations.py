@@ -8,6 +8,7 @@ from typing import NamedTuple
 import sympy
 from sympy import Expr
 
+from pinnc.components import stem
 from pinnc.derive.algebra import expanded
 from pinnc.derive.onset import first_instant
 from pinnc.derive.printing.operators import PrintedOperator
@@ -35,7 +36,7 @@ def stated(speller: Speller) -> Iterator[Line]:
     labels = {one.span: one.label for one in speller.problem.equations if not one.origin}
     for statement in speller.declared.statements:
         if isinstance(statement, tree.Equation) and statement.span in labels:
-            yield Line(labels[statement.span].partition("[")[0], statement, f"line {statement.span.line}")
+            yield Line(stem(labels[statement.span]), statement, f"line {statement.span.line}")
 
 
 def derived(speller: Speller) -> Iterator[Line]:

@@ -9,6 +9,7 @@ from typing import Any
 
 import sympy
 
+from pinnc.components import stem
 from pinnc.derive.printing import equations
 from pinnc.derive.printing.equations import Line
 from pinnc.derive.printing.numerals import exact
@@ -52,7 +53,7 @@ def with_values(speller: Speller) -> Iterator[tree.Statement]:
     for statement in speller.declared.statements:
         if isinstance(statement, tree.Param | tree.RangedParam):
             name = statement.name.text
-            if parts := {leaf.name: value for leaf, value in values.items() if leaf.name.partition("[")[0] == name}:
+            if parts := {leaf.name: value for leaf, value in values.items() if stem(leaf.name) == name}:
                 statement = tree.Param(statement.name, _stacked(speller, name, parts), span=statement.span)
         yield statement
 
@@ -115,8 +116,8 @@ def _multipliers(speller: Speller) -> Iterator[tree.Statement]:
 
 def _fresh(words: str, taken: set[str]) -> str:
     """A name made of the words, which joins `taken`."""
-    stem = "_".join(re.split(r"[ \[]+", words.replace("]", "")))
-    name = next(name for count in itertools.count(1) if (name := f"{stem}{count if count > 1 else ''}") not in taken)
+    base = "_".join(re.split(r"[ \[]+", words.replace("]", "")))
+    name = next(name for count in itertools.count(1) if (name := f"{base}{count if count > 1 else ''}") not in taken)
     taken.add(name)
     return name
 

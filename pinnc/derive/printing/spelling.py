@@ -17,19 +17,19 @@ from pinnc.derive.printing.operators import NORMAL, OperatorFinder, PrintedOpera
 from pinnc.derive.printing.regions import Regions, parsed
 from pinnc.derive.sites import indicator
 from pinnc.diagnostics import SourceSpan, error
+from pinnc.formula import ELEMENTARY
 from pinnc.geometry import Where, Whole
 from pinnc.model import nodes
+from pinnc.model.formulas import RECIPROCALS
 from pinnc.model.problem import ScalarProblem
 from pinnc.model.shapes import is_straight
 from pinnc.syntax import tree, unparse
 
-_SAME_NAME = "sin cos tan asin acos atan atan2 sinh cosh tanh sech exp log erf erfc sign"
 _FUNCTIONS = {
-    **{getattr(sympy, name): name for name in _SAME_NAME.split()},
+    **{getattr(sympy, name): name for name in (*ELEMENTARY, "atan2", "sech", "erf", "erfc", "sign")},
     **{sympy.Abs: "abs", nodes.Clip: "clip", nodes.Minimum: "min", nodes.Maximum: "max"},
     **{sympy.Min: "min", sympy.Max: "max"},
 }
-_RECIPROCALS = {sympy.cot: "tan", sympy.coth: "tanh", sympy.csc: "sin", sympy.sec: "cos"}
 _ORDERS = {"lap": 2, "grad": 1, "div": 1, "dn": 1}
 ONE = tree.Number("1")
 
@@ -96,8 +96,8 @@ class Speller:
         for kind in type(node).__mro__:
             if kind in _FUNCTIONS:
                 return self._call(_FUNCTIONS[kind], *node.args)
-            if kind in _RECIPROCALS:
-                return tree.Product((ONE, self._call(_RECIPROCALS[kind], *node.args)), ("/",))
+            if kind in RECIPROCALS:
+                return tree.Product((ONE, self._call(RECIPROCALS[kind], *node.args)), ("/",))
         raise error(f"`{type(node).__name__}` cannot be written in the language", self.where)
 
     def refuse(self, message: str, hint: str) -> None:
