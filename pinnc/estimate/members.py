@@ -39,7 +39,7 @@ def corners(ranges: int) -> np.ndarray:
     return np.array(list(itertools.islice(itertools.product((0.0, 1.0), repeat=ranges), MOST_CORNERS)))
 
 
-class Size(NamedTuple):
+class MemberSize(NamedTuple):
     """A member's size is its variation, with the `share` of its mean's distance from the `level`.
 
     Toward a zero the variation may fall faster than that distance, as it does under `u' = -u^2`.
@@ -69,10 +69,10 @@ class Members:
         for name in self.outputs:
             members, approaches = spread(self.ranges, self.sample), self.approaches.get(name, [])
             level = better.functions[name].offset if name in better.functions else 0.0
-            size = Size(level, policy.NEGLIGIBLE_NETWORK if approaches else 0.0)
+            size = MemberSize(level, policy.NEGLIGIBLE_NETWORK if approaches else 0.0)
             # Only a function that is constant in every member is measured by its value, or else by its typical size.
-            if not any(gap.is_resolved for gap in self._gaps(name, members, judged, better, Size(level))):
-                gaps = self._gaps(name, members, judged, better, size := Size(0.0, 1.0))
+            if not any(gap.is_resolved for gap in self._gaps(name, members, judged, better, MemberSize(level))):
+                gaps = self._gaps(name, members, judged, better, size := MemberSize(0.0, 1.0))
                 if not any(gap.is_resolved for gap in gaps):
                     yield f"the worst member of {name}", max(gaps, key=lambda gap: gap.relative)
                     continue
@@ -105,7 +105,7 @@ class Members:
         return evaluate(term, points, replace(solution, functions=functions), self.task.bases).reshape(len(members), -1)
 
     def _gaps(
-        self, name: str, members: np.ndarray, judged: Approximation, better: Approximation, size: Size
+        self, name: str, members: np.ndarray, judged: Approximation, better: Approximation, size: MemberSize
     ) -> list[Gap]:
         term, fitted = self.outputs[name], better.functions.get(name)
         values = self._rises(name, members, better, size.level)
@@ -121,7 +121,7 @@ class Members:
             gaps.append(replace(gap, size=max(math.hypot(gap.size, size.share * mean), least)))
         return gaps
 
-    def _smallest(self, name: str, solution: Approximation, size: Size) -> np.ndarray:
+    def _smallest(self, name: str, solution: Approximation, size: MemberSize) -> np.ndarray:
         """Local minima of the size over the envelope. At a zero that the envelope lacks, no digit is left."""
         fitted, count = solution.functions.get(name), len(self.ranges)
 
