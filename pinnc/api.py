@@ -130,6 +130,7 @@ class Problem:
                     plan,
                     started=started,
                     start=earlier.approximation if earlier else guess,
+                    resumed=bool(earlier),
                     report=record.report,
                     checkpoint=record.checkpoint,
                     interrupted=interrupted,

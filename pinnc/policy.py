@@ -65,6 +65,7 @@ RESOLVED = 3.0  # a quantity no larger than so many times its error cannot be to
 NEGLIGIBLE_NUMBER = 1e-3  # the share of its typical size against which a number that vanishes is measured
 NEGLIGIBLE_NETWORK = 1e-2  # the same for a constant network, whose scale has followed its variation down
 NEGLIGIBLE_EXPRESSION = 1e-7  # and for a constant expression of networks, whose scale has not
+RISE = 0.1  # of its rise over its surroundings, against which the mean of a nearly uniform function is measured
 HARMLESS = 30.0  # an amplification of residuals that the estimate bears even if the ladder has missed it
 PLAINLY_STABLE = 100.0  # one that no null mode could show, so that a single rung proves the solution isolated
 SINGULAR = 1e9  # one that only rounding holds back
@@ -115,3 +116,58 @@ PATH_DEFECT = 3e-3  # above which a step of the load is checked on finer patches
 PATH_MARKED = 0.12  # of the patches, that such a check splits
 PATH_JUMP = 0.04  # a change on those that shows the step to be unresolved
 MOST_REDONE = 3  # times that one step is taken again
+
+# Windows of time
+
+
+class Rungs(NamedTuple):
+    """The errors that the marches allow each window, as shares of its own values."""
+
+    nodes: int  # in each window; more take longer windows, but more steps
+    first: float  # times `tol`
+    fall: float  # from one march to the next, at least
+    steepest: float  # and at most
+    least: float  # below which rounding rules
+
+
+# By the number of axes beside time. With none, a march costs little, and more digits little more.
+WINDOWS = {0: Rungs(8, 0.1, 0.03, 1e-4, 1e-14)} | dict.fromkeys((1, 2, 3), Rungs(6, 3.0, 0.15, 1e-2, 1e-11))
+LOOSEST = 3e-3  # beyond which a march may stray from the solution
+AGREEMENT = 30.0  # by which two gaps must be under the tolerance to count without shrinking
+LINE_MARGIN = 300.0  # by which the sines in time follow a straight line better than a window must
+FIRST_WINDOW = 1 / 16  # of the time
+UNLIKE = 0.87  # the ratio of the widths of two windows whose errors differ clearly
+AIMED_ERROR = 0.4  # of what is allowed, for which the next width is chosen
+STRETCHES = (0.2, 3.0)  # of the width, from one trial to the next
+OVERSHOOT = 1.5  # of the width that growing modes allow, which is known only afterwards
+AFTER_FAILURE = 0.3  # of the width, once training has failed
+MOST_TRIALS = 60  # of one window
+BESIDE = 2e-15  # of a time: the distance at which data are read on one side of a switch
+SHORTEST = 1e-13  # of its time: a window whose nodes rounding still tells apart
+BRIEF = 0.1  # of the time; sooner than this after a stop, a field is allowed more error
+FADED = 1e-25  # of its largest size, below which a function's digits are given up
+FADING = 1e-2  # the same for the digits that more patches would give
+LEVEL_ROUNDING = 1e-12  # of a field's mean, that its residuals keep however fine the patches are
+ABOVE_NOISE = 3.0  # by which the error allowed in time exceeds that in space, which it cannot be told from
+START_FIT = 5.0  # by which a start is fitted more closely than a window is trained, since its slopes are read too
+AIMED_DEFECT = 0.4  # of what is allowed, that is left in the patches which are not split
+FAR_BELOW = 0.03  # of the largest residual of a patch, under which it is not split yet
+IDLE_DEFECT = 0.1  # of a patch's even share of what is allowed, under which it may be merged
+MERGED_FIT = 0.01  # of what is allowed, by which a merged patch may miss
+WORTH_MERGING = 0.85  # of the patches; a merger that leaves more does not pay for its new factor
+STEP_SHARE = 0.03  # of what is allowed: the step at which a window counts as trained
+LEAST_STEP = 1e-15
+NOISY_STEP = 20.0  # times that, which is accepted if no new factor lowers it
+MOST_SAMPLES = 8  # of the sets of equations that hold in turn, in which a null mode is looked for
+CHAOTIC = 1e4  # the growth of the gap over time that is named as the cause of a failure
+
+
+class Pace(NamedTuple):
+    """A window gets so many `factors`. A new one pays once so many `steps` shrink by less than `fall` each."""
+
+    factors: int
+    steps: int
+    fall: float
+
+
+PACES = {False: Pace(8, 1, 0.1), True: Pace(3, 4, 0.7)}  # by whether it has patches

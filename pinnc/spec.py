@@ -222,9 +222,17 @@ class Stage:
     parameters: Mapping[str, float]
     foci: tuple[Focus, ...]
     layers: tuple[Layer, ...] = ()
-    horizon: float = 1.0  # the share of the time interval that is trained, from its start
     details: tuple[Details, ...] = ()
     watches: tuple[Watch, ...] = ()
+
+
+@dataclass(frozen=True)
+class Windows:
+    """A causal problem, which is solved in windows of time. Its tiles are those of the other axes."""
+
+    stops: tuple[float, ...]  # the times at which a window must end, from that of the starting conditions on
+    instants: Mapping[str, float]  # the time of each starting condition and each jump, by its label
+    pins: tuple[str, ...] = ()  # the labels of the equations that have time as their only coordinate
 
 
 @dataclass(frozen=True)
@@ -235,6 +243,8 @@ class Tiles:
     interfaces: tuple[Region, ...]  # on which stated conditions tie the derivatives, in place of a joint's
     patience: int  # the judgements that one network may fail before patches are tried
     foci: tuple[Focus, ...] = ()  # beyond those of the last stage
+    windows: Windows | None = None
+    optional: bool = True  # whether one network may have a try if they fail
 
 
 @dataclass(frozen=True)

@@ -21,12 +21,30 @@ from pinnc.networks.places import sites
 from pinnc.spec import Derivative, System, Term
 
 
-class Side(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Side:
     """The points at which a bundle reads the functions, the patch that each is read in, and that patch's units."""
 
     at: np.ndarray
     owners: np.ndarray
     units: np.ndarray
+
+    @functools.cached_property
+    def _runs(self) -> list[tuple[slice, int, np.ndarray]]:
+        return [(rows, self.owners[rows.start], self.units.view(float)[rows]) for rows in runs(self.owners)]
+
+    def read(self, weights: np.ndarray) -> np.ndarray:
+        """From complex weights, (patches, networks, pairs), to values, (networks, points)."""
+        found, columns = np.empty((len(self.at), weights.shape[1])), weights.view(float).transpose(0, 2, 1)
+        for rows, patch, units in self._runs:
+            np.dot(units, columns[patch], out=found[rows])
+        return found.T
+
+
+def runs(owners: np.ndarray) -> Iterator[slice]:
+    """The stretches of points that lie in one patch."""
+    ends = [0, *(np.flatnonzero(owners[1:] != owners[:-1]) + 1).tolist(), len(owners)]
+    return itertools.starmap(slice, itertools.pairwise(ends))
 
 
 class LocalEquation(NamedTuple):

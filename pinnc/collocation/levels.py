@@ -6,11 +6,11 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from pinnc.collocation.bundles import Side
 from pinnc.collocation.patch_rows import Evaluated, PatchRows, State, Weighing
 from pinnc.collocation.patch_scales import emphasized, variations, weigh
 from pinnc.linear.sparse import SparseFactor
-from pinnc.spec import VALUE
+
+DAMPING = 1e-5  # of the accuracy that is needed; less lets the weights on a sliver of a patch grow beyond use
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,10 +42,8 @@ class Level:
 
     def on(self, rows: PatchRows) -> "Level":
         """The closest solution on another tiling, or with other networks."""
-        owners = self.rows.tiling.owners(at := rows.inside.at)
-        wanted = [(function, VALUE) for function in range(rows.shape[1])]
-        values = self.rows.read(Side(at, owners, self.rows.local.units(owners, at)), self.state.weights, wanted)
-        return replace(self, rows=rows, evaluated=rows.evaluate(State(rows.fitted(values), self.state.numbers)))
+        weights = self.rows.carried(self.state.weights, rows)
+        return replace(self, rows=rows, evaluated=rows.evaluate(State(weights, self.state.numbers)))
 
     def scaled(self, targets: Sequence[np.ndarray] = ()) -> list[np.ndarray]:
         """The scaled residuals that should vanish, before any balance: for each bundle, (points, equations)."""
@@ -64,7 +62,11 @@ class Linearization:
     def of(level: Level, csa: tuple[float, float] = (0.0, 0.0)) -> "Linearization":
         """With one step of cSA weights, of this rate and blend."""
         rows, weighing = level.rows, emphasized(level.rows, level.weighing, level.misses, *csa)
-        return Linearization(level, weighing, SparseFactor(rows.pattern, rows.jacobian(level.evaluated, weighing)))
+        return Linearization(
+            level,
+            weighing,
+            SparseFactor(rows.pattern, rows.jacobian(level.evaluated, weighing), DAMPING * rows.accuracy),
+        )
 
     def lengths(self, step: np.ndarray) -> np.ndarray:
         """The L2 norm of the change in each function over its local size, then the relative changes in the unknowns."""

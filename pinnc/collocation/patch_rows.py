@@ -8,17 +8,19 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import solve_triangular
+from scipy.sparse import csr_array
 
 from pinnc.collocation.balance import moments, polynomials
-from pinnc.collocation.bundles import Bundle, Side, bundles
+from pinnc.collocation.bundles import Bundle, Side, bundles, runs
 from pinnc.geometry import Region, Whole
 from pinnc.geometry.pieces import Pieces
 from pinnc.geometry.tiling import Tiling
 from pinnc.linear.sparse import Pattern, Strip
 from pinnc.networks.patches import Patchwork, frequencies
-from pinnc.spec import VALUE, Derivative, System
+from pinnc.spec import Derivative, System
 
 PATCH_POWER = 0.25  # of its measure, that a patch weighs: small ones at a singular corner must not pull on the rest
+FIT_DAMPING = 1e-12
 
 
 class State(NamedTuple):
@@ -58,9 +60,11 @@ class PatchRows:
         numbers: Mapping[str, float],
         interfaces: Sequence[Region],
         balance: float,
+        accuracy: float = 0.0,
     ) -> None:
         self.system, self.tiling, self.degree, self.balance = system, tiling, degree, balance
-        rates = frequencies(system.domain.axes, degree)
+        self.accuracy = accuracy
+        rates = frequencies(system.domain.axes, degree, accuracy)
         self.local = Patchwork(tiling, rates, np.zeros((len(tiling), 2 * rates.shape[1])))
         self.shape = len(tiling), len(system.functions), 2 * rates.shape[1]
         vector = np.fromiter(numbers.values(), float)
@@ -114,22 +118,16 @@ class PatchRows:
     def read(self, side: Side, weights: np.ndarray, wanted: Sequence[tuple[int, Derivative]]) -> np.ndarray:
         """Derivatives of functions at a side's points: (wanted, points)."""
         pairs = weights.view(complex)
-        readers = np.stack([pairs[:, function] * self.symbols(one).conj() for function, one in wanted], axis=1).view(
-            float
-        )
-        found, units = np.empty((len(side.at), len(wanted))), side.units.view(float)
-        for rows in _runs(side.owners):
-            np.dot(units[rows], readers[side.owners[rows.start]].T, out=found[rows])
-        return found.T
+        return side.read(np.stack([pairs[:, function] * self.symbols(one).conj() for function, one in wanted], axis=1))
 
     def values(self, weights: np.ndarray) -> np.ndarray:
         """Each function at the interior points."""
-        return self.read(self.inside, weights, [(function, VALUE) for function in range(self.shape[1])])
+        return self.inside.read(weights.view(complex))
 
     def gradients(self, cotangents: np.ndarray) -> np.ndarray:
         """The transpose of `values`."""
         found, units = np.zeros(self.shape), self.inside.units.view(float)
-        for rows in _runs(self.inside.owners):
+        for rows in runs(self.inside.owners):
             found[self.inside.owners[rows.start]] += cotangents[:, rows] @ units[rows]
         return found
 
@@ -153,16 +151,32 @@ class PatchRows:
         return [np.column_stack([one[0] for one in computed]) - bundle.targets for bundle, computed in pairs]
 
     def residual(self, misses: Sequence[np.ndarray], weighing: Weighing) -> np.ndarray:
-        found = np.zeros(self.rows[-1].stop)
+        """Misses may have a first axis of several cases, and the result then has too."""
+        cases = misses[0].shape[:-2]
+        found = np.zeros((*cases, self.rows[-1].stop))
         for index, bundle in enumerate(self.bundles):
             if bundle.kind != "total":
                 scaled, emphasis = misses[index] * weighing.factors[index], weighing.emphasis[index]
                 rows = scaled if emphasis is None else scaled * emphasis
                 if balance := self._balances[index]:
-                    basis, tested = balance
-                    low = bundle.summed(basis[:, :, None] * scaled[:, None]) * tested
-                    rows = rows + self.balance * np.einsum("pk,pke->pe", basis, bundle.spread(low))
-                found[self.rows[index]] = rows.ravel()
+                    by_point, (basis, tested) = np.moveaxis(scaled, -2, 0), self._moments[index]
+                    low = (basis.T @ by_point.reshape(bundle.count, -1)).reshape(
+                        -1, len(balance[1]), *by_point.shape[1:]
+                    )
+                    low *= self.balance * np.expand_dims(tested, tuple(range(1, 1 + len(cases))))
+                    rows = rows + np.moveaxis((basis @ low.reshape(basis.shape[1], -1)).reshape(by_point.shape), 0, -2)
+                found[..., self.rows[index]] = rows.reshape(*cases, -1)
+        return found
+
+    @functools.cached_property
+    def _moments(self) -> dict[int, tuple[csr_array, np.ndarray]]:
+        """The balances again, with the polynomials of all pieces as one matrix."""
+        found = {}
+        for index, (bundle, balance) in enumerate(zip(self.bundles, self._balances, strict=True)):
+            if balance:
+                count = balance[0].shape[1]
+                columns = bundle.spread(np.arange(count * len(bundle.pieces)).reshape(-1, count)).ravel()
+                found[index] = csr_array((balance[0].ravel(), columns, count * np.arange(bundle.count + 1))), balance[1]
         return found
 
     def jacobian(self, evaluated: Evaluated, weighing: Weighing) -> list[np.ndarray]:
@@ -205,9 +219,9 @@ class PatchRows:
         """For each block that a piece touches, its rows there: (points, equations, columns)."""
         shape = piece.stop - piece.start, len(bundle.equations)
         found: dict[int, np.ndarray] = {}
-        runs = {id(side): list(_runs(side.owners[piece])) for side in bundle.sides}
+        stretches = {id(side): list(runs(side.owners[piece])) for side in bundle.sides}
         for equation, side, function, slopes, symbols in parts:
-            for rows in runs[id(side)]:
+            for rows in stretches[id(side)]:
                 if (patch := int(side.owners[piece][rows.start])) not in found:
                     found[patch] = np.zeros((*shape, self.shape[1], self.shape[2] // 2), complex)
                 found[patch][rows, equation, function] += side.units[piece][rows] * (
@@ -240,19 +254,36 @@ class PatchRows:
 
     def fitted(self, values: np.ndarray) -> np.ndarray:
         """The weights that come closest to these values of each function at the interior points."""
-        weights, roots = np.zeros(self.shape), np.sqrt(self.whole.shares)[:, None]
-        units, width = self.inside.units.view(float), self.shape[2]
+        weights, units = np.zeros((len(self.tiling), len(values), self.shape[2])), self.inside.units.view(float)
         for piece, patch in zip(self.whole.pieces, self.whole.rule.hosts, strict=True):
-            rows = np.hstack([units[piece], values[:, piece].T]) * roots[piece]
-            upper = np.asarray(np.linalg.qr(np.vstack([rows, 1e-9 * np.eye(width, rows.shape[1])]), mode="r"))
-            weights[patch] = solve_triangular(upper[:width, :width], upper[:width, width:], check_finite=False).T
+            weights[patch] = closest(units[piece], values[:, piece], self.whole.shares[piece], self.accuracy)[0]
         return weights
+
+    def carried(self, weights: np.ndarray, rows: "PatchRows") -> np.ndarray:
+        """The closest weights on another tiling, or for other networks."""
+        owners = self.tiling.owners(at := rows.inside.at)
+        found = rows.fitted(Side(at, owners, self.local.units(owners, at)).read(weights.view(complex)))
+        if np.array_equal(rows.local.frequencies, self.local.frequencies):
+            old = self.tiling.owners(rows.tiling.middle)
+            same = ((self.tiling.lower[old] == rows.tiling.lower) & (self.tiling.upper[old] == rows.tiling.upper)).all(
+                1
+            )
+            found[same] = weights[old[same]]
+        return found
 
     def patchwork(self, state: State, function: int) -> Patchwork:
         return replace(self.local, weights=np.ascontiguousarray(state.weights[:, function]))
 
 
-def _runs(owners: np.ndarray) -> Iterator[slice]:
-    """The stretches of points that lie in one patch."""
-    ends = [0, *(np.flatnonzero(owners[1:] != owners[:-1]) + 1).tolist(), len(owners)]
-    return itertools.starmap(slice, itertools.pairwise(ends))
+def closest(
+    units: np.ndarray, values: np.ndarray, shares: np.ndarray, accuracy: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each row of values, the weights of one network that fit it best, and the root mean square of the misfit."""
+    means = values @ shares / shares.sum()  # the first unit is 1, and must not be damped
+    width, rows = units.shape[1], np.hstack([units, values.T - means]) * np.sqrt(shares)[:, None]
+    upper = np.asarray(
+        np.linalg.qr(np.vstack([rows, max(FIT_DAMPING, accuracy / 100) * np.eye(width, rows.shape[1])]), mode="r")
+    )
+    weights = solve_triangular(upper[:width, :width], upper[:width, width:], check_finite=False)
+    weights[0] += means
+    return weights.T, np.linalg.norm(upper[width:, width:], axis=0)

@@ -71,7 +71,11 @@ def variations(rows: PatchRows, evaluated: Evaluated) -> np.ndarray:
     values, measure = rows.values(evaluated.state.weights), rows.whole.rule.points.weight
     means, sizes = np.transpose([mean_and_variation(own, measure) for own in values])
     sizes = np.maximum(sizes, 1e-6 * np.abs(means))
-    return np.maximum(sizes, OVERALL_FLOOR * _matching_sizes(_overall(rows, evaluated), sizes))
+    return np.maximum(sizes, least_sizes(rows, evaluated, sizes))
+
+
+def least_sizes(rows: PatchRows, evaluated: Evaluated, sizes: np.ndarray) -> np.ndarray:
+    return OVERALL_FLOOR * _matching_sizes(_overall(rows, evaluated), sizes)
 
 
 def weigh(

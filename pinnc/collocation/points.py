@@ -27,14 +27,14 @@ JITTER = (-2.7, -0.7)  # the decades of a candidate's distance from its parent
 def draw(task: Task, rows: int, all_data: bool = False, as_set: bool = False) -> list[Block]:
     """About so many rows, spread evenly but for the stage's foci. `as_set` obeys the user's `points`."""
     system = task.system
-    terms = [*task.residuals, *(objective.term for objective in system.objectives)]
+    terms = [*task.system.residuals, *(objective.term for objective in system.objectives)]
     interior = max(rows // max(sum(term.kind == "interior" for term in terms), 1), 64)
     fixed = task.settings.points.arguments if as_set else {}
 
     def points(term: Term) -> Points:
         return task.sample(term.region, int(fixed.get(term.kind) or _count(task, term, interior)))
 
-    blocks = [_residual(task, term, task.with_details(term.region, points(term))) for term in task.residuals]
+    blocks = [_residual(task, term, task.with_details(term.region, points(term))) for term in task.system.residuals]
     for objective in system.objectives:
         drawn = points(objective.term)
         zeros = np.zeros(len(drawn.at))

@@ -18,9 +18,7 @@ from pinnc.networks.batch import Batch, Values
 from pinnc.networks.evaluation import part
 from pinnc.spec import Term
 
-Role: TypeAlias = Literal["residual", "penalty", "squared", "plain", "anchor", "smooth"]
-
-ANCHORING = 3.0  # the weight of holding on to what earlier stages solved
+Role: TypeAlias = Literal["residual", "penalty", "squared", "plain", "smooth"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +72,6 @@ class Rows:
         self.targets = np.concatenate([block.targets for block in blocks])
         sizes = term_sizes(self.batch, approximation, task.number_sizes, task.strict)
         scales = np.where(role == "residual", 1.0 if task.literal else 1 / sizes, task.objective_factor)
-        scales[role == "anchor"] = ANCHORING / sizes[role == "anchor"]
         scales[role == "smooth"] = task.objective_weight * task.smoothing / sizes[role == "smooth"]
         scales[role == "penalty"] *= task.penalty
         if (plain := role == "plain").any():

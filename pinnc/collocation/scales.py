@@ -61,7 +61,7 @@ def rescaled(rows: Rows, approximation: Approximation) -> tuple[Task, Approximat
 
 def with_number_sizes(task: Task, approximation: Approximation) -> Task:
     """The task, with sizes that fit the unknowns of a solution whose functions have their scales already."""
-    batch = task.batch(((term, task.sample(term.region, 256)) for term in task.residuals), approximation)
+    batch = task.batch(((term, task.sample(term.region, 256)) for term in task.system.residuals), approximation)
     felt = contributions(batch, approximation, task.number_sizes) if task.number_sizes else []
     return replace(task, number_sizes=_number_sizes(task, approximation, felt))
 

@@ -11,7 +11,7 @@ from pinnc import policy
 from pinnc.collocation.sizes import term_sizes
 from pinnc.collocation.space import Space
 from pinnc.collocation.splines import bendings
-from pinnc.geometry import Domain, Points, Region, Whole
+from pinnc.geometry import Domain, Points, Region
 from pinnc.geometry.points import joined
 from pinnc.networks.approximation import Approximation, Span
 from pinnc.networks.batch import Batch, bases_for
@@ -49,27 +49,9 @@ class Task:
     member: tuple[float, ...] = ()  # the values of the ranged parameters, if only one member of a family is solved
     bases: Mapping[str, Basis] = field(default_factory=dict)
 
-    @functools.cached_property
+    @property
     def domain(self) -> Domain:
-        whole = self.system.domain
-        if whole.time is None or self.stage.horizon == 1:
-            return whole
-        start, end = whole.time
-        return replace(whole, time=(start, start + self.stage.horizon * (end - start)))
-
-    @functools.cached_property
-    def residuals(self) -> tuple[Term, ...]:
-        """All but those whose regions begin after the stage's horizon."""
-        whole, rng = self.system.domain, np.random.default_rng(0)
-
-        def has_begun(region: Region | None) -> bool:
-            if region is None or self.domain is whole:
-                return True
-            earliest = whole.sample(region, 256, rng).at[:, whole.space].min()
-            so_far = self.domain.sample(Whole(), 256, rng).at  # a horizon may be shorter than the samples' spacing
-            return bool(earliest < self.domain.upper[whole.space] or whole.contains(region, so_far).any())
-
-        return tuple(term for term in self.system.residuals if has_begun(term.region))
+        return self.system.domain
 
     @functools.cached_property
     def bendings(self) -> tuple[Term, ...]:

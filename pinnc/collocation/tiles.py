@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pinnc import policy
-from pinnc.collocation.patch_rows import PatchRows, State
+from pinnc.collocation.patch_rows import PatchRows
 from pinnc.geometry import Both, Focus, Slice
 from pinnc.geometry.pieces import Pieces, meets
 from pinnc.geometry.surfaces import outline
@@ -97,11 +97,11 @@ def strains(rows: PatchRows, residuals: Residuals) -> np.ndarray:
     return pinned * residuals.norms / rows.patch_weights
 
 
-def thin_axes(rows: PatchRows, state: State, scales: np.ndarray, residuals: Residuals) -> np.ndarray:
+def thin_axes(rows: PatchRows, weights: np.ndarray, scales: np.ndarray, residuals: Residuals) -> np.ndarray:
     """For each patch, the axes along which the solution has its finest detail, and its residual is not even."""
-    axes, functions = rows.tiling.lower.shape[1], rows.shape[1]
+    axes, functions = rows.tiling.lower.shape[1], weights.shape[1]
     wanted = [(f, partial((axis,) * min(DETAIL, rows.degree - 1))) for axis in range(axes) for f in range(functions)]
-    squares = rows.read(rows.inside, state.weights, wanted).T ** 2 * rows.whole.shares[:, None]
+    squares = rows.read(rows.inside, weights, wanted).T ** 2 * rows.whole.shares[:, None]
     detail = np.zeros((len(rows.tiling), axes, functions))
     detail[rows.whole.rule.hosts] = rows.whole.summed(squares).reshape(-1, axes, functions)
     detail = np.sqrt((detail / scales[:, None] ** 2).sum(axis=2)) * rows.tiling.half ** min(DETAIL, rows.degree - 1)

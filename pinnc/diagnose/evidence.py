@@ -1,12 +1,10 @@
 """Gathers the evidence of an ill-posed problem from one judgement to the next, and ends the solve once it is clear."""
 
-import functools
 import math
 from dataclasses import dataclass, field
 from typing import NoReturn
 
 from pinnc import policy
-from pinnc.diagnose.blowup import blow_up
 from pinnc.diagnose.null_modes import BRANCHING, idle_unknown, instability, null_mode
 from pinnc.diagnose.shocks import shock
 from pinnc.diagnose.stagnation import stagnation
@@ -26,20 +24,11 @@ class Evidence:
     """`finding` is what the last judgement showed, and `streak` counts those in a row that showed it."""
 
     system: System
-    start: Approximation
     finding: Finding | None = None
     streak: int = 0
     defect: float = math.inf
     hopeless: bool = False
     _is_minimum: bool = field(default=False, init=False)
-
-    @functools.cached_property
-    def blow_up(self) -> Finding | None:
-        return blow_up(self.system, self.start)
-
-    def rule_out_blow_up(self) -> None:
-        if found := attempted(lambda: self.blow_up, None):
-            self.end(found)
 
     def end(self, finding: Finding) -> NoReturn:
         self.finding, self.hopeless = finding, True
@@ -58,10 +47,8 @@ class Evidence:
         """What the judgements found, on evidence that may not have been enough to stop for."""
         if best and best.confirmed and best.isolated and math.isfinite(best.estimate) and not self.hopeless:
             return None
-        return (
-            self.blow_up
-            or (self.finding if self.hopeless or self.streak > 1 else None)
-            or undefined(self.system, batch, approximation)
+        return (self.finding if self.hopeless or self.streak > 1 else None) or undefined(
+            self.system, batch, approximation
         )
 
     def _found(self, judgement: Judgement, done: bool) -> Finding | None:
@@ -79,8 +66,6 @@ class Evidence:
             return instability(judgement, judgement.hidden)
         if judgement.steep and mode.defect < policy.SOLVED:
             return BRANCHING
-        if not judgement.reliable and mode.defect > policy.SOLVED and self.blow_up:
-            return self.blow_up
         if mode.is_null and min(mode.defect, judge.defect) < policy.SOLVED and judgement.reliable:
             return null_mode(judgement)
         accurate = done or (judgement.reliable and judgement.isolated and judgement.estimate < policy.ACCURATE)

@@ -6,11 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from pinnc import policy
+from pinnc.collocation.task import Task
 from pinnc.estimate.assessment import QUADRATURE, UNDETERMINED, Assessment, FurtherError
 from pinnc.estimate.correction import correct
 from pinnc.estimate.ladder import Judgement
 from pinnc.estimate.norms import Norms
 from pinnc.estimate.smoothing import smoothing_errors
+from pinnc.networks.approximation import Approximation
 
 
 def assessed(judgement: Judgement) -> Assessment:
@@ -36,9 +38,23 @@ def _quadrature_errors(judgement: Judgement) -> dict[str, float]:
         return {}
     task = replace(judge.check.task, system=finer()).sized_for(solution)
     space = replace(judge.space, spans=judge.space.spans[-len(solution.functions) :])
-    better, norms = correct(task, solution, space, lambda work: True).undamped, Norms(task, solution)
-    # At an end where the integrand is singular, twice the nodes may take off only half of the error.
-    return {name: 2 * gap.error for name, gap in judgement.norms.gaps(solution, better, norms).items()}
+    return _doubled(judgement.norms, solution, correct(task, solution, space, lambda work: True).undamped, task)
+
+
+def report_quadrature(task: Task, solution: Approximation) -> FurtherError:
+    """The same, where only reports and outputs have inner integrals that the gaps do not show."""
+
+    def measure() -> dict[str, float]:
+        if task.system.finer is None:
+            return {}
+        return _doubled(Norms(task, solution), solution, solution, replace(task, system=task.system.finer()))
+
+    return FurtherError(QUADRATURE, measure)
+
+
+def _doubled(norms: Norms, solution: Approximation, better: Approximation, finer: Task) -> dict[str, float]:
+    """At an end where the integrand is singular, twice the nodes may take off only half of the error."""
+    return {name: 2 * gap.error for name, gap in norms.gaps(solution, better, Norms(finer, solution)).items()}
 
 
 def _standard_errors(judgement: Judgement, scatter: float) -> dict[str, float]:

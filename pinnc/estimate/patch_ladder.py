@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from operator import attrgetter
 
 import numpy as np
@@ -12,6 +13,7 @@ from pinnc.collocation.levels import Linearization
 from pinnc.collocation.scales import with_number_sizes
 from pinnc.collocation.task import Task
 from pinnc.estimate.assessment import Assessment
+from pinnc.estimate.final import report_quadrature
 from pinnc.estimate.gaps import Gap
 from pinnc.estimate.norms import Norms
 from pinnc.estimate.patch_modes import WeakestMode, standard_errors, weakest_mode
@@ -78,7 +80,7 @@ class PatchLadder:
             self.task = with_number_sizes(self.task, approximation)
         rung = Rung(approximation, defect, left, weakest_mode(linearization))
         if self.rungs:
-            norms = Norms(replace(self.task, nodes=SAMPLES), approximation, SAMPLES)
+            norms = Norms(replace(self.task, nodes=SAMPLES), approximation, partial(self.task.sample, count=SAMPLES))
             gaps = norms.gaps(self.rungs[-1].approximation, approximation)
             rung = replace(rung, gaps=gaps, change=max(gaps[name].relative for name in norms.outputs))
         self.rungs.append(rung)
@@ -118,5 +120,6 @@ class PatchLadder:
             isolated=bool(weakest < max(policy.PLAINLY_STABLE, policy.SETTLED * before.mode.amplification)),
             amplification=weakest,
             at_rounding=last.change < policy.ERROR_AT_ROUNDING,
+            further_errors=(report_quadrature(self.task, last.approximation),),
             standard_errors=lambda scatter: {name: scatter * error for name, error in errors.items()},
         )

@@ -1,7 +1,7 @@
 """Boxes that cover a domain without overlap: which one holds a point, and where two of them meet."""
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
@@ -111,6 +111,22 @@ class Tiling:
             upper[rows, axis] = lower[len(parents) :, axis] = self.middle[parents[rows], axis]
             parents = np.r_[parents, parents[rows]]
         return Tiling(lower, upper), parents
+
+    def halves(self, roots: "Tiling", axis: int) -> list[tuple[int, int]]:
+        """The pairs of boxes that came from halving one along this axis, on the way from the `roots`."""
+        root, sides = roots.owners(self.middle), 2 * self.half[:, axis]
+        places = np.round((self.lower[:, axis] - roots.lower[root, axis]) / sides)
+        others = np.delete(np.hstack([self.lower, self.upper]), [axis, axis + self.lower.shape[1]], axis=1)
+        keys = np.column_stack([root, np.round(2 * roots.half[root, axis] / sides), places // 2, others])
+        found: dict[bytes, list[int]] = {}
+        for box in np.argsort(places, kind="stable").tolist():
+            found.setdefault(keys[box].tobytes(), []).append(box)
+        return [(pair[0], pair[1]) for pair in found.values() if len(pair) == 2]
+
+    def merged(self, pairs: Sequence[tuple[int, int]]) -> "Tiling":
+        (below, above), upper = np.reshape(pairs, (-1, 2)).astype(int).T, self.upper.copy()
+        upper[below] = upper[above]
+        return Tiling(np.delete(self.lower, above, axis=0), np.delete(upper, above, axis=0))
 
     def only(self, boxes: np.ndarray) -> "Tiling":
         return Tiling(self.lower[boxes], self.upper[boxes])

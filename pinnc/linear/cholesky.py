@@ -69,12 +69,19 @@ class Cholesky:
             yield slice(start, end), slice(start + shift, end + shift)
 
     def solve(self, right: np.ndarray) -> np.ndarray:
+        """For a vector, or for each column of a matrix."""
         found, steps = right.copy(), list(zip(self._panels, self._indices, strict=True))
         for panel, indices in steps:
             own = len(panel)
-            found[indices[:own]] = solved = blas.dtrsv(panel[:, :own], found[indices[:own]], trans=1)
-            found[indices[own:]] -= solved @ panel[:, own:]
+            found[indices[:own]] = solved = divided(panel[:, :own], found[indices[:own]], transposed=True)
+            found[indices[own:]] -= panel[:, own:].T @ solved
         for panel, indices in reversed(steps):
             own, known = len(panel), found[indices]
-            found[indices[:own]] = blas.dtrsv(panel[:, :own], known[:own] - panel[:, own:] @ known[own:])
+            found[indices[:own]] = divided(panel[:, :own], known[:own] - panel[:, own:] @ known[own:])
         return found
+
+
+def divided(triangle: np.ndarray, right: np.ndarray, transposed: bool = False) -> np.ndarray:
+    if right.ndim == 1:
+        return blas.dtrsv(triangle, right, trans=transposed)
+    return blas.dtrsm(1.0, triangle, right.T, side=1, trans_a=not transposed).T

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import blas, lapack
 
-from pinnc.linear.cholesky import Cholesky, Indefinite
+from pinnc.linear.cholesky import Cholesky, Indefinite, divided
 from pinnc.linear.ordering import Ordering, minimum_degree
 
 DAMPING = 2e-15  # of the norm of a block's columns
@@ -78,14 +78,17 @@ class Pattern:
 
 
 class SparseFactor:
-    def __init__(self, pattern: Pattern, matrices: list[np.ndarray]) -> None:
-        """`matrices` are the Jacobian's, as `Pattern.zeros` lays them out. They are overwritten."""
+    def __init__(self, pattern: Pattern, matrices: list[np.ndarray], least: float = 0.0) -> None:
+        """`matrices` are the Jacobian's, as `Pattern.zeros` lays them out. They are overwritten.
+
+        A step is damped by at least the share `least` of the norm of each block.
+        """
         self.pattern, self._matrices = pattern, matrices
         self._triangles: list[np.ndarray] = []
         self._dampings: list[float] = []
         for matrix in matrices:
             count, size = matrix.shape
-            damping = DAMPING * float(np.linalg.norm(matrix)) or 1.0
+            damping = max(DAMPING, least) * float(np.linalg.norm(matrix)) or 1.0
             stacked = np.zeros((count + size, size), order="F")
             stacked[:count], stacked[count:][np.diag_indices(size)] = matrix, damping
             triangle = np.triu(lapack.dgeqrt(min(PANEL, size), stacked, overwrite_a=1)[0][:size]).copy("F")
@@ -117,19 +120,19 @@ class SparseFactor:
                 yield block, block, -parts[block].T @ parts[block]
 
     def _forward(self, step: np.ndarray) -> np.ndarray:
-        found = np.zeros(self.pattern.count)
+        found = np.zeros((self.pattern.count, *step.shape[1:]))
         for matrix, rows, columns in zip(self._matrices, self.pattern.rows, self.pattern.columns, strict=True):
             found[rows] += matrix @ step[columns]
         return found
 
     def _backward(self, residual: np.ndarray) -> np.ndarray:
         pairs = zip(self._matrices, self.pattern.rows, strict=True)
-        return np.concatenate([residual[rows] @ matrix for matrix, rows in pairs])
+        return np.concatenate([matrix.T @ residual[rows] for matrix, rows in pairs])
 
     def _divided(self, vector: np.ndarray, transposed: bool = False) -> np.ndarray:
         """By each block's triangle: from orthonormal columns to the Jacobian's own, or back for a gradient."""
         pairs = zip(self._triangles, self.pattern.columns, strict=True)
-        return np.concatenate([blas.dtrsv(triangle, vector[columns], trans=transposed) for triangle, columns in pairs])
+        return np.concatenate([divided(triangle, vector[columns], transposed) for triangle, columns in pairs])
 
     def _solved(self, residual: np.ndarray, load: np.ndarray | float, accuracy: float) -> np.ndarray:
         """Minimizes `|J step - residual|^2/2 - load.step` by conjugate gradients, to that share of `J step`.
@@ -156,6 +159,16 @@ class SparseFactor:
     def step(self, residual: np.ndarray, accuracy: float = 1e-3) -> np.ndarray:
         """Minimizes `|J step + residual|`."""
         return -self._divided(self._solved(residual, 0.0, accuracy))
+
+    def steps(self, residuals: np.ndarray) -> np.ndarray:
+        """The same for each column, by the factor alone: for a caller whose own iteration mends the rounding."""
+        return -self._divided(self._cholesky.solve(self._backward(residuals)))
+
+    def remainders(self, residuals: np.ndarray) -> np.ndarray:
+        """What no step can take off each column."""
+        for _ in range(2):
+            residuals = residuals - self._forward(self._cholesky.solve(self._backward(residuals)))
+        return residuals
 
     def inverse(self, gradient: np.ndarray, accuracy: float = 1e-3) -> Response:
         """`(J'J)^-1 gradient`."""

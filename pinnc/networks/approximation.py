@@ -56,7 +56,9 @@ class Fitted:
         return Layout.of(self.network)
 
     def envelope(self, at: np.ndarray) -> np.ndarray:
-        """The size of the member at each point, in units of `scale`. It stays far above rounding."""
+        """The size of the member or the window at each point, in units of `scale`. It stays far above rounding."""
+        if self.patches and self.patches.sizes is not None:
+            return self.patches.sizes[self.patches.tiling.owners(at)]
         if self.network.envelope is None:
             return np.ones(len(at))
         least = 1e-7 * abs(self.offset) / self.scale + 1e-30
@@ -81,6 +83,7 @@ class Approximation:
 
     functions: Mapping[str, Fitted]
     numbers: Mapping[str, float]
+    window_tolerance: float = 0.0  # if it was solved in windows of time, the error that each was allowed
 
     @property
     def vector(self) -> np.ndarray:

@@ -1,17 +1,20 @@
 """Values of terms and integrals under an approximation, at any number of points."""
 
 import functools
+import itertools
+import math
 from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from pinnc.geometry import Domain, Focus, Points
+from pinnc.geometry import Domain, Focus, Points, Slice
 from pinnc.networks.approximation import Approximation
 from pinnc.networks.batch import Batch
 from pinnc.networks.jets import Basis
 from pinnc.spec import Integral, Term
 
 BLOCK = 16384  # points held at once
+WINDOWS = {False: 32, True: 16}  # times the shortest, in one stretch of a rule, by whether there is space
 
 
 def unweighted(domain: Domain, at: np.ndarray) -> Points:
@@ -39,6 +42,20 @@ def evaluate(
     return values
 
 
+def time_cuts(domain: Domain, approximation: Approximation) -> list[Focus]:
+    """Cuts for a rule of integration, so that it steps over no window that is far shorter than those around it."""
+    patches = next(iter(approximation.functions.values())).patches if approximation.window_tolerance else None
+    if patches is None:
+        return []
+    ends = np.unique([patches.tiling.lower[:, domain.space], patches.tiling.upper[:, domain.space]]).tolist()
+    cuts, since, shortest = [], ends[0], math.inf
+    for first, last in itertools.pairwise(ends):
+        if last - since > WINDOWS[domain.axes > 1] * (shortest := min(shortest, last - first)):
+            cuts.append(Focus(Slice(domain.space, first), 0.0))
+            since, shortest = first, last - first
+    return cuts
+
+
 def integrated(
     integrals: Iterable[Integral],
     approximation: Approximation,
@@ -48,7 +65,7 @@ def integrated(
     compiled: Mapping[str, Basis] | None = None,
 ) -> tuple[Approximation, dict[str, float]]:
     """The approximation with each total set by adaptive quadrature, and the quadrature's error in each."""
-    errors = {}
+    errors, cuts = {}, time_cuts(domain, approximation)
     for integral in integrals:
         term = integral.integrand
         assert term.region is not None
@@ -56,8 +73,8 @@ def integrated(
             functools.partial(evaluate, term, approximation=approximation, compiled=compiled),
             term.region,
             rtol,
-            tuple(foci),
-            limit=60_000,
+            (*foci, *cuts),
+            limit=60_000 + 30 * 8**domain.axes * len(cuts),
         )
         approximation = approximation.with_numbers({integral.total: float(value)})
     return approximation, errors

@@ -9,7 +9,7 @@ from pinnc import policy
 from pinnc.diagnostics import error
 from pinnc.formula import Formula
 from pinnc.model.problem import Function, ScalarProblem
-from pinnc.plan.details import survey
+from pinnc.plan.details import Spot, survey
 from pinnc.plan.enrichments import Enrichment, inputs, kinks, mul
 from pinnc.plan.enrichments.corners import corners
 from pinnc.plan.enrichments.layers import Thin, find_layers, small_parameter
@@ -19,6 +19,7 @@ from pinnc.plan.enrichments.waves import waves
 from pinnc.plan.operators import Operators
 from pinnc.plan.stages import stages
 from pinnc.plan.tiles import obstacle, tiles
+from pinnc.plan.windows import windows
 from pinnc.spec import Network, Plan, Settings, Stage, Tiles
 
 
@@ -51,10 +52,11 @@ def make_plan(problem: ScalarProblem, settings: Settings) -> Plan:
     schedule = tuple(replace(stage, details=tuple(narrow.details), watches=tuple(narrow.watches)) for stage in schedule)
     notes = [enrichment.note for enrichment in used if enrichment.features or enrichment.pieces or enrichment.foci]
     notes += [*_describe_networks(networks), *_describe_stages(schedule)]
-    grid = _tiles(operators, settings, radians, layers, small, sum(details.count for details in narrow.details))
+    grid = _tiles(operators, settings, radians, layers, small, narrow.spots)
     if grid and not grid.patience:
         notes = [layer.enrichment(ratio).note for layer in layers]
-        notes += [f"patches, from a grid of {' x '.join(str(len(own) - 1) for own in grid.edges)}"]
+        counts = " x ".join(str(len(own) - 1) for own in grid.edges)
+        notes += ["windows of time"] * bool(grid.windows) + [f"patches, from a grid of {counts}"] * bool(counts)
     return Plan(networks, schedule, settings, tuple(dict.fromkeys(notes)), tuple(dict.fromkeys(narrow.unseen)), grid)
 
 
@@ -64,20 +66,26 @@ def _tiles(
     radians: np.ndarray,
     layers: Sequence[Thin],
     small: str | None,
-    details: int,
+    spots: Sequence[Spot],
 ) -> Tiles | None:
     """Patches are an option unless a setting is about one network. Two-scale inputs grade them toward their centres."""
-    chosen, lack = settings.network.name == "patches", obstacle(operators, details)
-    if chosen and lack:
-        raise error(f"patches cannot solve a problem with {lack}", operators.problem.source.name, "leave `network` out")
+    chosen, source = settings.network.name == "patches", operators.problem.source.name
     free = replace(settings, tol=Settings.tol, time=Settings.time, seed=Settings.seed) == Settings()
+    causal = windows(operators, spots) if free else None
+    lack = obstacle(operators, len(spots), in_windows=bool(causal))
+    if operators.problem.has_impulses and (lack or not causal):
+        cause = f"with {lack}" if causal else "with solver settings" if not free else "unless only its past decides it"
+        hint = "leave the settings out, or " * (not free) + "give the impulse a width"
+        raise error(f"a function cannot jump in a problem {cause}", source, hint)
+    if chosen and lack:
+        raise error(f"patches cannot solve a problem with {lack}", source, "leave `network` out")
     if lack or not (chosen or free):
         return None
     choices = (
         (one, settings.function_features.get(one.name, settings.features)) for one in operators.problem.functions
     )
     foci = (inputs.two_scale_foci(operators, *pair, small) for pair in choices if pair[1].name == "two_scale")
-    return tiles(operators, radians, layers, settings, [focus for own in foci for focus in own])
+    return tiles(operators, radians, layers, settings, [focus for own in foci for focus in own], causal)
 
 
 def _small(operators: Operators, settings: Settings) -> str | None:
@@ -153,8 +161,6 @@ def _describe_networks(networks: dict[str, Network]) -> list[str]:
 
 def _describe_stages(schedule: Sequence[Stage]) -> list[str]:
     first, last = schedule[0], schedule[-1]
-    if first.horizon < 1:
-        return [f"marching through time in {len(schedule)} stages"]
     return [
         f"continuation in {name} from {value:.3g} to {last.parameters[name]:.3g} in {len(schedule)} stages"
         for name, value in first.parameters.items()

@@ -59,6 +59,7 @@ class Survey:
     enrichments: list[Enrichment] = field(default_factory=list)
     unseen: list[str] = field(default_factory=list)
     watches: list[Watch] = field(default_factory=list)
+    spots: list[Spot] = field(default_factory=list)
 
 
 def survey(operators: Operators, layers: Sequence[Thin]) -> Survey:
@@ -90,6 +91,7 @@ def survey(operators: Operators, layers: Sequence[Thin]) -> Survey:
     placed: list[Spot] = []
     for region, spots in by_region.items():
         if spots:
+            found.spots += spots
             found.details.append(_details(operators.domain, region, spots))
             placed += _place(
                 found, region, [spot for spot in spots if spot.boxed and not _in_layers(spot, layers)], placed

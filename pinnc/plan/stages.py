@@ -1,13 +1,9 @@
-"""The easier problems that lead up to the real one: a larger small parameter, or a shorter time."""
+"""The easier problems that lead up to the real one, with a larger small parameter."""
 
 from collections.abc import Sequence
-from dataclasses import replace
-
-import numpy as np
 
 from pinnc.diagnostics import error
 from pinnc.geometry import Focus
-from pinnc.model.nodes import Over
 from pinnc.plan.enrichments.layers import Thin
 from pinnc.plan.operators import Operators
 from pinnc.spec import Choice, Stage
@@ -15,7 +11,6 @@ from pinnc.spec import Choice, Stage
 FIRST_WIDTH = 1 / 20  # of the domain, for the thinnest layer
 FACTOR = 4.0
 MOST_STAGES = 60
-HORIZONS = (1 / 16, 1 / 8, 1 / 4, 3 / 8, 1 / 2, 5 / 8, 3 / 4, 7 / 8)
 
 
 def stages(
@@ -26,12 +21,7 @@ def stages(
         parameters = {} if small is None else {small: operators.numbers[small] * ratio}
         return Stage(parameters, (*foci, *(layer.focus for layer in placed)), placed)
 
-    last = stage(1.0)
-    if choice.name == "auto" and _marches(operators):
-        first = min((10 * layer.width / layer.length for layer in layers), default=1.0)
-        early = [horizon for index in range(MOST_STAGES) if (horizon := first * 8**index) < HORIZONS[0] / 2]
-        return (*(replace(last, horizon=horizon) for horizon in (*early, *HORIZONS)), last)
-    return (*map(stage, _ratios(operators, choice, small, layers)), last)
+    return (*map(stage, _ratios(operators, choice, small, layers)), stage(1.0))
 
 
 def _ratios(operators: Operators, choice: Choice, small: str | None, layers: Sequence[Thin]) -> list[float]:
@@ -50,14 +40,3 @@ def _ratios(operators: Operators, choice: Choice, small: str | None, layers: Seq
     else:
         return []
     return [ratio for index in range(MOST_STAGES) if (ratio := first / factor**index) > 1.2]
-
-
-def _marches(operators: Operators) -> bool:
-    """Whether it is an ordinary differential equation in which only the past decides the future."""
-    problem, domain = operators.problem, operators.domain
-    if domain.space or domain.time is None or problem.cost or problem.observations or problem.unknowns:
-        return False
-    if any(expression.has(Over) for expression in operators.expressions):
-        return False
-    at_start = operators.holding_at(np.array(domain.lower))
-    return len(at_start) + len(operators.interior) == len(problem.equations)

@@ -17,7 +17,7 @@ from pinnc.plan.details import MOST_FOCI
 from pinnc.plan.enrichments.kinks import breaks_in
 from pinnc.plan.enrichments.layers import Thin, crossings
 from pinnc.plan.operators import Operators
-from pinnc.spec import Settings, Tiles
+from pinnc.spec import Settings, Tiles, Windows
 
 MOST_AXES = 3
 COUNTS = (8, 4, 3)  # patches along the longest axis at the start, by the number of axes
@@ -28,21 +28,24 @@ FINEST = (1e-5, 1e-3)  # the tolerance that the first grading serves, in a plane
 MOST_BOXES = 2000  # of the first grid
 
 
-def obstacle(operators: Operators, details: int) -> str | None:
+def obstacle(operators: Operators, details: int, in_windows: bool) -> str | None:
     """In words, what patches cannot do that this problem needs."""
     problem, domain = operators.problem, operators.domain
+    if in_windows and domain.axes == 1:
+        return None
     nodes = [node for operator in operators.all for node in walk(operator.expression)]
     nodes += [
         node for one in problem.equations if one.region is None for node in walk(problem.written_out(one.residual))
     ]
     unknowns = {unknown.symbol for unknown in problem.unknowns}
     places = [value for node in nodes if isinstance(node, At) for value in node.place.values()]
-    partial = (len(one.applied.args) < domain.axes or one.region != Whole() for one in problem.functions)
+    arguments = (problem.coordinates, (problem.time,)) if in_windows else (problem.coordinates,)
+    partial = (one.applied.args not in arguments or one.region != Whole() for one in problem.functions)
     walls = [wall for region in interfaces(operators) for wall in borders_of(domain, (region,))[0]]
     needs = {
-        f"more than {MOST_AXES} coordinates": domain.axes > MOST_AXES,
-        "many narrow features": details > MOST_FOCI,
-        "a ranged parameter": domain.ranges,
+        f"more than {MOST_AXES} coordinates": domain.axes > MOST_AXES + in_windows,
+        "many narrow features": details > MOST_FOCI and not in_windows,
+        "a ranged parameter": domain.ranges and not in_windows,
         "a cost that is minimized directly": problem.objectives,
         "a function of only some coordinates, or on a part of the domain": any(partial),
         "a function that only data determine": len(operators.interior) < len(problem.functions),
@@ -75,19 +78,25 @@ def interfaces(operators: Operators) -> tuple[Region, ...]:
 
 
 def tiles(
-    operators: Operators, radians: np.ndarray, layers: Sequence[Thin], settings: Settings, foci: Sequence[Focus]
+    operators: Operators,
+    radians: np.ndarray,
+    layers: Sequence[Thin],
+    settings: Settings,
+    foci: Sequence[Focus],
+    windows: Windows | None,
 ) -> Tiles:
     """The grid has an edge at every flat wall, interface and switch, and is then divided into nearly equal boxes."""
     domain, lengths = operators.domain, operators.lengths
-    sides = lengths / COUNTS[domain.axes - 1]
+    along = COUNTS[max(domain.axes - 1 - bool(windows), 0)]
+    sides, untiled = lengths / along, np.arange(domain.axes) == (domain.space if windows else -1)
     if domain.space > 1:
         space = lengths[: domain.space]
-        sides[: domain.space] = min(space.max() / COUNTS[domain.axes - 1], max(space.min() / 2, space.max() / 32))
-    sides = np.minimum(sides, lengths * RADIANS / np.maximum(radians, 1e-9))
+        sides[: domain.space] = min(space.max() / along, max(space.min() / 2, space.max() / 32))
+    sides = np.where(untiled, lengths, np.minimum(sides, lengths * RADIANS / np.maximum(radians, 1e-9)))
     sides *= max(np.prod(lengths / sides) / MOST_BOXES, 1) ** (1 / domain.axes)
     sides = np.minimum(sides, lengths / (settings.network.arguments.get("count") or 1))
     marks: list[list[float]] = [[] for _ in range(domain.axes)]
-    for axis, level in _levels(operators):
+    for axis, level in _levels(operators, np.flatnonzero(~untiled).tolist()):
         taken = [domain.lower[axis], domain.upper[axis], *marks[axis]]
         new = taken[0] < level < taken[1] and np.abs(np.subtract(taken, level)).min() > 1e-10 * lengths[axis]
         if new and math.prod(len(own) + 1 + (other == axis) for other, own in enumerate(marks)) <= MOST_BOXES:
@@ -98,15 +107,21 @@ def tiles(
         inner = (np.linspace(a, b, math.ceil((b - a) / side - 1e-6), endpoint=False) for a, b in spans)
         edges.append((*np.concatenate(list(inner)).tolist(), float(high)))
     corners = tuple(_inner_corners(operators, edges, settings.tol))
-    return Tiles(tuple(edges), interfaces(operators), _patience(operators, layers, settings), (*foci, *corners))
+    kept = tuple(own for own, dropped in zip(edges, untiled, strict=True) if not dropped)
+    regions = tuple(one for one in interfaces(operators) if not (isinstance(one, Slice) and untiled[one.axis]))
+    optional = settings.network.name != "patches" and not operators.problem.has_impulses
+    patience = _patience(operators, layers, settings, bool(windows))
+    return Tiles(kept, regions, patience, (*foci, *corners), windows, optional)
 
 
-def _patience(operators: Operators, layers: Sequence[Thin], settings: Settings) -> int:
+def _patience(operators: Operators, layers: Sequence[Thin], settings: Settings, in_windows: bool) -> int:
     """Patches are quicker for a steady problem in a plane or a solid, but one network gets the last digits.
 
     It also gets a thin layer from one input, if the problem is linear, so that the planner knows the width.
     """
     domain, thin = operators.domain, any(layer.width < THINNEST * layer.length for layer in layers)
+    if in_windows:
+        return 0 if domain.axes == 1 or operators.problem.has_impulses or settings.tol >= 10 * TIGHTEST else 1
     suits = domain.time is None and domain.space > 1 and settings.tol >= TIGHTEST
     if settings.network.name == "patches" or (suits and not (thin and is_linear(operators.problem))):
         return 0
@@ -139,16 +154,19 @@ def _planes(domain: Domain, regions: tuple[Region, ...]) -> Iterator[tuple[int, 
     return ((wall.axes[0], wall.level) for wall in borders_of(domain, regions)[0] if wall.level is not None)
 
 
-def _levels(operators: Operators) -> Iterator[tuple[int, float]]:
-    """The planes square to an axis on which the solution may break, the interfaces first."""
+def _levels(operators: Operators, tiled: Sequence[int]) -> Iterator[tuple[int, float]]:
+    """The planes square to the tiled axes on which the solution may break, the interfaces first."""
     domain = operators.domain
     regions = (*interfaces(operators), Boundary(domain.shape), *(operator.region for operator in operators.all))
-    yield from _planes(domain, regions)
+    yield from ((axis, level) for axis, level in (_planes(domain, regions) if tiled else ()) if axis in tiled)
     levels = dict.fromkeys(level for one in operators.expressions for level, _ in breaks_in(operators, one))
     for level in levels:
-        if len(axes := axes_of(level)) == 1:
+        if len(axes := axes_of(level)) == 1 and min(axes) in tiled:
             yield from ((min(axes), place) for place in crossings(operators, level, min(axes), {}))
     for table in (node for one in operators.expressions for node in walk(one) if isinstance(node, Table)):
         for argument, knots in zip(table.arguments, table.grid.knots, strict=True):
-            if argument in operators.problem.coordinates and len(knots) ** domain.axes <= MOST_BOXES:
+            if (
+                argument in [operators.problem.coordinates[axis] for axis in tiled]
+                and len(knots) ** domain.axes <= MOST_BOXES
+            ):
                 yield from ((operators.problem.coordinates.index(argument), knot) for knot in knots.tolist())

@@ -17,7 +17,7 @@ from pinnc.results import patchworks
 from pinnc.results.definitions import Definitions
 from pinnc.results.folder import FORMAT, Folder
 from pinnc.results.reach import Reach
-from pinnc.results.records import decoded, encoded
+from pinnc.results.records import TAG, decoded, encoded
 from pinnc.results.statement import Statement
 from pinnc.results.tables import history_csv
 from pinnc.spec import Network, Plan, Progress, Verdict
@@ -76,6 +76,7 @@ class Manifest:
     history: tuple[Progress, ...]
     format: int = 1  # a result may be older than the checkpoint beside it, and so than its folder
     reach: Reach | None = None
+    window_tolerance: float = 0.0
 
 
 def summary(verdict: Verdict, reach: Reach | None) -> dict[str, Any]:
@@ -153,6 +154,7 @@ def write(folder: Folder, file: str, snapshot: Snapshot, data: Mapping[str, str]
         snapshot.history,
         FORMAT,
         snapshot.reach,
+        approximation.window_tolerance,
     )
     if folder.check_format() < FORMAT:  # first, so that an earlier pinnc never meets a record that it would misread
         folder.mark(FORMAT)
@@ -171,7 +173,7 @@ def read(folder: Folder, *files: str) -> Snapshot:
     folder.check_format()
     if not (file := next(filter(folder.has, files), None)):
         raise folder.fault("the run folder holds no solution", "its solve has saved no checkpoint; solve it again")
-    manifest: Manifest = decoded(json.loads(folder.read(file)), Manifest)
+    manifest: Manifest = decoded(json.loads(folder.read(file), object_hook=_migrated), Manifest)
     arrays = _arrays(folder.stored(manifest.weights))
     try:
         patches = patchworks.restored(arrays, [name for name, saved in manifest.functions.items() if saved.patched])
@@ -195,13 +197,22 @@ def read(folder: Folder, *files: str) -> Snapshot:
         Statement(Source(manifest.name, manifest.source), manifest.overrides, data),
         manifest.definitions,
         manifest.plan,
-        Approximation({name: fitted(name, saved) for name, saved in manifest.functions.items()}, manifest.numbers),
+        Approximation(
+            {name: fitted(name, saved) for name, saved in manifest.functions.items()},
+            manifest.numbers,
+            manifest.window_tolerance,
+        ),
         replace(manifest.verdict, collocation=collocation),
         manifest.history,
         manifest.probes,
         manifest.reach,
         manifest.format,
     )
+
+
+def _migrated(record: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 gave each stage the share of the time that it trained."""
+    return {key: item for key, item in record.items() if (record.get(TAG), key) != ("Stage", "horizon")}
 
 
 def _arrays(content: bytes) -> dict[str, np.ndarray]:

@@ -8,6 +8,7 @@ import numpy as np
 
 from pinnc.collocation.task import Task
 from pinnc.diagnose.outcome import Outcome
+from pinnc.estimate.findings import attempted
 from pinnc.networks.approximation import Approximation
 from pinnc.runtime.monitor import Monitor
 from pinnc.spec import Plan, Progress, Stage, System, Verdict
@@ -16,6 +17,7 @@ from pinnc.train.patches import PatchStrategy
 from pinnc.train.rounds import Training
 from pinnc.train.start import begin
 from pinnc.train.strategy import Strategy
+from pinnc.train.windows.strategy import WindowStrategy
 
 
 def train(
@@ -23,11 +25,15 @@ def train(
     plan: Plan,
     started: float,
     start: Approximation | None = None,
+    resumed: bool = False,
     report: Callable[[Progress], None] = lambda progress: None,
     checkpoint: Callable[[Approximation, Progress], None] = lambda approximation, progress: None,
     interrupted: Callable[[], bool] = lambda: False,
 ) -> tuple[Approximation, Verdict]:
-    """The best solution that can be found in the time, which runs from the `perf_counter` reading `started`."""
+    """The best solution that can be found in the time, which runs from the `perf_counter` reading `started`.
+
+    If `resumed`, the `start` is an earlier state of this very problem.
+    """
     stages, tiles = _still_ahead(plan, start), plan.tiles
     plain = Task(system, plan.settings, plan.stages[-1], np.random.default_rng(0), {})
     monitor = Monitor(
@@ -42,21 +48,36 @@ def train(
 
     def try_patches(failed: float) -> bool:
         """Whether patches have the solution. They are tried once, when one network has failed often enough."""
-        if tiles and failed >= tiles.patience and not outcomes:
+        if tiles and tiles.windows and failed >= tiles.patience and not outcomes:
+            outcomes.append(
+                WindowStrategy(system, plan, tiles, tiles.windows, start if resumed else None, monitor).run()
+            )
+        elif tiles and failed >= tiles.patience and not outcomes:
             outcomes.append(PatchStrategy(system, plan, tiles, start, monitor).run())
         return any(outcome.converges for outcome in outcomes)
 
     with np.errstate(all="ignore"):  # what is not finite is refused as a step, or named in the verdict
-        patched = bool(start and any(fitted.patches for fitted in start.functions.values()))
+        patched = bool(
+            start
+            and (resumed or not start.window_tolerance)
+            and any(fitted.patches for fitted in start.functions.values())
+        )
         solved = try_patches(math.inf if patched else 0)
-        if outcomes and (solved or outcomes[0].exhausted or plan.settings.network.name == "patches"):
+        if outcomes and (solved or outcomes[0].exhausted or not (tiles and tiles.optional)):
             return conclude(outcomes[0], monitor)
         task, approximation = begin(system, plan, stages[0], start, monitor.has_time)
         plain = replace(plain, bases=task.bases)
         functions = {name: replace(fitted, tangents=()) for name, fitted in approximation.functions.items()}
         training = Training(task, replace(approximation, functions=functions), monitor)
         outcomes.append(Strategy(training, plan, stages, bool(start or system.guesses), try_patches).run())
-        return conclude(min(reversed(outcomes), key=lambda outcome: outcome.rank), monitor)
+        return conclude(_better(*outcomes), monitor)
+
+
+def _better(*outcomes: Outcome) -> Outcome:
+    """One network's comes last. Windows that got some way are kept, unless it has an estimate or a cause to give."""
+    best, first = min(reversed(outcomes), key=lambda outcome: outcome.rank), outcomes[0]
+    unexplained = math.isinf(best.rank[1]) and first.approximation.window_tolerance and not attempted(best.cause, None)
+    return first if unexplained else best
 
 
 def _still_ahead(plan: Plan, start: Approximation | None) -> tuple[Stage, ...]:
@@ -66,7 +87,6 @@ def _still_ahead(plan: Plan, start: Approximation | None) -> tuple[Stage, ...]:
     harder = (
         stage
         for stage in plan.stages[:-1]
-        if stage.horizon == 1
-        and all(value <= start.numbers.get(name, value) for name, value in stage.parameters.items())
+        if all(value <= start.numbers.get(name, value) for name, value in stage.parameters.items())
     )
     return (*harder, plan.stages[-1])

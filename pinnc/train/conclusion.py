@@ -35,9 +35,18 @@ def exact_errors(task: Task, approximation: Approximation, foci: tuple[Focus, ..
         else:
             points = system.domain.quadrature(term.region, 4000, foci)
             known = evaluate(exact, points, approximation)
-        squares = (evaluate(term, points, approximation, task.bases) - known) ** 2
+        points = points._replace(weight=points.weight * _reached(task, approximation, points.at))
+        squares = np.where(points.weight > 0, evaluate(term, points, approximation, task.bases) - known, 0.0) ** 2
         errors[name] = math.sqrt(points.weight @ squares / (points.weight @ known**2 or points.weight.sum()))
     return errors
+
+
+def _reached(task: Task, approximation: Approximation, at: np.ndarray) -> np.ndarray:
+    """Which points lie in a time that the windows cover."""
+    patches, axis = next(iter(approximation.functions.values())).patches, task.domain.space
+    if not (patches and approximation.window_tolerance):
+        return np.full(len(at), True)
+    return (patches.tiling.lower[:, axis].min() <= at[:, axis]) & (at[:, axis] <= patches.tiling.upper[:, axis].max())
 
 
 def conclude(outcome: Outcome, monitor: Monitor) -> tuple[Approximation, Verdict]:
@@ -81,6 +90,8 @@ def _numbers(
 ) -> tuple[Approximation, dict[str, float], dict[str, float]]:
     """The solution with its integrals by adaptive quadrature; its numbers; and the quadrature's error in each."""
     system, rtol = task.system, 1e-4
+    if not _reached(task, approximation, np.array([task.domain.lower, task.domain.upper])).all():
+        return approximation, dict.fromkeys(stated_numbers(system), math.nan), {}
     if assessment:  # the rule's tolerance is relative to the integral of the absolute value
         gaps = (gap for name, gap in assessment.gaps.items() if name in stated_numbers(system))
         shares = [gap.error / (gap.typical or 1.0) for gap in gaps]

@@ -48,14 +48,18 @@ FAR_OFF = Finding("stuck", "training failed: finer patches leave the equations f
 BROKE_DOWN = Finding("broke down", "training failed: the equations have no finite value or factor", "give a `guess`")
 
 
+def blank_functions(plan: Plan, rng: np.random.Generator) -> dict[str, Fitted]:
+    networks = {name: replace(network, pieces=()) for name, network in plan.networks.items()}
+    return {name: Fitted(network, initial_weights(network, rng)) for name, network in networks.items()}
+
+
 class PatchStrategy:
     def __init__(self, system: System, plan: Plan, tiles: Tiles, start: Approximation | None, monitor: Monitor) -> None:
         self.system, self.plan, self.tiles, self.start, self.monitor = system, plan, tiles, start, monitor
         settings, rng = plan.settings, np.random.default_rng(plan.settings.seed)
         self.pieces, self.degrees = Pieces(system.domain), policy.DEGREES[system.domain.axes]
         self.newton = Newton(monitor, rate_and_blend(settings.weights, every_step=False))
-        networks = {name: replace(network, pieces=()) for name, network in plan.networks.items()}
-        blank = {name: Fitted(network, initial_weights(network, rng)) for name, network in networks.items()}
+        blank = blank_functions(plan, rng)
         unknowns = [number for number in system.numbers if number.role in ("unknown", "multiplier")]
         earlier = {one.name: start.numbers[one.name] for one in unknowns if start and one.name in start.numbers}
         self.blank = Approximation(blank, {number.name: number.value for number in system.numbers} | earlier)
@@ -98,7 +102,10 @@ class PatchStrategy:
 
     def _first_rows(self) -> PatchRows:
         """An earlier solution's patches are a little coarsened, so that a chain of solves does not only grow."""
-        axes, functions = self.system.domain.axes, self.start.functions.values() if self.start else ()
+        axes, functions = (
+            self.system.domain.axes,
+            self.start.functions.values() if self.start and not self.start.window_tolerance else (),
+        )
         earlier = next((fitted.patches for fitted in functions if fitted.patches), None)
         # The corners get their last grading on the second rung, so that the first gap is a cheap one.
         foci = (*self.plan.stages[-1].foci, *(replace(one, width=4 * one.width) for one in self.tiles.foci))
@@ -140,7 +147,7 @@ class PatchStrategy:
 
     def _split(self, level: Level, residuals: Residuals, times: np.ndarray, widening: int = 0) -> PatchRows:
         rows = level.rows
-        along = thin_axes(rows, level.state, level.weighing.scales, residuals)
+        along = thin_axes(rows, level.state.weights, level.weighing.scales, residuals)
         tiling = refined(self.pieces, rows.tiling, along, times, residuals.centres)
         tiling = graded(self.pieces, tiling, self.tiles.foci if self.ladder.rungs else ())
         wider = width(self.system.domain.axes, rows.degree + widening) / rows.shape[2]

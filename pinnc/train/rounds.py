@@ -3,8 +3,6 @@
 import math
 from dataclasses import dataclass, field, replace
 
-import numpy as np
-
 from pinnc import policy
 from pinnc.collocation.csa import rate_and_blend
 from pinnc.collocation.points import Peaks, draw, draw_refined, emphasized, with_fresh_conditions, with_worst
@@ -13,12 +11,10 @@ from pinnc.collocation.scales import rescaled
 from pinnc.collocation.task import Task
 from pinnc.networks.approximation import Approximation, Fitted
 from pinnc.networks.architectures import widened
-from pinnc.networks.evaluation import evaluate
 from pinnc.runtime.monitor import Monitor
 from pinnc.spec import Stage
 from pinnc.train.optimizers import Optimizer
 
-ANCHORS = 64
 TURNS = 32
 
 
@@ -31,7 +27,6 @@ class Training:
     monitor: Monitor
     blocks: list[Block] = field(default_factory=list)
     defects: list[float] = field(default_factory=list)
-    anchors: list[Block] = field(default_factory=list)  # hold the part of time that earlier stages have solved
     kept: Approximation | None = None  # a judged one, which checkpoints prefer
     peaks: Peaks = field(default_factory=dict)  # a judge starts from these, and keeps its own
     _refined_at: int = 0
@@ -44,15 +39,6 @@ class Training:
         self.approximation = self.approximation.with_numbers(stage.parameters)
         self.task = replace(self.task, stage=stage).sized_for(self.approximation)
         self.blocks, self.defects, self.peaks = [], [], {}
-
-    def anchor(self, solved: Approximation) -> None:
-        """Pins every function to its values so far. Least squares would rather bend an equation than follow growth."""
-        task, self.anchors = self.task, []
-        for name in solved.functions:
-            term = task.system.outputs[name].term
-            points, ones = task.sample(term.region, ANCHORS), np.ones(ANCHORS)
-            values = evaluate(term, points, solved, task.bases)
-            self.anchors.append(Block(term, points, "anchor", ones / ANCHORS, values, ones))
 
     def widen(self, factor: float) -> None:
         """Every network whose size the user has left open."""
@@ -68,14 +54,14 @@ class Training:
     def round(self, optimizer: Optimizer, steps: int, label: str, reserve: float) -> None:
         """`reserve` is the work that must still fit in the time afterwards."""
         since, monitor, settings = self.monitor.seconds, self.monitor, self.task.settings
-        rows = Rows(self.task, [*self._points(optimizer), *self.anchors], self.approximation, settings.precision)
+        rows = Rows(self.task, self._points(optimizer), self.approximation, settings.precision)
         residual = rows.residual(self.approximation)
         self.defects.append(rows.defect(residual))
         if not optimizer.reweights:
             rate, blend = rate_and_blend(settings.weights, every_step=False)
             rows.reweight(emphasized(rows.blocks, rows.by_block(residual.scaled), rate, blend))
         self.approximation = optimizer.run(rows, self.approximation, steps, lambda: not monitor.can_train(reserve))
-        self.blocks = list(rows.blocks[: len(rows.blocks) - len(self.anchors)])
+        self.blocks = list(rows.blocks)
         monitor.steps += optimizer.taken
         residual = rows.residual(self.approximation)
         if work := optimizer.work(rows.batch.size, self.weights):

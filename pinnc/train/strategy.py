@@ -10,13 +10,12 @@ from pinnc.collocation.points import draw, is_interior
 from pinnc.collocation.rows import Residual, Rows
 from pinnc.diagnose.evidence import Evidence
 from pinnc.diagnose.outcome import Outcome
-from pinnc.estimate.correction import correct, correction_work
+from pinnc.estimate.correction import correction_work
 from pinnc.estimate.final import assessed
 from pinnc.estimate.findings import Hopeless, worst_equation
 from pinnc.estimate.ladder import Judgement, climb, first_rungs_work, is_spanned
 from pinnc.estimate.smoothing import with_smoothing
 from pinnc.estimate.stability import may_branch, stability, trivial_members, unstable
-from pinnc.networks.approximation import Span
 from pinnc.networks.architectures import Layout
 from pinnc.networks.hardware import hardware
 from pinnc.runtime.monitor import OutOfTime
@@ -46,7 +45,7 @@ class Strategy:
         self.best: Judgement | None = None
         self.latest: Judgement | None = None
         self.done = False
-        self.evidence = Evidence(training.task.system, training.approximation)
+        self.evidence = Evidence(training.task.system)
         last = self.settings.optimizer[-1]
         self.open_ended = last.name in ("auto", "gauss_newton") and last.arguments.get("steps") is None
 
@@ -105,7 +104,7 @@ class Strategy:
             if wanted and (found := other_branch(base, bool(constant), self._has_time)):
                 training.task, training.approximation = found
                 self.best = self.latest = training.kept = self.monitor.estimate = None
-                self.done, self.guided, self.evidence = False, True, Evidence(task.system, training.approximation)
+                self.done, self.guided, self.evidence = False, True, Evidence(task.system)
                 return True
             if constant and base.stable is False and not self.evidence.hopeless:
                 self.evidence.end(unstable(own, constant))
@@ -121,7 +120,7 @@ class Strategy:
         if stage is self.plan.stages[-1]:
             return doing
         values = [f"{name} = {value:.3g}" for name, value in stage.parameters.items()]
-        return f"{doing}, {f'{100 * stage.horizon:.3g}% of the time' if stage.horizon < 1 else ', '.join(values)}"
+        return f"{doing}, {', '.join(values)}"
 
     def _sequence(self, choices: Sequence[Choice]) -> None:
         """The user's optimizers, for their numbers of steps, at each stage."""
@@ -143,10 +142,8 @@ class Strategy:
             training.enter(stage)
             most = policy.FIRST_ROUNDS if stage is stages[-1] else policy.STAGE_ROUNDS
             self._train(optimizer, stage, least=1, most=most, goal=policy.NEAR)
-            if stage.horizon < 1:
-                self._solve_and_anchor(optimizer, stage)
         rounds, idle, failed = policy.LEAST_ROUNDS, 0, 0
-        may_restart = not (training.anchors or training.task.has_objectives or self.guided)
+        may_restart = not (training.task.has_objectives or self.guided)
         while True:
             before = math.inf if self.best is None else self.best.rank
             self._judge(corrected=True)
@@ -162,8 +159,6 @@ class Strategy:
                     training.enter(stages[-1])
                     self._train(optimizer, stages[-1], least=1, most=policy.FIRST_ROUNDS, goal=policy.NEAR)
                     continue
-            if training.anchors and self.best and self.best.reliable:
-                training.anchor(self.best.approximation)
             self._widen(rounds)
             self._train(optimizer, stages[-1], least=rounds, most=rounds, goal=0.0)
             rounds = min(rounds + policy.MORE_ROUNDS, policy.MOST_ROUNDS)
@@ -173,26 +168,6 @@ class Strategy:
         if (latest := self.latest) is None:
             return False
         return not (latest.judge.ratio < policy.STUCK_RATIO or latest.mode.defect < policy.STUCK_DEFECT)
-
-    def _solve_and_anchor(self, optimizer: GaussNewton, stage: Stage) -> None:
-        """Solves the time so far accurately, widening if it must, and pins the next stage to that."""
-        training, solved = self.training, self.training.approximation
-        for _ in range(3):
-            if not self._has_time():
-                break
-            task, solved = training.task, training.approximation
-            space = task.space(Span(name, fitted.weights) for name, fitted in solved.functions.items())
-            for _ in range(3):
-                step = correct(task, solved, space, self.monitor.has_time, training.peaks)
-                solved = step.after.approximation if step.ratio < 1 else solved
-                if step.defect < policy.SOLVED or not step.ratio < policy.GOOD_RATIO:
-                    break
-            if step.defect < 100 * policy.SOLVED:
-                break
-            self.evidence.rule_out_blow_up()
-            self._widen(policy.LEAST_ROUNDS)
-            self._train(optimizer, stage, least=policy.LEAST_ROUNDS, most=policy.LEAST_ROUNDS, goal=0.0)
-        training.anchor(solved)
 
     def _train(self, optimizer: GaussNewton, stage: Stage, least: int, most: int, goal: float) -> None:
         training = self.training

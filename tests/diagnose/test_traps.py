@@ -27,7 +27,7 @@ def test_a_pulse_through_a_wall_is_not_taken_for_nothing():
 def test_a_report_far_below_its_field_is_not_certified():
     summary = (
         pinnc.parse("time t in [0, 50]\nfield n\nn' = -n\nn = 6e23 at t = 0\nreport left = n(t = 50)")
-        .solve(time=6)
+        .solve(time=6, solver={"weights": "uniform"})  # any setting chooses one network
         .summary
     )
     assert summary["status"] == "not_converged"

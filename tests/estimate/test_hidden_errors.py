@@ -97,7 +97,22 @@ def test_marching_passes_regions_that_begin_later():
     assert pinnc.parse(text).solve().eval("u", t=1) == pytest.approx(2, rel=1e-3)
 
 
-def test_the_shortest_horizon_keeps_its_equation():
-    solution = pinnc.parse("time t in [0, 1]\nfield u\nu = 0 at t = 0\nu' = 1").solve()
-    task = Task(solution.system, solution.plan.settings, Stage({}, (), horizon=1e-7), np.random.default_rng(0), {})
-    assert task.residuals == solution.system.residuals
+def test_a_nearly_uniform_field_is_judged_on_its_rise_and_on_its_shape():
+    text = "domain x in [0, 2e-4]\nfield T\n-200*T'' = 3e6\nT' = 0 at x = 0\n-200*T' = 8*(T - 290) at x = 2e-4"
+    solution = pinnc.parse(text).solve(tol=1e-6)
+    assert solution.summary["status"] == "converged"
+    middle, wall = solution.eval("T", x=[0, 2e-4])
+    assert (wall - 290, middle - wall) == pytest.approx((75, 3e-4), rel=3e-6)
+
+
+def test_an_inner_integral_of_a_report_counts_on_patches_too():
+    text = """
+domain (x, y) in [0, 1]^2
+field u
+lap(u) = 0
+u = 1 + x on boundary
+report mean = int(u(x = s, y = 0.5)*(1 + cos(400*s)), s, 0, 1)
+"""
+    summary = pinnc.parse(text).solve(time=5).summary
+    known = 1.5 + np.sin(400) / 200 + (np.cos(400) - 1) / 400**2
+    assert summary["status"] == "not_converged" or summary["reports"]["mean"] == pytest.approx(known, rel=3e-3)

@@ -8,7 +8,7 @@ import sympy
 from sympy.functions.elementary.piecewise import ExprCondPair
 
 from pinnc.formula import Formula, axes_of
-from pinnc.geometry import Ball, Domain, Focus, Interface, Region, Slice, Where, Whole
+from pinnc.geometry import Ball, Both, Domain, Either, Except, Focus, Interface, Region, Slice, Where, Whole
 from pinnc.model.nodes import NUDGE, Clip, Maximum, Minimum, Table, switches, walk
 from pinnc.plan.enrichments import Enrichment, add, is_rough, measured_from, mul, plane, power
 from pinnc.plan.enrichments.layers import crossings
@@ -61,15 +61,17 @@ def breaks_in(operators: Operators, expression: sympy.Expr) -> list[tuple[Formul
     return [(operators.formula(level), order) for level, order in found if operators.is_known(level)]
 
 
-def _limits(part: Region | Formula) -> Iterator[Formula]:
+def limits(part: Region | Formula) -> Iterator[Formula]:
     """The closed forms that change sign where a `where` begins or ceases to hold."""
     match part:
-        case Where(first, second):
-            yield from (*_limits(first), *_limits(second))
+        case Where(first, second) | Except(first, second):
+            yield from (*limits(first), *limits(second))
         case ("less" | "less_equal", low, high):
             yield add(high, mul(-1.0, low))
-        case ("and" | "or" | "not", *parts):
-            yield from (level for inner in parts for level in _limits(inner))
+        case Both(parts) | Either(parts):
+            yield from (level for inner in parts for level in limits(inner))
+        case ("and" | "or" | "not", *operands):
+            yield from (level for inner in operands for level in limits(inner))
 
 
 def switched_data(operators: Operators) -> Iterator[Enrichment]:
@@ -79,7 +81,7 @@ def switched_data(operators: Operators) -> Iterator[Enrichment]:
     seen = [np.sign(operators.at(_distance(operators, region), points)) for region in across]
     expressions = [op.expression for op in operators.all if op.interior or domain.space <= 1]
     breaks = [found for expression in expressions for found in breaks_in(operators, expression)]
-    breaks += [(level, 0) for op in operators.interior if domain.axes == 1 for level in _limits(op.region)]
+    breaks += [(level, 0) for op in operators.interior if domain.axes == 1 for level in limits(op.region)]
     for level, order in breaks[:MOST_KINKS]:
         values, axes = operators.at(level, points), axes_of(level)
         signs = np.sign(values)

@@ -1,0 +1,143 @@
+"""Whether only the past decides the future, and the times at which a window must end."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from pinnc import policy
+from pinnc.formula import Formula, axes_of
+from pinnc.geometry import Both, Except, Region, Slice, Where, Whole
+from pinnc.geometry.instants import Moving, at_instant
+from pinnc.model.nodes import NUDGE, Along, At, Over, Table, walk
+from pinnc.model.problem import Equation
+from pinnc.plan.details import MOST_FOCI, Spot
+from pinnc.plan.enrichments.kinks import breaks_in, limits
+from pinnc.plan.operators import Operators, boundaries
+from pinnc.spec import Windows
+
+MOST_KNOTS = (2000, 200)  # of a table in time, without space and with it; more make it a smooth curve
+SCAN = 2**17  # instants at which a switch is looked for
+
+
+def windows(operators: Operators, spots: Sequence[Spot]) -> Windows | None:
+    """None unless all conditions at an instant hold at one end of time, or are jumps, and nothing reads ahead."""
+    problem, domain = operators.problem, operators.domain
+    if domain.time is None or problem.cost or problem.objectives or problem.observations or problem.unknowns:
+        return None
+    if (domain.space and domain.ranges) or any(one.region is None for one in problem.equations):
+        return None
+    times = {one.label: _instant(one.region, domain.space) for one in problem.equations}
+    instants = {label: time for label, time in times.items() if time is not None}
+    starts = {instants[one.label] for one in problem.equations if one.label in instants and not one.is_jump}
+    in_space = [spot for spot in spots if spot.radii.keys() != {domain.space}]
+    if len(starts) != 1 or not starts <= set(domain.time) or len(in_space) > MOST_FOCI:
+        return None
+    orders = {one.name: _order(operators, one.name, instants) for one in problem.functions}
+    if not (any(orders.values()) and all(spot.boxed for spot in in_space)):
+        return None
+    if not all(_is_local(operators, one, one.label in instants, orders) for one in problem.equations):
+        return None
+    stops = _distinct([*domain.time, *instants.values()], _marks(operators, spots), domain.time)
+    pins = (one.label for one in problem.equations if one.label not in instants and _is_pin(operators, one))
+    return Windows(tuple(stops if stops[0] in starts else stops[::-1]), instants, tuple(pins))
+
+
+def _instant(region: Region | None, axis: int) -> float | None:
+    match region:
+        case Slice(own, value) if own == axis:
+            return value
+        case Where(inner, _) | Except(inner, _):
+            return _instant(inner, axis)
+        case Both(parts):
+            return next((time for part in parts if (time := _instant(part, axis)) is not None), None)
+    return None
+
+
+def _order(operators: Operators, function: str, instants: dict[str, float]) -> int:
+    lasting = (one for one in operators.all if _instant(one.region, operators.domain.space) is None)
+    reads = (read for one in lasting for read in one.coefficients if read.function == function)
+    return max((read.axes.count(operators.domain.space) for read in reads), default=0)
+
+
+def _is_local(operators: Operators, equation: Equation, at_an_instant: bool, orders: dict[str, int]) -> bool:
+    """Whether a window can take all that it reads. With no space, that may be the past: the solve checks that it is."""
+    problem, domain, region = operators.problem, operators.domain, equation.region
+    expression, time = problem.written_out(equation.residual), problem.time
+    nodes = list(walk(expression))
+    places = [node.place for node in nodes if isinstance(node, At)]
+    assert region is not None and domain.time is not None
+    try:
+        at_instant(domain, region, _instant(region, domain.space) if at_an_instant else sum(domain.time) / 2)  # type: ignore[arg-type]
+    except Moving:
+        return False
+    if any(isinstance(node, Over) for node in nodes):
+        return False
+    if at_an_instant:
+        stated = all(read.axes.count(domain.space) < orders[read.function] for read in problem.reads(expression))
+        beside = all(place.keys() == {time} and place[time].has(NUDGE) for place in places)
+        return stated and beside and not expression.has(Along) and domain.dimension(region) == domain.space
+    if domain.axes == 1:
+        return True
+    timeless = all(time not in place and not any(value.has(time) for value in place.values()) for place in places)
+    return timeless and not (expression.has(Along) or (places and domain.ranges))
+
+
+def _is_pin(operators: Operators, equation: Equation) -> bool:
+    """Such as `p(x = 0, y = 0) = 0`. A function of time alone is trained as a field, so its equation is none."""
+    problem = operators.problem
+    expression = problem.written_out(equation.residual)
+    lumped = {one.name for one in problem.functions if not set(problem.space) & set(one.applied.args)}
+    free = expression.free_symbols & set(problem.space) or lumped & {
+        read.function for read in problem.reads(expression)
+    }
+    return bool(problem.space) and equation.region == Whole() and not free
+
+
+def _marks(operators: Operators, spots: Sequence[Spot]) -> Iterator[float]:
+    """Switches, knots, and the middles of pulses, which a window that ends there cannot miss."""
+    domain, axis = operators.domain, operators.domain.space
+    levels = [level for one in operators.expressions for level, _ in breaks_in(operators, one)]
+    levels += [level for one in operators.all for level in limits(one.region)]
+    for level in dict.fromkeys(levels):
+        if axes_of(level) == {axis}:
+            yield from _roots(operators, level)
+    for table in (node for one in operators.expressions for node in walk(one) if isinstance(node, Table)):
+        for argument, knots in zip(table.arguments, table.grid.knots, strict=True):
+            if argument == operators.problem.time and len(knots) <= MOST_KNOTS[domain.axes > 1]:
+                yield from knots.tolist()
+    yield from (float(spot.middle[axis]) for spot in spots if axis in spot.radii)
+
+
+def _roots(operators: Operators, level: Formula) -> list[float]:
+    domain, axis = operators.domain, operators.domain.space
+
+    def line(count: int) -> np.ndarray:
+        points = np.tile(domain.lower, (count, 1))
+        points[:, axis] = np.linspace(domain.lower[axis], domain.upper[axis], count)
+        return points
+
+    if _is_straight(level):
+        zero, one = np.zeros((2, domain.axes))
+        one[axis] = 2.0 ** np.round(np.log2(np.abs(line(2)[:, axis]).max()))
+        at_zero, at_one = operators.at(level, np.array([zero, one]))
+        return [float(-at_zero * one[axis] / (at_one - at_zero))] if at_one != at_zero else []
+    return boundaries(lambda points: operators.at(level, points) > 0, line(SCAN))[:, axis].tolist()
+
+
+def _is_straight(formula: Formula) -> bool:
+    if not isinstance(formula, tuple) or formula[0] == "coordinate" or not axes_of(formula):
+        return True
+    varying = [part for part in formula[1:] if axes_of(part)]
+    return (formula[0] == "add" or (formula[0] == "mul" and len(varying) == 1)) and all(map(_is_straight, varying))
+
+
+def _distinct(exact: Sequence[float], marks: Iterator[float], ends: tuple[float, float]) -> list[float]:
+    """In rising order. A mark that rounding alone sets apart from another time is dropped."""
+    times = sorted({*exact, *(mark for mark in marks if ends[0] < mark < ends[1])})
+    kept = times[:1]
+    for time in times[1:]:
+        if time - kept[-1] > 4 * policy.SHORTEST * abs(time) or (time in exact and kept[-1] in exact):
+            kept.append(time)
+        elif time in exact:
+            kept[-1] = time
+    return kept

@@ -1,0 +1,1 @@
+"""Causal problems, solved in windows of time, one after another."""

@@ -1,0 +1,43 @@
+"""Whether each window had only one solution, as it has not if a wall lacks its condition."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from pinnc import policy
+from pinnc.collocation.levels import Linearization
+from pinnc.collocation.patch_slabs import PatchSlab
+from pinnc.collocation.slabs import TINY
+from pinnc.estimate.growth import FOLLOWED, HARMLESS
+from pinnc.estimate.patch_modes import WeakestMode, weakest_mode
+from pinnc.train.windows.march import March
+from pinnc.train.windows.trials import Trial
+
+SHIFTS = 12  # each ten times the last
+
+
+def is_isolated(march: March) -> bool:
+    """A change that no equation notices is followed ever better by wider networks, so it is amplified ever more."""
+    return all(_is_isolated(march, slab, trial) for slab, trial in march.samples if isinstance(slab, PatchSlab))
+
+
+def _is_isolated(march: March, slab: PatchSlab, trial: Trial) -> bool:
+    """The shift is as small as growth and rounding allow, so that such a change is wide enough to be seen."""
+    course, window, accuracy = march.course, trial.window, march.accuracy
+    time, degrees = (
+        window.time + window.width / 2,
+        (accuracy.degree - policy.DEGREES[course.axes].step, accuracy.degree),
+    )
+
+    def mode(degree: int, shift: float) -> WeakestMode:
+        coarse = course.slab(time, course.roots, replace(accuracy, degree=degree, tolerance=TINY), balance=1.0)
+        assert isinstance(coarse, PatchSlab)
+        computed = coarse.computed(np.array([time]), slab.carried(window.jets[:, -1], coarse)[:, None])
+        return weakest_mode(Linearization.of(coarse.level(computed, shift, trial.sizes * (trial.sizes > TINY))))
+
+    growth = max(HARMLESS / course.span, FOLLOWED * window.nodes.count / trial.longest)
+    for shift in 2 * growth * course.sense * 10.0 ** np.arange(SHIFTS):
+        if (wide := mode(degrees[1], shift)).resolved:
+            stable = wide.amplification < policy.PLAINLY_STABLE
+            return stable or wide.amplification < policy.SETTLED * mode(degrees[0], shift).amplification
+    return False

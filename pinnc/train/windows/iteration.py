@@ -1,0 +1,73 @@
+"""Trains one window: steps under a fixed factor, which Anderson's method combines so that they need not be exact."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from pinnc.collocation.slabs import Computed, Slab, Solver
+from pinnc.collocation.window import Window
+from pinnc.policy import Pace
+
+MEMORY = 10  # steps that are combined
+MOST_STEPS = 40
+
+
+class Iterated(NamedTuple):
+    """The best window that was met, the length of its step over the `sizes` of the functions, and the steps taken."""
+
+    window: Window
+    computed: Computed
+    left: float
+    sizes: np.ndarray
+    steps: int
+
+
+def iterated(
+    slab: Slab,
+    solver: Solver,
+    compute: Callable[[Window], Computed],
+    window: Window,
+    computed: Computed,
+    floors: np.ndarray,
+    goal: float,
+    pace: Pace,
+) -> Iterated:
+    """Until a step is shorter than `goal`, or the steps shrink more slowly than the `pace` asks."""
+    roots, lengths = np.sqrt(slab.points.weight / window.nodes.count), list[float]()
+    targets, changes, gram = list[np.ndarray](), list[np.ndarray](), np.zeros((0, 0))
+    best = Iterated(window, computed, math.inf, floors, 0)
+    for count in range(1, MOST_STEPS + 1):
+        step = solver.step(computed.misses, window.width)
+        if not np.isfinite(step).all():
+            break
+        target = replace(window, rises=window.rises + step)
+        if count == 1:
+            reached = np.vstack([window.start[:1], window.start[0] + target.rises])
+            sizes = np.maximum(slab.sizes(slab.values(reached)), floors)
+        change = (slab.values(step) * (roots / sizes[:, None])).ravel()
+        lengths.append(math.sqrt(change @ change))
+        if lengths[-1] < best.left:
+            best = Iterated(target if lengths[-1] < goal else window, computed, lengths[-1], sizes, count)
+        slow = count > pace.steps and not min(lengths[-pace.steps :]) < lengths[-pace.steps - 1] * pace.fall**pace.steps
+        if lengths[-1] < goal or slow:
+            break
+        targets, changes = [*targets[1 - MEMORY :], target.rises], [*changes[1 - MEMORY :], change]
+        gram = np.pad(gram[1 - MEMORY :, 1 - MEMORY :], (0, 1))
+        gram[-1] = gram[:, -1] = [change @ other for other in changes]
+        shares = _shares(gram)
+        window = replace(
+            window,
+            rises=target.rises + sum(w * (one - target.rises) for w, one in zip(shares[:-1], targets, strict=False)),
+        )
+        computed = compute(window)
+    return best._replace(steps=count)
+
+
+def _shares(gram: np.ndarray) -> np.ndarray:
+    """Those of sum 1 under which the steps have the shortest sum."""
+    lengths = np.sqrt(np.diag(gram))
+    shares = np.linalg.solve(gram / np.outer(lengths, lengths) + 1e-12 * np.eye(len(gram)), 1 / lengths) / lengths
+    return shares / shares.sum()

@@ -1,0 +1,160 @@
+"""One pass through time, in windows that size themselves."""
+
+import bisect
+import itertools
+import logging
+import math
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from pinnc import policy
+from pinnc.collocation.slabs import TINY, Computed, Slab
+from pinnc.collocation.window import Window
+from pinnc.train.newton import Newton
+from pinnc.train.windows.course import Accuracy, Course, Stalled
+from pinnc.train.windows.patching import Patching
+from pinnc.train.windows.starts import conditioned, continued, guessed
+from pinnc.train.windows.trail import Trail
+from pinnc.train.windows.trials import Trial, Trials
+
+log = logging.getLogger("pinnc.windows")
+
+
+class March:
+    """It goes on from the end of its `trail`. The windows between two stops lie in the stretch `since` to `stop`."""
+
+    def __init__(self, course: Course, accuracy: Accuracy, newton: Newton, trail: Trail) -> None:
+        self.course, self.accuracy, self.trail = course, accuracy, trail
+        self.patching = Patching(course, accuracy, newton, sum(course.windows.stops[:2]) / 2)
+        self.trials = Trials(course, newton, self._computed)
+        self.width, self.longest = policy.FIRST_WINDOW * course.span, math.inf
+        self.since = self.stop = self._foreseen_until = course.first
+        self._peaks = self._foreseen = np.zeros(len(course.orders))
+        self._noise = 0.0  # the error in space that the start of a window holds
+        self.samples: list[tuple[Slab, Trial]] = []  # one for each set of equations
+        self.last: Trial | None = None
+
+    def run(self, tell: Callable[[], None]) -> None:
+        course, patching, before = self.course, self.patching, None
+        for self.since, self.stop in itertools.pairwise(course.windows.stops):
+            if (self.stop - self.trail.time) * course.sense <= 0:
+                continue
+            changed, start = patching.enter((self.since + self.stop) / 2) or not self.samples, self._start(before)
+            while self.trail.time != self.stop:
+                self.last = trial = self._accepted(start, before)
+                self.samples += [(patching.slab, trial)] * (changed and len(self.samples) < policy.MOST_SAMPLES)
+                self.trail.add(trial.window, patching.tiling, trial.sizes)
+                self._peaks, changed, slab = np.maximum(self._peaks, trial.sizes), False, patching.slab
+                if trial.in_space and trial.window.end != course.last:
+                    patching.merge(trial.window.jets[0, -1:], trial.sizes, trial.in_space, self._allowed(self.width))
+                start = patching.carried(slab, trial.window.final)
+                tell()
+            before = patching.slab, start
+
+    def _start(self, before: tuple[Slab, np.ndarray] | None) -> np.ndarray:
+        """The weights just after the last stop, on patches that are fine enough for them."""
+        course, patching, time = self.course, self.patching, self.trail.time
+        if before and time not in course.conditions:
+            return patching.carried(*before)
+        for _ in range(policy.MOST_TRIALS):
+            slab = patching.slab
+            if before:
+                values = slab.values(patching.carried(*before))
+            elif self.trail.earlier:
+                values = continued(course, slab, self.trail.earlier, time)
+            else:
+                values = guessed(course, slab, self.trail.blank)
+            values = conditioned(course, slab, time, values) if time in course.conditions else values
+            # Each march rounds its start differently, so that none rests on an unstable equilibrium by luck.
+            values = values * (1 + self.accuracy.rounding * np.cos(np.arange(values.shape[1]))[:, None])
+            if (start := patching.fitted(values, self._allowed(self.width))) is not None:
+                return start
+        raise Stalled
+
+    def _allowed(self, width: float) -> float:
+        """Just after a stop a field may be singular, but those instants are brief, and diffusion forgets them."""
+        elapsed, tolerance = abs(self.trail.time - self.since) + abs(width), self.accuracy.tolerance
+        brevity = math.sqrt(policy.BRIEF * self.course.span / elapsed) if len(self.course.lengths) else 1.0
+        return min(tolerance * max(brevity, 1.0), math.sqrt(tolerance)) * self.accuracy.loosening(self.trail.time)
+
+    def _end(self) -> float:
+        """The rest of the stretch is divided evenly. Equal windows would make equal errors, which no gap shows."""
+        time, ends, sense = self.trail.time, self.accuracy.earlier, self.course.sense
+        index, left = bisect.bisect(ends, sense * time, key=lambda end: sense * end), abs(self.stop - time)
+        if (width := min(self.width, self.longest)) < policy.SHORTEST * abs(time) + TINY**0.5:
+            raise Stalled
+        count, earlier = max(math.ceil(left / width - 0.1), 1), abs(ends[index] - ends[index - 1])
+        if policy.UNLIKE < left / count / earlier < 1 / policy.UNLIKE:
+            count = math.ceil(left / (policy.UNLIKE * earlier))
+        return self.stop if count == 1 else time + (self.stop - time) / count
+
+    def _computed(self, window: Window, at_nodes: bool) -> Computed:
+        """Data that switch at a stop are read on this side of it."""
+        jets = window.jets if at_nodes else window.jets_at(*window.nodes.at_tests)
+        times = window.time + window.width * (window.nodes.nodes if at_nodes else window.nodes.tests)
+        low, high = sorted((self.since, self.stop))
+        times = np.clip(times, low + policy.BESIDE * abs(low), high - policy.BESIDE * abs(high) - TINY)
+        return self.patching.slab.computed(times, jets, lambda *read: self.trail.recalled(window, *read))
+
+    def _limits(self, trial: Trial, allowed: float) -> tuple[float, float]:
+        """The errors that are allowed in time and in space."""
+        self._noise = max(self._noise / 2, trial.defect)
+        in_time = max(allowed * self.accuracy.in_time / self.accuracy.tolerance, policy.ABOVE_NOISE * self._noise)
+        # What is left of a field that has faded may be only its earlier errors, which are not worth more patches.
+        return in_time, allowed * max(1.0, policy.FADING * float(np.min(self._peaks / trial.sizes)))
+
+    def _accepted(self, start: np.ndarray, before: tuple[Slab, np.ndarray] | None) -> Trial:
+        """Shortens the window and splits its patches, until both of its errors are allowed."""
+        time, nodes, patching = self.trail.time, self.accuracy.nodes, self.patching
+        window, defects, fresh = Window.resting(nodes, time, self._end(), start), list[float](), time == self.since
+        for attempt in range(policy.MOST_TRIALS):
+            slab, allowed, foreseeing = (
+                patching.slab,
+                self._allowed(window.width),
+                (self._foreseen_until - time) * self.course.sense > 0,
+            )
+            floors = np.maximum(self._foreseen * foreseeing, policy.FADED * self._peaks) + TINY
+            if (trial := self.trials(slab, window, floors, allowed)) is None:
+                log.debug("window at %.4g of %.2g: training failed", time, window.width)
+                self.width = abs(window.width) * policy.AFTER_FAILURE
+                window = Window.resting(nodes, time, self._end(), window.start)
+                continue
+            window, self.longest, (most_in_time, unit) = trial.window, trial.longest, self._limits(trial, allowed)
+            if fresh and not foreseeing:  # what starts from rest has no size of its own yet
+                self._foreseen, self._foreseen_until = trial.sizes, window.end
+            in_time, in_space = trial.in_time / most_in_time, trial.defect / unit
+            trial = trial._replace(
+                in_space=trial.in_space and trial.in_space._replace(norms=trial.in_space.norms / unit)
+            )
+            log.debug(
+                "window at %.4g of %.2g on %d patches: errors %.2g, %.2g",
+                time,
+                window.width,
+                len(patching.tiling),
+                in_time,
+                in_space,
+            )
+            stretch = float(
+                np.clip((policy.AIMED_ERROR / (in_time + TINY)) ** (1 / (nodes.count + 1)), *policy.STRETCHES)
+            )
+            if in_time > max(1.0, in_space) or abs(window.width) > policy.OVERSHOOT * self.longest:
+                # A singular start gains little from each cut, so the cuts deepen.
+                self.width = abs(window.width) * min(stretch, 0.8) / (1 + fresh * attempt / 2)
+                window = window.shortened(self._end())
+            elif trial.in_space and in_space > 1:
+                if (
+                    len(defects := [*defects, in_space]) > policy.STALLED_RUNGS
+                    and in_space > policy.FALL * defects[-1 - policy.STALLED_RUNGS]
+                ):
+                    break
+                patching.split(window.jets[0, -1:], trial.sizes, trial.in_space)
+                self._noise, rises = 2 * trial.defect * unit * (not fresh), window.rises
+                start = self._start(before) if fresh else patching.carried(slab, window.start)
+                window = replace(window, start=start, rises=patching.carried(slab, rises))
+            else:
+                cut_short = window.end == self.stop and stretch > 1
+                self.width = max(abs(window.width) * stretch, self.width * cut_short)
+                return trial
+        raise Stalled

@@ -1,0 +1,223 @@
+"""The strategy for a causal problem: march through time again and again, ever more finely, until the gaps are small."""
+
+import logging
+import math
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from pinnc import policy
+from pinnc.collocation.slabs import TINY, NotCausal
+from pinnc.collocation.task import Task
+from pinnc.collocation.time_nodes import TimeNodes
+from pinnc.diagnose.blowup import blow_up
+from pinnc.diagnose.outcome import Outcome
+from pinnc.estimate.assessment import Assessment
+from pinnc.estimate.findings import Finding
+from pinnc.estimate.window_ladder import STRETCHES, WindowLadder
+from pinnc.geometry.elimination import TooIntricate
+from pinnc.linear.cholesky import Indefinite
+from pinnc.linear.threads import small_blocks
+from pinnc.networks.approximation import Approximation
+from pinnc.runtime.monitor import Monitor, OutOfTime
+from pinnc.spec import Plan, System, Tiles, Windows
+from pinnc.train.newton import Newton, TooLarge
+from pinnc.train.patches import BROKE_DOWN, NULL_MODE, blank_functions
+from pinnc.train.windows.course import Accuracy, Course, Stalled
+from pinnc.train.windows.isolation import is_isolated
+from pinnc.train.windows.march import March
+from pinnc.train.windows.trail import Trail
+
+TELLING = {False: 500, True: 15}  # steps between two reports at first, by whether there are patches
+MOST_DOUBLINGS = 4  # of the nodes of an inner integral
+RESUME = "continue with `--resume`, or give it more `--time`"
+UNDECIDED = Finding("undecided", "the conditions at an instant do not decide the solution after it", "check them")
+
+log = logging.getLogger("pinnc.windows")
+
+
+class WindowStrategy:
+    def __init__(
+        self,
+        system: System,
+        plan: Plan,
+        tiles: Tiles,
+        windows: Windows,
+        resumed: Approximation | None,
+        monitor: Monitor,
+    ) -> None:
+        self.course, self.monitor, self.tol = Course(system, plan, tiles, windows), monitor, plan.settings.tol
+        self.resumed = resumed if resumed and resumed.window_tolerance else None
+        rng, self.rungs = np.random.default_rng(plan.settings.seed), policy.WINDOWS[self.course.axes]
+        self.blank = Approximation(blank_functions(plan, rng), self.course.numbers)
+        task = Task(system, plan.settings, plan.stages[-1], rng, {})
+        self.ladder = WindowLadder(task, self.course.first, self.course.last)
+        self.march: March | None = None
+        self.assessment: Assessment | None = None
+        self.done, self._due = False, 0
+
+    @small_blocks()
+    def run(self) -> Outcome:
+        """A cause that another method could not mend either counts as `exhausted`."""
+        finding, cut_short = None, False
+        try:
+            finding = self._climb()
+        except OutOfTime:
+            cut_short = True
+        except TooLarge as fault:
+            finding, cut_short = fault.finding, True
+        except NotCausal:
+            finding = UNDECIDED
+        except (Indefinite, TooIntricate, np.linalg.LinAlgError):
+            finding = BROKE_DOWN
+        hopeless = bool(finding and finding.cause == "blow-up")
+        finding = finding or (None if self.done else self._shortfall(cut_short))
+        kept = self._kept(latest=hopeless)
+        return Outcome(
+            self.ladder.task.sized_for(kept),
+            kept,
+            None if hopeless else self.assessment,
+            self.done,
+            hopeless,
+            lambda: finding,
+            unseen=self.course.plan.unseen,
+            exhausted=cut_short or hopeless or bool(finding and finding.cause == "sensitive"),
+        )
+
+    def _kept(self, latest: bool = False) -> Approximation:
+        """The last whole solution, or else as much as there is."""
+        march, passes = self.march, self.ladder.passes
+        if self.resumed:
+            return self.resumed
+        if march and len(march.trail.ends) > 1 and (latest or not passes):
+            return march.trail.approximation(march.accuracy.tolerance)
+        return passes[-1].approximation if passes else self.blank
+
+    def _climb(self) -> Finding | None:
+        ladder, rungs, degree, stalls = self.ladder, self.rungs, self._first_degree(), 0
+        tolerance = float(np.clip(rungs.first * self.tol, rungs.least / rungs.fall**2, policy.LOOSEST))
+        while True:
+            # A fine solution that is resumed comes second, so that it needs only one that is finer still.
+            if self.resumed and (ladder.passes or self.resumed.window_tolerance > tolerance / 3):
+                tolerance, degree = self.resumed.window_tolerance, self._degree_of(self.resumed, degree)
+            try:
+                march = self._marched(self._accuracy(tolerance, degree))
+            except Stalled:
+                # With no space a second try is cheap, and shows whether a loose march had only strayed.
+                if self.course.axes or (stalls := stalls + 1) > 1:
+                    return None if self.assessment else self._stalled()
+                tolerance = max(tolerance * rungs.fall, rungs.least)
+                continue
+            ladder.add(march.trail.approximation(tolerance), march.trail.ends)
+            self.assessment = assessment = ladder.assessed()
+            log.debug(
+                "pass at %.1e, degree %d: %d windows, gap %.1e",
+                tolerance,
+                degree,
+                len(march.trail.ends) - 1,
+                ladder.passes[-1].gap,
+            )
+            if assessment and assessment.confirmed:
+                self.monitor.estimate = assessment.estimate
+                if assessment.estimate < self.tol:
+                    self.done = is_isolated(march)
+                    self.assessment = replace(assessment, isolated=self.done)
+                    return None if self.done else NULL_MODE
+            if len(ladder.passes) == 2 and ladder.passes[-1].change > self.tol and not is_isolated(march):
+                return NULL_MODE
+            if ladder.has_stalled or tolerance < 1.5 * rungs.least or not self._refines_integrals():
+                return None
+            needed = self.tol / (2 * ladder.expected + TINY) if ladder.passes[-1].change < policy.ROUGH else 0.0
+            fall = float(np.clip(needed, rungs.steepest, rungs.fall)) if len(ladder.passes) > 1 else rungs.fall
+            tolerance = max(tolerance * fall, rungs.least)
+            if degrees := policy.DEGREES.get(self.course.axes):
+                # Networks that can grow no wider must still differ, or their error would not show.
+                degree = min(degree + degrees.step, degrees.most) if degree < degrees.most else degrees.most - 1
+
+    def _refines_integrals(self) -> bool:
+        """Each march doubles the nodes of an integral over the past, so that the gaps show its error too."""
+        course = self.course
+        if not (course.system.finer and course.recalls):
+            return True
+        self.course = Course(course.system.finer(), course.plan, course.tiles, course.windows)
+        return len(self.ladder.passes) <= MOST_DOUBLINGS
+
+    def _first_degree(self) -> int:
+        course = self.course
+        if not course.axes:
+            return 0
+        (first, step, a_digit, most), time = policy.DEGREES[course.axes], course.system.domain.space
+        reads = (read for term in course.terms.values() for read in term.reads)
+        order = max(len(along) - along.count(time) for read in reads for along, _ in read.derivative)
+        digits = -math.log10(max(self.tol, policy.NOISY_DEFECT))
+        return int(np.clip(first + round(a_digit * (digits - 3)) + 2 * max(order - 2, 0), first, most - 2 * step))
+
+    def _degree_of(self, earlier: Approximation, otherwise: int) -> int:
+        patches, course = next(iter(earlier.functions.values())).patches, self.course
+        assert patches is not None
+        rates, time = patches.frequencies, course.system.domain.space
+        own = np.delete(rates[:, rates[time] == 0], time, axis=0)
+        found = ((degree, course.frequencies(degree, earlier.window_tolerance)) for degree in range(1, 30))
+        return next((degree for degree, one in found if one.shape == own.shape and np.allclose(one, own)), otherwise)
+
+    def _accuracy(self, tolerance: float, degree: int) -> Accuracy:
+        """What a window passes on from between its nodes is far less than its error there, so that may be larger."""
+        in_time = (
+            max(policy.ABOVE_NOISE * tolerance, math.sqrt(tolerance * self.tol)) if self.course.axes else tolerance
+        )
+        nodes, count = TimeNodes(self.rungs.nodes, tolerance / policy.LINE_MARGIN), len(self.ladder.passes)
+        ends = self.ladder.passes[-1].ends if count else (self.course.first, self.course.last)
+        rounding = (-1) ** count * float(np.finfo(float).eps) * min(count, 2)
+        return Accuracy(tolerance, in_time, nodes, degree, ends, rounding, self._loosening(tolerance))
+
+    def _loosening(self, tolerance: float) -> Callable[[float], float]:
+        """Where errors have grown with time, the tolerance falls most for the early windows, whose errors grow most."""
+        course, passes = self.course, self.ladder.passes
+        if len(passes) < 2 or not course.axes:
+            return lambda time: 1.0
+        profile, room = passes[-1].profile, self.rungs.fall * passes[-1].approximation.window_tolerance / tolerance
+        factors = np.clip(np.sqrt(np.nan_to_num(profile / profile[STRETCHES // 4])), 1.0, max(room, 1.0))
+        return lambda time: float(factors[min(int(abs(time - course.first) / course.span * STRETCHES), STRETCHES - 1)])
+
+    def _marched(self, accuracy: Accuracy) -> March:
+        in_space = self.course.frequencies(accuracy.degree, accuracy.tolerance)
+        trail = Trail(self.course, self.blank, accuracy.nodes, in_space)
+        march = March(self.course, accuracy, Newton(self.monitor, (0.0, 0.0)), trail)
+        if self.resumed and self.resumed.window_tolerance == accuracy.tolerance:
+            trail.resume(self.resumed)
+            self.resumed = None
+        self.march = march
+        march.run(self._tell)
+        return march
+
+    def _tell(self) -> None:
+        march, monitor = self.march, self.monitor
+        assert march and march.last
+        if monitor.steps >= self._due or march.trail.time == self.course.last:
+            shown = march.trail.approximation(march.accuracy.tolerance)
+            self._due = monitor.steps + max(TELLING[self.course.axes > 0], monitor.steps // 20)
+            stage = f"pass {len(self.ladder.passes) + 1}, {self._clock(march.trail.time)}"
+            monitor.tell(stage, {"between the nodes in time": march.last.in_time**2}, shown, self._kept())
+
+    def _clock(self, time: float) -> str:
+        return f"{self.course.system.coordinates[self.course.system.domain.space]} = {time:.4g}"
+
+    def _stalled(self) -> Finding:
+        assert self.march
+        trail, course = self.march.trail, self.course
+        if trail.heights and (found := blow_up(course.system, trail.ends, trail.heights, course.last)):
+            return found
+        message = f"training failed: no window of time could go on from {self._clock(trail.time)}"
+        return Finding("stalled", message, "look there for a shock, a switch that chatters, or a value out of range")
+
+    def _shortfall(self, cut_short: bool) -> Finding | None:
+        """How far the answer goes, if that is not to the end."""
+        if not self.ladder.passes:
+            where = f" at {self._clock(self.march.trail.time)}" if self.march else ""
+            return Finding("cut short", f"the time ran out{where}, before the error could be estimated", RESUME)
+        if (until := self.ladder.holds_until()) is None:
+            return None
+        message = f"the answer holds only up to {self._clock(until)}: errors grow with time, as they do in chaos"
+        hint = "give it more `--time`" if cut_short else "double precision cannot give more"
+        return Finding("sensitive", message, f"{hint}; or end the time sooner")

@@ -1,0 +1,84 @@
+"""The windows that a march has left behind, and the solution that they make."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from pinnc.collocation.slabs import TINY
+from pinnc.collocation.time_nodes import TimeNodes
+from pinnc.collocation.window import Window
+from pinnc.geometry.tiling import Tiling
+from pinnc.networks.approximation import Approximation
+from pinnc.networks.patches import Patchwork, grouped
+from pinnc.train.windows.course import Course
+
+SAME_TIME = 1e-9  # of a window
+
+
+class Trail:
+    def __init__(self, course: Course, blank: Approximation, nodes: TimeNodes, in_space: np.ndarray) -> None:
+        self.course, self.blank, self.time = course, blank, course.first
+        box = Patchwork(Tiling(*np.array([[[-1.0]], [[1.0]]]).repeat(course.axes, 2)), in_space, np.empty(0))
+        units = box.units(0, np.cos(np.pi * np.random.default_rng(0).random((8 * in_space.size + 1, course.axes))))
+        _, singular, shapes = np.linalg.svd(units.view(float)[:, : None if course.axes else 1], full_matrices=False)
+        self._shapes = singular / singular[0], shapes
+        in_time = np.repeat(nodes.frequencies, in_space.shape[1])
+        self.frequencies = np.insert(np.tile(in_space, len(nodes.frequencies)), course.system.domain.space, in_time, 0)
+        self.earlier: Approximation | None = None
+        self.ends = [course.first]
+        self.recent: list[Window] = []  # all of them, if a term reads at other times
+        self.heights: list[np.ndarray] = []  # with no space, of each derivative of each function in each window
+        self._boxes: list[tuple[np.ndarray, ...]] = []  # their corners, and each function's weights and sizes
+
+    def resume(self, earlier: Approximation) -> None:
+        """Takes over the windows of an earlier solve, if they have these networks."""
+        functions = [earlier.functions[name] for name in self.course.system.functions]
+        patches, axis = [one.patches for one in functions if one.patches], self.course.system.domain.space
+        tiling, rates = patches[0].tiling, patches[0].frequencies
+        ends = np.unique([tiling.lower[:, axis], tiling.upper[:, axis]])[:: int(self.course.sense)].tolist()
+        fits = rates.shape == self.frequencies.shape and np.allclose(rates, self.frequencies, rtol=1e-14, atol=0)
+        if fits and not (self.course.recalls and ends[-1] != self.course.last):
+            scales = np.array([[one.scale] for one in functions])
+            weights = np.array([one.weights for one in patches]) * scales[..., None]
+            self._boxes = [(tiling.lower.T, tiling.upper.T, weights, scales * np.ones(len(tiling)))]
+            self.earlier, self.ends, self.time = earlier, ends, ends[-1]
+
+    def add(self, window: Window, tiling: Tiling, sizes: np.ndarray) -> None:
+        times, axis = sorted((window.time, window.end)), self.course.system.domain.space
+        corners = (
+            np.insert(own.T, axis, time, 0) for own, time in zip((tiling.lower, tiling.upper), times, strict=True)
+        )
+        self._boxes.append((*corners, window.weights(*self._shapes), np.outer(sizes, np.ones(len(tiling)))))
+        self.time = window.end
+        self.ends.append(window.end)
+        if not self.course.axes:
+            self.heights.append(np.abs(window.jets).max(axis=(1, 2, 4)))
+        if self.course.recalls:
+            self.recent.append(window)
+
+    def recalled(
+        self, current: Window, function: int, order: int, when: np.ndarray, now: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """A derivative of a function of time alone, and whether each time lies ahead of `now`."""
+        sense, windows, found = self.course.sense, [*self.recent, current], np.zeros(when.size)
+        times = np.nan_to_num(when.ravel(), nan=current.time)
+        for index, rows in grouped(np.searchsorted(sense * np.array(self.ends[1:]), sense * times)):
+            window = windows[index]
+            shares, nodes = np.clip((times[rows] - window.time) / window.width, 0, 1), window.nodes
+            found[rows] = window.jets_at(nodes.interpolating(shares), nodes.differentiating(shares))[
+                order, :, 0, function, 0
+            ]
+        return found.reshape(when.shape), (when - now) / current.width > SAME_TIME + np.abs(
+            np.spacing(now) / current.width
+        ) * 64
+
+    def approximation(self, tolerance: float) -> Approximation:
+        """No function has an offset, since the digits of its small values would be lost beside it."""
+        self._boxes = [tuple(np.concatenate(parts, axis=1) for parts in zip(*self._boxes, strict=True))]
+        lower, upper, weights, sizes = self._boxes[0]
+        tiling, functions = Tiling(lower.T.copy(), upper.T.copy()), {}
+        for name, own, local in zip(self.course.system.functions, weights, sizes, strict=True):
+            scale = 2.0 ** np.ceil(np.log2(local.max())) if local.max() > TINY else 1.0
+            patches = Patchwork(tiling, self.frequencies, own / scale, local / scale if local.max() > TINY else None)
+            functions[name] = replace(self.blank.functions[name], scale=float(scale), patches=patches)
+        return Approximation(functions, self.blank.numbers, tolerance)
