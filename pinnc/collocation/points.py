@@ -53,8 +53,8 @@ def _count(task: Task, term: Term, interior: int) -> int:
     In many dimensions nearly every point is close to the boundary, so the conditions say most, and get most points.
     """
     if task.is_vast:
-        inner = sum(one.kind == "interior" for one in task.residuals)
-        share = np.clip(1.5 * inner / max(len(task.residuals) - inner, 1), 0.1, 1.0)
+        inner = sum(one.kind == "interior" for one in task.system.residuals)
+        share = np.clip(1.5 * inner / max(len(task.system.residuals) - inner, 1), 0.1, 1.0)
         return math.ceil(interior * (0.5 if term.kind == "interior" else share))
     if term.kind == "interior" or term.region is None:
         return interior

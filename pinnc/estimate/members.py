@@ -56,7 +56,7 @@ class Members:
         count, self.first = len(self.ranges), task.domain.axes - len(self.ranges)
         self.points = {
             term: task.with_details(term.region, task.sample(term.region, POINTS * min(self.first, 4)))
-            for term in (*outputs.values(), *task.residuals)
+            for term in (*outputs.values(), *task.system.residuals)
             if term.region
         }
         self.sample = np.vstack([corners(count), scattered(INNER * min(count, 2), count, task.rng)])
@@ -167,7 +167,7 @@ class Members:
         Under the right envelope the scaled residuals hardly change on the way in. Their change is set against the load.
         """
         members, fitted = np.vstack(approaches), solution.functions[name]
-        terms = [(term, in_each(self.points[term], members)) for term in self.task.residuals if term.region]
+        terms = [(term, in_each(self.points[term], members)) for term in self.task.system.residuals if term.region]
         batch = self.task.batch(terms, solution)
         sizes = term_sizes(batch, solution, self.task.number_sizes)
 

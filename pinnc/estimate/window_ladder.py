@@ -122,11 +122,9 @@ class WindowLadder:
         return bool(earlier) and not (gaps[1] < gaps[0] / 2 or reaches[1] < reaches[0])
 
     def holds_until(self) -> float | None:
-        """The time up to which the gaps shrink and are within the tolerance, if they are far off after it."""
-        *_, before, last = [self.passes[0], *self.passes]
-        held = last.profile < np.minimum(
-            self.task.settings.tol / policy.RESOLVED, np.maximum(before.profile, policy.ERROR_AT_ROUNDING)
-        )
+        """The time up to which the gap is far below the tolerance, if they are far off after it."""
+        last = self.passes[-1]
+        held = last.profile < self.task.settings.tol / policy.AGREEMENT
         count = int(np.argmin(np.r_[held, False]))
         grows = count > 0 and last.profile[-1] > policy.CHAOTIC * last.profile[0] and len(self.passes) > 2
         return self.first + (self.last - self.first) * count / STRETCHES if grows and count < STRETCHES else None

@@ -81,7 +81,7 @@ class Tiling:
                     count = counts[np.argmin(abs(2 * counts - len(boxes)))]
                     planes.append((abs(2 * count - len(boxes)), axis, order[:count], order[count:]))
             if not planes:
-                return boxes
+                return boxes[np.lexsort(-self.lower[boxes].T)]  # a point on a face belongs to the box above it
             _, axis, below, above = min(planes, key=lambda plane: plane[:2])
             return axis, float(self.lower[above[0], axis]), divided(below), divided(above)
 

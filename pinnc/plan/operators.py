@@ -64,6 +64,7 @@ class Operators:
         self.all = [self._operator(region, residual) for region, residual in stated if region is not None]
         self.interior = [operator for operator in self.all if operator.interior]
         self.conditions = [op for op in self.all if not op.interior and not op.expression.has(NUDGE)]
+        self.interfaces = tuple(dict.fromkeys(op.region for op in self.all if op.expression.has(NUDGE)))
         costs = [problem.written_out(objective.integrand) for objective in problem.objectives if not objective.penalty]
         self.expressions = [operator.expression for operator in self.all] + costs
         # Each function of a system asks about the same corners.

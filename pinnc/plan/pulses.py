@@ -36,7 +36,7 @@ def pulse(domain: Domain, data: Data, height: Formula) -> Pulse | None:
     lines = []
     for term in height[1:] if isinstance(height, tuple) and height[0] == "add" else [height]:
         match term:
-            case ("mul", factor, ("max", level, 0.0)) if factor == UNMET and (line := _line(level, data.numbers)):
+            case ("mul", factor, ("max", level, 0.0)) if factor == UNMET and (line := straight(level, data.numbers)):
                 lines.append(line)
             case _:
                 return None
@@ -49,14 +49,14 @@ def pulse(domain: Domain, data: Data, height: Formula) -> Pulse | None:
     return Pulse(axis, float(first), float(min([domain.upper[axis], *(root for rising, root in roots if rising)])))
 
 
-def _line(formula: Formula, numbers: Mapping[str, float]) -> tuple[dict[int, float], float] | None:
+def straight(formula: Formula, numbers: Mapping[str, float]) -> tuple[dict[int, float], float] | None:
     """The slope along each axis and the value at the origin, if a formula is straight."""
     if not isinstance(formula, tuple):
         return {}, formula
     operation, *operands = formula
     if operation in ("coordinate", "parameter"):
         return ({operands[0]: 1.0}, 0.0) if operation == "coordinate" else ({}, numbers[operands[0]])
-    lines = [line for operand in operands if (line := _line(operand, numbers))]
+    lines = [line for operand in operands if (line := straight(operand, numbers))]
     varying = [slopes for slopes, _ in lines if slopes]
     if len(lines) < len(operands) or (varying and operation != "add" and (operation != "mul" or varying[1:])):
         return None

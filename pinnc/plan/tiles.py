@@ -41,7 +41,7 @@ def obstacle(operators: Operators, details: int, in_windows: bool) -> str | None
     places = [value for node in nodes if isinstance(node, At) for value in node.place.values()]
     arguments = (problem.coordinates, (problem.time,)) if in_windows else (problem.coordinates,)
     partial = (one.applied.args not in arguments or one.region != Whole() for one in problem.functions)
-    walls = [wall for region in interfaces(operators) for wall in borders_of(domain, (region,))[0]]
+    walls = [wall for region in operators.interfaces for wall in borders_of(domain, (region,))[0]]
     needs = {
         f"more than {MOST_AXES} coordinates": domain.axes > MOST_AXES + in_windows,
         "many narrow features": details > MOST_FOCI and not in_windows,
@@ -71,10 +71,6 @@ def _stray_jumps(operators: Operators) -> Iterator[bool]:
                 yield not isinstance(switch, Table) and len(axes_of(operators.formula(switch))) > 1
             else:
                 yield bool(operators.problem.reads(switch)) and switch not in shrunk
-
-
-def interfaces(operators: Operators) -> tuple[Region, ...]:
-    return tuple(dict.fromkeys(op.region for op in operators.all if op.expression.has(NUDGE)))
 
 
 def tiles(
@@ -108,7 +104,7 @@ def tiles(
         edges.append((*np.concatenate(list(inner)).tolist(), float(high)))
     corners = tuple(_inner_corners(operators, edges, settings.tol))
     kept = tuple(own for own, dropped in zip(edges, untiled, strict=True) if not dropped)
-    regions = tuple(one for one in interfaces(operators) if not (isinstance(one, Slice) and untiled[one.axis]))
+    regions = tuple(one for one in operators.interfaces if not (isinstance(one, Slice) and untiled[one.axis]))
     optional = settings.network.name != "patches" and not operators.problem.has_impulses
     patience = _patience(operators, layers, settings, bool(windows))
     return Tiles(kept, regions, patience, (*foci, *corners), windows, optional)
@@ -121,7 +117,7 @@ def _patience(operators: Operators, layers: Sequence[Thin], settings: Settings, 
     """
     domain, thin = operators.domain, any(layer.width < THINNEST * layer.length for layer in layers)
     if in_windows:
-        return 0 if domain.axes == 1 or operators.problem.has_impulses or settings.tol >= 10 * TIGHTEST else 1
+        return 0 if domain.axes == 1 or operators.problem.has_impulses or settings.tol >= 10 * TIGHTEST else 3
     suits = domain.time is None and domain.space > 1 and settings.tol >= TIGHTEST
     if settings.network.name == "patches" or (suits and not (thin and is_linear(operators.problem))):
         return 0
@@ -133,7 +129,7 @@ def _inner_corners(operators: Operators, edges: Sequence[Sequence[float]], tol: 
 
     The solution goes like a power below 1 there, and the error like the 4/3 power of the nearest patch's size.
     """
-    domain, regions = operators.domain, interfaces(operators)
+    domain, regions = operators.domain, operators.interfaces
     boxes, shape = grid(*map(np.array, edges)), [len(own) - 1 for own in edges]
     filled = domain.contains(Whole(), boxes.middle).reshape(shape)
     walls = {Slice(*plane) for plane in _planes(domain, (Boundary(domain.shape),))}
@@ -157,7 +153,7 @@ def _planes(domain: Domain, regions: tuple[Region, ...]) -> Iterator[tuple[int, 
 def _levels(operators: Operators, tiled: Sequence[int]) -> Iterator[tuple[int, float]]:
     """The planes square to the tiled axes on which the solution may break, the interfaces first."""
     domain = operators.domain
-    regions = (*interfaces(operators), Boundary(domain.shape), *(operator.region for operator in operators.all))
+    regions = (*operators.interfaces, Boundary(domain.shape), *(operator.region for operator in operators.all))
     yield from ((axis, level) for axis, level in (_planes(domain, regions) if tiled else ()) if axis in tiled)
     levels = dict.fromkeys(level for one in operators.expressions for level, _ in breaks_in(operators, one))
     for level in levels:

@@ -1,5 +1,6 @@
 """Whether only the past decides the future, and the times at which a window must end."""
 
+import bisect
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -13,6 +14,7 @@ from pinnc.model.problem import Equation
 from pinnc.plan.details import MOST_FOCI, Spot
 from pinnc.plan.enrichments.kinks import breaks_in, limits
 from pinnc.plan.operators import Operators, boundaries
+from pinnc.plan.pulses import straight
 from pinnc.spec import Windows
 
 MOST_KNOTS = (2000, 200)  # of a table in time, without space and with it; more make it a smooth curve
@@ -32,12 +34,16 @@ def windows(operators: Operators, spots: Sequence[Spot]) -> Windows | None:
     in_space = [spot for spot in spots if spot.radii.keys() != {domain.space}]
     if len(starts) != 1 or not starts <= set(domain.time) or len(in_space) > MOST_FOCI:
         return None
-    orders = {one.name: _order(operators, one.name, instants) for one in problem.functions}
+    orders = {one.name: _order(operators, one.name) for one in problem.functions}
     if not (any(orders.values()) and all(spot.boxed for spot in in_space)):
         return None
-    if not all(_is_local(operators, one, one.label in instants, orders) for one in problem.equations):
+    if not all(_is_local(operators, one, times[one.label], orders) for one in problem.equations):
         return None
-    stops = _distinct([*domain.time, *instants.values()], _marks(operators, spots), domain.time)
+    stops = _distinct([*domain.time, *instants.values()], _marks(operators), domain.time)
+    # A window that ends in the middle of a pulse cannot miss it.
+    pulses = [(spot.middle[domain.space], spot.radii[domain.space]) for spot in spots if domain.space in spot.radii]
+    unmarked = (float(at) for at, half in pulses if not _lies_between(stops, at - 1.01 * half, at + 1.01 * half))
+    stops = _distinct(stops, unmarked, domain.time)
     pins = (one.label for one in problem.equations if one.label not in instants and _is_pin(operators, one))
     return Windows(tuple(stops if stops[0] in starts else stops[::-1]), instants, tuple(pins))
 
@@ -53,13 +59,13 @@ def _instant(region: Region | None, axis: int) -> float | None:
     return None
 
 
-def _order(operators: Operators, function: str, instants: dict[str, float]) -> int:
+def _order(operators: Operators, function: str) -> int:
     lasting = (one for one in operators.all if _instant(one.region, operators.domain.space) is None)
     reads = (read for one in lasting for read in one.coefficients if read.function == function)
     return max((read.axes.count(operators.domain.space) for read in reads), default=0)
 
 
-def _is_local(operators: Operators, equation: Equation, at_an_instant: bool, orders: dict[str, int]) -> bool:
+def _is_local(operators: Operators, equation: Equation, instant: float | None, orders: dict[str, int]) -> bool:
     """Whether a window can take all that it reads. With no space, that may be the past: the solve checks that it is."""
     problem, domain, region = operators.problem, operators.domain, equation.region
     expression, time = problem.written_out(equation.residual), problem.time
@@ -67,12 +73,12 @@ def _is_local(operators: Operators, equation: Equation, at_an_instant: bool, ord
     places = [node.place for node in nodes if isinstance(node, At)]
     assert region is not None and domain.time is not None
     try:
-        at_instant(domain, region, _instant(region, domain.space) if at_an_instant else sum(domain.time) / 2)  # type: ignore[arg-type]
+        at_instant(domain, region, sum(domain.time) / 2 if instant is None else instant)
     except Moving:
         return False
     if any(isinstance(node, Over) for node in nodes):
         return False
-    if at_an_instant:
+    if instant is not None:
         stated = all(read.axes.count(domain.space) < orders[read.function] for read in problem.reads(expression))
         beside = all(place.keys() == {time} and place[time].has(NUDGE) for place in places)
         return stated and beside and not expression.has(Along) and domain.dimension(region) == domain.space
@@ -93,8 +99,8 @@ def _is_pin(operators: Operators, equation: Equation) -> bool:
     return bool(problem.space) and equation.region == Whole() and not free
 
 
-def _marks(operators: Operators, spots: Sequence[Spot]) -> Iterator[float]:
-    """Switches, knots, and the middles of pulses, which a window that ends there cannot miss."""
+def _marks(operators: Operators) -> Iterator[float]:
+    """Switches and knots."""
     domain, axis = operators.domain, operators.domain.space
     levels = [level for one in operators.expressions for level, _ in breaks_in(operators, one)]
     levels += [level for one in operators.all for level in limits(one.region)]
@@ -105,30 +111,20 @@ def _marks(operators: Operators, spots: Sequence[Spot]) -> Iterator[float]:
         for argument, knots in zip(table.arguments, table.grid.knots, strict=True):
             if argument == operators.problem.time and len(knots) <= MOST_KNOTS[domain.axes > 1]:
                 yield from knots.tolist()
-    yield from (float(spot.middle[axis]) for spot in spots if axis in spot.radii)
+
+
+def _lies_between(stops: Sequence[float], first: float, last: float) -> bool:
+    """Whether a pulse has stops of its own, at its two ends."""
+    return bisect.bisect(stops, last) - bisect.bisect_left(stops, first) > 1
 
 
 def _roots(operators: Operators, level: Formula) -> list[float]:
     domain, axis = operators.domain, operators.domain.space
-
-    def line(count: int) -> np.ndarray:
-        points = np.tile(domain.lower, (count, 1))
-        points[:, axis] = np.linspace(domain.lower[axis], domain.upper[axis], count)
-        return points
-
-    if _is_straight(level):
-        zero, one = np.zeros((2, domain.axes))
-        one[axis] = 2.0 ** np.round(np.log2(np.abs(line(2)[:, axis]).max()))
-        at_zero, at_one = operators.at(level, np.array([zero, one]))
-        return [float(-at_zero * one[axis] / (at_one - at_zero))] if at_one != at_zero else []
-    return boundaries(lambda points: operators.at(level, points) > 0, line(SCAN))[:, axis].tolist()
-
-
-def _is_straight(formula: Formula) -> bool:
-    if not isinstance(formula, tuple) or formula[0] == "coordinate" or not axes_of(formula):
-        return True
-    varying = [part for part in formula[1:] if axes_of(part)]
-    return (formula[0] == "add" or (formula[0] == "mul" and len(varying) == 1)) and all(map(_is_straight, varying))
+    if line := straight(level, operators.numbers):
+        return [float(-line[1] / slope) for slope in line[0].values() if slope]
+    points = np.tile(domain.lower, (SCAN, 1))
+    points[:, axis] = np.linspace(domain.lower[axis], domain.upper[axis], SCAN)
+    return boundaries(lambda at: operators.at(level, at) > 0, points)[:, axis].tolist()
 
 
 def _distinct(exact: Sequence[float], marks: Iterator[float], ends: tuple[float, float]) -> list[float]:

@@ -63,7 +63,14 @@ def train(
             and any(fitted.patches for fitted in start.functions.values())
         )
         solved = try_patches(math.inf if patched else 0)
-        if outcomes and (solved or outcomes[0].exhausted or not (tiles and tiles.optional)):
+        # With no space, windows that have an estimate are at the limit of doubles.
+        final = (
+            outcomes
+            and system.domain.axes == 1
+            and outcomes[0].approximation.window_tolerance
+            and outcomes[0].assessment
+        )
+        if outcomes and (solved or final or outcomes[0].exhausted or not (tiles and tiles.optional)):
             return conclude(outcomes[0], monitor)
         task, approximation = begin(system, plan, stages[0], start, monitor.has_time)
         plain = replace(plain, bases=task.bases)

@@ -95,7 +95,7 @@ class NearZero:
 
 def zeros(task: Task, start: Approximation, home: np.ndarray, levels: Mapping[str, float]) -> list[Zero | NearZero]:
     """Those that lines through the member at the shares `home` meet. `levels` are the means of that member."""
-    regions = ((term, term.region) for term in task.residuals if term.region)
+    regions = ((term, term.region) for term in task.system.residuals if term.region)
     points = {term: task.with_details(region, task.sample(region, POINTS)) for term, region in regions}
     tried = [Loads(task, start, points, {}), Loads(task, start, points, levels)]
     reads = {term: {read.function for read in term.reads} for term in points}

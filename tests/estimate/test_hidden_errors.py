@@ -6,9 +6,7 @@ from scipy.optimize import brentq
 from scipy.special import ellipk
 
 import pinnc
-from pinnc.collocation.task import Task
 from pinnc.model.linearity import is_linear
-from pinnc.spec import Stage
 
 ROD = "domain x in [0, 1]\nfield u\n"
 ENDS = "\nu = 0 on boundary\n"
@@ -92,7 +90,7 @@ def test_the_sign_of_what_is_lost_in_its_error_is_not_known():
     assert "no digit of q" in summary["message"]
 
 
-def test_marching_passes_regions_that_begin_later():
+def test_windows_pass_regions_that_begin_later():
     text = "time t in [0, 1]\nfield u\nu = 0 at t = 0\nu' = 1 where t < 0.3 or t > 0.4\nu' = 11 where 0.3 < t < 0.4"
     assert pinnc.parse(text).solve().eval("u", t=1) == pytest.approx(2, rel=1e-3)
 

@@ -9,7 +9,8 @@ from sympy.functions.elementary.piecewise import ExprCondPair
 
 from pinnc.formula import Formula, axes_of
 from pinnc.geometry import Ball, Both, Domain, Either, Except, Focus, Interface, Region, Slice, Where, Whole
-from pinnc.model.nodes import NUDGE, Clip, Maximum, Minimum, Table, switches, walk
+from pinnc.model.nodes import Clip, Maximum, Minimum, Table, switches, walk
+from pinnc.plan.details import MOST_CUTS
 from pinnc.plan.enrichments import Enrichment, add, is_rough, measured_from, mul, plane, power
 from pinnc.plan.enrichments.layers import crossings
 from pinnc.plan.operators import Operators, boundaries
@@ -25,7 +26,10 @@ def _truncated(distance: Formula, order: int) -> Formula:
 
 def interfaces(operators: Operators) -> Iterator[Enrichment]:
     """With `|distance|` as an input a network is continuous, and free to have other slopes on the two sides."""
-    for region in dict.fromkeys(op.region for op in operators.all if op.expression.has(NUDGE)):
+    for index, region in enumerate(operators.interfaces):
+        if operators.problem.has_impulses and isinstance(region, Slice) and region.axis == operators.domain.space:
+            yield Enrichment("jumps at impulses", foci=(Focus(region, 0.0),) * (index < MOST_CUTS))
+            continue
         distance = _distance(operators, region)
         size = np.abs(operators.at(distance, operators.sample(Whole(), 256))).max()
         feature = ("abs", mul(1 / size, distance))
@@ -77,8 +81,7 @@ def limits(part: Region | Formula) -> Iterator[Formula]:
 def switched_data(operators: Operators) -> Iterator[Enrichment]:
     """A source that jumps makes the highest derivative jump. The input is as smooth as that, so it hides no load."""
     domain, points = operators.domain, operators.sample(Whole(), 1024)
-    across = [op.region for op in operators.all if op.expression.has(NUDGE)]
-    seen = [np.sign(operators.at(_distance(operators, region), points)) for region in across]
+    seen = [np.sign(operators.at(_distance(operators, region), points)) for region in operators.interfaces]
     expressions = [op.expression for op in operators.all if op.interior or domain.space <= 1]
     breaks = [found for expression in expressions for found in breaks_in(operators, expression)]
     breaks += [(level, 0) for op in operators.interior if domain.axes == 1 for level in limits(op.region)]

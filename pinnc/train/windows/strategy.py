@@ -96,7 +96,7 @@ class WindowStrategy:
 
     def _climb(self) -> Finding | None:
         ladder, rungs, degree, stalls = self.ladder, self.rungs, self._first_degree(), 0
-        tolerance = float(np.clip(rungs.first * self.tol, rungs.least / rungs.fall**2, policy.LOOSEST))
+        tolerance = float(np.clip(rungs.first * self.tol, rungs.least / rungs.fall**3, policy.LOOSEST))
         while True:
             # A fine solution that is resumed comes second, so that it needs only one that is finer still.
             if self.resumed and (ladder.passes or self.resumed.window_tolerance > tolerance / 3):
