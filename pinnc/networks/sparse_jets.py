@@ -34,7 +34,7 @@ class Entries(NamedTuple):
     factor: np.ndarray
 
 
-class Rule(NamedTuple):
+class ProductTable(NamedTuple):
     """Sums of products: component `target[i]` gains `factor[i]` times the product of the components `parts[:, i]`."""
 
     target: np.ndarray
@@ -42,10 +42,10 @@ class Rule(NamedTuple):
     factor: np.ndarray
 
 
-def _rule(rules: Sequence[Products], length: int) -> Rule:
+def _rule(rules: Sequence[Products], length: int) -> ProductTable:
     terms = [(c, *parts, factor) for c, rule in enumerate(rules) for parts, factor in rule if len(parts) == length]
     table = np.reshape(terms, (-1, length + 2)).T
-    return Rule(table[0].astype(int), table[1:-1].astype(int), table[-1])
+    return ProductTable(table[0].astype(int), table[1:-1].astype(int), table[-1])
 
 
 def _summed(targets: np.ndarray, factors: np.ndarray, terms: np.ndarray, count: int) -> np.ndarray:
@@ -125,11 +125,11 @@ class SparseJets:
         return len(self.basis.components)
 
     @functools.cached_property
-    def _chain_rule(self) -> list[Rule]:
+    def _chain_rule(self) -> list[ProductTable]:
         return [_rule(self.basis.chain_rule, length) for length in range(2, self.basis.order + 1)]
 
     @functools.cached_property
-    def _product_rule(self) -> Rule:
+    def _product_rule(self) -> ProductTable:
         return _rule(self.basis.product_rule, 2)
 
     def _layers(self, layout: Layout, weights: np.ndarray, inputs: np.ndarray) -> Iterator[tuple[np.ndarray, ...]]:

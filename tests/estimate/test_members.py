@@ -27,11 +27,12 @@ def rod(load):
         (rod("(mu - 0.37)^2"), D**2 * SAG),
         (rod("((mu - 0.37)^2 + 1e-8)*exp(mu)"), (D**2 + 1e-8) * np.exp(MU) * SAG),
         (rod("max(mu - 0.37, 0)"), np.maximum(D, 0) * SAG),
+        (rod("mu^3"), MU**3 * SAG),
         (FAMILY + "u' = -u^2\nu = mu - 0.37 at x = 0", D / (1 + D * X)),
         (FAMILY + "field v\nv' = 1\nu' = (mu - 0.37)*v\n(u, v) = 0 at x = 0", D * X**2 / 2),
         (FAMILY + "u = mu - 0.37", D + 0 * X),
     ],
-    ids=["simple", "double", "near", "stretch", "nonlinear", "one of two functions", "constant members"],
+    ids=["simple", "double", "near", "stretch", "at an end", "nonlinear", "one of two functions", "constant members"],
 )
 def test_members_beside_a_zero(text, exact):
     solution = pinnc.parse(text).solve()
