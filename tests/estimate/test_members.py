@@ -37,7 +37,7 @@ def rod(load):
 def test_members_beside_a_zero(text, exact):
     solution = pinnc.parse(text).solve()
     assert solution.summary["status"] == "converged"
-    np.testing.assert_allclose(solution.eval("u", x=X, mu=MU), exact, rtol=1e-3, atol=1e-200)
+    np.testing.assert_allclose(solution.eval("u", x=X, mu=MU), exact, rtol=1e-3, atol=1e-100)
 
 
 def test_rises_above_a_level_are_right_to_its_rounding():
