@@ -13,6 +13,7 @@ from pinnc.geometry.regions import Whole
 from pinnc.geometry.valleys import Valley, valleys
 from pinnc.model.nodes import Along, At, Over, at, is_normal, walk
 from pinnc.plan.enrichments import Enrichment, spelled
+from pinnc.plan.enrichments.kinks import MOST_CUTS
 from pinnc.plan.enrichments.layers import Thin
 from pinnc.plan.heights import Data, has_curved_switch, heights
 from pinnc.plan.operators import Operators
@@ -24,7 +25,6 @@ RARE = 1e-2  # the share of its region that a detail covers, at most
 WALKERS = 48
 MOST_SEARCHES = 1000
 MOST_FOCI = 12  # each multiplies the cells of every region
-MOST_CUTS = 128
 MOST_POINTS = 2048
 INNER_NODES = 32
 

@@ -10,12 +10,12 @@ from sympy.functions.elementary.piecewise import ExprCondPair
 from pinnc.formula import Formula, axes_of
 from pinnc.geometry import Ball, Both, Domain, Either, Except, Focus, Interface, Region, Slice, Where, Whole
 from pinnc.model.nodes import Clip, Maximum, Minimum, Table, switches, walk
-from pinnc.plan.details import MOST_CUTS
 from pinnc.plan.enrichments import Enrichment, add, is_rough, measured_from, mul, plane, power
 from pinnc.plan.enrichments.layers import crossings
 from pinnc.plan.operators import Operators, boundaries
 
 MOST_KINKS = 12
+MOST_CUTS = 128
 MOST_KNOTS = 400
 
 
