@@ -84,7 +84,8 @@ def correct(
         if not has_time(0.25 * correction_work(space.size)):
             break
         stepped = space.corrected(approximation, damped.step)
-        near = where_large(task, stepped, wanted, near, pool=int(np.clip(space.size / 100, 8, 40)), power=2)
+        pool = int(np.clip(space.size / 100, 8, 8 if task.is_vast else 40))
+        near = where_large(task, stepped, wanted, near, pool, power=2)
         added = Rows(task, more_like(blocks, near), approximation)
         seen = added.defect(added.residual(stepped))
         if not seen > policy.OVERFIT * damped.left:

@@ -85,8 +85,8 @@ def _weakest_product(judge: Correction, norms: Norms, start: Sequence[float], sh
         linearized = triangle([judge.check], approximation, space, Triangle.damping(PRODUCT_DAMPING, space.size))
         mode = weakest_mode(replace(judge, space=space, linearized=linearized), norms, None, spikes=0.0)
         settled = bool(found) and mode.amplification < LEAST_GAIN * found[-1][0].amplification
-        found.append((replace(mode, amplification=0.0) if _is_spike(mode.change) else mode, space))
-        if settled or _is_spike(mode.change):
+        found.append((replace(mode, amplification=0.0) if _is_spike(mode.change, norms) else mode, space))
+        if settled or _is_spike(mode.change, norms):
             break
         products = [one.toward(mode.step[own]) for one, (_, own) in zip(products, space.columns(), strict=True)]
     mode, space = max(found, key=lambda pair: pair[0].amplification)
@@ -96,12 +96,15 @@ def _weakest_product(judge: Correction, norms: Norms, start: Sequence[float], sh
     change = mode.step @ Norms(task, approximation).jacobian(approximation, space)
     check = Rows(task, draw(task, policy.LEAST_ROWS), approximation)
     caused = residuals_caused(replace(judge, space=space, check=check), mode.step, spikes=0.0)
-    return replace(mode, amplification=0.0 if _is_spike(change) else float(np.linalg.norm(change) / (caused + 1e-300)))
+    return replace(
+        mode, amplification=0.0 if _is_spike(change, norms) else float(np.linalg.norm(change) / (caused + 1e-300))
+    )
 
 
-def _is_spike(change: np.ndarray) -> bool:
-    """Whether too few points carry its norm to measure it."""
-    return not np.sum(change**2) ** 2 > LEAST_CARRIERS * np.sum(change**4)
+def _is_spike(change: np.ndarray, norms: Norms) -> bool:
+    """Whether too few points carry the norm of the functions to measure it."""
+    squares = change[: norms.functions.size] ** 2
+    return not squares.sum() ** 2 > LEAST_CARRIERS * squares @ squares
 
 
 def _product(task: Task, name: str, start: Sequence[float], share: float) -> Product:

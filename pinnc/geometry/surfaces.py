@@ -81,6 +81,11 @@ class Surface:
         return gradient / np.linalg.norm(gradient, axis=-1, keepdims=True)
 
     def touches(self, at: np.ndarray, margin: np.ndarray) -> np.ndarray:
+        if self.level is not None:  # a box in many dimensions has hundreds of these, and a point is near few
+            near = abs(at[:, self.axes[0]] - self.level) <= margin[self.axes[0]]
+            if near.any():
+                near[near] = self.extent.holds(at[near], margin)
+            return near
         value, gradient = self.value_and_gradient(at)
         return (abs(value) <= np.linalg.norm(gradient * margin, axis=-1)) & self.extent.holds(at, margin)
 

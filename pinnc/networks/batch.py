@@ -191,9 +191,11 @@ class Batch:
 
     def _inputs(self, name: str, where: np.ndarray, basis: Basis) -> Inputs:
         network, parameters = self._networks[name], self._parameters
-        sparse = sparse_jets(network, basis)
-        jets = sparse.inputs(where, parameters) if sparse else input_jets(network, where, parameters, basis)
-        return Inputs(where, chunks(jets.astype(self.precision, copy=False)), sparse)
+        if sparse := sparse_jets(network, basis):
+            jets = np.array([sparse.inputs(chunk.T, parameters) for chunk in chunks(where.T)], self.precision)
+        else:
+            jets = chunks(input_jets(network, where, parameters, basis).astype(self.precision, copy=False))
+        return Inputs(where, jets, sparse)
 
     def inputs(self, numbers: np.ndarray) -> Mapping[str, Inputs]:
         """For each function, with every read at the place that these numbers give it."""
