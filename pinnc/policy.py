@@ -65,7 +65,6 @@ RESOLVED = 3.0  # a quantity no larger than so many times its error cannot be to
 NEGLIGIBLE_NUMBER = 1e-3  # the share of its typical size against which a number that vanishes is measured
 NEGLIGIBLE_NETWORK = 1e-2  # the same for a constant network, whose scale has followed its variation down
 NEGLIGIBLE_EXPRESSION = 1e-7  # and for a constant expression of networks, whose scale has not
-RISE = 0.1  # of its rise over its surroundings, against which the mean of a nearly uniform function is measured
 HARMLESS = 30.0  # an amplification of residuals that the estimate bears even if the ladder has missed it
 PLAINLY_STABLE = 100.0  # one that no null mode could show, so that a single rung proves the solution isolated
 SINGULAR = 1e9  # one that only rounding holds back

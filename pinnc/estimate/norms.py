@@ -7,7 +7,6 @@ from dataclasses import replace
 import numpy as np
 
 from pinnc import policy
-from pinnc.collocation.scales import mean_and_variation
 from pinnc.collocation.sizes import term_sizes
 from pinnc.collocation.space import Space
 from pinnc.collocation.task import Task
@@ -16,11 +15,10 @@ from pinnc.estimate.findings import place
 from pinnc.estimate.gaps import Gap, function_gap
 from pinnc.estimate.jumps import jump
 from pinnc.estimate.members import Members
-from pinnc.estimate.rises import rises
 from pinnc.formula import evaluate
 from pinnc.geometry import Points, Region
 from pinnc.networks.approximation import Approximation
-from pinnc.networks.batch import Batch, Placed
+from pinnc.networks.batch import Batch
 from pinnc.spec import Integral, System, Term
 
 COST = "the cost"  # a name that no report can have
@@ -53,7 +51,6 @@ class Norms:
             for name, term in stated_numbers(system).items()
         }
         self.members = Members(self.task, self.outputs, approximation) if system.domain.ranges else None
-        self.rises = {} if self.members else rises(task, approximation)
 
     def gaps(self, judged: Approximation, better: Approximation, finer: "Norms | None" = None) -> dict[str, Gap]:
         """The reports and the cost of `better` are taken with the quadratures of `finer`, if it is given."""
@@ -98,20 +95,12 @@ class Norms:
         for name, placed in zip(self.outputs, self.functions.placed, strict=True):
             rows, points = placed.rows, placed.points
             typical = float(np.median(self.typical[rows])), name in better.functions
-            if name in self.rises:
-                errors[rows] -= self._discount(name, values, placed) * np.average(errors[rows], weights=points.weight)
             yield name, (whole := function_gap(values[rows], errors[rows], points.weight, *typical))
             for layer in self.task.stage.layers:
                 weights = points.weight * (evaluate(layer.stretched, points.at.T, better.numbers) < LAYER_WIDTHS)
                 if np.count_nonzero(weights) >= 8:
                     local = function_gap(values[rows], errors[rows], weights, *typical)
                     yield f"{name} in the layer {layer.name}", replace(local, size=max(local.size, whole.size))
-
-    def _discount(self, name: str, values: np.ndarray, placed: Placed) -> float:
-        """The share of an error in the function's mean that does not count, as its rise is far above its variation."""
-        least = policy.NEGLIGIBLE_NETWORK * float(np.median(self.typical[placed.rows]))
-        variation = max(mean_and_variation(values[placed.rows], placed.points.weight)[1], least)
-        return max(0.0, 1 - variation / (policy.RISE * self.rises[name]))
 
     def jacobian(self, approximation: Approximation, space: Space) -> np.ndarray:
         """Maps a step to the relative changes in the functions and the unknowns, with the L2 norm: (columns, rows)."""
@@ -124,12 +113,7 @@ class Norms:
         )
         values, gradients = self.functions.evaluate(approximation), self.trained.gradients(approximation, space)
         unknowns = [gradients[name] / self.task.number_sizes[name] for name in self.unknowns]
-        found = space.jacobian(self.functions, approximation, values, factors, gradients)
-        for name, placed in zip(self.outputs, self.functions.placed, strict=True):
-            if name in self.rises:
-                own, roots = found[:, placed.rows], np.sqrt(placed.points.weight / placed.points.weight.sum())
-                own -= self._discount(name, values.values, placed) * np.outer(own @ roots, roots)
-        return np.column_stack([found, *unknowns])
+        return np.column_stack([space.jacobian(self.functions, approximation, values, factors, gradients), *unknowns])
 
     def peak(self, change: np.ndarray) -> str:
         """In words, what is moved most by a change in the rows of `jacobian`, and where."""
