@@ -80,6 +80,8 @@ def parsed(case: Case, folder: Path) -> pinnc.Problem:
 
 def errors(case: Case, solution) -> dict[str, float]:
     summary, bounds = solution.summary, solution.verdict.zero_within
+    if summary["reached"] is not None:  # it has no values for a part of the time
+        return {"the rest": math.inf}
     values = {**summary["reports"], **summary["unknowns"], "cost": summary["cost"]}
     found = {name: case.field_error(name, functools.partial(solution.eval, name)) for name in case.fields}
     return found | {name: case.number_error(name, values.get(name), bounds.get(name)) for name in case.numbers}
