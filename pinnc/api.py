@@ -130,7 +130,7 @@ class Problem:
                     plan,
                     started=started,
                     start=earlier.approximation if earlier else guess,
-                    resumed=bool(earlier),
+                    resumed=earlier.approximation if earlier else None,
                     report=record.report,
                     checkpoint=record.checkpoint,
                     interrupted=interrupted,

@@ -233,6 +233,7 @@ class Windows:
     stops: tuple[float, ...]  # the times at which a window must end, from that of the starting conditions on
     instants: Mapping[str, float]  # the time of each starting condition and each jump, by its label
     pins: tuple[str, ...] = ()  # the labels of the equations that have time as their only coordinate
+    jumps: bool = False  # whether a function jumps in value, as no single network can
 
 
 @dataclass(frozen=True)
@@ -244,7 +245,6 @@ class Tiles:
     patience: int  # the judgements that one network may fail before patches are tried
     foci: tuple[Focus, ...] = ()  # beyond those of the last stage
     windows: Windows | None = None
-    optional: bool = True  # whether one network may have a try if they fail
 
 
 @dataclass(frozen=True)

@@ -27,6 +27,7 @@ class Outcome:
     fixed_steps: bool = False  # whether the user set how many steps are taken
     collocation: tuple[np.ndarray, np.ndarray] | None = None  # `Verdict.collocation`
     exhausted: bool = False  # whether it was on its way, and stopped only for want of time or memory
+    final: bool = False  # whether one network need not, or must not, have a try
 
     @property
     def converges(self) -> bool:

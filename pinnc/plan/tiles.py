@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import sympy
 
-from pinnc.formula import axes_of
+from pinnc.formula import axes_of, parameters_of
 from pinnc.geometry import Both, Boundary, Domain, Focus, Region, Slice, Whole
 from pinnc.geometry.partition import borders_of
 from pinnc.geometry.tiling import grid
@@ -16,7 +16,7 @@ from pinnc.model.nodes import NUDGE, Along, At, Maximum, Table, switches, walk
 from pinnc.plan.details import MOST_FOCI
 from pinnc.plan.enrichments.kinks import breaks_in
 from pinnc.plan.enrichments.layers import Thin, crossings
-from pinnc.plan.operators import Operators
+from pinnc.plan.operators import Operator, Operators
 from pinnc.spec import Settings, Tiles, Windows
 
 MOST_AXES = 3
@@ -105,9 +105,8 @@ def tiles(
     corners = tuple(_inner_corners(operators, edges, settings.tol))
     kept = tuple(own for own, dropped in zip(edges, untiled, strict=True) if not dropped)
     regions = tuple(one for one in operators.interfaces if not (isinstance(one, Slice) and untiled[one.axis]))
-    optional = settings.network.name != "patches" and not operators.problem.has_impulses
     patience = _patience(operators, layers, settings, bool(windows))
-    return Tiles(kept, regions, patience, (*foci, *corners), windows, optional)
+    return Tiles(kept, regions, patience, (*foci, *corners), windows)
 
 
 def _patience(operators: Operators, layers: Sequence[Thin], settings: Settings, in_windows: bool) -> int:
@@ -116,12 +115,21 @@ def _patience(operators: Operators, layers: Sequence[Thin], settings: Settings, 
     It also gets a thin layer from one input, if the problem is linear, so that the planner knows the width.
     """
     domain, thin = operators.domain, any(layer.width < THINNEST * layer.length for layer in layers)
-    if in_windows:
-        return 0 if domain.axes == 1 or operators.problem.has_impulses or settings.tol >= 10 * TIGHTEST else 3
+    if in_windows:  # one network can name a shock, behind which windows would only crawl
+        smoothed = any(sum(axis < domain.space for axis in read.axes) > 1 for read in operators.reads)
+        shocks = domain.space and not smoothed and any(_steepens(one, operators) for one in operators.interior)
+        suits = domain.axes == 1 or (settings.tol >= 10 * TIGHTEST and not shocks)
+        return 0 if suits or operators.problem.has_impulses else 3
     suits = domain.time is None and domain.space > 1 and settings.tol >= TIGHTEST
     if settings.network.name == "patches" or (suits and not (thin and is_linear(operators.problem))):
         return 0
     return 1 if domain.time is None else 3
+
+
+def _steepens(operator: Operator, operators: Operators) -> bool:
+    """Whether the coefficient of a derivative in space depends on the solution."""
+    slopes = (own for read, own in operator.coefficients.items() if set(read.axes) - {operators.domain.space})
+    return any(parameters_of(own) - operators.numbers.keys() for own in slopes)
 
 
 def _inner_corners(operators: Operators, edges: Sequence[Sequence[float]], tol: float) -> Iterator[Focus]:

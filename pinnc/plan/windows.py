@@ -18,6 +18,7 @@ from pinnc.plan.pulses import straight
 from pinnc.spec import Windows
 
 MOST_KNOTS = (2000, 200)  # of a table in time, without space and with it; more make it a smooth curve
+PULSE = 4  # half widths, from its middle to the stops before and after it
 SCAN = 2**17  # instants at which a switch is looked for
 
 
@@ -42,10 +43,11 @@ def windows(operators: Operators, spots: Sequence[Spot]) -> Windows | None:
     stops = _distinct([*domain.time, *instants.values()], _marks(operators), domain.time)
     # A window that ends in the middle of a pulse cannot miss it.
     pulses = [(spot.middle[domain.space], spot.radii[domain.space]) for spot in spots if domain.space in spot.radii]
-    unmarked = (float(at) for at, half in pulses if not _lies_between(stops, at - 1.01 * half, at + 1.01 * half))
-    stops = _distinct(stops, unmarked, domain.time)
+    unmarked = [(at, half) for at, half in pulses if not _lies_between(stops, at - 1.01 * half, at + 1.01 * half)]
+    around = (float(at + side * half) for at, half in unmarked for side in (-PULSE, 0, PULSE))
+    stops = _distinct(stops, around, domain.time)
     pins = (one.label for one in problem.equations if one.label not in instants and _is_pin(operators, one))
-    return Windows(tuple(stops if stops[0] in starts else stops[::-1]), instants, tuple(pins))
+    return Windows(tuple(stops if stops[0] in starts else stops[::-1]), instants, tuple(pins), problem.has_impulses)
 
 
 def _instant(region: Region | None, axis: int) -> float | None:

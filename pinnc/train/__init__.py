@@ -25,14 +25,14 @@ def train(
     plan: Plan,
     started: float,
     start: Approximation | None = None,
-    resumed: bool = False,
+    resumed: Approximation | None = None,
     report: Callable[[Progress], None] = lambda progress: None,
     checkpoint: Callable[[Approximation, Progress], None] = lambda approximation, progress: None,
     interrupted: Callable[[], bool] = lambda: False,
 ) -> tuple[Approximation, Verdict]:
     """The best solution that can be found in the time, which runs from the `perf_counter` reading `started`.
 
-    If `resumed`, the `start` is an earlier state of this very problem.
+    `start` is any earlier solution, and `resumed` is the same if that is of this very problem.
     """
     stages, tiles = _still_ahead(plan, start), plan.tiles
     plain = Task(system, plan.settings, plan.stages[-1], np.random.default_rng(0), {})
@@ -48,29 +48,15 @@ def train(
 
     def try_patches(failed: float) -> bool:
         """Whether patches have the solution. They are tried once, when one network has failed often enough."""
-        if tiles and tiles.windows and failed >= tiles.patience and not outcomes:
-            outcomes.append(
-                WindowStrategy(system, plan, tiles, tiles.windows, start if resumed else None, monitor).run()
-            )
-        elif tiles and failed >= tiles.patience and not outcomes:
-            outcomes.append(PatchStrategy(system, plan, tiles, start, monitor).run())
+        if tiles and failed >= tiles.patience and not outcomes:
+            in_windows = tiles.windows and WindowStrategy(system, plan, tiles, tiles.windows, resumed, monitor)
+            outcomes.append((in_windows or PatchStrategy(system, plan, tiles, start, monitor)).run())
         return any(outcome.converges for outcome in outcomes)
 
     with np.errstate(all="ignore"):  # what is not finite is refused as a step, or named in the verdict
-        patched = bool(
-            start
-            and (resumed or not start.window_tolerance)
-            and any(fitted.patches for fitted in start.functions.values())
-        )
-        solved = try_patches(math.inf if patched else 0)
-        # With no space, windows that have an estimate are at the limit of doubles.
-        final = (
-            outcomes
-            and system.domain.axes == 1
-            and outcomes[0].approximation.window_tolerance
-            and outcomes[0].assessment
-        )
-        if outcomes and (solved or final or outcomes[0].exhausted or not (tiles and tiles.optional)):
+        earlier = start.functions.values() if start and (resumed or not start.window_tolerance) else ()
+        solved = try_patches(math.inf if any(fitted.patches for fitted in earlier) else 0)
+        if outcomes and (solved or outcomes[0].exhausted or outcomes[0].final):
             return conclude(outcomes[0], monitor)
         task, approximation = begin(system, plan, stages[0], start, monitor.has_time)
         plain = replace(plain, bases=task.bases)
@@ -81,10 +67,11 @@ def train(
 
 
 def _better(*outcomes: Outcome) -> Outcome:
-    """One network's comes last. Windows that got some way are kept, unless it has an estimate or a cause to give."""
-    best, first = min(reversed(outcomes), key=lambda outcome: outcome.rank), outcomes[0]
-    unexplained = math.isinf(best.rank[1]) and first.approximation.window_tolerance and not attempted(best.cause, None)
-    return first if unexplained else best
+    """One network's comes last. Where neither has an estimate, windows that got some way yield only to a cause."""
+    best, first, last = min(reversed(outcomes), key=lambda outcome: outcome.rank), outcomes[0], outcomes[-1]
+    if math.isinf(best.rank[1]) and first.approximation.window_tolerance:
+        return last if attempted(last.cause, None) and not first.final else first
+    return best
 
 
 def _still_ahead(plan: Plan, start: Approximation | None) -> tuple[Stage, ...]:

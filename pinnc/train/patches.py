@@ -98,6 +98,7 @@ class PatchStrategy:
             self._worst_equation,
             self.plan.unseen,
             exhausted=exhausted,
+            final=self.plan.settings.network.name == "patches",
         )
 
     def _first_rows(self) -> PatchRows:

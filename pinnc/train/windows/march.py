@@ -142,7 +142,7 @@ class March:
             if in_time > max(1.0, in_space) or abs(window.width) > policy.OVERSHOOT * self.longest:
                 # A singular start gains little from each cut, so the cuts deepen.
                 self.width = abs(window.width) * min(stretch, 0.8) / (1 + fresh * attempt / 2)
-                window = window.shortened(self._end())
+                window, defects = window.shortened(self._end()), []
             elif trial.in_space and in_space > 1:
                 if (
                     len(defects := [*defects, in_space]) > policy.STALLED_RUNGS

@@ -59,7 +59,6 @@ class WindowStrategy:
 
     @small_blocks()
     def run(self) -> Outcome:
-        """A cause that another method could not mend either counts as `exhausted`."""
         finding, cut_short = None, False
         try:
             finding = self._climb()
@@ -73,6 +72,8 @@ class WindowStrategy:
             finding = BROKE_DOWN
         hopeless = bool(finding and finding.cause == "blow-up")
         finding = finding or (None if self.done else self._shortfall(cut_short))
+        sensitive = bool(finding and finding.cause == "sensitive")
+        at_limit = bool(self.assessment and not self.course.axes)  # of doubles, since nothing else stops such passes
         kept = self._kept(latest=hopeless)
         return Outcome(
             self.ladder.task.sized_for(kept),
@@ -82,7 +83,8 @@ class WindowStrategy:
             hopeless,
             lambda: finding,
             unseen=self.course.plan.unseen,
-            exhausted=cut_short or hopeless or bool(finding and finding.cause == "sensitive"),
+            exhausted=cut_short,
+            final=hopeless or sensitive or at_limit or self.course.windows.jumps,
         )
 
     def _kept(self, latest: bool = False) -> Approximation:
