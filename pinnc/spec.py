@@ -181,7 +181,7 @@ class Network:
     activation: str = "tanh"
     width: int = 16
     depth: int = 3
-    envelope: Formula | None = None  # in a family, the size of each member: a factor on all but the last bias
+    envelope: Formula | None = None  # in a family, the size of each member: a factor on the whole network
 
     @property
     def inputs(self) -> tuple[Formula, ...]:

@@ -10,7 +10,7 @@ import numpy as np
 from pinnc.collocation.rows import Rows
 from pinnc.collocation.sizes import contributions
 from pinnc.collocation.task import Task
-from pinnc.networks.approximation import Approximation
+from pinnc.networks.approximation import Approximation, Fitted
 
 Contributions: TypeAlias = Sequence[Mapping[str, np.ndarray]]
 
@@ -23,13 +23,14 @@ def mean_and_variation(values: np.ndarray, weights: np.ndarray) -> tuple[float, 
     return mean, math.sqrt(np.average((values - mean) ** 2, weights=weights))
 
 
-def level_and_scale(values: np.ndarray, envelope: np.ndarray) -> tuple[float, float]:
-    """The offset and scale under which `(values - offset)/envelope` is smallest, and of order 1.
+def level_and_scale(fitted: Fitted, at: np.ndarray, values: np.ndarray, least: float) -> tuple[float, float]:
+    """The offset and scale under which the network is of order 1. The scale is at least a share of the offset.
 
-    Points count alike, so that a function that lives in a layer is scaled by its size there.
+    Points count alike, so that a function that lives in a layer is scaled by its size there. Under an envelope the
+    offset stays, as it is the value of the members that vanish.
     """
-    mean, variation = mean_and_variation(values, weights := envelope**-2)
-    return mean, variation * math.sqrt(weights.mean())
+    level, envelope = fitted.offset if fitted.network.envelope else float(values.mean()), fitted.envelope(at)
+    return level, max(math.sqrt(np.mean(((values - level) / envelope) ** 2)), least * abs(level) / envelope.max())
 
 
 def rescaled(rows: Rows, approximation: Approximation) -> tuple[Task, Approximation]:
@@ -42,12 +43,9 @@ def rescaled(rows: Rows, approximation: Approximation) -> tuple[Task, Approximat
     batch = task.batch([(term, task.sample(term.region, 512)) for term in terms], approximation)
     values, functions = batch.evaluate(approximation).values, dict(approximation.functions)
     for (name, fitted), placed in zip(approximation.functions.items(), batch.placed, strict=True):
-        mean, variation = level_and_scale(values[placed.rows], envelope := fitted.envelope(placed.points.at))
-        if fitted.network.envelope:  # its offset stays, as it is the value of the members that vanish
-            mean, variation = fitted.offset, math.sqrt(np.mean(((values[placed.rows] - fitted.offset) / envelope) ** 2))
-        scale = max(variation, 1e-6 * abs(mean) / envelope.max(), floors.get(name, 0.0)) or fitted.scale
-        moved = abs(mean - fitted.offset) > SLACK * scale * np.quantile(envelope, 0.1)
-        if math.isfinite(scale) and (_is_off(scale, fitted.scale) or moved):
+        mean, scale = level_and_scale(fitted, placed.points.at, values[placed.rows], least=1e-6)
+        scale = max(scale, floors.get(name, 0.0)) or fitted.scale
+        if math.isfinite(scale) and (_is_off(scale, fitted.scale) or abs(mean - fitted.offset) > SLACK * scale):
             functions[name] = fitted.rescaled(mean, scale)
     varied = [index for index, name in enumerate(approximation.numbers) if name in task.number_sizes]
     if any(moved for placed in rows.batch.placed for moved in placed.moved_by(varied, approximation.vector)):

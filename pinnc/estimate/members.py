@@ -112,7 +112,6 @@ class Members:
         errors = self._rises(name, members, judged, size.level) - values
         batch = self.task.batch([(term, in_each(self.points[term], members))], better)
         typical = np.median(term_sizes(batch, better, self.task.number_sizes).reshape(values.shape), axis=1)
-        errors *= self._envelope(fitted, members) != 0  # there the function is its level, which its drift judges
         if fitted:  # training's sizes stay above rounding
             typical *= np.abs(self._envelope(fitted, members)[:, 0]) / fitted.envelope(self._at(members))
         gaps = []

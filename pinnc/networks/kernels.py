@@ -48,7 +48,8 @@ def forward(
     hidden = ARCHITECTURES[layout.architecture].hidden(lambda h: activation(affine(h.parts)), features, layout.depth)
     pieces = inputs[:, layout.features : layout.features + layout.pieces]
     last = hidden.like(map(jnp.concatenate, zip(pieces, hidden.parts, strict=True)))
-    return jnp.concatenate(affine((last * last.like(inputs[:, -1:]) if layout.enveloped else last).parts).parts)
+    output = affine(last.parts)
+    return jnp.concatenate((output * output.like(inputs[:, -1:]) if layout.enveloped else output).parts)
 
 
 output = compiled(forward, static_argnums=(0, 1))

@@ -92,10 +92,10 @@ class SparseJets:
         *_, (_, hidden) = self._layers(layout, weights, inputs)
         last, bias = layout.layers(weights)[-1]
         total = (self._mapped(self.pieces, last, inputs) + last[:, layout.pieces :] @ hidden)[:, 0]
+        total[0] += bias
         if layout.enveloped:
             envelope = Jet(self.basis, tuple(self._mapped(self.envelope, np.ones((1, 1)), inputs)[:, 0]), NUMPY)
             total = np.array((envelope * envelope.like(total)).parts)
-        total[0] += bias
         return total
 
     def tangent(self, layout: Layout, weights: np.ndarray, direction: np.ndarray, inputs: np.ndarray) -> np.ndarray:
@@ -110,7 +110,7 @@ class SparseJets:
         if layout.enveloped:
             pulled = self._pulled_back(self._mapped(self.envelope, np.ones((1, 1)), inputs), pulled)
         pieces = self._gradient(self.pieces, layout.pieces, pulled, inputs)
-        blocks = [pieces, np.einsum("cn,ckn->kn", pulled[:, 0], hidden[-1]), cotangents[:1]]
+        blocks = [pieces, np.einsum("cn,ckn->kn", pulled[:, 0], hidden[-1]), pulled[0]]
         pulled = last[:, layout.pieces :].T * pulled
         for index in reversed(range(layout.depth)):
             pulled = self._pulled_back(self._activated(mapped[index], 1), pulled)

@@ -27,7 +27,6 @@ HOME = 0.43
 STEP = 1e-2  # of the range: the members one and two such steps from a zero give its power
 VANISHED = 1e-3  # of the size of the first of those
 MOST_RANGES = 4
-FAINT = 2.0**-300  # on the scale, and undone by the envelope, so that no member feels the bias that is outside it
 
 
 class Pilots:
@@ -80,9 +79,8 @@ def with_envelopes(task: Task, start: Approximation, given: set[str], has_time: 
         sizes = np.sqrt(np.mean((values - level) ** 2, axis=1))
         if (kept := (product > 0) & (sizes > 0)).any():
             smooth, scale = _fitted(np.log(sizes[kept] / product[kept]), at[:, kept], first, ranges)
-            faint = FAINT if own and task.settings.precision == "float64" and name not in task.system.guesses else 1.0
-            network = replace(functions[name].network, envelope=("mul", smooth, 1 / faint, *own))
-            functions[name] = replace(functions[name], network=network, offset=level, scale=scale * faint)
+            network = replace(functions[name].network, envelope=("mul", smooth, *own))
+            functions[name] = replace(functions[name], network=network, offset=level, scale=scale)
     return replace(start, functions=functions)
 
 

@@ -61,7 +61,9 @@ def _small(fitted: Fitted, task: Task) -> Fitted:
 def _raised(approximation: Approximation, given: Set[str]) -> Approximation:
     """Zero is a poor start for an equation with `log(u)` or `1/u`."""
     functions = {
-        name: fitted if name in given else replace(fitted, offset=10 * fitted.offset or 1.0, tangents=())
+        name: fitted
+        if name in given or fitted.network.envelope
+        else replace(fitted, offset=10 * fitted.offset or 1.0, tangents=())
         for name, fitted in approximation.functions.items()
     }
     return replace(approximation, functions=functions)

@@ -71,9 +71,8 @@ def _fitted_to(
         term, count = task.system.outputs[name].term, 1500
         points = task.sample(term.region, count)
         values = np.nan_to_num(target(points), posinf=0.0, neginf=0.0)
-        mean, variation = level_and_scale(values, envelope := functions[name].envelope(points.at))
-        scale = max(variation, 1e-2 * abs(mean) / envelope.max()) or 1.0
-        single = Approximation({name: replace(functions[name], offset=mean, scale=scale)}, approximation.numbers)
+        mean, scale = level_and_scale(functions[name], points.at, values, least=1e-2)
+        single = Approximation({name: replace(functions[name], offset=mean, scale=scale or 1.0)}, approximation.numbers)
         ones = np.ones(len(values))
         rows = Rows(alone, [Block(term, points, "residual", ones / len(ones), values, ones)], single)
         functions[name] = GaussNewton().run(rows, single, 30, lambda: False).functions[name]
@@ -96,22 +95,29 @@ def _scaled_by_pilot(task: Task, approximation: Approximation, given: set[str]) 
 def begin_again(task: Task, stuck: Approximation, has_time: Callable[[], bool]) -> tuple[Task, Approximation] | None:
     """A start outside a false valley of the loss: the first of several bold pilots that solves the equations."""
     rng, numbers = task.rng, {number.name: number.value for number in task.system.numbers} | dict(task.stage.parameters)
-    blank = {name: Fitted(f.network, initial_weights(f.network, rng)) for name, f in stuck.functions.items()}
+    blank = _blank(stuck, rng)
     for level, share in ATTEMPTS[: None if task.domain.axes == 1 else 3]:
         if not has_time():
             break
-        start = Approximation(
-            {name: replace(f, offset=level * rng.uniform(1, 2)) for name, f in blank.items()}, numbers
-        )
+        raised = {name: replace(f, offset=level * rng.uniform(1, 2)) for name, f in blank.items()}
+        start = Approximation(raised | {name: f for name, f in blank.items() if f.network.envelope}, numbers)
         found, pilot, defect = piloted(task, start, set(), bold=share)
         if defect < policy.ROUGHLY_SOLVED:
             return adopted(found, pilot, stuck)
     return None
 
 
+def _blank(like: Approximation, rng: np.random.Generator) -> dict[str, Fitted]:
+    """New weights. Under an envelope the offset stays, as no weight can make up for it."""
+    return {
+        name: Fitted(f.network, initial_weights(f.network, rng), f.offset if f.network.envelope else 0.0)
+        for name, f in like.functions.items()
+    }
+
+
 def adopted(task: Task, pilot: Approximation, like: Approximation) -> tuple[Task, Approximation]:
     """New networks of the same shapes as those of `like`, trained to match a pilot."""
-    blank = {name: Fitted(f.network, initial_weights(f.network, task.rng)) for name, f in like.functions.items()}
+    blank = _blank(like, task.rng)
     targets = {name: functools.partial(evaluate, task.system.outputs[name].term, approximation=pilot) for name in blank}
     fitted = _fitted_to(targets, task, Approximation(blank, pilot.numbers))
     functions = {name: fitted.functions[name].rescaled(f.offset, f.scale) for name, f in pilot.functions.items()}

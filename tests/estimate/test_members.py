@@ -24,7 +24,7 @@ def rod(load):
     ("text", "exact"),
     [
         (rod("(mu - 0.37)*exp(mu)"), D * np.exp(MU) * SAG),
-        (rod("(mu - 0.37)^2"), D**2 * SAG),
+        (rod("(mu - 0.37)^2") + "\nguess u = mu*x", D**2 * SAG),
         (rod("((mu - 0.37)^2 + 1e-8)*exp(mu)"), (D**2 + 1e-8) * np.exp(MU) * SAG),
         (rod("max(mu - 0.37, 0)"), np.maximum(D, 0) * SAG),
         (rod("mu^3"), MU**3 * SAG),
@@ -37,7 +37,7 @@ def rod(load):
 def test_members_beside_a_zero(text, exact):
     solution = pinnc.parse(text).solve()
     assert solution.summary["status"] == "converged"
-    np.testing.assert_allclose(solution.eval("u", x=X, mu=MU), exact, rtol=1e-3, atol=1e-100)
+    np.testing.assert_allclose(solution.eval("u", x=X, mu=MU), exact, rtol=1e-3)
 
 
 def test_rises_above_a_level_are_right_to_its_rounding():

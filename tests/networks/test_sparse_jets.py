@@ -39,7 +39,7 @@ def plain(weights, points):
     values = np.array(np.broadcast_arrays(*(formula.evaluate(one, points.T, {}) for one in NETWORK.inputs)))
     *hidden, (last, bias) = Layout.of(NETWORK).layers(weights)
     h = functools.reduce(lambda h, layer: np.tanh(layer[0] @ h + layer[1][:, None]), hidden, values[:7])
-    return values[-1] * (last[0] @ np.vstack([values[7:-1], h])) + bias
+    return values[-1] * (last[0] @ np.vstack([values[7:-1], h]) + bias)
 
 
 def differenced(derivative, weights, step=5e-4):

@@ -62,8 +62,6 @@ def ranges(operators: Operators) -> Iterator[Enrichment]:
             yield Enrichment(
                 f"`{name}` on a logarithmic scale", (scaled(axis, ends),), foci=(Focus(Slice(axis, near), abs(near)),)
             )
-    if domain.ranges:  # under an envelope the last bias is no longer a member's own level
-        yield Enrichment("a level for each member", pieces=(1.0,))
 
 
 def fourier(plain: Features, choice: Choice, rng: np.random.Generator) -> Features:

@@ -123,7 +123,7 @@ def forward(network: dict[str, Any], weights: Any, features: Any, pieces: Any, e
         for _ in range(network["depth"]):
             gate = (h + layer(layer(h))) * 0.5 if network["architecture"] == "resmnet" else layer(h)
             h = u + gate * (v - u)
-    return envelope * (take(1, network["pieces"]) @ pieces + take(1, network["width"]) @ h) + take(1, 1)
+    return envelope * (take(1, network["pieces"]) @ pieces + take(1, network["width"]) @ h + take(1, 1))
 
 
 def _decoded(kind: str, shape: tuple[int, ...], text: str) -> np.ndarray:
