@@ -144,6 +144,7 @@ MOST_TRIALS = 60  # of one window
 BESIDE = 2e-15  # of a time: the distance at which data are read on one side of a switch
 SHORTEST = 1e-13  # of its time: a window whose nodes rounding still tells apart
 BRIEF = 0.1  # of the time; sooner than this after a stop, a field is allowed more error
+WAKING = 0.1  # of its size in a window, under which a function starts it from rest
 FADED = 1e-25  # of its largest size, below which a function's digits are given up
 FADING = 1e-2  # the same for the digits that more patches would give
 LEVEL_ROUNDING = 1e-12  # of a field's mean, that its residuals keep however fine the patches are

@@ -124,8 +124,8 @@ class WindowLadder:
     def holds_until(self) -> float | None:
         """The time up to which the gap is far below the tolerance, if they are far off after it."""
         last = self.passes[-1]
-        held = last.profile < self.task.settings.tol / policy.AGREEMENT
-        count = int(np.argmin(np.r_[held, False]))
+        agrees = last.profile < self.task.settings.tol / policy.AGREEMENT
+        count = int(np.argmin(np.r_[agrees, False]))
         grows = count > 0 and last.profile[-1] > policy.CHAOTIC * last.profile[0] and len(self.passes) > 2
         return self.first + (self.last - self.first) * count / STRETCHES if grows and count < STRETCHES else None
 

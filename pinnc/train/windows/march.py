@@ -105,56 +105,52 @@ class March:
         # What is left of a field that has faded may be only its earlier errors, which are not worth more patches.
         return in_time, allowed * max(1.0, policy.FADING * float(np.min(self._peaks / trial.sizes)))
 
+    def _floors(self) -> np.ndarray:
+        ahead = (self._foreseen_until - self.trail.time) * self.course.sense > 0
+        return np.maximum(self._foreseen * ahead, policy.FADED * self._peaks) + TINY
+
+    def _foresee(self, trial: Trial) -> None:
+        """What starts from rest has no size of its own yet. It gets the one that the first trial shows."""
+        slab, window = self.patching.slab, trial.window
+        waking = slab.sizes(slab.values(window.start[:1])) < policy.WAKING * trial.sizes
+        if waking.any() and (self._foreseen_until - window.time) * self.course.sense <= 0:
+            self._foreseen, self._foreseen_until = trial.sizes * waking, window.end
+
     def _accepted(self, start: np.ndarray, before: tuple[Slab, np.ndarray] | None) -> Trial:
         """Shortens the window and splits its patches, until both of its errors are allowed."""
         time, nodes, patching = self.trail.time, self.accuracy.nodes, self.patching
         window, defects, fresh = Window.resting(nodes, time, self._end(), start), list[float](), time == self.since
         for attempt in range(policy.MOST_TRIALS):
-            slab, allowed, foreseeing = (
-                patching.slab,
-                self._allowed(window.width),
-                (self._foreseen_until - time) * self.course.sense > 0,
-            )
-            floors = np.maximum(self._foreseen * foreseeing, policy.FADED * self._peaks) + TINY
-            if (trial := self.trials(slab, window, floors, allowed)) is None:
-                log.debug("window at %.4g of %.2g: training failed", time, window.width)
-                self.width = abs(window.width) * policy.AFTER_FAILURE
+            slab, allowed, width = patching.slab, self._allowed(window.width), abs(window.width)
+            if (trial := self.trials(slab, window, self._floors(), allowed)) is None:
+                log.debug("window at %.6g of %.2g: training failed", time, width)
+                self.width = width * policy.AFTER_FAILURE
                 window = Window.resting(nodes, time, self._end(), window.start)
                 continue
-            window, self.longest, (most_in_time, unit) = trial.window, trial.longest, self._limits(trial, allowed)
-            if fresh and not foreseeing:  # what starts from rest has no size of its own yet
-                self._foreseen, self._foreseen_until = trial.sizes, window.end
-            in_time, in_space = trial.in_time / most_in_time, trial.defect / unit
-            trial = trial._replace(
-                in_space=trial.in_space and trial.in_space._replace(norms=trial.in_space.norms / unit)
+            window, self.longest, (most, unit) = trial.window, trial.longest, self._limits(trial, allowed)
+            in_time, in_space, too_long = (
+                trial.in_time / most,
+                trial.defect / unit,
+                width > policy.OVERSHOOT * self.longest,
             )
-            log.debug(
-                "window at %.4g of %.2g on %d patches: errors %.2g, %.2g",
-                time,
-                window.width,
-                len(patching.tiling),
-                in_time,
-                in_space,
-            )
-            stretch = float(
-                np.clip((policy.AIMED_ERROR / (in_time + TINY)) ** (1 / (nodes.count + 1)), *policy.STRETCHES)
-            )
-            if in_time > max(1.0, in_space) or abs(window.width) > policy.OVERSHOOT * self.longest:
+            residuals = trial.in_space and trial.in_space._replace(norms=trial.in_space.norms / unit)
+            log.debug("window at %.6g of %.2g, %d patches: %.2g, %.2g", time, width, slab.shape[0], in_time, in_space)
+            if not too_long:
+                self._foresee(trial)
+            stretch = np.clip((policy.AIMED_ERROR / (in_time + TINY)) ** (1 / (nodes.count + 1)), *policy.STRETCHES)
+            if too_long or in_time > max(1.0, in_space):
                 # A singular start gains little from each cut, so the cuts deepen.
-                self.width = abs(window.width) * min(stretch, 0.8) / (1 + fresh * attempt / 2)
+                self.width = width * min(float(stretch), 0.8) / (1 + fresh * attempt / 2)
                 window, defects = window.shortened(self._end()), []
-            elif trial.in_space and in_space > 1:
-                if (
-                    len(defects := [*defects, in_space]) > policy.STALLED_RUNGS
-                    and in_space > policy.FALL * defects[-1 - policy.STALLED_RUNGS]
-                ):
+            elif residuals and in_space > 1:
+                defects.append(in_space)
+                if in_space > policy.FALL * min(defects[: -policy.STALLED_RUNGS], default=math.inf):
                     break
-                patching.split(window.jets[0, -1:], trial.sizes, trial.in_space)
-                self._noise, rises = 2 * trial.defect * unit * (not fresh), window.rises
+                patching.split(window.jets[0, -1:], trial.sizes, residuals)
+                self._noise = 2 * trial.defect * (not fresh)
                 start = self._start(before) if fresh else patching.carried(slab, window.start)
-                window = replace(window, start=start, rises=patching.carried(slab, rises))
+                window = replace(window, start=start, rises=patching.carried(slab, window.rises))
             else:
-                cut_short = window.end == self.stop and stretch > 1
-                self.width = max(abs(window.width) * stretch, self.width * cut_short)
-                return trial
+                self.width = max(width * float(stretch), self.width * (window.end == self.stop and stretch > 1))
+                return trial._replace(in_space=residuals)
         raise Stalled

@@ -68,8 +68,11 @@ class _Conditions:
     def __init__(self, course: Course, slab: Slab, time: float, before: np.ndarray) -> None:
         terms, domain, at = course.conditions[time], course.system.domain, slab.points.at
         self.slab, self.before, self.group = slab, before, Group(course.system, terms)
-        self.places, self.held = self.group.places(np.array([time]), slab.points), np.full((len(terms), len(at)), True)
-        for own, term in zip(self.held, terms, strict=True):
+        self.places, self.applies = (
+            self.group.places(np.array([time]), slab.points),
+            np.full((len(terms), len(at)), True),
+        )
+        for own, term in zip(self.applies, terms, strict=True):
             if term.region and (region := at_instant(domain, term.region, time)) and region != Whole():
                 own[:] = without_time(domain).contains(region, at)
         first = Points(*(one[:1] for one in placed(course, slab, time)))
@@ -89,6 +92,6 @@ class _Conditions:
         for part, slope, earlier in zip(parts, slopes, self.earlier, strict=True):
             if not (earlier or part.derivative[0][0]):
                 jacobian[:, part.term, part.order, part.function] += (
-                    np.where(self.held[part.term], slope, 0.0) * part.derivative[0][1]
+                    np.where(self.applies[part.term], slope, 0.0) * part.derivative[0][1]
                 )
-        return np.where(self.held, misses, 0.0).T, jacobian
+        return np.where(self.applies, misses, 0.0).T, jacobian
