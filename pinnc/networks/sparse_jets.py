@@ -1,7 +1,7 @@
 """The passes through a network of many coordinates, in NumPy.
 
 In d dimensions a jet has about d components, and a network some d inputs. But an input that follows one coordinate has
-only a few derivatives that are not zero, so only those are held. The components of a hidden layer's jet are one array,
+only a few derivatives that are not zero, so only those are kept. The components of a hidden layer's jet are one array,
 (components, units, points), and nothing is compiled: `kernels` would unroll them all.
 """
 
@@ -26,7 +26,7 @@ STEP = 1e-30  # imaginary, so that the derivative along it has no cancellation
 
 
 class Entries(NamedTuple):
-    """For some inputs, each derivative that is not zero: it is `factor` times the row `slot` of the held jets."""
+    """For some inputs, each derivative that is not zero: it is `factor` times the row `slot` of the kept jets."""
 
     component: np.ndarray
     input: np.ndarray
@@ -64,7 +64,7 @@ class Group(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class SparseJets:
-    """The held jets are (slots, points): by group, form, component of its basis, and column of its axes."""
+    """The kept jets are (slots, points): by group, form, component of its basis, and column of its axes."""
 
     basis: Basis
     groups: Sequence[Group]
@@ -73,12 +73,12 @@ class SparseJets:
     envelope: Entries
 
     def inputs(self, points: np.ndarray, parameters: Mapping[str, float]) -> np.ndarray:
-        columns, held = np.ascontiguousarray(points.T), []
+        columns, kept = np.ascontiguousarray(points.T), []
         with np.errstate(all="ignore"):  # as in `formula_jets`
             for forms, axes, basis in self.groups:
                 for jet in jets_of(forms, columns[axes], parameters, basis, NUMPY):
-                    held += [np.broadcast_to(part, (axes.shape[1], len(points))) for part in jet.parts]
-        jets = np.concatenate(held)
+                    kept += [np.broadcast_to(part, (axes.shape[1], len(points))) for part in jet.parts]
+        jets = np.concatenate(kept)
         jets[~np.isfinite(jets)] = 0.0
         return jets
 
@@ -192,12 +192,12 @@ def sparse_jets(network: Network, basis: Basis) -> SparseJets | None:
 
     inputs = [(_renumbered(formula, own), own or (0,)) for formula, own in zip(network.inputs, axes, strict=True)]
     groups = _grouped(inputs, lambda own: Basis.spanning(partial(along) for _, along, _ in felt(own)))
-    held = (
+    kept = (
         (form, tuple(own), along)
         for group in groups
         for form, ((along, _),), own in itertools.product(group.forms, group.basis.components, group.axes.T.tolist())
     )
-    slots = {key: slot for slot, key in enumerate(held)}
+    slots = {key: slot for slot, key in enumerate(kept)}
     found = [(c, i, slots[form, own, along], n) for i, (form, own) in enumerate(inputs) for c, along, n in felt(own)]
 
     def entries(start: int, count: int) -> Entries:
