@@ -134,6 +134,7 @@ WINDOWS = {0: Rungs(8, 0.1, 0.03, 1e-4, 1e-14)} | dict.fromkeys((1, 2, 3), Rungs
 LOOSEST = 3e-3  # beyond which a march may stray from the solution
 AGREEMENT = 30.0  # by which two gaps must be under the tolerance to count without shrinking
 LINE_MARGIN = 300.0  # by which the sines in time follow a straight line better than a window must
+ORDER_MARGIN = 100.0  # the same in space, for each order of derivative beyond the second
 FIRST_WINDOW = 1 / 16  # of the time
 UNLIKE = 0.87  # the ratio of the widths of two windows whose errors differ clearly
 AIMED_ERROR = 0.4  # of what is allowed, for which the next width is chosen
@@ -158,7 +159,10 @@ WORTH_MERGING = 0.85  # of the patches; a merger that leaves more does not pay f
 STEP_SHARE = 0.03  # of what is allowed: the step at which a window counts as trained
 LEAST_STEP = 1e-15
 NOISY_STEP = 20.0  # times that, which is accepted if no new factor lowers it
-MOST_SAMPLES = 8  # of the sets of equations that hold in turn, in which a null mode is looked for
+ISOLATIONS = 3  # times at which a null mode is looked for, beside the start of each set of equations
+EXTINCT = (1e-7, 1e-12)  # a window this share of the time so far, and the share of its peak that a function then keeps
+CRAWL = (500, 1e-3)  # so many windows that cover less than this share of the time: they will not get there
+MOST_RECALLED = 4  # earlier windows that a delayed read of one window may span
 CHAOTIC = 1e4  # the growth of the gap over time that is named as the cause of a failure
 
 

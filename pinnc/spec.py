@@ -234,6 +234,13 @@ class Windows:
     instants: Mapping[str, float]  # the time of each starting condition and each jump, by its label
     pins: tuple[str, ...] = ()  # the labels of the equations that have time as their only coordinate
     jumps: bool = False  # whether a function jumps in value, as no single network can
+    # By an equation's label, the heights whose valleys the solution places. Their parameters are named by `read`.
+    heights: Mapping[str, tuple[Formula, ...]] = field(default_factory=dict)
+
+    @staticmethod
+    def read(function: str, order: int) -> str:
+        """The name of a function's derivative in time. No user's name holds a space."""
+        return f"{function} {order}"
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ from pinnc.diagnostics import printable
 from pinnc.spec import Progress
 
 LOG_SECONDS = 5.0  # a log gets a line this often, and whenever the stage or the estimate changes
+CHANGE_SECONDS = 0.5  # but not more often than this, as the stage may hold the time reached
 
 
 class Display(logging.Handler):
@@ -37,7 +38,7 @@ class Display(logging.Handler):
     def log(self, progress: Progress) -> None:
         self.update(progress)
         changed = (self._logged.stage, _estimate(self._logged)) != (progress.stage, _estimate(progress))
-        if changed or progress.seconds >= self._logged.seconds + LOG_SECONDS:
+        if progress.seconds >= self._logged.seconds + (CHANGE_SECONDS if changed else LOG_SECONDS):
             self._logged = progress
             say(str(self))
 

@@ -4,7 +4,7 @@ One sparse factor, of the steady problem in which `d/dt` is a number, then serve
 """
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,6 +23,7 @@ from pinnc.spec import Derivative, System, Term
 
 RESHIFT = 1.7  # by which a window's width may differ from the one that a factor was made for
 UNEVEN = 4.0  # and the ratio of two functions' sizes
+WATCHED = 256  # points of a bundle
 STRAIN = 0.1  # the weight of the residual at a pin, which a spike could otherwise hide
 
 
@@ -71,6 +72,16 @@ class PatchSlab:
             read = side.read(readers.reshape(self.shape[0], -1, pairs.shape[4]))
             found |= zip(own, read.reshape(len(own), -1), strict=True)
         return np.array([found[one] for one in wanted])
+
+    def watched(self, weights: np.ndarray, labels: Set[str]) -> Iterator[tuple[Set[str], np.ndarray, np.ndarray]]:
+        for bundle, group in zip(self.rows.bundles, self.groups, strict=True):
+            own, some = (
+                labels & {term.label for term in group.terms} if group else set(),
+                slice(None, None, 1 + bundle.count // WATCHED),
+            )
+            for side in bundle.sides if own else ():
+                values = side.read(stacked(weights).view(complex))[:, some]
+                yield own, bundle.rule.points.at[some], values.reshape(len(weights), self.shape[1], -1)
 
     def computed(self, times: np.ndarray, jets: np.ndarray, recall: Recall | None = None) -> Computed:
         misses, slopes = [], []

@@ -4,7 +4,7 @@ Weights have the shape (patches, functions, units) at one instant. *Jets* stack 
 """
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence, Set
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
@@ -81,6 +81,9 @@ class Slab(Protocol):
     def sizes(self, values: np.ndarray) -> np.ndarray:
         """Of each function, against which its error is measured."""
 
+    def watched(self, weights: np.ndarray, labels: Set[str]) -> Iterator[tuple[Set[str], np.ndarray, np.ndarray]]:
+        """For some of these equations at a time: some places at which they read, and the `values` there."""
+
     def computed(self, times: np.ndarray, jets: np.ndarray, recall: Recall) -> Computed: ...
 
     def solver(self, computed: Computed, nodes: TimeNodes, width: float, sizes: np.ndarray) -> Solver: ...
@@ -115,6 +118,9 @@ class LumpedSlab:
 
     def sizes(self, values: np.ndarray) -> np.ndarray:
         return np.abs(values).max(axis=(0, 2))
+
+    def watched(self, weights: np.ndarray, labels: Set[str]) -> Iterator[tuple[Set[str], np.ndarray, np.ndarray]]:
+        yield labels & {term.label for term in self.group.terms}, POINT.at, self.values(weights)
 
     def computed(self, times: np.ndarray, jets: np.ndarray, recall: Recall) -> Computed:
         taken, ahead = jets[self.orders, :, 0, self.functions, 0], np.zeros((len(self.orders), len(times)), bool)

@@ -4,16 +4,19 @@ import bisect
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+import sympy
+from sympy.core.function import AppliedUndef
 
 from pinnc import policy
-from pinnc.formula import Formula, axes_of
+from pinnc.formula import Formula, axes_of, parameters_of
 from pinnc.geometry import Both, Except, Region, Slice, Where, Whole
 from pinnc.geometry.instants import Moving, at_instant
 from pinnc.model.nodes import NUDGE, Along, At, Over, Table, walk
 from pinnc.model.problem import Equation
 from pinnc.plan.details import MOST_FOCI, Spot
 from pinnc.plan.enrichments.kinks import breaks_in, limits
-from pinnc.plan.operators import Operators, boundaries
+from pinnc.plan.heights import Data, heights
+from pinnc.plan.operators import OPAQUE, Operators, boundaries
 from pinnc.plan.pulses import straight
 from pinnc.spec import Windows
 
@@ -40,14 +43,18 @@ def windows(operators: Operators, spots: Sequence[Spot]) -> Windows | None:
         return None
     if not all(_is_local(operators, one, times[one.label], orders) for one in problem.equations):
         return None
+    lasting = [one for one in problem.equations if one.label not in instants]
+    if not _are_gauges(operators, [one for one in lasting if _is_inner(operators, one)], lasting):
+        return None
     stops = _distinct([*domain.time, *instants.values()], _marks(operators), domain.time)
     # A window that ends in the middle of a pulse cannot miss it.
     pulses = [(spot.middle[domain.space], spot.radii[domain.space]) for spot in spots if domain.space in spot.radii]
     unmarked = [(at, half) for at, half in pulses if not _lies_between(stops, at - 1.01 * half, at + 1.01 * half)]
     around = (float(at + side * half) for at, half in unmarked for side in (-PULSE, 0, PULSE))
     stops = _distinct(stops, around, domain.time)
-    pins = (one.label for one in problem.equations if one.label not in instants and _is_pin(operators, one))
-    return Windows(tuple(stops if stops[0] in starts else stops[::-1]), instants, tuple(pins), problem.has_impulses)
+    pins = tuple(one.label for one in lasting if _is_pin(operators, one))
+    watched = {one.label: found for one in lasting if (found := _heights(operators, one))}
+    return Windows(tuple(stops if stops[0] in starts else stops[::-1]), instants, pins, problem.has_impulses, watched)
 
 
 def _instant(region: Region | None, axis: int) -> float | None:
@@ -81,7 +88,7 @@ def _is_local(operators: Operators, equation: Equation, instant: float | None, o
     if any(isinstance(node, Over) for node in nodes):
         return False
     if instant is not None:
-        stated = all(read.axes.count(domain.space) < orders[read.function] for read in problem.reads(expression))
+        stated = all(read.axes.count(domain.space) < (orders[read.function] or 1) for read in problem.reads(expression))
         beside = all(place.keys() == {time} and place[time].has(NUDGE) for place in places)
         return stated and beside and not expression.has(Along) and domain.dimension(region) == domain.space
     if domain.axes == 1:
@@ -95,10 +102,54 @@ def _is_pin(operators: Operators, equation: Equation) -> bool:
     problem = operators.problem
     expression = problem.written_out(equation.residual)
     lumped = {one.name for one in problem.functions if not set(problem.space) & set(one.applied.args)}
-    free = expression.free_symbols & set(problem.space) or lumped & {
-        read.function for read in problem.reads(expression)
-    }
-    return bool(problem.space) and equation.region == Whole() and not free
+    everywhere = lumped & {read.function for read in problem.reads(expression)}
+    free = expression.free_symbols & set(problem.space)
+    return bool(problem.space) and equation.region == Whole() and not (free or everywhere)
+
+
+def _is_inner(operators: Operators, equation: Equation) -> bool:
+    """Whether it is a condition that holds neither all over, nor on a wall, nor across an interface."""
+    domain, region = operators.domain, equation.region
+    assert region is not None
+    if not domain.space or equation.is_jump or domain.dimension(region) == domain.axes:
+        return _is_pin(operators, equation)
+    return not (domain.dimension(region) == domain.space and (domain.on_boundary(region) or domain.on_pole(region)))
+
+
+def _are_gauges(operators: Operators, inner: Sequence[Equation], lasting: Sequence[Equation]) -> bool:
+    """Whether each fixes, at one point, the level of a function of its own that nothing else feels, as of a pressure.
+
+    Any other may contradict the rest, and a window would meet it with a source too narrow for a residual to show.
+    """
+    problem, domain = operators.problem, operators.domain
+    pinned = [problem.reads(problem.written_out(one.residual)) for one in inner]
+    others = (problem.written_out(one.residual) for one in lasting if one not in inner) if inner else ()
+    felt = {read.function for one in others for read in problem.reads(one) if set(read.axes) <= {domain.space}}
+    names = [reads[0].function for reads in pinned if len(reads) == 1 and not reads[0].axes]
+    points = all(one.region == Whole() or (one.region and domain.dimension(one.region) == 1) for one in inner)
+    return points and len(set(names) - felt) == len(inner)
+
+
+def _heights(operators: Operators, equation: Equation) -> tuple[Formula, ...]:
+    """Of the switches and bells in a function or its derivatives in time, read here or at a fixed place."""
+    problem, time = operators.problem, operators.domain.space
+    expression, symbols = problem.written_out(equation.residual), {}
+    for node in walk(expression, closed=OPAQUE):
+        local = node.body if isinstance(node, At) and problem.time not in node.place else node
+        reads = problem.reads(local) if isinstance(local, sympy.Derivative | AppliedUndef) else ()
+        if reads and set(reads[0].axes) <= {time}:
+            symbols[node] = sympy.Symbol(Windows.read(reads[0].function, len(reads[0].axes)), real=True)
+        elif isinstance(node, OPAQUE):
+            symbols[node] = node
+    local = expression.xreplace(symbols)
+    waiting = frozenset(one for one in symbols.values() if one.is_Symbol)
+    if local.is_polynomial(*waiting) and not local.has(sympy.Piecewise):
+        return ()
+    data, names = (
+        Data(problem.coordinates, operators.numbers, np.zeros((1, operators.domain.axes)), waiting),
+        {one.name for one in waiting},
+    )
+    return tuple(height for height in heights(data, local) if names & parameters_of(height))
 
 
 def _marks(operators: Operators) -> Iterator[float]:

@@ -67,10 +67,11 @@ def train(
 
 
 def _better(*outcomes: Outcome) -> Outcome:
-    """One network's comes last. Where neither has an estimate, windows that got some way yield only to a cause."""
+    """One network's comes last. Where neither has an estimate, windows that got some way keep their solution."""
     best, first, last = min(reversed(outcomes), key=lambda outcome: outcome.rank), outcomes[0], outcomes[-1]
-    if math.isinf(best.rank[1]) and first.approximation.window_tolerance:
-        return last if attempted(last.cause, None) and not first.final else first
+    if first.approximation.window_tolerance and (first.final or math.isinf(best.rank[1])):
+        cause = attempted(last.cause, None)
+        return replace(first, cause=last.cause) if cause and cause.cause == "shock" else first
     return best
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pinnc import policy
-from pinnc.collocation.instants import steady, time_orders
+from pinnc.collocation.instants import parts, steady, time_orders
 from pinnc.collocation.patch_rows import PatchRows
 from pinnc.collocation.patch_slabs import PatchSlab
 from pinnc.collocation.slabs import LumpedSlab, Slab
@@ -51,6 +51,9 @@ class Course:
         self.span, self.sense = abs(self.last - self.first), float(np.sign(self.last - self.first))
         self.lengths = (domain.upper - domain.lower)[: domain.space]
         self.recalls = not self.axes and any(read.site for term in self.terms.values() for read in term.reads)
+        self.order = max(len(axes) for part in parts(system, list(self.terms.values())) for axes, _ in part.derivative)
+        read = [part.function for part in parts(system, self.conditions[self.first])]
+        self.overstated = np.isin(np.arange(len(self.orders)), read) & (self.orders == 0)  # starts that need no giving
         self.numbers = {number.name: number.value for number in system.numbers}
 
     @functools.cached_property
@@ -65,20 +68,26 @@ class Course:
         return graded(self.pieces, grid(*map(np.array, self.tiles.edges)), list(self._foci()))
 
     def _foci(self) -> Iterator[Focus]:
+        domain = self.system.domain
         for focus in (*self.plan.stages[-1].foci, *self.tiles.foci):
-            parts = focus.region.parts if isinstance(focus.region, Both) else (focus.region,)
-            if kept := tuple(one for one in parts if isinstance(one, Slice) and one.axis < self.system.domain.space):
+            sides = focus.region.parts if isinstance(focus.region, Both) else (focus.region,)
+            slices = (one for one in sides if isinstance(one, Slice) and one.axis != domain.space)
+            if kept := tuple(filter(None, (at_instant(domain, one, self.first) for one in slices))):
                 yield Focus(Both(kept), focus.width)
 
     def regions(self, time: float) -> list[Region | None]:
         return [term.region and at_instant(self.system.domain, term.region, time) for term in self.terms.values()]
 
+    def _accuracy(self, tolerance: float) -> float:
+        """To which the sines in space must follow a polynomial. Each derivative beyond the second magnifies the miss."""
+        return tolerance / policy.LINE_MARGIN / policy.ORDER_MARGIN ** max(self.order - 2, 0)
+
     def frequencies(self, degree: int, tolerance: float) -> np.ndarray:
         """Those of the networks in space."""
-        return frequencies(self.axes, degree, tolerance / policy.LINE_MARGIN) if self.axes else np.zeros((0, 1))
+        return frequencies(self.axes, degree, self._accuracy(tolerance)) if self.axes else np.zeros((0, 1))
 
     def slab(self, time: float, tiling: Tiling, accuracy: Accuracy, balance: float = policy.BALANCE) -> Slab:
-        terms, line = list(self.terms.values()), accuracy.tolerance / policy.LINE_MARGIN
+        terms, line = list(self.terms.values()), self._accuracy(accuracy.tolerance)
         if not self.axes:
             return LumpedSlab(self.system, terms, time)
         system = steady(self.system, terms, self.windows.pins, time)

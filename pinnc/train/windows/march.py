@@ -10,10 +10,11 @@ from dataclasses import replace
 import numpy as np
 
 from pinnc import policy
-from pinnc.collocation.slabs import TINY, Computed, Slab
+from pinnc.collocation.slabs import TINY, Computed, NotCausal, Slab
 from pinnc.collocation.window import Window
 from pinnc.train.newton import Newton
 from pinnc.train.windows.course import Accuracy, Course, Stalled
+from pinnc.train.windows.lookout import passed_over
 from pinnc.train.windows.patching import Patching
 from pinnc.train.windows.starts import conditioned, continued, guessed
 from pinnc.train.windows.trail import Trail
@@ -31,9 +32,9 @@ class March:
         self.trials = Trials(course, newton, self._computed)
         self.width, self.longest = policy.FIRST_WINDOW * course.span, math.inf
         self.since = self.stop = self._foreseen_until = course.first
-        self._peaks = self._foreseen = np.zeros(len(course.orders))
+        self._peaks = self._least = self._foreseen = np.zeros(len(course.orders))
         self._noise = 0.0  # the error in space that the start of a window holds
-        self.samples: list[tuple[Slab, Trial]] = []  # one for each set of equations
+        self.samples: dict[tuple, tuple[Slab, Trial]] = {}  # the first window of each set of equations, and a few more
         self.last: Trial | None = None
 
     def run(self, tell: Callable[[], None]) -> None:
@@ -41,17 +42,26 @@ class March:
         for self.since, self.stop in itertools.pairwise(course.windows.stops):
             if (self.stop - self.trail.time) * course.sense <= 0:
                 continue
-            changed, start = patching.enter((self.since + self.stop) / 2) or not self.samples, self._start(before)
+            regions, start = patching.enter((self.since + self.stop) / 2), self._start(before)
             while self.trail.time != self.stop:
                 self.last = trial = self._accepted(start, before)
-                self.samples += [(patching.slab, trial)] * (changed and len(self.samples) < policy.MOST_SAMPLES)
+                part = int(policy.ISOLATIONS * abs(trial.window.end - course.first) / course.span)
+                self.samples.setdefault((regions, part), (patching.slab, trial))
                 self.trail.add(trial.window, patching.tiling, trial.sizes)
-                self._peaks, changed, slab = np.maximum(self._peaks, trial.sizes), False, patching.slab
+                self._peaks, slab = np.maximum(self._peaks, trial.sizes), patching.slab
                 if trial.in_space and trial.window.end != course.last:
                     patching.merge(trial.window.jets[0, -1:], trial.sizes, trial.in_space, self._allowed(self.width))
                 start = patching.carried(slab, trial.window.final)
                 tell()
+                self._require_progress()
             before = patching.slab, start
+
+    def _require_progress(self) -> None:
+        """As there is none behind a switch that chatters."""
+        (count, share), ends = policy.CRAWL, self.trail.ends
+        earlier = ends[max(len(ends) - count, 0)]
+        if len(ends) > count and abs(ends[-1] - earlier) < share * min(self.course.span, abs(earlier - self.since)):
+            raise Stalled
 
     def _start(self, before: tuple[Slab, np.ndarray] | None) -> np.ndarray:
         """The weights just after the last stop, on patches that are fine enough for them."""
@@ -107,7 +117,10 @@ class March:
 
     def _floors(self) -> np.ndarray:
         ahead = (self._foreseen_until - self.trail.time) * self.course.sense > 0
-        return np.maximum(self._foreseen * ahead, policy.FADED * self._peaks) + TINY
+        brief, faded = policy.EXTINCT  # a function that dies out in a finite time would need ever shorter windows
+        faded = faded if self.width < brief * abs(self.trail.time - self.since) else policy.FADED
+        self._least = np.maximum(self._least, faded * self._peaks)
+        return np.maximum(self._foreseen * ahead, self._least) + TINY
 
     def _foresee(self, trial: Trial) -> None:
         """What starts from rest has no size of its own yet. It gets the one that the first trial shows."""
@@ -116,12 +129,21 @@ class March:
         if waking.any() and (self._foreseen_until - window.time) * self.course.sense <= 0:
             self._foreseen, self._foreseen_until = trial.sizes * waking, window.end
 
+    def _require_start(self, start: np.ndarray, trial: Trial, allowed: float) -> None:
+        """A start that was given where none is needed must be the one that the equations have."""
+        course, slab = self.course, self.patching.slab
+        if trial.window.time == course.first and course.overstated.any():
+            misses = np.sqrt(slab.values(start[:1] - trial.window.start[:1])[0] ** 2 @ slab.points.weight)
+            if (misses > policy.AGREEMENT * allowed * trial.sizes)[course.overstated].any():
+                raise NotCausal
+
     def _accepted(self, start: np.ndarray, before: tuple[Slab, np.ndarray] | None) -> Trial:
         """Shortens the window and splits its patches, until both of its errors are allowed."""
         time, nodes, patching = self.trail.time, self.accuracy.nodes, self.patching
         window, defects, fresh = Window.resting(nodes, time, self._end(), start), list[float](), time == self.since
         for attempt in range(policy.MOST_TRIALS):
             slab, allowed, width = patching.slab, self._allowed(window.width), abs(window.width)
+            self.trail.recalled_span = 0
             if (trial := self.trials(slab, window, self._floors(), allowed)) is None:
                 log.debug("window at %.6g of %.2g: training failed", time, width)
                 self.width = width * policy.AFTER_FAILURE
@@ -138,6 +160,8 @@ class March:
             if not too_long:
                 self._foresee(trial)
             stretch = np.clip((policy.AIMED_ERROR / (in_time + TINY)) ** (1 / (nodes.count + 1)), *policy.STRETCHES)
+            if self.trail.recalled_span > policy.MOST_RECALLED:
+                too_long, stretch = True, min(stretch, 0.5)
             if too_long or in_time > max(1.0, in_space):
                 # A singular start gains little from each cut, so the cuts deepen.
                 self.width = width * min(float(stretch), 0.8) / (1 + fresh * attempt / 2)
@@ -150,7 +174,10 @@ class March:
                 self._noise = 2 * trial.defect * (not fresh)
                 start = self._start(before) if fresh else patching.carried(slab, window.start)
                 window = replace(window, start=start, rises=patching.carried(slab, window.rises))
+            elif (end := passed_over(self.course, slab, window)) and abs(end - time) > policy.SHORTEST * abs(time):
+                window = window.shortened(end)
             else:
+                self._require_start(start, trial, allowed)
                 self.width = max(width * float(stretch), self.width * (window.end == self.stop and stretch > 1))
                 return trial._replace(in_space=residuals)
         raise Stalled

@@ -8,6 +8,7 @@ from pinnc import policy
 from pinnc.collocation.patch_slabs import PatchSlab, stacked
 from pinnc.collocation.slabs import TINY, Slab
 from pinnc.collocation.tiles import Residuals, refined, thin_axes
+from pinnc.geometry import Region
 from pinnc.geometry.tiling import Tiling
 from pinnc.train.newton import Newton
 from pinnc.train.windows.course import Accuracy, Course, Stalled
@@ -23,12 +24,12 @@ class Patching:
     def _lay(self, tiling: Tiling) -> None:
         self.tiling, self.slab = tiling, self.course.slab(self.time, tiling, self.accuracy)
 
-    def enter(self, time: float) -> bool:
-        """Whether other equations hold at that time than before."""
-        changed, self.time = self.course.regions(time) != self.course.regions(self.time), time
-        if changed:
+    def enter(self, time: float) -> tuple[Region | None, ...]:
+        """The regions of the equations at that time."""
+        before, self.time = self.course.regions(self.time), time
+        if (regions := self.course.regions(time)) != before:
             self._lay(self.tiling)
-        return changed
+        return tuple(regions)
 
     def carried(self, slab: Slab, weights: np.ndarray) -> np.ndarray:
         """From an earlier slab to this one."""

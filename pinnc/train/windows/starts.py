@@ -45,6 +45,7 @@ def conditioned(course: Course, slab: Slab, time: float, before: np.ndarray) -> 
     """
     conditions, values = _Conditions(course, slab, time, before), before.copy()
     stated = np.arange(len(values))[:, None] < course.orders
+    stated[0] |= course.overstated & (time == course.first)
     for _ in range(MOST_STEPS):
         misses, jacobian = conditions.linearized(values)
         if not np.isfinite(misses.sum() + jacobian.sum()):

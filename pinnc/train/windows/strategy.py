@@ -8,12 +8,13 @@ from dataclasses import replace
 import numpy as np
 
 from pinnc import policy
+from pinnc.collocation.instants import Group
 from pinnc.collocation.slabs import TINY, NotCausal
 from pinnc.collocation.task import Task
 from pinnc.collocation.time_nodes import TimeNodes
 from pinnc.diagnose.blowup import blow_up
 from pinnc.diagnose.outcome import Outcome
-from pinnc.estimate.assessment import Assessment
+from pinnc.estimate.assessment import QUADRATURE, Assessment
 from pinnc.estimate.findings import Finding
 from pinnc.estimate.window_ladder import STRETCHES, WindowLadder
 from pinnc.geometry.elimination import TooIntricate
@@ -30,9 +31,16 @@ from pinnc.train.windows.march import March
 from pinnc.train.windows.trail import Trail
 
 TELLING = {False: 500, True: 15}  # steps between two reports at first, by whether there are patches
+BRIEF = 1e-3  # a share of the past that the nodes of an inner integral may step over in every pass
 MOST_DOUBLINGS = 4  # of the nodes of an inner integral
 RESUME = "continue with `--resume`, or give it more `--time`"
 UNDECIDED = Finding("undecided", "the conditions at an instant do not decide the solution after it", "check them")
+OPEN = replace(NULL_MODE, hint="look for a wall without its condition, or one that lacks it for a part of the time")
+ALIASED = replace(
+    QUADRATURE,
+    message="an integral over the past steps over a brief event in it",
+    hint="state the integral as a field with an ODE",
+)
 
 log = logging.getLogger("pinnc.windows")
 
@@ -84,7 +92,7 @@ class WindowStrategy:
             lambda: finding,
             unseen=self.course.plan.unseen,
             exhausted=cut_short,
-            final=hopeless or sensitive or at_limit or self.course.windows.jumps,
+            final=hopeless or finding is OPEN or sensitive or at_limit or self.course.windows.jumps,
         )
 
     def _kept(self, latest: bool = False) -> Approximation:
@@ -109,9 +117,11 @@ class WindowStrategy:
                 # With no space a second try is cheap, and shows whether a loose march had only strayed.
                 if self.course.axes or (stalls := stalls + 1) > 1:
                     return None if self.assessment else self._stalled()
-                tolerance = max(tolerance * rungs.fall, rungs.least)
+                tolerance, self.resumed = max(tolerance * rungs.fall, rungs.least), None
                 continue
             ladder.add(march.trail.approximation(tolerance), march.trail.ends)
+            if len(ladder.passes) == 1 and self._aliases():
+                return ALIASED
             self.assessment = assessment = ladder.assessed()
             log.debug(
                 "pass at %.1e, degree %d: %d windows, gap %.1e",
@@ -125,9 +135,9 @@ class WindowStrategy:
                 if assessment.estimate < self.tol:
                     self.done = is_isolated(march)
                     self.assessment = replace(assessment, isolated=self.done)
-                    return None if self.done else NULL_MODE
+                    return None if self.done else OPEN
             if len(ladder.passes) == 2 and ladder.passes[-1].change > self.tol and not is_isolated(march):
-                return NULL_MODE
+                return OPEN
             if ladder.has_stalled or tolerance < 1.5 * rungs.least or not self._refines_integrals():
                 return None
             needed = self.tol / (2 * ladder.expected + TINY) if ladder.passes[-1].change < policy.ROUGH else 0.0
@@ -136,6 +146,14 @@ class WindowStrategy:
             if degrees := policy.DEGREES.get(self.course.axes):
                 # Networks that can grow no wider must still differ, or their error would not show.
                 degree = min(degree + degrees.step, degrees.most) if degree < degrees.most else degrees.most - 1
+
+    def _aliases(self) -> bool:
+        """Whether an integral over the past may step over a window, as that is brief beside the time before it."""
+        course = self.course
+        if not (course.recalls and any(count > 1 for count in Group(course.system, list(course.terms.values())).nodes)):
+            return False
+        ends = np.abs(np.array(self.ladder.passes[-1].ends) - course.first)
+        return bool((np.diff(ends) < BRIEF * ends[1:]).any())
 
     def _refines_integrals(self) -> bool:
         """Each march doubles the nodes of an integral over the past, so that the gaps show its error too."""
@@ -149,9 +167,7 @@ class WindowStrategy:
         course = self.course
         if not course.axes:
             return 0
-        (first, step, a_digit, most), time = policy.DEGREES[course.axes], course.system.domain.space
-        reads = (read for term in course.terms.values() for read in term.reads)
-        order = max(len(along) - along.count(time) for read in reads for along, _ in read.derivative)
+        (first, step, a_digit, most), order = policy.DEGREES[course.axes], course.order
         digits = -math.log10(max(self.tol, policy.NOISY_DEFECT))
         return int(np.clip(first + round(a_digit * (digits - 3)) + 2 * max(order - 2, 0), first, most - 2 * step))
 
@@ -208,7 +224,7 @@ class WindowStrategy:
     def _stalled(self) -> Finding:
         assert self.march
         trail, course = self.march.trail, self.course
-        if trail.heights and (found := blow_up(course.system, trail.ends, trail.heights, course.last)):
+        if trail.magnitudes and (found := blow_up(course.system, trail.ends, trail.magnitudes, course.last)):
             return found
         message = f"training failed: no window of time could go on from {self._clock(trail.time)}"
         return Finding("stalled", message, "look there for a shock, a switch that chatters, or a value out of range")
@@ -219,7 +235,13 @@ class WindowStrategy:
             where = f" at {self._clock(self.march.trail.time)}" if self.march else ""
             return Finding("cut short", f"the time ran out{where}, before the error could be estimated", RESUME)
         if (until := self.ladder.holds_until()) is None:
-            return None
-        message = f"the answer holds only up to {self._clock(until)}: errors grow with time, as they do in chaos"
+            if self.assessment or not (cut_short and self.march):
+                return None
+            where = f"at {self._clock(self.march.trail.time)} in pass {len(self.ladder.passes) + 1}"
+            hint = "give it more `--time`; `--resume` keeps the last whole pass"
+            return Finding("cut short", f"the time ran out {where}, before the error could be estimated", hint)
+        message = (
+            f"the answer holds only up to {self._clock(until)}: errors grow with time, as in chaos or an instability"
+        )
         hint = "give it more `--time`" if cut_short else "double precision cannot give more"
         return Finding("sensitive", message, f"{hint}; or end the time sooner")

@@ -27,7 +27,8 @@ class Trail:
         self.earlier: Approximation | None = None
         self.ends = [course.first]
         self.recent: list[Window] = []  # all of them, if a term reads at other times
-        self.heights: list[np.ndarray] = []  # with no space, of each derivative of each function in each window
+        self.recalled_span = 0  # the most windows that one delayed read has stepped over
+        self.magnitudes: list[np.ndarray] = []  # with no space, of each derivative of each function in each window
         self._boxes: list[tuple[np.ndarray, ...]] = []  # their corners, and each function's weights and sizes
 
     def resume(self, earlier: Approximation) -> None:
@@ -52,7 +53,7 @@ class Trail:
         self.time = window.end
         self.ends.append(window.end)
         if not self.course.axes:
-            self.heights.append(np.abs(window.jets).max(axis=(1, 2, 4)))
+            self.magnitudes.append(np.abs(window.jets).max(axis=(1, 2, 4)))
         if self.course.recalls:
             self.recent.append(window)
 
@@ -62,7 +63,9 @@ class Trail:
         """A derivative of a function of time alone, and whether each time lies ahead of `now`."""
         sense, windows, found = self.course.sense, [*self.recent, current], np.zeros(when.size)
         times = np.nan_to_num(when.ravel(), nan=current.time)
-        for index, rows in grouped(np.searchsorted(sense * np.array(self.ends[1:]), sense * times)):
+        indices = np.searchsorted(sense * np.array(self.ends[1:]), sense * times)
+        self.recalled_span = max(self.recalled_span, int(np.ptp(indices)) if len(when) == 1 else 0)
+        for index, rows in grouped(indices):
             window = windows[index]
             shares, nodes = np.clip((times[rows] - window.time) / window.width, 0, 1), window.nodes
             found[rows] = window.jets_at(nodes.interpolating(shares), nodes.differentiating(shares))[

@@ -96,14 +96,24 @@ class Trials:
         assert solver
         values, tests = slab.values(np.vstack([window.start[:1], window.jets[0]])), self.compute(window, False)
         sizes = np.maximum.reduce([slab.sizes(values), floors, solver.floors])
-        if (resting := slab.sizes(values) == 0).any() and self._is_steep(slab, window, resting):
+        if (resting := (slab.sizes(values) == 0) & (floors <= TINY)).any() and self._is_steep(slab, window, resting):
             raise Stalled
         errors = slab.values(solver.response(tests.misses)) / sizes[:, None]
         if not np.array_equal(slopes := tests.slopes[slab.interior[0]], self._growth[0]):
             longest = longest_window(slab, tests, window.nodes.count, window.width, course.lengths, course.span)
             self._growth = slopes, longest
         in_space = solver.remainder(found.computed, sizes) if isinstance(solver, PatchSolver) else None
-        return Trial(window, sizes, math.sqrt(np.max(errors**2 @ slab.points.weight)), in_space, self._growth[1])
+        in_time = max(math.sqrt(np.max(errors**2 @ slab.points.weight)), self._slip(window, tests, sizes) ** 2)
+        return Trial(window, sizes, in_time, in_space, self._growth[1])
+
+    def _slip(self, window: Window, tests: Computed, sizes: np.ndarray) -> float:
+        """By what share an ODE's derivatives leave their starts at once, as they do if a singular point forbids those."""
+        course, orders = self.course, np.arange(1, len(window.start))[:, None]
+        if course.axes or window.time != course.first:
+            return 0.0
+        own = np.maximum(np.abs(window.jets[1:-1]).max(axis=(1, 2, 4)), sizes / course.span**orders)
+        slips = np.abs(tests.jets[1:-1, 0] - window.start[1:])[:, 0, :, 0] / own
+        return float(slips[orders < course.orders].max(initial=0.0)) / policy.AGREEMENT
 
     def _is_steep(self, slab: Slab, window: Window, resting: np.ndarray) -> bool:
         """Whether a slope is infinite where functions rest at zero, as a root's is. Other solutions may branch off."""
