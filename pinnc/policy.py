@@ -161,7 +161,7 @@ LEAST_STEP = 1e-15
 NOISY_STEP = 20.0  # times that, which is accepted if no new factor lowers it
 ISOLATIONS = 3  # times at which a null mode is looked for, beside the start of each set of equations
 EXTINCT = (1e-7, 1e-12)  # a window this share of the time so far, and the share of its peak that a function then keeps
-CRAWL = (500, 1e-3)  # so many windows that cover less than this share of the time: they will not get there
+CRAWL = (300, 1e-2)  # so many windows, and a share of the time that they should cover unless they train well
 MOST_RECALLED = 4  # earlier windows that a delayed read of one window may span
 CHAOTIC = 1e4  # the growth of the gap over time that is named as the cause of a failure
 
@@ -172,6 +172,7 @@ class Pace(NamedTuple):
     factors: int
     steps: int
     fall: float
+    rise: float  # by which a step may exceed the last and yet be progress, where a new factor costs little
 
 
-PACES = {False: Pace(8, 1, 0.1), True: Pace(3, 4, 0.7)}  # by whether it has patches
+PACES = {False: Pace(8, 1, 0.1, 3.0), True: Pace(3, 4, 0.7, 1.0)}  # by whether it has patches

@@ -236,6 +236,7 @@ class Windows:
     jumps: bool = False  # whether a function jumps in value, as no single network can
     # By an equation's label, the heights whose valleys the solution places. Their parameters are named by `read`.
     heights: Mapping[str, tuple[Formula, ...]] = field(default_factory=dict)
+    widest: float = 1.0  # the share of the time that a window may take
 
     @staticmethod
     def read(function: str, order: int) -> str:

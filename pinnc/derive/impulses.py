@@ -16,7 +16,7 @@ from pinnc.derive.calculus import CARRIERS, ELSEWHERE, jet
 from pinnc.derive.sites import restricted
 from pinnc.diagnostics import PinncError, SourceSpan, error
 from pinnc.geometry import Slice, Whole
-from pinnc.model.nodes import walk
+from pinnc.model.nodes import Along, Over, walk
 from pinnc.model.problem import Equation, Partial, ScalarProblem
 
 
@@ -114,6 +114,20 @@ def require_forward(problem: ScalarProblem, name: str, span: SourceSpan) -> None
     for obstacle in (words for words, present in obstacles.items() if present):
         message = f"this makes `{name}` itself jump, which cannot be combined with {obstacle}"
         raise error(message, span, "spread the impulse, or a value in the cost, over a short time, with `if(...)`")
+
+
+def require_summable(problem: ScalarProblem, jumps: Iterable[Equation]) -> None:
+    """Refuses a report that integrates the rate of a function that jumps, as no rule would hold its Dirac terms."""
+    jumping, time = {read.function for one in jumps for read in problem.reads(one.residual)}, problem.domain.space
+    for report in problem.reports.values() if jumping else ():
+        for node in walk(problem.written_out(report.expression)):
+            instant = isinstance(node, Over) and isinstance(node.region, Slice) and node.region.axis == time
+            spatial = isinstance(node, Along) and node.variable in problem.space
+            if isinstance(node, Over | Along) and not (instant or spatial):
+                for read in problem.reads(node.integrand):
+                    if read.function in jumping and time in read.axes:
+                        hint = "write the rate out from its equation, or take a difference of values"
+                        raise error(f"this integrates the rate of `{read.function}`, which jumps", report.span, hint)
 
 
 def ambiguous(span: SourceSpan) -> PinncError:

@@ -14,7 +14,7 @@ from sympy import Add, Expr
 
 from pinnc.derive.algebra import collected, shortest
 from pinnc.derive.calculus import CARRIERS, ELSEWHERE, jet
-from pinnc.derive.impulses import Couplings, Impulse, ambiguous, require_forward
+from pinnc.derive.impulses import Couplings, Impulse, ambiguous, require_forward, require_summable
 from pinnc.derive.lagrangian import substituted
 from pinnc.derive.sampling import TrialFunctions, nodes
 from pinnc.derive.sites import restricted, sifted
@@ -52,6 +52,7 @@ def with_interfaces(stated: ScalarProblem) -> ScalarProblem:
         for number, interface in enumerate(interfaces, 1)
         for condition in interface.conditions()
     ]
+    require_summable(problem, [one for one in conditions if one.kind == "impulse"])
 
     def regular(statement: Stated) -> Stated:
         expression = sifted(problem, statement.expression, statement.span)

@@ -48,6 +48,7 @@ class MemberSize(NamedTuple):
     level: float
     share: float = 0.0
     rounding: float = 0.0  # of the mean: no smaller size can be told to the tolerance
+    usual: float = 0.0  # variation; a member that is nearly constant, but not small, is measured against a share of it
 
 
 class Members:
@@ -71,13 +72,15 @@ class Members:
             level = better.functions[name].offset if name in better.functions else 0.0
             size = MemberSize(level, policy.NEGLIGIBLE_NETWORK if approaches else 0.0)
             # Only a function that is constant in every member is measured by its value, or else by its typical size.
-            if not any(gap.is_resolved for gap in self._gaps(name, members, judged, better, MemberSize(level))):
+            gaps = self._gaps(name, members, judged, better, MemberSize(level))
+            usual = float(np.median([gap.size for gap in gaps])) * (len(self.ranges) > 1 and not approaches)
+            if not any(gap.is_resolved for gap in gaps):
                 gaps = self._gaps(name, members, judged, better, size := MemberSize(0.0, 1.0))
                 if not any(gap.is_resolved for gap in gaps):
                     yield f"the worst member of {name}", max(gaps, key=lambda gap: gap.relative)
                     continue
             members = np.vstack([*approaches, members, self._smallest(name, better, size)])
-            size = size._replace(rounding=ULPS * self.resolution)
+            size = size._replace(rounding=ULPS * self.resolution, usual=usual)
             gaps = [replace(gap, negligible=0.0) for gap in self._gaps(name, members, judged, better, size)]
             for index, drift in enumerate(self._drifts(name, approaches, better) if approaches else ()):
                 gaps[index] = gaps[index].plus(drift * (gaps[index].size or gaps[index].typical))
@@ -117,7 +120,8 @@ class Members:
         gaps = []
         for own, error, usual in zip(values, errors, typical.tolist(), strict=True):
             gap, mean = function_gap(own, error, self.points[term].weight, usual, trained=True), float(own.mean())
-            least = size.rounding * abs(size.level + mean)
+            value = abs(size.level + mean)
+            least = max(size.rounding * value, policy.NEGLIGIBLE_NETWORK * min(value, size.usual))
             gaps.append(replace(gap, size=max(math.hypot(gap.size, size.share * mean), least)))
         return gaps
 

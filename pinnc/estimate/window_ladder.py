@@ -113,8 +113,8 @@ class WindowLadder:
 
     @property
     def has_stalled(self) -> bool:
-        """Whether the last two passes have neither halved the gap nor held for longer."""
-        earlier, recent = self.passes[1:-2], self.passes[-2:]
+        """Whether the last three passes have neither halved the gap nor held for longer."""
+        earlier, recent = self.passes[1:-3], self.passes[-3:]
         gaps, reaches = (
             [min(map(key, some), default=math.inf) for some in (earlier, recent)]
             for key in (lambda one: one.gap, lambda one: (one.profile > policy.LINEAR).sum())
@@ -126,7 +126,11 @@ class WindowLadder:
         last = self.passes[-1]
         agrees = last.profile < self.task.settings.tol / policy.AGREEMENT
         count = int(np.argmin(np.r_[agrees, False]))
-        grows = count > 0 and last.profile[-1] > policy.CHAOTIC * last.profile[0] and len(self.passes) > 2
+        grows = (
+            count > 0
+            and last.profile[-1] > max(policy.CHAOTIC * last.profile[0], self.task.settings.tol)
+            and len(self.passes) > 2
+        )
         return self.first + (self.last - self.first) * count / STRETCHES if grows and count < STRETCHES else None
 
     def assessed(self) -> Assessment | None:

@@ -22,6 +22,8 @@ from pinnc.spec import Windows
 
 MOST_KNOTS = (2000, 200)  # of a table in time, without space and with it; more make it a smooth curve
 PULSE = 4  # half widths, from its middle to the stops before and after it
+ELSEWHERE = "read elsewhere"
+UNWATCHED = 1 / 48  # of the time, for a window: its nodes then see what is a few thousandths of it wide
 SCAN = 2**17  # instants at which a switch is looked for
 
 
@@ -53,8 +55,11 @@ def windows(operators: Operators, spots: Sequence[Spot]) -> Windows | None:
     around = (float(at + side * half) for at, half in unmarked for side in (-PULSE, 0, PULSE))
     stops = _distinct(stops, around, domain.time)
     pins = tuple(one.label for one in lasting if _is_pin(operators, one))
-    watched = {one.label: found for one in lasting if (found := _heights(operators, one))}
-    return Windows(tuple(stops if stops[0] in starts else stops[::-1]), instants, pins, problem.has_impulses, watched)
+    found = {one.label: _heights(operators, one) for one in lasting}
+    watched = {label: kept for label, own in found.items() if (kept := tuple(filter(_is_followed, own)))}
+    widest = 1.0 if all(_is_followed(height) for own in found.values() for height in own) else UNWATCHED
+    order = tuple(stops if stops[0] in starts else stops[::-1])
+    return Windows(order, instants, pins, problem.has_impulses, watched, widest)
 
 
 def _instant(region: Region | None, axis: int) -> float | None:
@@ -131,7 +136,7 @@ def _are_gauges(operators: Operators, inner: Sequence[Equation], lasting: Sequen
 
 
 def _heights(operators: Operators, equation: Equation) -> tuple[Formula, ...]:
-    """Of the switches and bells in a function or its derivatives in time, read here or at a fixed place."""
+    """Of the switches and bells in what it reads. A window can follow functions and their rates, but nothing else."""
     problem, time = operators.problem, operators.domain.space
     expression, symbols = problem.written_out(equation.residual), {}
     for node in walk(expression, closed=OPAQUE):
@@ -140,16 +145,17 @@ def _heights(operators: Operators, equation: Equation) -> tuple[Formula, ...]:
         if reads and set(reads[0].axes) <= {time}:
             symbols[node] = sympy.Symbol(Windows.read(reads[0].function, len(reads[0].axes)), real=True)
         elif isinstance(node, OPAQUE):
-            symbols[node] = node
-    local = expression.xreplace(symbols)
-    waiting = frozenset(one for one in symbols.values() if one.is_Symbol)
+            symbols[node] = sympy.Symbol(f"{ELSEWHERE} {len(symbols)}", real=True) if problem.reads(node) else node
+    local, waiting = expression.xreplace(symbols), frozenset(one for one in symbols.values() if one.is_Symbol)
     if local.is_polynomial(*waiting) and not local.has(sympy.Piecewise):
         return ()
-    data, names = (
-        Data(problem.coordinates, operators.numbers, np.zeros((1, operators.domain.axes)), waiting),
-        {one.name for one in waiting},
-    )
+    data = Data(problem.coordinates, operators.numbers, np.zeros((1, operators.domain.axes)), waiting)
+    names = {one.name for one in waiting}
     return tuple(height for height in heights(data, local) if names & parameters_of(height))
+
+
+def _is_followed(height: Formula) -> bool:
+    return not any(name.startswith(ELSEWHERE) for name in parameters_of(height))
 
 
 def _marks(operators: Operators) -> Iterator[float]:

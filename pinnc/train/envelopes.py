@@ -23,10 +23,11 @@ from pinnc.train.pilot import piloted
 
 ALIKE = 30.0  # members whose sizes differ by less need no envelope
 ALONG = (0.0, 0.23, 0.59, 0.81, 1.0)  # the shares of a range at which members are tried
-HOME = 0.43
+HOME = (0.43, 0.69, 0.13, 0.91)  # unlike, since members vanish where two parameters are equal
 STEP = 1e-2  # of the range: the members one and two such steps from a zero give its power
 VANISHED = 1e-3  # of the size of the first of those
 MOST_RANGES = 4
+CHANCE = 0.2  # the share of the members that may do so
 
 
 class Pilots:
@@ -56,7 +57,7 @@ def with_envelopes(task: Task, start: Approximation, given: set[str], has_time: 
     ranges, first = task.domain.ranges, task.domain.axes - len(task.domain.ranges)
     if not 0 < len(ranges) <= MOST_RANGES or task.has_objectives:
         return start
-    home, pilots = np.full(len(ranges), HOME), Pilots(task, start, given)
+    home, pilots = np.array(HOME[: len(ranges)]), Pilots(task, start, given)
     shares = [home, *(np.where(axis, share, home) for axis in np.eye(len(ranges), dtype=bool) for share in ALONG)]
     shares += list(scattered(len(ranges) ** 2 + 1, len(ranges), task.rng)) if len(ranges) > 1 else []
     members = spread(ranges, np.array(shares))
@@ -72,7 +73,9 @@ def with_envelopes(task: Task, start: Approximation, given: set[str], has_time: 
     for name, own in factors.items():
         values = np.array([member[name] for member in pilots.solved.values()])
         variations = np.abs(values.mean(axis=1)) if _is_flat(values) else values.std(axis=1)
-        if not (np.isfinite(values).all() and (own or variations.max() > ALIKE * variations.min())):
+        # With several ranges a member may lie near a zero by chance, which no smooth envelope can follow.
+        least = np.quantile(variations, 0.0 if len(ranges) == 1 else CHANCE)
+        if not (np.isfinite(values).all() and (own or variations.max() > ALIKE * least)):
             continue
         level = levels.get(name, _rounded(values[np.argmin(variations)].mean(), 10 * variations.min()))
         product = np.broadcast_to(np.abs(evaluate(("mul", 1.0, *own), at, {})), len(values))

@@ -75,3 +75,10 @@ def test_a_zero_that_no_envelope_has_is_found():
     summary = pinnc.parse(text).solve(solver={"optimizer": "gauss_newton(steps = 40)", "correction": "none"}).summary
     assert summary["status"] == "not_converged"
     assert "no digit of the member of u at mu = 0.37" in summary["message"]
+
+
+def test_walls_at_one_temperature_do_not_bar_a_family():
+    text = "domain x in [0, 1]\nparam a in [280, 320]\nparam b in [280, 320]\nfield u\nu'' = 0\n"
+    solution = pinnc.parse(text + "u = a at x = 0\nu = b at x = 1").solve()
+    assert solution.summary["status"] == "converged"
+    assert solution.eval("u", x=0.25, a=[300, 290], b=[300, 310]) == pytest.approx([300, 295], abs=1e-4)

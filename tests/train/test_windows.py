@@ -94,6 +94,37 @@ KNOWN = {
         exact u = exp(x + t)
         exact w = exp(1 + t)
     """,
+    "a beam": ROD
+    + """
+        u_tt + u_xxxx = 0
+        (u, u_xx) = 0 on boundary
+        (u, u_t) = (sin(pi*x), 0) at t = 0
+        exact u = sin(pi*x)*cos(pi^2*t)
+    """,
+    "a tank that runs dry": """
+        time t in [0, 4]
+        field h
+        h' = -sqrt(max(h, 0))
+        h = 1 at t = 0
+        exact h = max(1 - t/2, 0)^2
+    """,
+    "a start that is not needed": """
+        time t in [0, 4]
+        field a, b
+        a' = -a
+        a + b = 1
+        (a, b) = (1, 0) at t = 0
+        exact b = 1 - exp(-t)
+    """,
+    "a narrow member": """
+        time t in [0, 3]
+        param k in [0.5, 3]
+        field u
+        let g = 1 + 100*exp(-((k - 1.37)/0.0005)^2)
+        u' = g
+        u = 0 at t = 0
+        exact u = g*t
+    """,
     "a flow": """
         domain (x, y) in [0, 2*pi]^2
         time t in [0, 2]
@@ -122,6 +153,60 @@ def test_the_error_is_under_its_estimate(text):
     summary = solved(text).summary
     assert max(summary["errors"].values()) < max(2 * summary["error_estimate"], 1e-8)
     assert summary["reports"].get("rise", 1) == pytest.approx(1, rel=1e-3)
+
+
+REPORTED = {
+    "a barrier": (
+        "time t in [0, 100]\nfield x\nx'' = 2*(x - 53)/0.3^2*exp(-((x - 53)/0.3)^2)\n(x, x') = (0, 1) at t = 0",
+        "x'(t = 100)",
+        -1,
+    ),
+    "a brake": (
+        "time t in [0, 10]\nfield x\nx'' = -if(5 < x < 5.05, 5, 0)\n(x, x') = (0, 1) at t = 0",
+        "x'(t = 10)",
+        0.5**0.5,
+    ),
+    "a gate on a speed": (
+        "time t in [0, 9]\nfield x\nx'' = if(3 < x' < 3.01, 0.01, 1)\n(x, x') = 0 at t = 0",
+        "x'(t = 9)",
+        8.01,
+    ),
+    "latent heat": (
+        ROD
+        + "(1 + 0.5/(0.002*sqrt(pi))*exp(-((u - 0.7)/0.002)^2))*u_t = 10*u_xx + 1\nu_x = 0 on boundary\nu = 0 at t = 0",
+        "u(x = 0.5, t = 2)",
+        1.5,
+    ),
+    "a gate on the past": (
+        "time t in [0, 10]\nfield u, v\n(u, v) = 0 at t = 0\nu' = 1\n"
+        "v' = 1 + if(5 < u(t = max(t - 1, 0)) < 5.05, 20, 0)",
+        "v(t = 10)",
+        11,
+    ),
+    "an echo of a pulse": (
+        "time t in [0, 20]\nfield u, v\nu' = delta(t - 1) - 200*u\n"
+        "v' = 0.1 + 200*u(t = max(t - 7, 0))\n(u, v) = 0 at t = 0",
+        "v(t = 20)",
+        3,
+    ),
+    "a pendulum by its tension": (
+        "time t in [0, 2]\nfield x, y, p\n(x'', y'') = (-p*x, -p*y - 10)\n"
+        "p = x'^2 + y'^2 - 10*y\n(x, y, x', y') = (1, 0, 0, 0) at t = 0",
+        "(1 + x'^2/2 + y'^2/2 + 10*y)(t = 2)",
+        1,
+    ),
+}
+
+
+@pytest.mark.parametrize(("text", "report", "known"), REPORTED.values(), ids=REPORTED)
+def test_what_lies_between_the_nodes_is_seen(text, report, known):
+    assert solved(f"{text}\nreport r = {report}").summary["reports"]["r"] == pytest.approx(known, rel=1e-3)
+
+
+def test_an_integral_over_the_past_does_not_step_over_a_pulse():
+    text = "time t in [0, 20]\nfield u, v\nu' = delta(t - 1) - 2000*u\nv' = 1 + 2000*int(u(t = s), s, 0, t)\n"
+    summary = pinnc.parse(text + "(u, v) = 0 at t = 0").solve().summary
+    assert summary["status"] == "not_converged" and "steps over a brief event" in summary["message"]
 
 
 @settings(max_examples=6)
@@ -244,8 +329,11 @@ def test_a_tiny_growing_mode_is_not_damped():
     assert solved(text).summary["reports"]["last"] == pytest.approx(1e-9 * math.exp(60), rel=3e-3)
 
 
-def test_a_blow_up_keeps_the_solution_before_it():
-    solution = pinnc.parse("time t in [0, 2]\nfield u\nu' = u^2\nu = 1 at t = 0\nreport last = u(t = 2)").solve()
+@pytest.mark.parametrize("resumed", [False, True])
+def test_a_blow_up_keeps_the_solution_before_it(resumed, tmp_path):
+    problem = pinnc.parse("time t in [0, 2]\nfield u\nu' = u^2\nu = 1 at t = 0\nreport last = u(t = 2)")
+    solution = problem.solve(out=tmp_path / "run")
+    solution = problem.solve(out=tmp_path / "run", resume=True) if resumed else solution
     assert "`u` blows up: it becomes infinite near t = 1," in solution.summary["message"]
     assert solution.summary["reports"]["last"] is None
     assert solution.eval("u", t=0.99) == pytest.approx(100, rel=1e-5)
@@ -260,11 +348,26 @@ def test_a_blow_up_keeps_the_solution_before_it():
         "time t in [0, 1]\nfield u\nu' = u(t = 1)\nu = 1 at t = 0",
         "time t in [0, 1]\nfield u, v\nu' = v\nv' = u\nu + v = 1 at t = 0\n2*u + 2*v = 2 at t = 0",
         "time t in [0, 1]\nfield u\nu' = -u\nu = 1 at t = 0\n2*u = 1 at t = 0",
+        ROD + "u_t + (1.6 - t)*u_x = 0\nu = sin(t^2/2 - 1.6*t) at x = 0\nu = sin(x) at t = 0",
+        ROD + "u_t = u_xx\nu = 0 on boundary\nu = sin(pi*x) at t = 0\nu(x = 0.5) = 1.02*exp(-pi^2*t)",
+        "time t in [0, 6]\nfield u\nt*u'' + u' + t*u = 0\n(u, u') = (1, 2) at t = 0",
+        "time t in [0, 4]\nfield a, b\na' = -a\na + b = 1\n(a, b) = (1, 0.1) at t = 0",
     ],
-    ids=["no wall", "no wall at rest", "a degenerate start", "a read ahead", "too few starts", "too many"],
+    ids=[
+        "no wall",
+        "no wall at rest",
+        "a degenerate start",
+        "a read ahead",
+        "too few starts",
+        "too many",
+        "a flow that turns",
+        "a pin too many",
+        "a slope at a pole",
+        "a start at odds",
+    ],
 )
 def test_what_has_no_single_solution_does_not_converge(text):
-    assert pinnc.parse(text).solve(time=3).summary["status"] == "not_converged"
+    assert pinnc.parse(text).solve(time=2.5).summary["status"] == "not_converged"
 
 
 @pytest.mark.parametrize("name", ["backward", "a blow", "a wave that starts moving"])
@@ -293,3 +396,16 @@ def test_an_impulse_that_windows_cannot_take_is_refused():
     problem = pinnc.parse("time t in [0, 2]\nfield u\nu' = delta(t - 1) - u\nu = 0 at t = 0")
     with pytest.raises(pinnc.PinncError, match="cannot jump in a problem with solver settings"):
         problem.check(solver={"optimizer": "adam"})
+
+
+def test_the_rate_of_what_jumps_is_not_integrated():
+    problem = pinnc.parse("time t in [0, 2]\nfield u\nu' = delta(t - 1) - u\nu = 0 at t = 0\nreport r = int(u')")
+    with pytest.raises(pinnc.PinncError, match="integrates the rate of `u`, which jumps"):
+        problem.check()
+
+
+def test_a_switch_that_chatters_is_named():
+    text = "time t in [0, 9]\nfield u\nu' = if(u < 20, 10, 0) - 0.1*u\nu = 10 at t = 0"
+    solution = pinnc.parse(text).solve(time=6)
+    assert solution.summary["status"] == "not_converged"
+    assert solution.summary["reached"] == pytest.approx(10 * math.log(9 / 8), abs=0.1)

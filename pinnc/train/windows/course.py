@@ -79,7 +79,7 @@ class Course:
         return [term.region and at_instant(self.system.domain, term.region, time) for term in self.terms.values()]
 
     def _accuracy(self, tolerance: float) -> float:
-        """To which the sines in space must follow a polynomial. Each derivative beyond the second magnifies the miss."""
+        """To which the sines in space must follow a polynomial. Each order beyond the second magnifies the miss."""
         return tolerance / policy.LINE_MARGIN / policy.ORDER_MARGIN ** max(self.order - 2, 0)
 
     def frequencies(self, degree: int, tolerance: float) -> np.ndarray:

@@ -13,6 +13,7 @@ from pinnc.policy import Pace
 
 MEMORY = 10  # steps that are combined
 MOST_STEPS = 40
+WAKING = 1e3  # a step of so many times the size of a function shows that it had none
 
 
 class Iterated(NamedTuple):
@@ -38,20 +39,25 @@ def iterated(
     """Until a step is shorter than `goal`, or the steps shrink more slowly than the `pace` asks."""
     roots, lengths = np.sqrt(slab.points.weight / window.nodes.count), list[float]()
     targets, changes, gram = list[np.ndarray](), list[np.ndarray](), np.zeros((0, 0))
-    best = Iterated(window, computed, math.inf, floors, 0)
+    best, sizes = Iterated(window, computed, math.inf, floors, 0), np.zeros(len(floors))
     for count in range(1, MOST_STEPS + 1):
         step = solver.step(computed.misses, window.width)
         if not np.isfinite(step).all():
             break
-        target = replace(window, rises=window.rises + step)
-        if count == 1:
+        target, moves = replace(window, rises=window.rises + step), slab.values(step) * roots
+        # A function may wake from rest only once others have, and the lengths so far then mean nothing.
+        if not (np.linalg.norm(moves, axis=(0, 2)) < WAKING * sizes).all():
             reached = np.vstack([window.start[:1], window.start[0] + target.rises])
             sizes = np.maximum(slab.sizes(slab.values(reached)), floors)
-        change = (slab.values(step) * (roots / sizes[:, None])).ravel()
+            lengths, targets, changes, gram, best = [], [], [], gram[:0, :0], best._replace(left=math.inf)
+        change = (moves / sizes[:, None]).ravel()
         lengths.append(math.sqrt(change @ change))
-        if lengths[-1] < best.left:
+        if lengths[-1] < pace.rise * best.left:
             best = Iterated(target if lengths[-1] < goal else window, computed, lengths[-1], sizes, count)
-        slow = count > pace.steps and not min(lengths[-pace.steps :]) < lengths[-pace.steps - 1] * pace.fall**pace.steps
+        slow = (
+            len(lengths) > pace.steps
+            and not min(lengths[-pace.steps :]) < lengths[-pace.steps - 1] * pace.fall**pace.steps
+        )
         if lengths[-1] < goal or slow:
             break
         targets, changes = [*targets[1 - MEMORY :], target.rises], [*changes[1 - MEMORY :], change]

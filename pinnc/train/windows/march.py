@@ -33,6 +33,7 @@ class March:
         self.width, self.longest = policy.FIRST_WINDOW * course.span, math.inf
         self.since = self.stop = self._foreseen_until = course.first
         self._peaks = self._least = self._foreseen = np.zeros(len(course.orders))
+        self._failures = 0  # of training, in the last windows
         self._noise = 0.0  # the error in space that the start of a window holds
         self.samples: dict[tuple, tuple[Slab, Trial]] = {}  # the first window of each set of equations, and a few more
         self.last: Trial | None = None
@@ -57,11 +58,12 @@ class March:
             before = patching.slab, start
 
     def _require_progress(self) -> None:
-        """As there is none behind a switch that chatters."""
+        """A switch that chatters shows in short windows of which every other trial fails. Brief bursts rarely do."""
         (count, share), ends = policy.CRAWL, self.trail.ends
-        earlier = ends[max(len(ends) - count, 0)]
-        if len(ends) > count and abs(ends[-1] - earlier) < share * min(self.course.span, abs(earlier - self.since)):
-            raise Stalled
+        if len(ends) % count == 0:
+            failures, self._failures = self._failures, 0
+            if failures > count / 3 and abs(ends[-1] - ends[-count]) < share * self.course.span:
+                raise Stalled
 
     def _start(self, before: tuple[Slab, np.ndarray] | None) -> np.ndarray:
         """The weights just after the last stop, on patches that are fine enough for them."""
@@ -93,7 +95,9 @@ class March:
         """The rest of the stretch is divided evenly. Equal windows would make equal errors, which no gap shows."""
         time, ends, sense = self.trail.time, self.accuracy.earlier, self.course.sense
         index, left = bisect.bisect(ends, sense * time, key=lambda end: sense * end), abs(self.stop - time)
-        if (width := min(self.width, self.longest)) < policy.SHORTEST * abs(time) + TINY**0.5:
+        if (
+            width := min(self.width, self.longest, self.course.windows.widest * self.course.span)
+        ) < policy.SHORTEST * abs(time) + TINY**0.5:
             raise Stalled
         count, earlier = max(math.ceil(left / width - 0.1), 1), abs(ends[index] - ends[index - 1])
         if policy.UNLIKE < left / count / earlier < 1 / policy.UNLIKE:
@@ -146,7 +150,7 @@ class March:
             self.trail.recalled_span = 0
             if (trial := self.trials(slab, window, self._floors(), allowed)) is None:
                 log.debug("window at %.6g of %.2g: training failed", time, width)
-                self.width = width * policy.AFTER_FAILURE
+                self.width, self._failures = width * policy.AFTER_FAILURE, self._failures + 1
                 window = Window.resting(nodes, time, self._end(), window.start)
                 continue
             window, self.longest, (most, unit) = trial.window, trial.longest, self._limits(trial, allowed)

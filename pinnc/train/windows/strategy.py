@@ -182,7 +182,9 @@ class WindowStrategy:
     def _accuracy(self, tolerance: float, degree: int) -> Accuracy:
         """What a window passes on from between its nodes is far less than its error there, so that may be larger."""
         in_time = (
-            max(policy.ABOVE_NOISE * tolerance, math.sqrt(tolerance * self.tol)) if self.course.axes else tolerance
+            max(policy.ABOVE_NOISE * tolerance, math.sqrt(tolerance * self.tol / policy.AGREEMENT))
+            if self.course.axes
+            else tolerance
         )
         nodes, count = TimeNodes(self.rungs.nodes, tolerance / policy.LINE_MARGIN), len(self.ladder.passes)
         ends = self.ladder.passes[-1].ends if count else (self.course.first, self.course.last)

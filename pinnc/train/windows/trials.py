@@ -75,7 +75,7 @@ class Trials:
                 renewed and left / 2 < found.left < min(policy.NOISY_STEP * goal, policy.NOISY_DEFECT)
             ):
                 return found
-            if not found.left < (left if renewed else math.inf):
+            if not found.left < (pace.rise * left if renewed else math.inf):
                 break
             window, computed, left, self.solver = found.window, found.computed, found.left, None
             sizes = found.sizes * (found.sizes > TINY)
@@ -107,7 +107,7 @@ class Trials:
         return Trial(window, sizes, in_time, in_space, self._growth[1])
 
     def _slip(self, window: Window, tests: Computed, sizes: np.ndarray) -> float:
-        """By what share an ODE's derivatives leave their starts at once, as they do if a singular point forbids those."""
+        """By what share an ODE's derivatives leave their starts at once, as when a singular point forbids those."""
         course, orders = self.course, np.arange(1, len(window.start))[:, None]
         if course.axes or window.time != course.first:
             return 0.0
