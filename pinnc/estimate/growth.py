@@ -13,7 +13,7 @@ from pinnc.collocation.slabs import Computed, Slab
 POINTS = 24
 WAVES = 6  # lengths, each half of the last, from that of the domain
 FOLLOWED = 0.5  # times the nodes of a window: the rate times the width, up to which a mode grows as it should
-HARMLESS = 3.0  # the logarithm of a growth over the whole time that needs no following
+SLIGHT = 3.0  # the logarithm of a growth over the whole time that needs no following
 MOST_POINTS = 0.9  # the share of the points that count; frozen coefficients mislead beside a pole or a front
 
 
@@ -34,7 +34,7 @@ def longest_window(slab: Slab, computed: Computed, count: int, width: float, len
             symbol = sum(factor * (1j * waves[:, list(axes)]).prod(axis=1) for axes, factor in part.derivative)
             blocks[part.order, ..., part.term, part.function] += np.outer(slopes[:, points], symbol) / width**part.order
     rates = _rates(blocks if len(lengths) else blocks.real) / abs(width)
-    growing = np.where(rates.real * span > HARMLESS, rates.real if len(lengths) else np.abs(rates), 0.0)
+    growing = np.where(rates.real * span > SLIGHT, rates.real if len(lengths) else np.abs(rates), 0.0)
     fastest = float(np.quantile(growing.max(axis=(1, 2)).reshape(-1, len(points)), MOST_POINTS, axis=1).max())
     return FOLLOWED * count / fastest if fastest else math.inf
 

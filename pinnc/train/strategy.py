@@ -21,7 +21,7 @@ from pinnc.networks.hardware import hardware
 from pinnc.runtime.monitor import OutOfTime
 from pinnc.spec import Choice, Plan, Stage
 from pinnc.train.branches import other_branch
-from pinnc.train.optimizers.gauss_newton import GaussNewton
+from pinnc.train.optimizers.gauss_newton import GaussNewton, step_work
 from pinnc.train.optimizers.named import optimizer_for
 from pinnc.train.rounds import Training
 from pinnc.train.start import begin_again
@@ -181,7 +181,8 @@ class Strategy:
         """Width buys digits, once more steps no longer do, and if there is time to train and judge the wider net."""
         training = self.training
         wider = round(training.weights * policy.WIDEN**2)
-        work = 20 * rounds * wider**3 + sum(correction_work(copies * wider) for copies in (1, 2, 3))
+        work = rounds * GaussNewton.round_steps * step_work(round(policy.ROWS_PER_WEIGHT * wider), wider)
+        work += sum(correction_work(copies * wider) for copies in (1, 2, 3))
         ripe = len(training.defects) >= policy.ROUNDS_TO_WIDEN or training.has_stalled(*policy.STALL_TO_WIDEN)
         if ripe and is_affordable(wider) and self.monitor.has_time(policy.WORK_MARGIN * work):
             training.widen(policy.WIDEN)

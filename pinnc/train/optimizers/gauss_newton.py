@@ -18,6 +18,11 @@ PROBE = 0.1  # of a step, for the second derivative along it
 TRIES = 10
 
 
+def step_work(rows: int, weights: int) -> float:
+    columns = min(weights, most_columns())
+    return rows * columns * (columns + 1000)
+
+
 @dataclass
 class GaussNewton(Optimizer):
     damping: float = 1e-2
@@ -30,8 +35,7 @@ class GaussNewton(Optimizer):
         return int(np.clip(policy.ROWS_PER_WEIGHT * weights, 600, policy.ROWS_PER_WEIGHT * most_columns()))
 
     def work(self, rows: int, weights: int) -> float:
-        columns = min(weights, most_columns())
-        return self.taken * rows * columns * (columns + 1000)
+        return self.taken * step_work(rows, weights)
 
     def run(self, rows: Rows, approximation: Approximation, steps: int, stop: Callable[[], bool]) -> Approximation:
         residual, task, normal = rows.residual(approximation), rows.task, normal_equations(rows)

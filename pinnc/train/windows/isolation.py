@@ -9,7 +9,7 @@ from pinnc import policy
 from pinnc.collocation.levels import Linearization
 from pinnc.collocation.patch_slabs import PatchSlab
 from pinnc.collocation.slabs import TINY, Computed
-from pinnc.estimate.growth import FOLLOWED, HARMLESS
+from pinnc.estimate.growth import FOLLOWED, SLIGHT
 from pinnc.estimate.patch_modes import WeakestMode, weakest_mode
 from pinnc.train.windows.march import March
 from pinnc.train.windows.trials import Trial
@@ -42,7 +42,7 @@ def _is_isolated(march: March, slab: PatchSlab, trial: Trial, tested: set[bytes]
     if (slopes := b"".join(one.tobytes() for one in on_roots(accuracy.degree - step)[1].slopes)) in tested:
         return True
     tested.add(slopes)
-    growth = max(HARMLESS / course.span, FOLLOWED * window.nodes.count / trial.longest)
+    growth = max(SLIGHT / course.span, FOLLOWED * window.nodes.count / trial.longest)
     for shift in 2 * growth * course.sense * 10.0 ** np.arange(SHIFTS):
         if (wide := mode(accuracy.degree, shift)).resolved:
             stable = wide.amplification < policy.PLAINLY_STABLE

@@ -13,7 +13,7 @@ from pinnc.policy import Pace
 
 MEMORY = 10  # steps that are combined
 MOST_STEPS = 40
-WAKING = 1e3  # a step of so many times the size of a function shows that it had none
+UNSIZED = 1e3  # a step of so many times the size of a function shows that it had none
 
 
 class Iterated(NamedTuple):
@@ -46,7 +46,7 @@ def iterated(
             break
         target, moves = replace(window, rises=window.rises + step), slab.values(step) * roots
         # A function may wake from rest only once others have, and the lengths so far then mean nothing.
-        if not (np.linalg.norm(moves, axis=(0, 2)) < WAKING * sizes).all():
+        if not (np.linalg.norm(moves, axis=(0, 2)) < UNSIZED * sizes).all():
             reached = np.vstack([window.start[:1], window.start[0] + target.rises])
             sizes = np.maximum(slab.sizes(slab.values(reached)), floors)
             lengths, targets, changes, gram, best = [], [], [], gram[:0, :0], best._replace(left=math.inf)

@@ -13,6 +13,7 @@ from pinnc import policy
 from pinnc.collocation.slabs import TINY, Computed, NotCausal, Slab
 from pinnc.collocation.window import Window
 from pinnc.train.newton import Newton
+from pinnc.train.windows.allowance import Allowance
 from pinnc.train.windows.course import Accuracy, Course, Stalled
 from pinnc.train.windows.lookout import passed_over
 from pinnc.train.windows.patching import Patching
@@ -31,27 +32,28 @@ class March:
         self.patching = Patching(course, accuracy, newton, sum(course.windows.stops[:2]) / 2)
         self.trials = Trials(course, newton, self._computed)
         self.width, self.longest = policy.FIRST_WINDOW * course.span, math.inf
-        self.since = self.stop = self._foreseen_until = course.first
-        self._peaks = self._least = self._foreseen = np.zeros(len(course.orders))
+        self.since = self.stop = course.first
+        self.allowance = Allowance(course, accuracy)
         self._failures = 0  # of training, in the last windows
-        self._noise = 0.0  # the error in space that the start of a window holds
         self.samples: dict[tuple, tuple[Slab, Trial]] = {}  # the first window of each set of equations, and a few more
         self.last: Trial | None = None
 
     def run(self, tell: Callable[[], None]) -> None:
-        course, patching, before = self.course, self.patching, None
+        course, patching, allowance, before = self.course, self.patching, self.allowance, None
         for self.since, self.stop in itertools.pairwise(course.windows.stops):
             if (self.stop - self.trail.time) * course.sense <= 0:
                 continue
+            allowance.time, allowance.since = self.trail.time, self.since
             regions, start = patching.enter((self.since + self.stop) / 2), self._start(before)
             while self.trail.time != self.stop:
                 self.last = trial = self._accepted(start, before)
                 part = int(policy.ISOLATIONS * abs(trial.window.end - course.first) / course.span)
                 self.samples.setdefault((regions, part), (patching.slab, trial))
                 self.trail.add(trial.window, patching.tiling, trial.sizes)
-                self._peaks, slab = np.maximum(self._peaks, trial.sizes), patching.slab
+                allowance.time, allowance.peaks = self.trail.time, np.maximum(allowance.peaks, trial.sizes)
+                slab = patching.slab
                 if trial.in_space and trial.window.end != course.last:
-                    patching.merge(trial.window.jets[0, -1:], trial.sizes, trial.in_space, self._allowed(self.width))
+                    patching.merge(trial.window.jets[0, -1:], trial.sizes, trial.in_space, allowance.error(self.width))
                 start = patching.carried(slab, trial.window.final)
                 tell()
                 self._require_progress()
@@ -81,23 +83,16 @@ class March:
             values = conditioned(course, slab, time, values) if time in course.conditions else values
             # Each march rounds its start differently, so that none rests on an unstable equilibrium by luck.
             values = values * (1 + self.accuracy.rounding * np.cos(np.arange(values.shape[1]))[:, None])
-            if (start := patching.fitted(values, self._allowed(self.width))) is not None:
+            if (start := patching.fitted(values, self.allowance.error(self.width))) is not None:
                 return start
         raise Stalled
-
-    def _allowed(self, width: float) -> float:
-        """Just after a stop a field may be singular, but those instants are brief, and diffusion forgets them."""
-        elapsed, tolerance = abs(self.trail.time - self.since) + abs(width), self.accuracy.tolerance
-        brevity = math.sqrt(policy.BRIEF * self.course.span / elapsed) if len(self.course.lengths) else 1.0
-        return min(tolerance * max(brevity, 1.0), math.sqrt(tolerance)) * self.accuracy.loosening(self.trail.time)
 
     def _end(self) -> float:
         """The rest of the stretch is divided evenly. Equal windows would make equal errors, which no gap shows."""
         time, ends, sense = self.trail.time, self.accuracy.earlier, self.course.sense
         index, left = bisect.bisect(ends, sense * time, key=lambda end: sense * end), abs(self.stop - time)
-        if (
-            width := min(self.width, self.longest, self.course.windows.widest * self.course.span)
-        ) < policy.SHORTEST * abs(time) + TINY**0.5:
+        width = min(self.width, self.longest, self.course.windows.widest * self.course.span)
+        if width < policy.SHORTEST * abs(time) + TINY**0.5:
             raise Stalled
         count, earlier = max(math.ceil(left / width - 0.1), 1), abs(ends[index] - ends[index - 1])
         if policy.UNLIKE < left / count / earlier < 1 / policy.UNLIKE:
@@ -112,27 +107,6 @@ class March:
         times = np.clip(times, low + policy.BESIDE * abs(low), high - policy.BESIDE * abs(high) - TINY)
         return self.patching.slab.computed(times, jets, lambda *read: self.trail.recalled(window, *read))
 
-    def _limits(self, trial: Trial, allowed: float) -> tuple[float, float]:
-        """The errors that are allowed in time and in space."""
-        self._noise = max(self._noise / 2, trial.defect)
-        in_time = max(allowed * self.accuracy.in_time / self.accuracy.tolerance, policy.ABOVE_NOISE * self._noise)
-        # What is left of a field that has faded may be only its earlier errors, which are not worth more patches.
-        return in_time, allowed * max(1.0, policy.FADING * float(np.min(self._peaks / trial.sizes)))
-
-    def _floors(self) -> np.ndarray:
-        ahead = (self._foreseen_until - self.trail.time) * self.course.sense > 0
-        brief, faded = policy.EXTINCT  # a function that dies out in a finite time would need ever shorter windows
-        faded = faded if self.width < brief * abs(self.trail.time - self.since) else policy.FADED
-        self._least = np.maximum(self._least, faded * self._peaks)
-        return np.maximum(self._foreseen * ahead, self._least) + TINY
-
-    def _foresee(self, trial: Trial) -> None:
-        """What starts from rest has no size of its own yet. It gets the one that the first trial shows."""
-        slab, window = self.patching.slab, trial.window
-        waking = slab.sizes(slab.values(window.start[:1])) < policy.WAKING * trial.sizes
-        if waking.any() and (self._foreseen_until - window.time) * self.course.sense <= 0:
-            self._foreseen, self._foreseen_until = trial.sizes * waking, window.end
-
     def _require_start(self, start: np.ndarray, trial: Trial, allowed: float) -> None:
         """A start that was given where none is needed must be the one that the equations have."""
         course, slab = self.course, self.patching.slab
@@ -143,45 +117,41 @@ class March:
 
     def _accepted(self, start: np.ndarray, before: tuple[Slab, np.ndarray] | None) -> Trial:
         """Shortens the window and splits its patches, until both of its errors are allowed."""
-        time, nodes, patching = self.trail.time, self.accuracy.nodes, self.patching
+        time, nodes, patching, allowance = self.trail.time, self.accuracy.nodes, self.patching, self.allowance
         window, defects, fresh = Window.resting(nodes, time, self._end(), start), list[float](), time == self.since
         for attempt in range(policy.MOST_TRIALS):
-            slab, allowed, width = patching.slab, self._allowed(window.width), abs(window.width)
-            self.trail.recalled_span = 0
-            if (trial := self.trials(slab, window, self._floors(), allowed)) is None:
+            slab, width, self.trail.recalled_span = patching.slab, abs(window.width), 0
+            if (trial := self.trials(slab, window, allowance.floors(self.width), allowance.error(width))) is None:
                 log.debug("window at %.6g of %.2g: training failed", time, width)
                 self.width, self._failures = width * policy.AFTER_FAILURE, self._failures + 1
                 window = Window.resting(nodes, time, self._end(), window.start)
                 continue
-            window, self.longest, (most, unit) = trial.window, trial.longest, self._limits(trial, allowed)
-            in_time, in_space, too_long = (
-                trial.in_time / most,
-                trial.defect / unit,
-                width > policy.OVERSHOOT * self.longest,
-            )
+            window, self.longest, (most, unit) = trial.window, trial.longest, allowance.limits(trial)
+            in_time, in_space = trial.in_time / most, trial.defect / unit
+            too_long = width > policy.OVERSHOOT * self.longest
             residuals = trial.in_space and trial.in_space._replace(norms=trial.in_space.norms / unit)
             log.debug("window at %.6g of %.2g, %d patches: %.2g, %.2g", time, width, slab.shape[0], in_time, in_space)
             if not too_long:
-                self._foresee(trial)
-            stretch = np.clip((policy.AIMED_ERROR / (in_time + TINY)) ** (1 / (nodes.count + 1)), *policy.STRETCHES)
+                allowance.foresee(slab, trial)
+            factor = np.clip((policy.AIMED_ERROR / (in_time + TINY)) ** (1 / (nodes.count + 1)), *policy.RESIZING)
             if self.trail.recalled_span > policy.MOST_RECALLED:
-                too_long, stretch = True, min(stretch, 0.5)
+                too_long, factor = True, min(factor, 0.5)
             if too_long or in_time > max(1.0, in_space):
                 # A singular start gains little from each cut, so the cuts deepen.
-                self.width = width * min(float(stretch), 0.8) / (1 + fresh * attempt / 2)
+                self.width = width * min(float(factor), 0.8) / (1 + fresh * attempt / 2)
                 window, defects = window.shortened(self._end()), []
             elif residuals and in_space > 1:
                 defects.append(in_space)
                 if in_space > policy.FALL * min(defects[: -policy.STALLED_RUNGS], default=math.inf):
                     break
                 patching.split(window.jets[0, -1:], trial.sizes, residuals)
-                self._noise = 2 * trial.defect * (not fresh)
+                allowance.noise = 2 * trial.defect * (not fresh)
                 start = self._start(before) if fresh else patching.carried(slab, window.start)
                 window = replace(window, start=start, rises=patching.carried(slab, window.rises))
             elif (end := passed_over(self.course, slab, window)) and abs(end - time) > policy.SHORTEST * abs(time):
                 window = window.shortened(end)
             else:
-                self._require_start(start, trial, allowed)
-                self.width = max(width * float(stretch), self.width * (window.end == self.stop and stretch > 1))
+                self._require_start(start, trial, allowance.error(width))
+                self.width = max(width * float(factor), self.width * (window.end == self.stop and factor > 1))
                 return trial._replace(in_space=residuals)
         raise Stalled

@@ -1,8 +1,6 @@
 """The strategy for a causal problem: march through time again and again, ever more finely, until the gaps are small."""
 
 import logging
-import math
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -11,12 +9,11 @@ from pinnc import policy
 from pinnc.collocation.instants import Group
 from pinnc.collocation.slabs import TINY, NotCausal
 from pinnc.collocation.task import Task
-from pinnc.collocation.time_nodes import TimeNodes
 from pinnc.diagnose.blowup import blow_up
 from pinnc.diagnose.outcome import Outcome
 from pinnc.estimate.assessment import QUADRATURE, Assessment
 from pinnc.estimate.findings import Finding
-from pinnc.estimate.window_ladder import STRETCHES, WindowLadder
+from pinnc.estimate.window_ladder import WindowLadder
 from pinnc.geometry.elimination import TooIntricate
 from pinnc.linear.cholesky import Indefinite
 from pinnc.linear.threads import small_blocks
@@ -25,13 +22,14 @@ from pinnc.runtime.monitor import Monitor, OutOfTime
 from pinnc.spec import Plan, System, Tiles, Windows
 from pinnc.train.newton import Newton, TooLarge
 from pinnc.train.patches import BROKE_DOWN, NULL_MODE, blank_functions
+from pinnc.train.windows.accuracies import accuracy_after, degree_of, first_degree
 from pinnc.train.windows.course import Accuracy, Course, Stalled
 from pinnc.train.windows.isolation import is_isolated
 from pinnc.train.windows.march import March
 from pinnc.train.windows.trail import Trail
 
 TELLING = {False: 500, True: 15}  # steps between two reports at first, by whether there are patches
-BRIEF = 1e-3  # a share of the past that the nodes of an inner integral may step over in every pass
+STEPPED_OVER = 1e-3  # a share of the past that the nodes of an inner integral may step over in every pass
 MOST_DOUBLINGS = 4  # of the nodes of an inner integral
 RESUME = "continue with `--resume`, or give it more `--time`"
 UNDECIDED = Finding("undecided", "the conditions at an instant do not decide the solution after it", "check them")
@@ -105,14 +103,14 @@ class WindowStrategy:
         return passes[-1].approximation if passes else self.blank
 
     def _climb(self) -> Finding | None:
-        ladder, rungs, degree, stalls = self.ladder, self.rungs, self._first_degree(), 0
+        ladder, rungs, degree, stalls = self.ladder, self.rungs, first_degree(self.course), 0
         tolerance = float(np.clip(rungs.first * self.tol, rungs.least / rungs.fall**3, policy.LOOSEST))
         while True:
             # A fine solution that is resumed comes second, so that it needs only one that is finer still.
             if self.resumed and (ladder.passes or self.resumed.window_tolerance > tolerance / 3):
-                tolerance, degree = self.resumed.window_tolerance, self._degree_of(self.resumed, degree)
+                tolerance, degree = self.resumed.window_tolerance, degree_of(self.course, self.resumed, degree)
             try:
-                march = self._marched(self._accuracy(tolerance, degree))
+                march = self._marched(accuracy_after(self.course, ladder.passes, tolerance, degree))
             except Stalled:
                 # With no space a second try is cheap, and shows whether a loose march had only strayed.
                 if self.course.axes or (stalls := stalls + 1) > 1:
@@ -123,13 +121,7 @@ class WindowStrategy:
             if len(ladder.passes) == 1 and self._aliases():
                 return ALIASED
             self.assessment = assessment = ladder.assessed()
-            log.debug(
-                "pass at %.1e, degree %d: %d windows, gap %.1e",
-                tolerance,
-                degree,
-                len(march.trail.ends) - 1,
-                ladder.passes[-1].gap,
-            )
+            log.debug("pass at %.1e, degree %d: gap %.1e", tolerance, degree, ladder.passes[-1].gap)
             if assessment and assessment.confirmed:
                 self.monitor.estimate = assessment.estimate
                 if assessment.estimate < self.tol:
@@ -153,7 +145,7 @@ class WindowStrategy:
         if not (course.recalls and any(count > 1 for count in Group(course.system, list(course.terms.values())).nodes)):
             return False
         ends = np.abs(np.array(self.ladder.passes[-1].ends) - course.first)
-        return bool((np.diff(ends) < BRIEF * ends[1:]).any())
+        return bool((np.diff(ends) < STEPPED_OVER * ends[1:]).any())
 
     def _refines_integrals(self) -> bool:
         """Each march doubles the nodes of an integral over the past, so that the gaps show its error too."""
@@ -162,43 +154,6 @@ class WindowStrategy:
             return True
         self.course = Course(course.system.finer(), course.plan, course.tiles, course.windows)
         return len(self.ladder.passes) <= MOST_DOUBLINGS
-
-    def _first_degree(self) -> int:
-        course = self.course
-        if not course.axes:
-            return 0
-        (first, step, a_digit, most), order = policy.DEGREES[course.axes], course.order
-        digits = -math.log10(max(self.tol, policy.NOISY_DEFECT))
-        return int(np.clip(first + round(a_digit * (digits - 3)) + 2 * max(order - 2, 0), first, most - 2 * step))
-
-    def _degree_of(self, earlier: Approximation, otherwise: int) -> int:
-        patches, course = next(iter(earlier.functions.values())).patches, self.course
-        assert patches is not None
-        rates, time = patches.frequencies, course.system.domain.space
-        own = np.delete(rates[:, rates[time] == 0], time, axis=0)
-        found = ((degree, course.frequencies(degree, earlier.window_tolerance)) for degree in range(1, 30))
-        return next((degree for degree, one in found if one.shape == own.shape and np.allclose(one, own)), otherwise)
-
-    def _accuracy(self, tolerance: float, degree: int) -> Accuracy:
-        """What a window passes on from between its nodes is far less than its error there, so that may be larger."""
-        in_time = (
-            max(policy.ABOVE_NOISE * tolerance, math.sqrt(tolerance * self.tol / policy.AGREEMENT))
-            if self.course.axes
-            else tolerance
-        )
-        nodes, count = TimeNodes(self.rungs.nodes, tolerance / policy.LINE_MARGIN), len(self.ladder.passes)
-        ends = self.ladder.passes[-1].ends if count else (self.course.first, self.course.last)
-        rounding = (-1) ** count * float(np.finfo(float).eps) * min(count, 2)
-        return Accuracy(tolerance, in_time, nodes, degree, ends, rounding, self._loosening(tolerance))
-
-    def _loosening(self, tolerance: float) -> Callable[[float], float]:
-        """Where errors have grown with time, the tolerance falls most for the early windows, whose errors grow most."""
-        course, passes = self.course, self.ladder.passes
-        if len(passes) < 2 or not course.axes:
-            return lambda time: 1.0
-        profile, room = passes[-1].profile, self.rungs.fall * passes[-1].approximation.window_tolerance / tolerance
-        factors = np.clip(np.sqrt(np.nan_to_num(profile / profile[STRETCHES // 4])), 1.0, max(room, 1.0))
-        return lambda time: float(factors[min(int(abs(time - course.first) / course.span * STRETCHES), STRETCHES - 1)])
 
     def _marched(self, accuracy: Accuracy) -> March:
         in_space = self.course.frequencies(accuracy.degree, accuracy.tolerance)
