@@ -124,6 +124,7 @@ class WindowStrategy:
             log.debug("pass at %.1e, degree %d: gap %.1e", tolerance, degree, ladder.passes[-1].gap)
             if assessment and assessment.confirmed:
                 self.monitor.estimate = assessment.estimate
+                self._tell()
                 if assessment.estimate < self.tol:
                     self.done = is_isolated(march)
                     self.assessment = replace(assessment, isolated=self.done)
