@@ -15,9 +15,9 @@ ILL_POSED = {
     "a saddle": (ROD + "minimize int(u'^2 - a*u^2 - u)\nu = 0 on boundary", 4, 2, "a saddle of the cost"),
     "blow-up": ("param a = 1\ntime t in [0, a]\nfield u\nu' = 1 + u^2\nu = 0 at t = 0", 2, 1.4, "near t = 1.57"),
     "a mode that grows back": (
-        "param a = 1\ndomain t in [0, 3]\nfield u\na*u' = (t - 1)*u - u^3\nu = 0.5 at t = 0",
+        "param a = 1\ndomain t in [0, 3]\nfield u\na*u' = (t - 1)*u\nu = 0.5 at t = 0",
         0.02,
-        0.2,
+        1,
         "may grow into a large change in `u`",
     ),
     "a root at zero": ("param a = 1\ntime t in [0, 1]\nfield u\nu' = sqrt(abs(u))\nu = a at t = 0", 0, 1, "branch off"),
