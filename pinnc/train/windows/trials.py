@@ -75,6 +75,13 @@ class Trials:
                 renewed and left / 2 < found.left < min(policy.NOISY_STEP * goal, policy.NOISY_DEFECT)
             ):
                 return found
+            # Shapes that the networks barely hold settle slowly, but matter no more than those that they lack.
+            if isinstance(solver, PatchSolver) and found.left < policy.LINEAR:
+                defect = np.linalg.norm(solver.remainder(found.computed, found.sizes).norms)
+                if found.left < policy.SWIFT * defect or found.left < min(
+                    policy.NOISY_STEP * goal, defect / policy.SWIFT
+                ):
+                    return found
             if not found.left < (pace.rise * left if renewed else math.inf):
                 break
             window, computed, left, self.solver = found.window, found.computed, found.left, None
