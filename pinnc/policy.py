@@ -131,6 +131,7 @@ class Rungs(NamedTuple):
 
 # By the number of axes beside time. With none, a march costs little, and more digits little more.
 WINDOWS = {0: Rungs(8, 0.1, 0.03, 1e-4, 1e-14)} | dict.fromkeys((1, 2, 3), Rungs(6, 3.0, 0.15, 1e-2, 1e-10))
+CONFIRMING = 0.4  # the fall, with space, for a march that need only confirm a gap which is small already
 LOOSEST = 3e-3  # beyond which a march may stray from the solution
 AGREEMENT = 30.0  # by which two gaps must be under the tolerance to count without shrinking
 LINE_MARGIN = 300.0  # by which the sines in time follow a straight line better than a window must

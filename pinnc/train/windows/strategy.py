@@ -135,6 +135,8 @@ class WindowStrategy:
                 return None
             needed = self.tol / (2 * ladder.expected + TINY) if ladder.passes[-1].change < policy.ROUGH else 0.0
             fall = float(np.clip(needed, rungs.steepest, rungs.fall)) if len(ladder.passes) > 1 else rungs.fall
+            if self.course.axes and ladder.passes[-1].gap < self.tol / 2:
+                fall = policy.CONFIRMING
             tolerance = max(tolerance * fall, rungs.least)
             if degrees := policy.DEGREES.get(self.course.axes):
                 # Networks that can grow no wider must still differ, or their error would not show.
