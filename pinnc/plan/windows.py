@@ -11,7 +11,7 @@ from pinnc import policy
 from pinnc.formula import Formula, axes_of, parameters_of
 from pinnc.geometry import Both, Except, Region, Slice, Where, Whole
 from pinnc.geometry.instants import Moving, at_instant
-from pinnc.model.nodes import NUDGE, Along, At, Over, Table, walk
+from pinnc.model.nodes import NUDGE, Along, At, Maximum, Minimum, Over, Table, walk
 from pinnc.model.problem import Equation
 from pinnc.plan.details import MOST_FOCI, Spot
 from pinnc.plan.enrichments.kinks import breaks_in, limits
@@ -98,6 +98,10 @@ def _is_local(operators: Operators, equation: Equation, instant: float | None, o
         return stated and beside and not expression.has(Along) and domain.dimension(region) == domain.space
     if domain.axes == 1:
         return True
+    # At a free boundary the rate drops out of the equation. One factor cannot serve both sides as that moves.
+    rates = (problem.reads(node) for node in nodes if isinstance(node, Minimum | Maximum))
+    if domain.space and any(domain.space in read.axes for reads in rates for read in reads):
+        return False
     timeless = all(time not in place and not any(value.has(time) for value in place.values()) for place in places)
     return timeless and not (expression.has(Along) or (places and domain.ranges))
 

@@ -12,6 +12,7 @@ from scipy.linalg import expm
 
 import pinnc
 from pinnc.collocation.patch_slabs import PatchSlab
+from pinnc.plan import make_plan
 from pinnc.runtime.monitor import Monitor
 
 ROD = "domain x in [0, 1]\ntime t in [0, 2]\nfield u\n"
@@ -409,3 +410,8 @@ def test_a_switch_that_chatters_is_named():
     solution = pinnc.parse(text).solve(time=6)
     assert solution.summary["status"] == "not_converged"
     assert solution.summary["reached"] == pytest.approx(10 * math.log(9 / 8), abs=0.1)
+
+
+def test_a_free_boundary_is_left_to_one_network():
+    problem = pinnc.parse(ROD + "min(u_t - u_xx + 1, u) = 0\nu = 0.1 on boundary\nu = 0.1 at t = 0")
+    assert make_plan(problem.derive().system, problem.settings()).tiles.windows is None
