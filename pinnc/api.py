@@ -13,14 +13,14 @@ from typing import TYPE_CHECKING, TypeAlias
 
 from pinnc import codegen, model, syntax
 from pinnc.derive import Verification, derive, printing, verify
-from pinnc.diagnostics import Source, error
+from pinnc.diagnostics import PinncError, Source, error
 from pinnc.model.problem import ScalarProblem
 from pinnc.plan import make_plan
 from pinnc.results.definitions import Definitions
 from pinnc.results.folder import Folder
 from pinnc.results.interruptions import interruptions
 from pinnc.results.statement import Statement
-from pinnc.spec import Progress, Settings
+from pinnc.spec import Plan, Progress, Settings, System
 from pinnc.syntax.source import normalized
 
 if TYPE_CHECKING:
@@ -134,8 +134,16 @@ class Problem:
                     report=record.report,
                     checkpoint=record.checkpoint,
                     interrupted=interrupted,
+                    by_default=lambda tol: self._by_default(Settings(tol=tol, seed=settings.seed)),
                 )
                 return record.finish(approximation, verdict, interrupted())
+
+    def _by_default(self, settings: Settings) -> tuple[System, Plan] | None:
+        try:
+            system = derive(self.lowered, settings.formulation)
+            return codegen.load(system), make_plan(system, settings)
+        except PinncError:  # penalties take some costs that have no optimality system
+            return None
 
     def _derived(self, lines: list[str]) -> tuple[ScalarProblem, Settings]:
         program = self.statement.program

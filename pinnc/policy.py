@@ -40,6 +40,7 @@ STUCK_RATIO = 0.5
 LEAST_OBJECTIVE_WEIGHT = 1e-3  # against the equations; damped steps would no longer follow a lighter objective
 WORK_MARGIN = 1.5  # on counted work that must fit in the time, as the machine's rate varies
 MOST_RESERVE = 0.5  # of the time, that training leaves to the judge
+REFERENCE_MARGIN = 10.0  # by which the solve that judges a recipe is closer, so that its own error adds little
 
 # Corrections and the ladder
 

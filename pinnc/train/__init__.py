@@ -6,14 +6,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from pinnc.collocation.task import Task
+from pinnc.collocation.task import Task, trained_terms
 from pinnc.diagnose.outcome import Outcome
 from pinnc.estimate.findings import attempted
 from pinnc.networks.approximation import Approximation
+from pinnc.networks.batch import bases_for
 from pinnc.runtime.monitor import Monitor
 from pinnc.spec import Plan, Progress, Stage, System, Verdict
 from pinnc.train.conclusion import conclude, exact_errors
 from pinnc.train.patches import PatchStrategy
+from pinnc.train.recipes import against_reference, needs_reference
 from pinnc.train.rounds import Training
 from pinnc.train.start import begin
 from pinnc.train.strategy import Strategy
@@ -29,21 +31,36 @@ def train(
     report: Callable[[Progress], None] = lambda progress: None,
     checkpoint: Callable[[Approximation, Progress], None] = lambda approximation, progress: None,
     interrupted: Callable[[], bool] = lambda: False,
+    by_default: Callable[[float], tuple[System, Plan] | None] = lambda tol: None,
 ) -> tuple[Approximation, Verdict]:
     """The best solution that can be found in the time, which runs from the `perf_counter` reading `started`.
 
-    `start` is any earlier solution, and `resumed` is the same if that is of this very problem.
+    `start` is any earlier solution, and `resumed` is the same if that is of this very problem. `by_default` gives the
+    same stated problem with no setting but a tolerance.
     """
-    stages, tiles = _still_ahead(plan, start), plan.tiles
     plain = Task(system, plan.settings, plan.stages[-1], np.random.default_rng(0), {})
-    monitor = Monitor(
-        started,
-        plan.settings.time,
-        report,
-        checkpoint,
-        interrupted,
-        lambda shown: exact_errors(plain, shown, plain.stage.foci),
-    )
+
+    def errors(shown: Approximation) -> dict[str, float]:
+        bases = bases_for(trained_terms(system))  # which training has compiled
+        patched = any(fitted.patches for fitted in shown.functions.values())
+        return exact_errors(plain if patched else replace(plain, bases=bases), shown, plain.stage.foci)
+
+    monitor = Monitor(started, plan.settings.time, report, checkpoint, interrupted, errors)
+    with np.errstate(all="ignore"):  # what is not finite is refused as a step, or named in the verdict
+        outcome = _solved(system, plan, monitor, start, resumed)
+        if needs_reference(outcome) and monitor.has_time():
+            outcome = attempted(lambda: against_reference(outcome, monitor, by_default, _solved), outcome)
+        return conclude(outcome, monitor)
+
+
+def _solved(
+    system: System,
+    plan: Plan,
+    monitor: Monitor,
+    start: Approximation | None = None,
+    resumed: Approximation | None = None,
+) -> Outcome:
+    stages, tiles = _still_ahead(plan, start), plan.tiles
     outcomes: list[Outcome] = []
 
     def try_patches(failed: float) -> bool:
@@ -53,17 +70,15 @@ def train(
             outcomes.append((in_windows or PatchStrategy(system, plan, tiles, start, monitor)).run())
         return any(outcome.converges for outcome in outcomes)
 
-    with np.errstate(all="ignore"):  # what is not finite is refused as a step, or named in the verdict
-        earlier = start.functions.values() if start and (resumed or not start.window_tolerance) else ()
-        solved = try_patches(math.inf if any(fitted.patches for fitted in earlier) else 0)
-        if outcomes and (solved or outcomes[0].exhausted or outcomes[0].final):
-            return conclude(outcomes[0], monitor)
-        task, approximation = begin(system, plan, stages[0], start, monitor.has_time)
-        plain = replace(plain, bases=task.bases)
-        functions = {name: replace(fitted, tangents=()) for name, fitted in approximation.functions.items()}
-        training = Training(task, replace(approximation, functions=functions), monitor)
-        outcomes.append(Strategy(training, plan, stages, bool(start or system.guesses), try_patches).run())
-        return conclude(_better(*outcomes), monitor)
+    earlier = start.functions.values() if start and (resumed or not start.window_tolerance) else ()
+    solved = try_patches(math.inf if any(fitted.patches for fitted in earlier) else 0)
+    if outcomes and (solved or outcomes[0].exhausted or outcomes[0].final):
+        return outcomes[0]
+    task, approximation = begin(system, plan, stages[0], start, monitor.has_time)
+    functions = {name: replace(fitted, tangents=()) for name, fitted in approximation.functions.items()}
+    training = Training(task, replace(approximation, functions=functions), monitor)
+    outcomes.append(Strategy(training, plan, stages, bool(start or system.guesses), try_patches).run())
+    return _better(*outcomes)
 
 
 def _better(*outcomes: Outcome) -> Outcome:

@@ -1,0 +1,69 @@
+"""Judges a solution by its distance from a reference: another solve of the same problem, whose own error is known.
+
+The two need share nothing but the stated problem, so one may be penalized and the other solve the optimality system.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pinnc import formula
+from pinnc.collocation.task import Task
+from pinnc.estimate.assessment import Assessment
+from pinnc.estimate.gaps import Gap, function_gap
+from pinnc.estimate.norms import COST, LAYER_WIDTHS, stated_integrals, stated_numbers
+from pinnc.networks.approximation import Approximation
+from pinnc.networks.evaluation import anywhere, evaluate, integrated
+from pinnc.spec import Verdict
+
+SAMPLES = 2**15  # many, as a network's error gathers in fronts that no plan foresees
+
+
+@dataclass(frozen=True, eq=False)
+class Reference:
+    """A solve that has converged."""
+
+    task: Task
+    approximation: Approximation
+    assessment: Assessment
+    verdict: Verdict
+
+    def assessed(self, task: Task, judged: Approximation) -> Assessment:
+        """An error is at most the distance from the reference plus the error of that."""
+        gaps = {}
+        for name, measured in (*self._function_gaps(task, judged), *self._number_gaps(task, judged)):
+            own, estimate = self.assessment.gaps.get(name), self.verdict.estimates.get(name, self.verdict.estimate)
+            gaps[name] = measured.plus(max(own.error if own else 0.0, estimate * measured.size))
+        return replace(self.assessment, gaps=gaps, at_rounding=False, further_errors=())
+
+    def _function_gaps(self, task: Task, judged: Approximation) -> Iterator[tuple[str, Gap]]:
+        for name, output in self.task.system.outputs.items():
+            if output.role == "adjoint":
+                continue
+            points, own = self.task.sample(output.term.region, SAMPLES), self.assessment.gaps[name]
+            values = evaluate(output.term, points, self.approximation, self.task.bases)
+            errors = evaluate(task.system.outputs[name].term, points, judged, task.bases) - values
+            whole = function_gap(values, errors, points.weight, own.typical, name in self.approximation.functions)
+            yield name, whole
+            for layer in self.task.stage.layers:
+                inside = formula.evaluate(layer.stretched, points.at.T, self.approximation.numbers) < LAYER_WIDTHS
+                if (weights := points.weight * inside).any():
+                    local = function_gap(values, errors, weights, own.typical, trained=True)
+                    yield (
+                        f"{name} in the layer {layer.name}",
+                        Gap(local.error, max(local.size, whole.size), own.typical, whole.negligible),
+                    )
+
+    def _number_gaps(self, task: Task, judged: Approximation) -> Iterator[tuple[str, Gap]]:
+        system, verdict, foci = task.system, self.verdict, self.task.stage.foci
+        rtol = self.task.settings.tol / 100
+        judged, _ = integrated(stated_integrals(system), judged, system.domain, foci, rtol, task.bases)
+        numbers = {name: judged.numbers[name] for name in verdict.unknowns}
+        for name, term in stated_numbers(system).items():
+            numbers[name] = float(evaluate(term, anywhere(system.domain), judged, task.bases)[0])
+        known = {**verdict.unknowns, **verdict.reports, COST: verdict.cost or 0.0}
+        for name, value in numbers.items():
+            own = self.assessment.gaps[name]
+            hidden = 0.0 if known[name] else own.size  # what cannot be told from zero is given as 0
+            yield name, replace(own, error=float(np.abs(value - known[name])) + hidden)
