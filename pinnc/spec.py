@@ -94,10 +94,11 @@ class Number:
     """An entry of `numbers`: a parameter with its value, or an unknown with its first guess and bounds.
 
     A `multiplier` is an unknown that the derivation added. A `total` is the value of one of `System.integrals`.
+    The trainer sets a `smoothing`.
     """
 
     name: str
-    role: Literal["param", "unknown", "multiplier", "total"]
+    role: Literal["param", "unknown", "multiplier", "smoothing", "total"]
     value: float = 0.0
     lower: float = -np.inf
     upper: float = np.inf
@@ -141,6 +142,52 @@ class Output:
 
 
 @dataclass(frozen=True)
+class Branch:
+    """What vanishes on one kind of arc of a control. On a `level` the control is at a bound or a kink of its cost."""
+
+    term: Term
+    level: bool
+
+
+@dataclass(frozen=True)
+class Smoothing:
+    """A number of the equations that stands for 0. The trainer lowers it until its bias is small.
+
+    For a pointwise bound, the multiplier is `max(excess, 0)` over the number. For a `control` that enters linearly, the
+    number is a quadratic price, and `excess` is the price above which the control would stay off its bounds.
+    With one axis, such a control stays a function. Its `equation` then takes a projected step of length 1/`step`, and
+    the `branches` of that are in the order of rising control.
+    """
+
+    number: str
+    excess: Term
+    control: str = ""
+    step: str = ""
+    equation: str = ""
+    branches: tuple[Branch, ...] = ()
+
+
+@dataclass(frozen=True)
+class Constraint:
+    """What a residual of a `Primal` is, and the adjoint, multiplier or smoothing that belongs to it, if any.
+
+    An `excess` must be at most 0. A `limit` adds `max(residual, 0)^2/(2*smoothing)` to the cost's integrand, and a
+    `price` adds `smoothing/2*residual^2`.
+    """
+
+    role: Literal["cost", "equation", "excess", "limit", "price"]
+    partner: str = ""
+
+
+@dataclass(frozen=True)
+class Primal:
+    """A `minimize` as it was stated, with no adjoint and no control eliminated. `constraints` are by label."""
+
+    system: "System"
+    constraints: Mapping[str, Constraint]
+
+
+@dataclass(frozen=True)
 class System:
     """A generated module, loaded: everything that the trainer knows about a problem."""
 
@@ -161,6 +208,8 @@ class System:
     curvature: tuple[Term, ...] = ()
     # Loads the same system with twice the nodes in each integral that is summed inside a term, if it has any.
     finer: Callable[[], "System"] | None = None
+    smoothings: tuple[Smoothing, ...] = ()
+    primal: Callable[[], Primal] | None = None  # loads it, if the system is an optimality system
     linear: bool = False  # whether the text of every equation is linear in the functions and unknowns together
 
 

@@ -13,7 +13,7 @@ from pinnc.diagnostics import SourceSpan
 from pinnc.geometry import Whole
 from pinnc.model.linearity import is_linear
 from pinnc.model.nodes import unfold_fluxes
-from pinnc.model.problem import Equation, Measured, ScalarProblem, Stated
+from pinnc.model.problem import Equation, Measured, ScalarProblem, Smoothed, Stated
 
 __all__ = ["generate", "generate_expressions", "load", "load_expressions"]
 
@@ -29,7 +29,8 @@ def load(problem: ScalarProblem, fineness: int = 1) -> spec.System:
     module = Module(problem, fineness)
     system = _whole_system(module)
     finer = (lambda: load(problem, 2 * fineness)) if module.has_inner_integrals else None
-    return replace(loaded(system, module.text(system)), finer=finer, linear=is_linear(problem))
+    primal = problem.primal and (lambda stated=problem.primal: spec.Primal(load(stated[0]), stated[1]))
+    return replace(loaded(system, module.text(system)), finer=finer, primal=primal, linear=is_linear(problem))
 
 
 def load_expressions(problem: ScalarProblem, expressions: Mapping[str, sympy.Expr]) -> spec.System:
@@ -107,7 +108,20 @@ def _whole_system(module: Module) -> spec.System:
             module.term("curvature", one.label, one.integrand ** (2 if one.squared else 1), one.region, one.span)
             for one in problem.curvature
         ),
+        smoothings=tuple(_smoothing(module, one) for one in problem.smoothings),
     )
+
+
+def _smoothing(module: Module, one: Smoothed) -> spec.Smoothing:
+    def term(label: str, expression: sympy.Expr) -> spec.Term:
+        return module.term("smoothed", label, unfold_fluxes(expression), one.region, one.span)
+
+    branches = (
+        spec.Branch(term(f"branch {number} of {one.control}", expression), level)
+        for number, (expression, level) in enumerate(one.branches, 1)
+    )
+    name, step = one.number.name, one.step.name if one.step else ""
+    return spec.Smoothing(name, term(f"excess {name}", one.excess), one.control, step, one.equation, tuple(branches))
 
 
 def _constrains(equation: Equation, stated: set[str]) -> bool:

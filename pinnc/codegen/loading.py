@@ -6,7 +6,17 @@ from typing import Any, NoReturn
 
 from pinnc import spec
 
-_RECORDS = (spec.System, spec.Term, spec.Read, spec.Integral, spec.Objective, spec.Samples, spec.Output)
+_RECORDS = (
+    spec.System,
+    spec.Term,
+    spec.Read,
+    spec.Integral,
+    spec.Objective,
+    spec.Samples,
+    spec.Output,
+    spec.Smoothing,
+    spec.Branch,
+)
 
 
 class Defined(str):

@@ -1,9 +1,13 @@
 """From a `ScalarProblem` with a cost, point loads or jumping coefficients to a `ScalarProblem` with equations only."""
 
+from dataclasses import replace
+
 from pinnc.derive.interfaces import exposed, with_interfaces
 from pinnc.derive.objectives import fitted, penalized
 from pinnc.derive.onset import with_onset
 from pinnc.derive.optimality import optimality
+from pinnc.derive.primal import primal
+from pinnc.derive.smoothing import smoothed_complementarity, smoothed_optimality
 from pinnc.derive.verification import Verification, verify
 from pinnc.model.problem import ScalarProblem
 from pinnc.spec import Choice
@@ -16,5 +20,13 @@ def derive(stated: ScalarProblem, formulation: Choice) -> ScalarProblem:
     if formulation.name == "penalty":
         return penalized(problem, **formulation.arguments)
     if problem.minimize is None:
-        return with_interfaces(problem)
-    return fitted(problem) if problem.observations else with_interfaces(optimality(exposed(problem)).system)
+        return _beside(smoothed_complementarity(exposed(problem)), problem)
+    if problem.observations:
+        return fitted(problem)
+    found = optimality(exposed(problem))
+    system = _beside(smoothed_optimality(found), found.system)
+    return replace(system, primal=primal(found, system)) if problem.domain.axes == 1 and problem.girth == 1 else system
+
+
+def _beside(smoothed: ScalarProblem, sharp: ScalarProblem) -> ScalarProblem:
+    return replace(with_interfaces(smoothed), sharp=with_interfaces(sharp) if smoothed.smoothings else None)

@@ -39,6 +39,7 @@ def curvature(
             total.append(integrate(problem, integrand, share.cell.site, share.cell.place.axes, span))
     parts = summed(_integrands(sympy.Add(*total), directions))
     prices = {price.symbol: sympy.S.One for price in lagrangian.prices}  # a price is never negative
+    prices |= {pressure.applied: sympy.S.One for pressure in lagrangian.pressures}
     if all(_convex(problem, part.xreplace(prices), region, directions) for region, part in parts.items()):
         return ()
 

@@ -4,6 +4,7 @@ import itertools
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import sympy
 from sympy import Expr
@@ -13,7 +14,9 @@ from pinnc.derive.sites import Site, indicator, integrate, region_axes, restrict
 from pinnc.diagnostics import error
 from pinnc.geometry import Both, Slice, Whole
 from pinnc.model.nodes import Over, substitute
-from pinnc.model.problem import Equation, Function, ScalarProblem, Stated, Unknown
+from pinnc.model.problem import Equation, Function, Limit, ScalarProblem, Stated, Unknown
+
+Statement = TypeVar("Statement", bound=Stated)
 
 
 @dataclass(frozen=True)
@@ -24,10 +27,11 @@ class Lagrangian:
     conditions: tuple[tuple[Equation, Site], ...]
     multipliers: Mapping[str, Function | Unknown]  # by the label of the equation
     prices: tuple[Unknown, ...]  # one for each of the problem's bounds
+    pressures: tuple[Function, ...]  # the multipliers of its limits, whose terms come last
 
     @property
     def duals(self) -> dict[Expr, Function | Unknown]:
-        return {symbol(dual): dual for dual in (*self.multipliers.values(), *self.prices)}
+        return {symbol(dual): dual for dual in (*self.multipliers.values(), *self.prices, *self.pressures)}
 
 
 def symbol(declared: Function | Unknown) -> Expr:
@@ -79,14 +83,14 @@ def confined(problem: ScalarProblem) -> ScalarProblem:
 def statements(problem: ScalarProblem) -> Iterator[Stated]:
     """The equations, the bounds and the cost."""
     yield from (Stated(equation.residual, equation.span) for equation in problem.equations)
-    yield from problem.bounds
+    yield from (*problem.bounds, *problem.limits)
     yield from filter(None, [problem.minimize])
 
 
 def substituted(problem: ScalarProblem, values: Mapping[Expr, Expr]) -> ScalarProblem:
     """The problem with values in place of functions, wherever it uses them."""
 
-    def stated(statement: Stated) -> Stated:
+    def stated(statement: Statement) -> Statement:
         return replace(statement, expression=substitute(statement.expression, values))
 
     if not values:
@@ -99,6 +103,7 @@ def substituted(problem: ScalarProblem, values: Mapping[Expr, Expr]) -> ScalarPr
         minimize=problem.minimize and stated(problem.minimize),
         cost=problem.cost and stated(problem.cost),
         bounds=tuple(map(stated, problem.bounds)),
+        limits=tuple(map(stated, problem.limits)),
         reports={name: stated(report) for name, report in problem.reports.items()},
         eliminated=tuple((control, substitute(value, values)) for control, value in problem.eliminated),
         curvature=tuple(replace(part, integrand=substitute(part.integrand, values)) for part in problem.curvature),
@@ -150,11 +155,29 @@ def lagrangian(problem: ScalarProblem) -> Lagrangian:
         terms.append(Stated(-paired, equation.span))
 
     prices = []
-    price_names = _fresh_names([str(index) for index in range(len(problem.bounds))], ("mu", "price"), taken)
-    for name, bound in zip(price_names.values(), problem.bounds, strict=True):
+    for name, bound in zip(fresh(len(problem.bounds), ("mu", "price"), taken), problem.bounds, strict=True):
         prices.append(Unknown(sympy.Symbol(name, real=True), 0.0, bound.span, "multiplier"))
         terms.append(Stated(prices[-1].symbol * bound.expression, bound.span))
-    return Lagrangian(tuple(terms), tuple(conditions), multipliers, tuple(prices))
+
+    pressures = []
+    for name, limit in zip(fresh(len(problem.limits), ("mu", "nu"), taken), problem.limits, strict=True):
+        axes = free_axes(problem, limit.expression) | region_axes(problem, limit.region)
+        applied = sympy.Function(name, real=True)(*(problem.coordinates[axis] for axis in sorted(axes)))
+        pressures.append(Function(name, name, applied, "adjoint", limit.span, limit.region))
+        terms.append(over_limit(problem, limit, applied * limit.expression))
+    return Lagrangian(tuple(terms), tuple(conditions), multipliers, tuple(prices), tuple(pressures))
+
+
+def over_limit(problem: ScalarProblem, limit: Limit, integrand: Expr) -> Stated:
+    """The integral over the region on which a bound holds, along the coordinates that it has."""
+    axes = free_axes(problem, limit.expression) | region_axes(problem, limit.region)
+    found = sites(problem, limit.region, axes, limit.span)
+    parts = (integrate(problem, problem.girth_on(axes) * integrand, site, axes, limit.span) for site in found)
+    return Stated(sympy.Add(*parts), limit.span)
+
+
+def fresh(count: int, stems: tuple[str, str], taken: set[str]) -> list[str]:
+    return list(_fresh_names([str(index) for index in range(count)], stems, taken).values())
 
 
 def _levels(problem: ScalarProblem) -> list[Equation]:

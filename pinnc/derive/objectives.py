@@ -25,6 +25,9 @@ def fitted(stated: ScalarProblem) -> ScalarProblem:
     for bound in stated.bounds:
         hint = "add a term to the cost that prices the excess"
         raise error("a bound on an integral cannot be combined with `observe`", bound.span, hint)
+    for limit in stated.limits:
+        hint = "add a term to the cost that prices the excess"
+        raise error("a pointwise bound cannot be combined with `observe`", limit.span, hint)
     for control in stated.functions:
         if is_bounded(control):
             hint = "fit a function without bounds, and use one that cannot leave them, such as its `exp`"
@@ -40,6 +43,8 @@ def penalized(stated: ScalarProblem, pde: float, boundary: float) -> ScalarProbl
         raise error(message, stated.observations[0].span, hint)
     if stated.minimize is None:
         raise error("the penalty formulation needs a `minimize`", stated.equations[0].span, hint)
+    for limit in stated.limits:
+        raise error("the penalty formulation does not take a pointwise bound", limit.span, hint)
     problem = _with_cost(stated)
     weights = {True: sympy.sqrt(exact(pde) / 2), False: sympy.sqrt(exact(boundary) / 2)}
     penalties = tuple(replace(part, integrand=weights[inside] * part.integrand) for part, inside in violations(problem))

@@ -18,7 +18,7 @@ from pinnc.derive.sites import Place, Site, exact, integrate, restricted
 from pinnc.derive.stationarity import Stationarity, Stationary
 from pinnc.diagnostics import error
 from pinnc.geometry import Region, Slice, Whole
-from pinnc.model.nodes import At, walk
+from pinnc.model.nodes import At, Minimum, walk
 from pinnc.model.problem import Equation, Function, Kind, ScalarProblem, Unknown
 
 
@@ -27,6 +27,7 @@ class Optimality:
     """The `system`, and what its verification needs: which equation stands for which share of the first variation."""
 
     system: ScalarProblem
+    stated: ScalarProblem
     lagrangian: Lagrangian
     shares: tuple[Share, ...]
     rows: Mapping[str, Stationary]  # by label
@@ -67,6 +68,12 @@ def optimality(stated: ScalarProblem) -> Optimality:
         origin = f"the bound on line {bound.span.line} holds, and its price is zero unless it is met exactly"
         equations.append(Equation(label, *projections[-1].sides, None, bound.span, origin, kind="slackness"))
 
+    for pressure, limit in zip(whole.pressures, problem.limits, strict=True):
+        origin = f"the bound on line {limit.span.line} holds, and its multiplier is zero wherever it is not met exactly"
+        sides = Minimum(pressure.applied, -limit.expression), sympy.S.Zero
+        label = f"complementarity {pressure.name}"
+        equations.append(Equation(label, *sides, limit.region, limit.span, origin, kind="complementarity"))
+
     for target, declared in targets.items():
         if declared.role != "field" and not any(stationary.row.target == target for stationary in found.equations):
             hint = "use it in the cost or in an equation"
@@ -80,18 +87,20 @@ def optimality(stated: ScalarProblem) -> Optimality:
         equations=(*problem.equations, *equations),
         minimize=None,
         bounds=(),
+        limits=(),
         cost=problem.minimize,
     )
     for control in (function for function in problem.functions if function.role == "control"):
         own = [condition for condition in projections if condition.value == control.applied]
-        if len(own) == 1 and counts[f"gradient {control.name}"] == 1:
+        limited = any(holds(limit.expression, [control.applied]) for limit in problem.limits)
+        if len(own) == 1 and counts[f"gradient {control.name}"] == 1 and not limited:
             system = eliminate(system, control, own[0])
     system = replace(
         system,
         equations=(*(_tidied(system, equation, found.adjoints) for equation in system.equations), *_levels(system)),
         curvature=curvature(problem, whole, found.shares, system),
     )
-    return Optimality(system, whole, tuple(found.shares), rows, tuple(projections))
+    return Optimality(system, problem, whole, tuple(found.shares), rows, tuple(projections))
 
 
 def _tidied(problem: ScalarProblem, equation: Equation, adjoints: Collection[Expr]) -> Equation:

@@ -53,6 +53,7 @@ class Stationarity:
     def __init__(self, problem: ScalarProblem, lagrangian: Lagrangian) -> None:
         self.problem, self.targets, self.duals = problem, primals(problem), lagrangian.duals
         self.adjoints = {dual for dual in self.duals if not dual.is_Symbol}
+        self.adjoints -= {pressure.applied for pressure in lagrangian.pressures}
         self.span = lagrangian.terms[0].span
         self.equations: list[Stationary] = []
         self.corners: list[CornerCondition] = []

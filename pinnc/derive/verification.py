@@ -24,12 +24,13 @@ from pinnc.derive.optimality import Optimality, optimality
 from pinnc.derive.rows import Share
 from pinnc.derive.sampling import STEP_SIZE, TrialFunctions, nodes
 from pinnc.derive.sites import both, exact, integrate, restricted, sifted
+from pinnc.derive.smoothing_checks import smoothing_checks
 from pinnc.derive.surfaces import breaks
 from pinnc.derive.weak import weak_checks
 from pinnc.geometry import Focus, Region, Whole
 from pinnc.geometry.cubes import MOST_GAUSS_AXES
 from pinnc.model.nodes import NUDGE, Abs, Maximum, Over, sign, substitute, unfold_fluxes, walk
-from pinnc.model.problem import Equation, ScalarProblem
+from pinnc.model.problem import Equation, Function, Limit, ScalarProblem
 
 ZERO = sympy.S.Zero
 STEP = sympy.Symbol("complex step", real=True)
@@ -43,7 +44,7 @@ def verify(problem: ScalarProblem, derived: ScalarProblem) -> Verification:
     begun = replace(with_onset(problem), onset=derived.onset)
     pairs = claims(problem, begun) if begun.equations != problem.equations else ()
     first = [Check(subject, _difference(begun, left, right, region)) for subject, left, right, region in pairs]
-    return Verification((*first, *_checks(begun, derived)))
+    return Verification((*first, *_checks(begun, derived.sharp or derived), *smoothing_checks(derived)))
 
 
 def _checks(problem: ScalarProblem, derived: ScalarProblem) -> list[Check]:
@@ -191,6 +192,20 @@ class _Claims:
         yield from map(self.optimal, self.found.projections)
         yield from (self.corner(e.label) for e in self.found.system.equations if e.kind == "corner")
         yield from self.levels()
+        yield from map(self.complementary, self.found.lagrangian.pressures, self.forward.limits)
+
+    def complementary(self, pressure: Function, limit: Limit) -> Check:
+        """The multiplier is not negative, the bound holds, and one of the two is met exactly."""
+        subject = f"`{pressure.name}` is complementary to the bound on line {limit.span.line}"
+        equation = self.equations.get(f"complementarity {pressure.name}")
+        if not equation or equation.region != limit.region:
+            return Check(subject, np.inf)
+        points, trials = nodes(self.derived, limit.region), []
+        for sampler in (TrialFunctions(self.derived, seed, spread=seed / 6) for seed in range(20)):
+            parts = (equation.residual, pressure.applied, substitute(limit.expression, self.definitions))
+            stated, multiplier, excess = (sampler.on(part, points) for part in parts)
+            trials.append((stated, multiplier - np.maximum(multiplier + excess, 0), abs(multiplier) + abs(excess)))
+        return Check(subject, _relative(*np.moveaxis(np.array(trials), 1, 0)))
 
     def places(self) -> Iterator[Check]:
         """Each derived equation holds on all the cells that it was collected on, and nowhere else."""

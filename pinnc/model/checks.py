@@ -85,7 +85,9 @@ def check_problem(problem: ScalarProblem, faults: Faults) -> None:
 
 def _check_used(problem: ScalarProblem, faults: Faults) -> None:
     equations = sympy.Tuple(*(equation.residual for equation in problem.equations))
-    cost = sympy.Tuple(*(stated.expression for stated in (problem.minimize, *problem.bounds) if stated))
+    cost = sympy.Tuple(
+        *(stated.expression for stated in (problem.minimize, *problem.bounds, *problem.limits) if stated)
+    )
     observed = sympy.Tuple(*(measured.expression for measured in problem.observations))
     in_equations, in_cost = set(walk(equations)), set(walk(cost))
     variational = not any(is_interior(equation.region) for equation in problem.equations)

@@ -13,14 +13,14 @@ from sympy.core.function import AppliedUndef
 
 from pinnc.diagnostics import Source, SourceSpan, error, suggest
 from pinnc.geometry import Boundary, Region, Slice, Whole
-from pinnc.model import checks, data, regions, sampled_checks, shapes
+from pinnc.model import bounds, checks, data, regions, sampled_checks, shapes
 from pinnc.model.calculus import holds_function, holds_normal, holds_unknown
 from pinnc.model.definitions import DataFolder, Overrides, ScopeBuilder, functions, overridden
 from pinnc.model.faults import Fault, Faults, quoted
 from pinnc.model.misreadings import applies_radial_operator
-from pinnc.model.nodes import Along, At, Over, substitute, walk
+from pinnc.model.nodes import Along, At, Over, at, substitute, walk
 from pinnc.model.pole import continued_to_pole
-from pinnc.model.problem import Equation, Function, Measured, ScalarProblem, Stated, Unknown
+from pinnc.model.problem import Equation, Function, Limit, Measured, ScalarProblem, Stated, Unknown
 from pinnc.model.settings import check_keys
 from pinnc.model.tensors import Tensor, component_names, each, tensor
 from pinnc.syntax import parse_expression, tree
@@ -60,7 +60,7 @@ def lower_expression(
         applied = tensor([function.applied for function in members])
         definitions.add_adjoint(group, applied.reshape(()) if applied[0].name == group else applied)
     for unknown in problem.unknowns:
-        if unknown.role == "multiplier":
+        if unknown.role != "unknown":
             definitions.add_adjoint(unknown.symbol.name, tensor(unknown.symbol))
     definitions.define(name.text for name in definitions.names.mentions(node))
     with faults.gathered(node.span):
@@ -84,6 +84,7 @@ class _Statements:
         self.unknowns: list[Unknown] = []
         self.equations: list[Equation] = []
         self.bounds: list[Stated] = []
+        self.limits: list[Limit] = []
         self.observations: list[Measured] = []
         self.minimize: Stated | None = None
         self.guesses: dict[str, Stated] = {}
@@ -117,6 +118,7 @@ class _Statements:
             unknowns=tuple(self.unknowns),
             minimize=self.minimize,
             bounds=tuple(self.bounds),
+            limits=tuple(self.limits),
             adjoint_names=adjoint_names,
             observations=tuple(self.observations),
             guesses=self.guesses,
@@ -128,7 +130,7 @@ class _Statements:
         with self.faults.gathered(self.program.statements[0].span):
             checks.check_problem(problem, self.faults)
         self.faults.stop_if_any()
-        return problem
+        return bounds.folded(problem)
 
     def _lower(self, statements: list[tree.Statement]) -> None:
         for statement in statements:
@@ -170,8 +172,8 @@ class _Statements:
         lower, upper = -sympy.oo, sympy.oo
         if node.bounds:
             lower, upper = shapes.ordered_bounds(self.lowering, *shapes.ends(node.bounds))
-            bounds = tensor([end for end in (lower, upper) if end not in (sympy.oo, -sympy.oo)])
-            self._closed_form(bounds, "a bound", components[0].applied, region, node.bounds.span)
+            finite = tensor([end for end in (lower, upper) if end not in (sympy.oo, -sympy.oo)])
+            self._closed_form(finite, "a bound", components[0].applied, region, node.bounds.span)
             sampled_checks.check_order(self.scope, lower, upper, region, node.bounds.span)
         self.functions += [replace(function, region=region, lower=lower, upper=upper) for function in components]
 
@@ -278,15 +280,22 @@ class _Statements:
 
     def _bound(self, node: tree.Equation) -> None:
         left, right = self.lowering.fitted([node.left, node.right], "the two sides")
-        if self.frame.free(*left.flat, *right.flat) or node.region or node.condition:
-            hint = "bound a number, as in `int(u) <= 1`, or a control, as in `control u in [0, 1]`"
-            raise Fault("a pointwise bound is not supported", hint)
         if not self.of_kind(tree.Minimize):
-            raise Fault("a bound needs a `minimize`", "write `=`, or for an unknown `unknown k = 1 in [0, inf]`")
+            hint = "write `=`; for an obstacle, `min(a, b) = 0`; or for an unknown, `unknown k = 1 in [0, inf]`"
+            raise Fault("a bound needs a `minimize`", hint)
         excess = tensor(left - right if node.relation == "<=" else right - left)
-        if any(self.scope.constants.exact(entry) is not None for entry in excess.flat):
-            raise Fault("this bound says nothing about any unknown", "bound an integral of a field or a control")
-        self.bounds += self._number(excess, "a bound", node.span)
+        if not all(holds_unknown(self.scope, entry) for entry in excess.flat):
+            raise Fault("this bound says nothing about any unknown", "bound a field, a control or an integral of one")
+        region = regions.placed(self.lowering, node.region, node.condition)
+        if not (free := self.frame.free(*excess.flat)):
+            self.bounds += self._number(excess, "a bound", node.span)
+            return
+        self._check(excess, region, node.span)
+        if (places := bounds.points_of(self.frame.coordinates, region, free)) is None:
+            self.limits += (Limit(side, node.span, region) for entry in excess.flat for side in bounds.sides(entry))
+            return
+        for place in places:
+            self.bounds += self._number(each(functools.partial(at, place=place), excess), "a bound", node.span)
 
     def _minimize(self, node: tree.Minimize) -> None:
         if (first := self.of_kind(tree.Minimize)[0]) is not node:

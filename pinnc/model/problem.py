@@ -24,6 +24,7 @@ from pinnc.diagnostics import Source, SourceSpan
 from pinnc.geometry import Domain, Region, Whole
 from pinnc.model.nodes import Over, substitute, unfold_fluxes, walk
 from pinnc.model.symmetry import girth
+from pinnc.spec import Constraint
 
 
 @dataclass(frozen=True)
@@ -45,14 +46,14 @@ class Unknown:
     symbol: sympy.Symbol
     guess: float
     span: SourceSpan
-    role: Literal["unknown", "multiplier"] = "unknown"
+    role: Literal["unknown", "multiplier", "smoothing"] = "unknown"
     lower: float = -np.inf
     upper: float = np.inf
 
 
 # What an equation is: the user's, one of an optimality system, or a condition on an interface.
 Kind: TypeAlias = Literal[
-    "stated", "adjoint", "gradient", "variation", "corner", "slackness", "level",
+    "stated", "adjoint", "gradient", "variation", "corner", "slackness", "complementarity", "level",
     "flux", "moment", "continuity", "impulse",
 ]  # fmt: skip
 
@@ -86,6 +87,27 @@ class Stated:
 
     expression: sympy.Expr
     span: SourceSpan
+
+
+@dataclass(frozen=True)
+class Limit(Stated):
+    """An expression that must be at most 0 at every point of a region."""
+
+    region: Region
+
+
+@dataclass(frozen=True)
+class Smoothed:
+    """What `spec.Smoothing` is made from."""
+
+    number: sympy.Symbol
+    excess: sympy.Expr
+    region: Region
+    span: SourceSpan
+    control: str = ""
+    step: sympy.Symbol | None = None
+    equation: str = ""
+    branches: tuple[tuple[sympy.Expr, bool], ...] = ()
 
 
 @dataclass(frozen=True)
@@ -132,6 +154,7 @@ class ScalarProblem:
     unknowns: tuple[Unknown, ...] = ()
     minimize: Stated | None = None  # still to be derived
     bounds: tuple[Stated, ...] = ()  # numbers that must be at most 0, under `minimize`
+    limits: tuple[Limit, ...] = ()  # the same at every point
     adjoint_names: tuple[str, ...] = ()
     observations: tuple[Measured, ...] = ()
     guesses: Mapping[str, Stated] = field(default_factory=dict)  # by function
@@ -145,6 +168,9 @@ class ScalarProblem:
     onset: tuple[tuple[sympy.Expr, sympy.Expr], ...] = ()  # jumps at the first instant, which its conditions now hold
     objectives: tuple[ScalarObjective, ...] = ()
     curvature: tuple[ScalarObjective, ...] = ()  # see `System.curvature`
+    smoothings: tuple[Smoothed, ...] = ()
+    sharp: "ScalarProblem | None" = None  # the same before any smoothing
+    primal: "tuple[ScalarProblem, Mapping[str, Constraint]] | None" = None  # see `spec.Primal`
 
     @property
     def space(self) -> tuple[sympy.Symbol, ...]:

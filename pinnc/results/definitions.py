@@ -21,7 +21,7 @@ class Adjoint:
 
 @dataclass(frozen=True)
 class Definitions:
-    """`controls` has the definition of each eliminated control, in the language of the source."""
+    """`controls` has the definition of each eliminated control and multiplier, in the language of the source."""
 
     adjoints: tuple[Adjoint, ...]
     multipliers: tuple[str, ...]
@@ -32,10 +32,10 @@ class Definitions:
         return Definitions(
             tuple(
                 Adjoint(one.name, one.group, tuple(map(derived.coordinates.index, one.applied.args)), one.region)
-                for one in derived.functions
+                for one in (*derived.functions, *(function for function, _ in derived.eliminated))
                 if one.role == "adjoint"
             ),
-            tuple(unknown.symbol.name for unknown in derived.unknowns if unknown.role == "multiplier"),
+            tuple(unknown.symbol.name for unknown in derived.unknowns if unknown.role != "unknown"),
             {control.name: spell(value, derived) for control, value in derived.eliminated},
         )
 
@@ -52,7 +52,7 @@ class Definitions:
             functions=(*stated.functions, *map(function, self.adjoints)),
             unknowns=(*stated.unknowns, *multipliers),
         )
-        by_name = {one.name: one for one in stated.functions}
+        by_name = {one.name: one for one in whole.functions}
         return replace(
             whole,
             functions=tuple(one for one in whole.functions if one.name not in self.controls),

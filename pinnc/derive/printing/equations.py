@@ -15,7 +15,7 @@ from pinnc.derive.printing.operators import PrintedOperator
 from pinnc.derive.printing.spelling import Speller
 from pinnc.derive.surfaces import InnerSurface, sides
 from pinnc.model.nodes import NUDGE, At, differentiate, substitute, walk
-from pinnc.model.problem import Equation
+from pinnc.model.problem import Equation, ScalarProblem
 from pinnc.syntax import tree
 
 
@@ -91,6 +91,27 @@ def eliminated(speller: Speller) -> Iterator[Line]:
                 speller.operators.tidied(values[0]) * PrintedOperator("grad", *speller.problem.space)
             )
         yield Line(f"control {name}", tree.Let(tree.Name(name), (), value), f"varying {name}")
+
+
+def smoothed(trained: ScalarProblem) -> Iterator[Line]:
+    """What stands in for each complementarity, and for the condition on each control that enters linearly."""
+    if not trained.smoothings:
+        return
+    speller, numbers = Speller(trained, strict=False), [one.number for one in trained.smoothings]
+    assert trained.sharp
+    sharp = {function.name for function, _ in trained.sharp.eliminated}
+    for function, value in trained.eliminated:
+        if function.name not in sharp:
+            speller.where = function.span
+            statement = tree.Equation(None, tree.Name(function.name), "=", speller.expression(value), None, None)
+            yield Line("", statement, f"line {function.span.line}")
+    prices = [one.number for one in trained.smoothings if one.control]
+    kind, changed = ("gradient", prices) if trained.cost else ("stated", numbers)
+    for equation in trained.equations:
+        if equation.kind == kind and equation.residual.has(*changed):
+            speller.where, clauses = equation.span, speller.regions.clauses(equation.region)
+            left, right = speller.expression(equation.lhs), speller.expression(equation.rhs)
+            yield Line("", tree.Equation(None, left, "=", right, *clauses), f"line {equation.span.line}")
 
 
 def vector(speller: Speller, components: Iterable[Expr]) -> tree.Expression:

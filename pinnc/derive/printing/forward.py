@@ -24,6 +24,7 @@ _HINT = "solve the original file, or print this system with `--format text`"
 
 def as_pinn(problem: ScalarProblem, folder: Path | None = None) -> str:
     """A file that `solve` accepts, wherever it is saved. `folder` has the data files; by default the source's."""
+    problem = problem.sharp or problem
     speller = Speller(problem, strict=True)
     _require_forward(problem)
     taken = {*speller.declared.names.declared, *(function.group for function in problem.functions)}

@@ -14,7 +14,8 @@ from pinnc.syntax import tree, unparse
 ORIGIN_COLUMN = 88  # origins line up, unless an equation is longer than this
 
 
-def outline(problem: ScalarProblem) -> dict[str, list[Line]]:
+def outline(trained: ScalarProblem) -> dict[str, list[Line]]:
+    problem = trained.sharp or trained
     speller = Speller(problem, strict=False)
 
     def written(*kinds: type) -> list[Line]:
@@ -32,6 +33,7 @@ def outline(problem: ScalarProblem) -> dict[str, list[Line]]:
         "Eliminated controls": list(equations.eliminated(speller)),
         "Impulses just after the initial conditions": list(equations.at_onset(speller)),
         "Conditions on interfaces": list(equations.on_interfaces(speller)),
+        "Smoothed for training, by numbers that fall toward 0": list(equations.smoothed(trained)),
         "Minimized directly, as a sum": list(_objectives(speller)),
     }
     return {title: lines for title, lines in sections.items() if lines}
