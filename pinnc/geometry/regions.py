@@ -74,3 +74,20 @@ class Focus:
 
     region: Region
     width: float
+
+
+def sliced_axes(region: Region) -> list[frozenset[int]]:
+    """For each piece of a region, the axes on which it has one value."""
+    match region:
+        case Slice(axis):
+            return [frozenset([axis])]
+        case Either(parts):
+            return list(dict.fromkeys(axes for part in parts for axes in sliced_axes(part)))
+        case Both(parts):
+            pieces = [frozenset[int]()]
+            for part in parts:
+                pieces = list(dict.fromkeys(axes | more for axes in pieces for more in sliced_axes(part)))
+            return pieces
+        case Except(part, _) | Where(part, _):
+            return sliced_axes(part)
+    return [frozenset()]

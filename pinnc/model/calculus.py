@@ -151,8 +151,8 @@ def elsewhere(scope: Scope, expression: sympy.Expr, place: Mapping[sympy.Symbol,
     if fixed:
         Constants(scope.constants.values | fixed).facts(scope.written_out(expression))
     space, domain, bounds = scope.frame.space, scope.frame.domain, scope.frame.bounds
-    moved = [(axis, scope.constants.number(place[x])) for axis, x in enumerate(space) if x in place]
-    if moved and holds_normal(expression):
+    if not place.keys().isdisjoint(space) and holds_normal(expression):
+        moved = [(i, scope.constants.number(scope.frame.fixed(x, place[x]))) for i, x in enumerate(space) if x in place]
         faces = [(axis, to) for axis, to in moved if to in bounds[axis] and domain.on_boundary(Slice(axis, to))]
         if len(faces) != 1:
             raise Fault("this place is not on one face, so it has no `normal`", "write the derivative out, as in `u_x`")

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 import sympy
 
-from pinnc.geometry import Both, Either, Except, Region, Slice, Where
+from pinnc.geometry import Region, Slice, Where
+from pinnc.geometry.regions import sliced_axes
 from pinnc.model.calculus import holds_function
 from pinnc.model.faults import Fault, Faults
 from pinnc.model.nodes import At, Delta, Over, walk
@@ -44,7 +45,7 @@ def no_point_value(scope: Scope, cost: sympy.Expr) -> None:
     def fixed(expression: sympy.Basic, known: frozenset[sympy.Symbol]) -> Iterator[frozenset[sympy.Symbol]]:
         for node in walk(expression, closed=(Over, At)):
             if isinstance(node, Over):
-                for axes in _sliced_axes(node.region):
+                for axes in sliced_axes(node.region):
                     yield from fixed(node.integrand, frozenset(frame.coordinates[axis] for axis in axes))
             elif isinstance(node, At) and holds_function(scope, node.body):
                 constant = {name for name, value in node.place.items() if value.free_symbols <= steady | known}
@@ -53,26 +54,10 @@ def no_point_value(scope: Scope, cost: sympy.Expr) -> None:
                 yield known & node.free_symbols
 
     steady = {*scope.constants.values, *frame.coordinates[len(frame.space) :]}
+    steady |= frame.chart.sizes if frame.chart else set()
     if any(len(names & set(frame.space)) == len(frame.space) for names in fixed(cost, frozenset())):
         message = "a cost cannot hold a point value in two or more space dimensions: its adjoint would be unbounded"
         raise Fault(message, "average over a small patch, as in `int(y where inside(disk(CENTRE, r)))`")
-
-
-def _sliced_axes(region: Region) -> list[frozenset[int]]:
-    """For each piece of a region, the axes on which it has one value."""
-    match region:
-        case Slice(axis):
-            return [frozenset([axis])]
-        case Either(parts):
-            return list(dict.fromkeys(axes for part in parts for axes in _sliced_axes(part)))
-        case Both(parts):
-            pieces = [frozenset[int]()]
-            for part in parts:
-                pieces = list(dict.fromkeys(axes | more for axes in pieces for more in _sliced_axes(part)))
-            return pieces
-        case Except(part, _) | Where(part, _):
-            return _sliced_axes(part)
-    return [frozenset()]
 
 
 def check_problem(problem: ScalarProblem, faults: Faults) -> None:
@@ -145,7 +130,9 @@ def _check_conditions_in_time(problem: ScalarProblem, faults: Faults) -> None:
         wanted = [(i, fields[j].name, k) for i, j in zip(rows, columns, strict=True) for k in range(orders[i, j])]
         row, name, order = next((w for w in wanted if (w[1], (axis,) * w[2]) not in stated), wanted[0])
         missing = f"{name}_{str(problem.time) * order}" if order else name
-        hint = f"add one such as `{missing} = ... at {problem.time} = {problem.domain.lower[axis]:g}`"
+        hint = (
+            f"add one such as `{missing} = ... at {problem.time} = {problem.spelled(axis, problem.domain.lower[axis])}`"
+        )
         message = f"too few conditions in time: the equations need {needed}, and the file gives {given}"
         faults.add(message, interior[row].span, hint)
 

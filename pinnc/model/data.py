@@ -9,7 +9,9 @@ import sympy
 
 from pinnc.datafile import DataFile, read_columns
 from pinnc.diagnostics import PinncError, error
+from pinnc.formula import evaluate
 from pinnc.geometry import Whole
+from pinnc.model.formulas import to_formula
 from pinnc.model.opaque import Grid
 from pinnc.model.problem import Measured
 from pinnc.model.scope import Scope
@@ -91,7 +93,7 @@ def _measured(
         rows = np.flatnonzero(~np.isnan(values))
         if not len(rows):
             raise file.origin.fault("the column is empty", "fill it in, or do not name it here", column=name)
-        points = _points(scope, file, rows, scope.frame.free(expression))
+        points = _points(scope, file, rows, scope.frame.free(expression, *_sizes(scope, expression)))
         spread = None if noise is None else _noise(file, rows, noise)
         measured.append(Measured(name, expression, points, values[rows], path.span, spread))
     if not measured:
@@ -117,11 +119,30 @@ def _points(scope: Scope, file: DataFile, rows: np.ndarray, needed: Sequence[sym
         points[:, frame.coordinates.index(coordinate)] = file.column(coordinate.name, allow_empty=True)[rows]
     if len(bad := rows[np.isnan(points).any(axis=1)]):
         raise file.origin.fault("a coordinate is missing", "fill it in, or remove the row", file.lines[bad[0]])
-    points = wrapped(scope, points)
-    if len(bad := rows[outside(scope, points, whole_point=set(frame.space) <= set(needed))]):
+    points, sought = _on_fixed_domain(scope, points, needed)
+    points = np.where(sought, points, wrapped(scope, points))
+    whole_point = set(frame.space) <= set(needed) and not sought[: len(frame.space)].any()
+    if len(bad := rows[outside(scope, np.where(sought, frame.domain.lower, points), whole_point)]):
         hint = "check the units and the names of the columns, or remove the row"
         raise file.origin.fault("this point lies outside the domain", hint, file.lines[bad[0]])
     return points
+
+
+def _sizes(scope: Scope, expression: sympy.Expr) -> list[sympy.Expr]:
+    """What the fixed coordinates of its points depend on."""
+    return [scope.frame.fixed(x) for x in scope.frame.free(expression)]
+
+
+def _on_fixed_domain(scope: Scope, points: np.ndarray, needed: Sequence[sympy.Symbol]) -> tuple[np.ndarray, np.ndarray]:
+    """The points, and the axes on which they keep the user's coordinate because the size is still to be found."""
+    frame, moved = scope.frame, points.copy()
+    sought = np.array([frame.chart is not None and frame.chart.is_sought(x) for x in frame.coordinates])
+    for axis, x in enumerate(frame.coordinates):
+        if x in needed and frame.stretched(x) and not sought[axis]:
+            with np.errstate(all="ignore"):
+                found = evaluate(to_formula(frame.fixed(x), frame.coordinates), points.T, {})
+            moved[:, axis] = np.nan_to_num(found, nan=np.inf)
+    return moved, sought
 
 
 def wrapped(scope: Scope, points: np.ndarray) -> np.ndarray:

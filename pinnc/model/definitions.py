@@ -9,15 +9,16 @@ import sympy
 from sympy.core.function import AppliedUndef
 
 from pinnc.diagnostics import PinncError, Source, error, suggest
-from pinnc.geometry import Box, Domain, Shape
+from pinnc.geometry import Box
 from pinnc.model import calculus, regions, shapes
+from pinnc.model.axes import Axes
 from pinnc.model.coordinates import lower_symmetry
 from pinnc.model.expressions import CONSTANTS, Lowering
 from pinnc.model.faults import Fault, Faults, quoted
 from pinnc.model.limits import MAX_COMPONENTS, MAX_NODES, Sizes, too_large
 from pinnc.model.names import SET_APART, Declaration, Names
 from pinnc.model.nodes import Along, Delta, Flux, Over, walk
-from pinnc.model.scope import Binding, CoordinateFrame, Scope
+from pinnc.model.scope import SIZES, Binding, Scope
 from pinnc.model.tensors import Tensor, component_names, tensor
 from pinnc.syntax import parse_expression, tree
 
@@ -65,9 +66,6 @@ class ScopeBuilder:
         self.lowering = Lowering(self.scope)
         self._ordered: set[str] = set()
         self.sizes = Sizes(self.names, self._terms, self._length)
-        extents = [s for s in program.statements if isinstance(s, tree.Domain | tree.Time | tree.RangedParam)]
-        needed = [n.text for s in extents for node in getattr(s, "extents", [s]) for n in self.names.mentions(node)]
-        self.define(needed)
         self._define_frame(program)
         if self.scope.known_frame is None:
             faults.stop_if_any()
@@ -153,6 +151,7 @@ class ScopeBuilder:
                 or (isinstance(node, AppliedUndef) and node not in scope.unfolded)
                 for node in walk(entry)
             )
+            closed &= not (scope.known_frame and scope.frame.stretched(*free))  # the map must see into it
             plain = entry == 0 or entry in coordinates or (binding.value.ndim and (entry.is_Atom or name == "normal"))
             if closed and not plain and isinstance(entry, sympy.Expr):
                 arguments = [coordinate for coordinate in coordinates if coordinate in free]
@@ -173,10 +172,12 @@ class ScopeBuilder:
         return definition
 
     def _function(self, node: tree.Function) -> Binding:
-        frame, shape = self.scope.frame, () if node.size is None else (self.lowering.integer(node.size),)
+        shape = () if node.size is None else (self.lowering.integer(node.size),)
         if node.size is not None and not all(1 <= size <= MAX_COMPONENTS for size in shape):
             raise error(f"a vector has 1 to {MAX_COMPONENTS:,} components", node.size.span, "change the size")
-        hint = f"the coordinates are {', '.join(self.names.of_kind('coordinate'))}"
+        if self.scope.known_frame is None:
+            return self._moving_end(node, shape)
+        frame, hint = self.scope.frame, f"the coordinates are {', '.join(self.names.of_kind('coordinate'))}"
         own = [entry for name in node.coordinates for entry in self.lowering.coordinates(name, hint).flat]
         if len(set(own)) < len(own):
             raise error(f"{quoted(node)} names a coordinate twice", node.span, "name each once")
@@ -184,7 +185,15 @@ class ScopeBuilder:
         calculus.note_odd(self.scope, value)
         return Binding(value)
 
+    def _moving_end(self, node: tree.Function, shape: tuple[int, ...]) -> Binding:
+        """A function that the domain needs."""
+        if [name.text for name in node.coordinates] != self.names.times or not node.coordinates:
+            raise Fault(f"the domain cannot depend on `{node.name.text}`", SIZES)
+        names = (*self.names.times, *self.names.of_kind("ranged param"))
+        return Binding(functions(node.name.text, shape, (symbols(name, ()).item() for name in names)))
+
     def _define_frame(self, program: tree.Program) -> None:
+        """Ranges come first, then time, then space, since the size of each may hold those before it."""
         faults, lowering = self.faults, self.lowering
         extents = [extent for s in program.statements if isinstance(s, tree.Domain) for extent in s.extents]
         times = [s for s in program.statements if isinstance(s, tree.Time)]
@@ -195,38 +204,40 @@ class ScopeBuilder:
             return
         for second in times[1:]:
             faults.add("there is a second `time`", second.span, "keep one, and make the other a `domain`")
+        radii = [name.text for s in program.statements if isinstance(s, tree.Coordinates) for name in s.radii]
+        axes = Axes(lowering, self._guess, symbols(radii[0], ()).item() if radii else None)
+        steps: list[tree.RangedParam | tree.Time | tree.Extent] = [*ranged, *times, *extents]
         named: dict[str, Tensor] = {}
-        parts: list[Shape] = []
-        intervals = []
-        for extent in extents:
-            with faults.gathered(extent.span):
-                self.sizes.count(extent)
-                part = shapes.lower_shape(lowering, extent.shape, len(extent.names) if extent.names[1:] else None)
-                if len(extents) > 1 and not isinstance(part, Box):
-                    hint = "name all of them with one shape, as in `domain (x, y, z) in SHAPE`"
-                    raise Fault(
-                        "a product of a shape with further coordinates is not supported, except for boxes", hint
-                    )
-                size = shapes.dimension(part) // len(extent.names)
-                named |= {name.text: symbols(name.text, (size,) if size > 1 else ()) for name in extent.names}
-                parts.append(part)
-        spans: list[tree.Time | tree.RangedParam] = [*times, *ranged]
-        for statement in spans:
-            with faults.gathered(statement.span):
-                self.sizes.count(statement)
-                intervals.append(shapes.lower_interval(lowering, statement.interval))
-                named[statement.name.text] = symbols(statement.name.text, ())
-        if len(parts) + len(intervals) < len(extents) + len(spans) or len(times) > 1:
+        for step in steps:
+            self.define(name.text for name in self.names.mentions(step))
+            with faults.gathered(step.span):
+                self.sizes.count(step)
+                if isinstance(step, tree.Extent):
+                    part = shapes.lower_shape(lowering, step.shape, len(step.names) if step.names[1:] else None)
+                    if len(extents) > 1 and not isinstance(part, Box):
+                        hint = "name all of them with one shape, as in `domain (x, y, z) in SHAPE`"
+                        message = "a product of a shape with further coordinates is not supported, except for boxes"
+                        raise Fault(message, hint)
+                    size = shapes.dimension(part) // len(step.names)
+                    own = {name.text: symbols(name.text, (size,) if size > 1 else ()) for name in step.names}
+                    axes.add_space(step, part, [symbol for value in own.values() for symbol in value.flat])
+                    named |= own
+                else:
+                    self.scope.lowered.add(step.name.text)
+                    axes.add_interval(step, (symbol := symbols(step.name.text, ())).item())
+                    self.scope.meanings[step.name.text] = Binding(symbol)
+        if axes.count < len(steps) or len(times) > 1:
             return
-        boxes = [part for part in parts if isinstance(part, Box)]
-        if len(boxes) > 1:
-            parts = [Box(sum((box.lower for box in boxes), ()), sum((box.upper for box in boxes), ()))]
-        domain = Domain(parts[0] if parts else None, intervals[0] if times else None, tuple(intervals[len(times) :]))
-        frame = CoordinateFrame(domain, tuple(symbol for value in named.values() for symbol in value.flat))
+        frame = axes.frame()
         self.scope.meanings |= {name: Binding(value) for name, value in named.items()}
         self.scope.known_frame = frame
-        self.scope.known_frame = replace(frame, domain=replace(domain, periodic=self._periodic(program)))
+        self.scope.known_frame = replace(frame, domain=replace(frame.domain, periodic=self._periodic(program)))
         self._define_symmetry([s for s in program.statements if isinstance(s, tree.Coordinates)])
+
+    def _guess(self, name: str) -> float:
+        node = self.names.declared[name].node
+        assert isinstance(node, tree.Unknown)
+        return self.lowering.number(node.guess)
 
     def _define_symmetry(self, statements: list[tree.Coordinates]) -> None:
         """A fault here leaves no frame, since the shape of every gradient depends on it."""

@@ -13,6 +13,7 @@ from pinnc.diagnostics import error
 from pinnc.geometry import Whole
 from pinnc.model import calculus, data, regions, shapes
 from pinnc.model.constants import product, shortened
+from pinnc.model.extents import varies
 from pinnc.model.faults import Fault, quoted
 from pinnc.model.limits import MAX_ORDER, MAX_TERMS, too_many_terms
 from pinnc.model.nodes import Abs, Along, Clip, Delta, Maximum, Minimum, Over, Table, differentiate
@@ -108,12 +109,16 @@ def _over_coordinates(lowering: Operands, value: Tensor, variables: list[sympy.S
         value = each(lambda entry: frame.girth * entry, value)
     if set(variables) == set(frame.space_time):
         return each(lambda entry: Over(entry, Whole(), frame.space_time), value)
-    for variable in variables:
+    for variable in (
+        sorted(variables, key=frame.coordinates.index) if frame.chart else variables
+    ):  # limits hold later ones
         axis = frame.coordinates.index(variable)
         if variable in frame.space and not shapes.is_straight(frame.domain, axis):
             message = f"an integral over `{variable}` alone needs a domain whose extent in `{variable}` does not vary"
             raise Fault(message, f"give the limits, as in `int(EXPR, {variable}, a, b)`")
         lower, upper = map(shapes.rational, frame.bounds[axis])
+        if frame.chart:
+            lower, upper = (frame.chart.position(variable, end) for end in (lower, upper))
         value = each(functools.partial(Along, variable=variable, lower=lower, upper=upper), value)
     return value
 
@@ -136,19 +141,26 @@ def _is_dummy(lowering: Operands, symbol: sympy.Symbol) -> bool:
 def _delta(lowering: Operands, call: tree.Call) -> Tensor:
     scope = lowering.scope
     argument = scope.written_out(lowering.scalar(lowering.arguments(call, 1, usage="delta(x - a)")[0]))
-    free = scope.frame.free(argument)
-    if len(free) == 1 and free[0] in scope.frame.space_time:
+    frame = scope.frame
+    free = frame.free(argument)
+    if frame.stretched(*free[:1]):  # the others may be those of its size
+        free = free[:1]
+    if len(free) == 1 and free[0] in frame.space_time:
         slope, offset = differentiate(argument, free[0]), argument.xreplace({free[0]: sympy.S.Zero})
         if argument.is_polynomial(free[0]) and scope.constants.number(slope):
-            position = scope.constants.number(-offset / slope)
-            lower, upper = scope.frame.bounds[scope.frame.coordinates.index(free[0])]
-            timed = free[0] not in scope.frame.space
+            position = scope.constants.number(frame.fixed(free[0], -offset / slope))
+            lower, upper = frame.bounds[axis := frame.coordinates.index(free[0])]
+            timed = free[0] not in frame.space
             if position is not None and not (lower < position < upper or (timed and position == lower)):
-                message = f"this `delta` sits at {free[0]} = {position:g}, which is not inside the domain"
+                message = (
+                    f"this `delta` sits at {free[0]} = {frame.spelled(axis, position)}, which is not inside the domain"
+                )
                 hint = "move it inside; a load on the boundary is a condition on the flux"
                 raise Fault(message, "leave it out, or widen the interval of time past it" if timed else hint)
             if position is not None:
                 return tensor(Delta(free[0], -offset / slope) / Abs(slope))
+            if frame.stretched(*free):
+                raise regions.drifting(frame, free[0], "this `delta`")
     raise Fault("a `delta` must sit at a constant value of one coordinate", "write `delta(x - a)`, with `a` a constant")
 
 
@@ -163,7 +175,9 @@ def _table(lowering: Operands, call: tree.Call) -> Tensor:
 
 def _inside(lowering: Operands, call: tree.Call) -> Tensor:
     space = lowering.space("inside")
-    shape = shapes.lower_shape(lowering, lowering.arguments(call, 1, usage="inside(SHAPE)")[0], len(space))
+    (node,), frame = lowering.arguments(call, 1, usage="inside(SHAPE)"), lowering.scope.frame
+    if varies(shape := shapes.lower_shape(lowering, node, len(space))):
+        shape, space = shapes.in_fixed_domain(shape, node, space, frame.chart), tuple(map(frame.fixed, space))
     return tensor(shapes.inequalities(shape, space))
 
 

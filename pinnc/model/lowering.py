@@ -17,6 +17,7 @@ from pinnc.model import bounds, checks, data, regions, sampled_checks, shapes
 from pinnc.model.calculus import holds_function, holds_normal, holds_unknown
 from pinnc.model.definitions import DataFolder, Overrides, ScopeBuilder, functions, overridden
 from pinnc.model.faults import Fault, Faults, quoted
+from pinnc.model.fixing import on_fixed_domain
 from pinnc.model.misreadings import applies_radial_operator
 from pinnc.model.nodes import Along, At, Over, at, substitute, walk
 from pinnc.model.pole import continued_to_pole
@@ -127,6 +128,7 @@ class _Statements:
             files=tuple(self.scope.files),
             names=declared,
         )
+        problem = on_fixed_domain(problem, self.scope, self.faults)
         with self.faults.gathered(self.program.statements[0].span):
             checks.check_problem(problem, self.faults)
         self.faults.stop_if_any()
@@ -180,7 +182,9 @@ class _Statements:
     def _closed_form(self, value: Tensor, what: str, function: sympy.Expr, region: Region, span: SourceSpan) -> None:
         """Checks a value that is given for a function: it is known beforehand, and has no further coordinates."""
         whole = sympy.Tuple(*value.flat)
-        if (holds_function if what == "`guess`" else holds_unknown)(self.scope, whole):
+        ends = [size for size in self.frame.chart.sizes if size.is_Function] if self.frame.chart else []
+        beside = whole.xreplace({end: end.args[0] for end in ends if end != function})  # a guess may use a moving end
+        if holds_function(self.scope, beside) if what == "`guess`" else holds_unknown(self.scope, whole):
             raise error(f"{what} cannot depend on what is unknown", span, "use only coordinates and `param`s")
         if further := [name for name in self.frame.free(whole) if name not in function.args]:
             hint = f"see the declaration of `{function.name}`"
@@ -240,9 +244,10 @@ class _Statements:
         free = self.frame.free(whole)
         if len(places) == 1 and len(place := places.pop()) == 1 and not holds_normal(whole):
             coordinate, value = place[0]
-            number = self.scope.constants.number(value)
+            number = self.scope.constants.number(self.frame.fixed(coordinate, value))
             if number is not None and coordinate not in free and coordinate in self.frame.space_time:
-                region = Slice(self.frame.coordinates.index(coordinate), number, f"{coordinate} = {number}")
+                text = "" if self.frame.stretched(coordinate) else f"{coordinate} = {number}"
+                region = Slice(self.frame.coordinates.index(coordinate), number, text)
                 if not self.frame.domain.is_empty(region):
                     here = tensor(list(substitute(whole, {read: read.body for read in reads}))).reshape(2, *left.shape)
                     return here[0, ...], here[1, ...], region

@@ -60,6 +60,7 @@ class Names:
                 if first is not declaration:
                     hint = f"line {first.name.span.line} declares it too; remove or rename one of the two"
                     faults.add(f"`{name.text}` is declared twice", name.span, hint)
+        self.times = [statement.name.text for statement in program.statements if isinstance(statement, tree.Time)]
         self._coordinates = list(self.of_kind("coordinate"))
         for text, declaration in self.declared.items():
             if reading := self.as_derivative(text):

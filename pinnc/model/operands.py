@@ -13,7 +13,7 @@ from pinnc.diagnostics import PinncError, error
 from pinnc.model import calculus, misreadings
 from pinnc.model.faults import Fault, quoted
 from pinnc.model.limits import MAX_NODES, too_large
-from pinnc.model.scope import Binding, Scope
+from pinnc.model.scope import SIZES, Binding, Scope
 from pinnc.model.tensors import Tensor, common_shape, described, tensor
 from pinnc.syntax import tree
 
@@ -135,7 +135,7 @@ class Operands(abc.ABC):
         if declaration.kind == "adjoint":
             hint = "an adjoint can be used in `report`, `exact` and `guess`, and needs an interior equation of its own"
             raise error(f"the adjoint `{name.text}` cannot be used here", name.span, hint)
-        raise error(f"the domain cannot depend on `{name.text}`", name.span, "build the domain from constants alone")
+        raise error(f"the domain cannot depend on `{name.text}`", name.span, SIZES)
 
     def space(self, user: str) -> tuple[sympy.Symbol, ...]:
         if not self.scope.frame.space:

@@ -22,6 +22,7 @@ from sympy.core.function import AppliedUndef
 
 from pinnc.diagnostics import Source, SourceSpan
 from pinnc.geometry import Domain, Region, Whole
+from pinnc.model.chart import Chart, label, spelled
 from pinnc.model.nodes import Over, substitute, unfold_fluxes, walk
 from pinnc.model.symmetry import girth
 from pinnc.spec import Constraint
@@ -162,6 +163,9 @@ class ScalarProblem:
     reports: Mapping[str, Stated] = field(default_factory=dict)
     files: tuple[str, ...] = ()  # the data files that were read, as the source names them
     names: frozenset[str] = frozenset()  # every name that the source declares
+    # Where a size varies, all else is on the fixed domain of the `chart`. The expressions of `unmapped` are not.
+    chart: Chart | None = None
+    unmapped: "ScalarProblem | None" = None
     # Set by the derivation
     cost: Stated | None = None  # the value to report
     eliminated: tuple[tuple[Function, sympy.Expr], ...] = ()  # controls that the other functions define
@@ -179,6 +183,15 @@ class ScalarProblem:
     @property
     def time(self) -> sympy.Symbol | None:
         return None if self.domain.time is None else self.coordinates[self.domain.space]
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """What messages call the coordinates: `x`, or `x/L` for one that is stretched."""
+        return tuple(label(self.chart, coordinate) for coordinate in self.coordinates)
+
+    def spelled(self, axis: int, value: float) -> str:
+        """The user's coordinate where an axis has a value: `1`, or `L`."""
+        return spelled(self.chart, self.coordinates[axis], value)
 
     @property
     def has_impulses(self) -> bool:

@@ -9,12 +9,12 @@ import sympy
 from pinnc.diagnostics import SourceSpan, error, suggest
 from pinnc.geometry import Both, Boundary, Either, Except, Region, Slice, Where, Whole
 from pinnc.model.calculus import holds_normal
-from pinnc.model.faults import quoted
+from pinnc.model.faults import Fault, quoted
 from pinnc.model.formulas import to_formula
 from pinnc.model.names import named_argument
 from pinnc.model.operands import Operands
 from pinnc.model.scope import CoordinateFrame
-from pinnc.model.shapes import lower_shape
+from pinnc.model.shapes import in_fixed_domain, lower_shape
 from pinnc.model.tensors import Tensor
 from pinnc.syntax import tree, unparse
 
@@ -54,14 +54,21 @@ def check_normal(frame: CoordinateFrame, value: Tensor, region: Region | None, s
         raise error(message, span, "add a region such as `on boundary`, or write the derivative out as in `u_x`")
 
 
+def drifting(frame: CoordinateFrame, coordinate: sympy.Symbol, what: str) -> Fault:
+    axis = frame.coordinates.index(coordinate)
+    middle = frame.spelled(axis, sum(frame.bounds[axis]) / 2 or frame.bounds[axis][1] / 2)
+    hint = f"put it at an end or at a fixed share of the way, such as `{coordinate} = {middle}`"
+    return Fault(f"{what} does not keep its place in the domain as the size changes", hint)
+
+
 def _not_empty(lowering: Operands, region: Region, node: tree.Expression) -> Region:
     frame = lowering.scope.frame
     if not frame.domain.is_empty(region):
         return region
     hint = "no point of the domain meets it"
     if isinstance(region, Slice):
-        lower, upper = frame.bounds[region.axis]
-        hint = f"`{frame.coordinates[region.axis]}` runs from {lower:g} to {upper:g}"
+        lower, upper = (frame.spelled(region.axis, end) for end in frame.bounds[region.axis])
+        hint = f"`{frame.coordinates[region.axis]}` runs from {lower} to {upper}"
     elif isinstance(region, Boundary) and not frame.space:
         hint = f"only space has a boundary; for an instant write `at {frame.coordinates[0]} = 0`"
     elif isinstance(region, Boundary):
@@ -92,8 +99,9 @@ def _region(lowering: Operands, node: tree.Expression) -> Region:
         case tree.Name("boundary"):
             return Boundary(text="boundary")
         case tree.Call(tree.Name("boundary")):
-            (shape,) = lowering.arguments(node, 1, usage="boundary(SHAPE)")
-            return Boundary(lower_shape(lowering, shape, len(lowering.space("boundary"))), _text(lowering, node))
+            (shape,), space = lowering.arguments(node, 1, usage="boundary(SHAPE)"), lowering.space("boundary")
+            fixed = in_fixed_domain(lower_shape(lowering, shape, len(space)), shape, space, lowering.scope.frame.chart)
+            return Boundary(fixed, _text(lowering, node))
         case tree.Name(text) if text in names.of_kind("region"):
             return lowering.meaning(node)
         case tree.Name(text) if text in names.of_kind("shape"):
@@ -135,19 +143,24 @@ def _either(lowering: Operands, operands: tuple[tree.Expression, ...]) -> Region
 
 def _slice(lowering: Operands, left: tree.Expression, right: tree.Expression) -> Region:
     place = lowering.place(left, right, "a slice gives a coordinate a value, as in `x = 0`")
-    parts = []
+    parts, frame = [], lowering.scope.frame
     for coordinate, value in place.items():
-        if (number := lowering.scope.constants.number(value)) is None:
+        axis = frame.coordinates.index(coordinate)
+        if (number := lowering.scope.constants.number(frame.fixed(coordinate, value))) is None:
+            if frame.stretched(coordinate):
+                fault = drifting(frame, coordinate, "this slice")
+                raise error(fault.message, right.span, fault.hint)
             hint = "a slice gives a coordinate a constant value; for a slanted edge write `boundary where CONDITION`"
             raise error(f"{quoted(right)} is not a constant", right.span, hint)
-        text = f"{coordinate} = {unparse(right) if len(place) == 1 and not lowering.local else number}"
-        parts.append(Slice(lowering.scope.frame.coordinates.index(coordinate), number, text))
+        written = unparse(right) if len(place) == 1 and not lowering.local else None
+        text = f"{coordinate} = {written or number}" if written or not frame.stretched(coordinate) else ""
+        parts.append(Slice(axis, number, text))
     return Both(tuple(parts)) if len(parts) > 1 else parts[0]
 
 
 def _restricted(lowering: Operands, region: Region, node: tree.Expression) -> Region:
     scope = lowering.scope
-    condition = scope.closed_form(lowering.condition(node))
+    condition = scope.closed_form(scope.frame.mapped(lowering.condition(node)))
     if condition == sympy.true:
         return region
     try:
@@ -155,6 +168,9 @@ def _restricted(lowering: Operands, region: Region, node: tree.Expression) -> Re
             raise ValueError
         formula = to_formula(condition, scope.frame.coordinates)
     except ValueError:
+        if moved := [x for x in scope.frame.free(condition) if scope.frame.stretched(x)]:
+            fault = drifting(scope.frame, moved[0], "the edge of this region")
+            raise error(fault.message, node.span, f"{fault.hint}; or write `if(CONDITION, a, b)`") from None
         hint = "use only coordinates and `param`s; for a condition on anything else write `if(CONDITION, a, b)`"
         raise error("a region's condition must be a formula in the coordinates", node.span, hint) from None
     return Where(region, formula, _text(lowering, node))

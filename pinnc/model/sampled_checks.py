@@ -1,11 +1,12 @@
 """Checks, on sample points, that tables are read between their points and functions inside the domain."""
 
 import itertools
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TypeAlias
 
 import numpy as np
 import sympy
+from sympy.core.function import AppliedUndef
 
 from pinnc.diagnostics import SourceSpan, error
 from pinnc.formula import evaluate
@@ -14,17 +15,19 @@ from pinnc.model.data import ROUNDING, outside, wrapped
 from pinnc.model.faults import Fault
 from pinnc.model.formulas import to_formula
 from pinnc.model.nodes import Along, At, Over, Table, walk
+from pinnc.model.problem import Unknown
 from pinnc.model.scope import Scope
 from pinnc.model.tensors import Tensor
 
 SAMPLES = 256
+FAR = 1e30  # stands for an infinite bound
 Cloud: TypeAlias = Mapping[sympy.Symbol, np.ndarray]  # the value of each variable at each point
 
 
 def check_places(scope: Scope, value: Tensor, region: Region | None) -> None:
     whole = sympy.Tuple(*value.flat)
     if scope.files or whole.has(At):
-        whole = scope.written_out(whole)
+        whole = scope.written_out(scope.frame.mapped(whole))
         _SampledCheck(scope).visit(whole, _cloud(scope, region or Whole()))
 
 
@@ -32,10 +35,33 @@ def check_order(scope: Scope, lower: sympy.Expr, upper: sympy.Expr, region: Regi
     """Refuses bounds that cross somewhere in the region."""
     if lower != -sympy.oo and upper != sympy.oo and scope.frame.free(lower, upper):
         cloud = _cloud(scope, region)
-        low, high = (_values(scope, end, cloud) for end in (lower, upper))
+        low, high = (_values(scope, scope.frame.mapped(end), cloud) for end in (lower, upper))
         if low is not None and high is not None and (low - high > 1e-12 * np.max(abs(high))).any():
-            where = ", ".join(f"{x} = {cloud[x][np.argmax(low - high)]:g}" for x in scope.frame.free(lower, upper))
+            where = ", ".join(_named(scope, x, cloud[x][np.argmax(low - high)]) for x in scope.frame.free(lower, upper))
             raise error(f"these bounds are reversed at {where}", span, "keep the lower below the upper everywhere")
+
+
+def check_tables(scope: Scope, expression: sympy.Basic, region: Region | None, sizes: Sequence[Unknown]) -> None:
+    """On the fixed domain, a table must serve for every size that the bounds of the unknown ones allow."""
+    if not expression.has(Table) or scope.frame.chart is None:
+        return
+    moving = [size for size in scope.frame.chart.sizes if isinstance(size, AppliedUndef)]
+    for table in expression.atoms(Table):
+        if sympy.Tuple(*table.arguments).has(*moving):
+            message = f"the table `{table.grid.path}` may be read outside its points as the end moves"
+            raise Fault(message, "give a formula in its place, or a table in time alone")
+    for ends in itertools.product(*((max(one.lower, -FAR), min(one.upper, FAR)) for one in sizes)):
+        values = {one.symbol: sympy.Float(end) for one, end in zip(sizes, ends, strict=True)}
+        try:
+            _SampledCheck(scope, values).visit(scope.written_out(expression), _cloud(scope, region or Whole()))
+        except Fault:
+            names = ", ".join(f"`{one.symbol}`" for one in sizes)
+            hint = f"bound it so that the table covers the domain, as in `unknown {sizes[0].symbol} = 1 in [0.5, 2]`"
+            raise Fault(f"a table is read outside its points for some values of {names}", hint) from None
+
+
+def _named(scope: Scope, coordinate: sympy.Symbol, value: float) -> str:
+    return f"{coordinate} = {scope.frame.spelled(scope.frame.coordinates.index(coordinate), value)}"
 
 
 def _cloud(scope: Scope, region: Region) -> Cloud:
@@ -65,8 +91,12 @@ def _values(scope: Scope, expression: sympy.Basic, cloud: Cloud) -> np.ndarray |
 
 
 class _SampledCheck:
-    def __init__(self, scope: Scope) -> None:
-        self.scope = scope
+    def __init__(self, scope: Scope, sizes: Mapping[sympy.Symbol, sympy.Expr] | None = None) -> None:
+        """With values for unknown `sizes`, only tables are checked."""
+        self.scope, self.sizes = scope, sizes or {}
+
+    def _values(self, expression: sympy.Basic, cloud: Cloud) -> np.ndarray | None:
+        return _values(self.scope, expression.xreplace(self.sizes), cloud)
 
     def visit(self, expression: sympy.Basic, cloud: Cloud) -> None:
         for node in walk(expression, closed=(Over, Along, At, sympy.Piecewise)):
@@ -77,7 +107,7 @@ class _SampledCheck:
                     self.visit(node.integrand, _cloud(self.scope, node.region))
                 case Along():
                     self._along(node, cloud)
-                case At():
+                case At() if not self.sizes:
                     self._elsewhere(node, cloud)
                 case sympy.Piecewise() if node.has(At, Table):
                     self._cases(node, cloud)
@@ -85,13 +115,13 @@ class _SampledCheck:
     def _table(self, node: Table, cloud: Cloud) -> None:
         grid = node.grid
         for name, knots, argument in zip(grid.coordinates, grid.knots, node.arguments, strict=True):
-            values, slack = _values(self.scope, argument, cloud), ROUNDING * (knots[-1] - knots[0])
+            values, slack = self._values(argument, cloud), ROUNDING * (knots[-1] - knots[0])
             if values is not None and (beyond := np.maximum(knots[0] - values, values - knots[-1])).max() > slack:
                 message = f"the table `{grid.path}` is read at {name} = {values[beyond.argmax()]:g}, outside its points"
                 raise Fault(message, f"they run from {knots[0]:g} to {knots[-1]:g}; add rows, or shorten the domain")
 
     def _along(self, node: Along, cloud: Cloud) -> None:
-        lower, upper = (_values(self.scope, end, cloud) for end in (node.lower, node.upper))
+        lower, upper = (self._values(end, cloud) for end in (node.lower, node.upper))
         self.visit(sympy.Tuple(node.lower, node.upper), cloud)
         if lower is None or upper is None or not all(np.isfinite(end).all() for end in (lower, upper)):
             return
@@ -103,7 +133,7 @@ class _SampledCheck:
     def _cases(self, node: sympy.Piecewise, cloud: Cloud) -> None:
         for value, condition in node.args:
             self.visit(condition, cloud)
-            if (met := _values(self.scope, condition, cloud)) is None:
+            if (met := self._values(condition, cloud)) is None:
                 return  # the solution decides which branch is read
             if met.any():
                 self.visit(value, {name: values[met] for name, values in cloud.items()})
@@ -124,6 +154,6 @@ class _SampledCheck:
         if (missed := outside(self.scope, points, whole_point)).any():
             beyond = abs(points - np.clip(points, frame.domain.lower, frame.domain.upper)).sum(axis=1)
             point = dict(zip(frame.coordinates, points[missed][beyond[missed].argmax()], strict=True))
-            where = ", ".join(f"{name} = {point[name]:g}" for name in frame.free(node.body))
+            where = ", ".join(_named(self.scope, name, point[name]) for name in frame.free(node.body))
             hint = "keep the place inside, or give the value outside with `if(CONDITION, a, b)`"
             raise Fault(f"a function is read at {where}, outside the domain", hint)

@@ -10,13 +10,17 @@ import sympy
 
 from pinnc.diagnostics import Source
 from pinnc.geometry import Domain, Region, Shape
+from pinnc.model.chart import Chart, spelled
 from pinnc.model.constants import Constants
 from pinnc.model.faults import Fault
+from pinnc.model.mapping import Change
 from pinnc.model.names import Names
 from pinnc.model.nodes import substitute
 from pinnc.model.symmetry import UnitVectors, girth
 from pinnc.model.tensors import Tensor
 from pinnc.syntax import tree
+
+SIZES = "build the domain from numbers, `param`s, `unknown`s, time and fields of time alone, such as `field s(t)`"
 
 
 class Binding(NamedTuple):
@@ -29,10 +33,11 @@ class Binding(NamedTuple):
 
 @dataclass(frozen=True)
 class CoordinateFrame:
-    """The domain, with the symbol of each axis."""
+    """The domain, with the symbol of each axis. Where its size varies, `domain` is the fixed one of the `chart`."""
 
     domain: Domain
     coordinates: tuple[sympy.Symbol, ...]
+    chart: Chart | None = None
 
     @property
     def space(self) -> tuple[sympy.Symbol, ...]:
@@ -60,6 +65,24 @@ class CoordinateFrame:
     def bounds(self) -> list[tuple[float, float]]:
         """The lowest and the highest value on each axis."""
         return list(zip(self.domain.lower.tolist(), self.domain.upper.tolist(), strict=True))
+
+    @functools.cached_property
+    def change(self) -> Change | None:
+        return self.chart and Change(self.chart, self.domain, self.coordinates)
+
+    def mapped(self, expression: sympy.Basic) -> sympy.Expr:
+        """An expression in the user's coordinates, on the fixed domain."""
+        return self.change(expression) if self.change else expression
+
+    def fixed(self, coordinate: sympy.Symbol, position: sympy.Expr | None = None) -> sympy.Expr:
+        """See `Chart.fixed`."""
+        return self.chart.fixed(coordinate, position) if self.chart else coordinate if position is None else position
+
+    def stretched(self, *coordinates: sympy.Basic) -> bool:
+        return self.chart is not None and not self.chart.stretches.keys().isdisjoint(coordinates)
+
+    def spelled(self, axis: int, fixed: float) -> str:
+        return spelled(self.chart, self.coordinates[axis], fixed)
 
     def free(self, *expressions: sympy.Basic) -> tuple[sympy.Symbol, ...]:
         """The coordinates that the expressions depend on, in the order of the axes."""
@@ -89,7 +112,7 @@ class Scope:
     @property
     def frame(self) -> CoordinateFrame:
         if self.known_frame is None:
-            raise Fault("this needs the domain, and the domain needs this", "build the domain from constants alone")
+            raise Fault("this needs the domain, and the domain needs this", SIZES)
         return self.known_frame
 
     def written_out(self, expression: sympy.Basic) -> sympy.Expr:

@@ -5,19 +5,26 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import Any
 
 import sympy
+from sympy.core.function import AppliedUndef
 
 from pinnc.diagnostics import error, suggest
 from pinnc.geometry import Ball, Box, Difference, Domain, Intersection, Polygon, Shape, Slice, Union, Whole, shape_fault
 from pinnc.geometry.shapes import operands, primitives
-from pinnc.model.faults import quoted
+from pinnc.model.chart import Chart
+from pinnc.model.extents import fixed_shape, varies
+from pinnc.model.faults import located, quoted
 from pinnc.model.limits import MAX_DIMENSION
+from pinnc.model.nodes import Along, At, Delta, Over, Table, walk
 from pinnc.model.operands import Operands
+from pinnc.model.tensors import Tensor, tensor
 from pinnc.syntax import tree
 
 _FORMS = ("box", "disk", "ball", "polygon")
 _SHAPE_HINT = "write `[a, b]^n`, `box(...)`, `disk(...)`, `ball(...)` or `polygon(...)`, joined by `|`, `&` or `-`"
+_NO_SIZE = (sympy.Derivative, sympy.Piecewise, sympy.sign, At, Over, Along, Table, Delta)
 MAX_PARTS = 2_000  # boxes, balls and corners in one shape
 
 
@@ -40,6 +47,31 @@ def lower_interval(lowering: Operands, node: tree.Expression) -> tuple[float, fl
     return low, high
 
 
+def _lengths(lowering: Operands, node: tree.Expression, value: Tensor) -> list[Any]:
+    """The components of a point or a length: numbers, or closed forms in the sizes that vary."""
+    scope, lengths = lowering.scope, []
+    for entry in value.flat:
+        number = scope.constants.number(entry)
+        lengths.append(scope.closed_form(entry) if number is None else number)
+    allowed = {*scope.names.of_kind("unknown", "ranged param"), *scope.names.times}
+    for length in (length for length in lengths if isinstance(length, sympy.Expr)):
+        nodes = walk(length, closed=(AppliedUndef,))
+        if any(isinstance(part, _NO_SIZE) for part in nodes) or any(x.name not in allowed for x in length.free_symbols):
+            hint = "a length is a smooth formula in numbers, `param`s, `unknown`s, time and fields of time alone"
+            raise error(f"{quoted(node)} cannot be a length", node.span, hint)
+    return lengths
+
+
+def _length(lowering: Operands, node: tree.Expression) -> Any:
+    return _lengths(lowering, node, tensor(lowering.scalar(node)))[0]
+
+
+def sized_interval(lowering: Operands, node: tree.Expression) -> tuple[Any, Any]:
+    """An interval whose ends may vary."""
+    low, high = (_length(lowering, end) for end in ends(node))
+    return (low, high) if varies(Box((low,), (high,))) else lower_interval(lowering, node)
+
+
 def ordered_bounds(lowering: Operands, low: tree.Expression, high: tree.Expression) -> tuple[sympy.Expr, sympy.Expr]:
     """Bounds, which may be infinite and need not be constant."""
     lower, upper = lowering.bound(low), lowering.bound(high)
@@ -56,14 +88,26 @@ def ordered_bounds(lowering: Operands, low: tree.Expression, high: tree.Expressi
 
 
 def dimension(shape: Shape) -> int:
-    return Domain(shape).space
+    part = primitives(shape)[0]
+    return len(part.lower if isinstance(part, Box) else part.centre if isinstance(part, Ball) else part.vertices[0])
 
 
 def lower_shape(lowering: Operands, node: tree.Expression, needed: int | None = None) -> Shape:
-    """A shape that is not empty, in the `needed` number of dimensions."""
+    """A shape in the `needed` number of dimensions. Its lengths may vary; if they do not, it is not empty."""
     shape = _shape(lowering, node, needed)
     if _parts(shape) > MAX_PARTS:
         raise error(f"this shape has more than {MAX_PARTS:,} parts and corners", node.span, "simplify it")
+    return shape if varies(shape) else _sound(shape, node)
+
+
+def in_fixed_domain(shape: Shape, node: tree.Expression, space: Sequence[sympy.Symbol], chart: Chart | None) -> Shape:
+    """A lowered shape in the coordinates of the fixed domain."""
+    with located(node.span):
+        fixed = fixed_shape(shape, space, chart)
+    return shape if fixed is shape else _sound(fixed, node)
+
+
+def _sound(shape: Shape, node: tree.Expression) -> Shape:
     if fault := shape_fault(shape):
         raise error(fault, node.span, "check its sizes, the order of its corners, and which shape is taken from which")
     return shape
@@ -81,9 +125,9 @@ def _shape(lowering: Operands, node: tree.Expression, needed: int | None) -> Sha
     shape: Shape
     match node:
         case tree.Interval() | tree.Vector((_, _)):
-            shape = Box(*zip(lower_interval(lowering, node), strict=True))
+            shape = Box(*zip(sized_interval(lowering, node), strict=True))
         case tree.Power(tree.Interval() | tree.Vector() as side, exponent):
-            (low, high), count = lower_interval(lowering, side), lowering.integer(exponent)
+            (low, high), count = sized_interval(lowering, side), lowering.integer(exponent)
             if not 1 <= count <= MAX_DIMENSION:
                 raise error(f"a shape has 1 to {MAX_DIMENSION} dimensions", exponent.span, "change the exponent")
             shape = Box((low,) * count, (high,) * count)
@@ -124,7 +168,7 @@ def _point(lowering: Operands, node: tree.Expression, size: int | None = None) -
     if value.ndim > 1 or value.size > MAX_DIMENSION or size not in (None, value.size):
         message = f"{quoted(node)} is not a point" + (f" with {size} coordinates" if size else "")
         raise error(message, node.span, "write a point as `(0, 1)`")
-    return tuple(lowering.numbers(node, value))
+    return tuple(_lengths(lowering, node, value))
 
 
 def _primitive(lowering: Operands, name: str, call: tree.Call) -> Shape:
@@ -138,7 +182,7 @@ def _primitive(lowering: Operands, name: str, call: tree.Call) -> Shape:
         lower = _point(lowering, first)
         return Box(lower, _point(lowering, second, len(lower)))
     centre, size = lowering.arguments(call, 2, usage=f"{name}((cx, cy), r)")
-    return Ball(_point(lowering, centre, 2 if name == "disk" else None), lowering.number(size))
+    return Ball(_point(lowering, centre, 2 if name == "disk" else None), _length(lowering, size))
 
 
 def is_straight(domain: Domain, axis: int) -> bool:

@@ -1,0 +1,77 @@
+"""Gathers the axes of the domain: their intervals and shapes, and the chart of those whose size varies."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+import sympy
+from sympy import Symbol
+
+from pinnc.diagnostics import error
+from pinnc.geometry import Box, Domain, Shape
+from pinnc.model import shapes
+from pinnc.model.chart import Chart, Stretch
+from pinnc.model.extents import Trials, stretches
+from pinnc.model.operands import Operands
+from pinnc.model.scope import CoordinateFrame
+from pinnc.syntax import tree
+
+
+@dataclass
+class Axes:
+    lowering: Operands
+    guess: Callable[[str], float]  # of an unknown, by its name
+    radius: Symbol | None  # of a symmetry
+    count: int = 0  # of the statements that were added
+    _ranges: dict[Symbol, tuple[float, float]] = field(default_factory=dict)
+    _time: dict[Symbol, tuple[float, float]] = field(default_factory=dict)
+    _space: list[Symbol] = field(default_factory=list)
+    _parts: list[Shape] = field(default_factory=list)
+    _stretches: dict[Symbol, Stretch] = field(default_factory=dict)
+
+    def add_interval(self, node: tree.Time | tree.RangedParam, name: Symbol) -> None:
+        if isinstance(node, tree.RangedParam):
+            self._ranges[name] = shapes.lower_interval(self.lowering, node.interval)
+        else:
+            stated = Box(*zip(shapes.sized_interval(self.lowering, node.interval), strict=True))
+            fixed = self._fixed(stated, node.interval, [name])
+            assert isinstance(fixed, Box)
+            self._time[name] = fixed.lower[0], fixed.upper[0]
+        self.count += 1
+
+    def add_space(self, node: tree.Extent, shape: Shape, names: Sequence[Symbol]) -> None:
+        self._parts.append(self._fixed(shape, node.shape, names))
+        self._space += names
+        for stretch in self._stretches.values():
+            if len(self._space) > 1 and any(size.is_Function for size in stretch.sizes):
+                hint = (
+                    "for a round body, use its radius alone, as in `domain r in [0, s]` with `coordinates spherical(r)`"
+                )
+                raise error("an end can move with a field only in one space dimension", stretch.span, hint)
+        self.count += 1
+
+    def frame(self) -> CoordinateFrame:
+        parts, boxes = self._parts, [part for part in self._parts if isinstance(part, Box)]
+        if len(boxes) > 1:
+            parts = [Box(sum((box.lower for box in boxes), ()), sum((box.upper for box in boxes), ()))]
+        domain = Domain(parts[0] if parts else None, next(iter(self._time.values()), None), (*self._ranges.values(),))
+        return CoordinateFrame(domain, (*self._space, *self._time, *self._ranges), self._chart())
+
+    def _chart(self) -> Chart | None:
+        scope, sizes = self.lowering.scope, (size for one in self._stretches.values() for size in one.sizes)
+        unknowns = frozenset(size for size in sizes if size.name in scope.names.of_kind("unknown"))
+        return Chart(dict(self._stretches), scope.closed_form, unknowns) if self._stretches else None
+
+    def _fixed(self, shape: Shape, node: tree.Expression, names: Sequence[Symbol]) -> Shape:
+        if not shapes.varies(shape):
+            return shape
+        self._stretches |= stretches(shape, names, self._trials(), node.span, self.radius)
+        return shapes.in_fixed_domain(shape, node, names, self._chart())
+
+    def _trials(self) -> Trials:
+        scope = self.lowering.scope
+        unknowns = (name for name in scope.names.of_kind("unknown") if name in scope.meanings)
+        trials = Trials.of(
+            {sympy.Symbol(name, real=True): self.guess(name) for name in unknowns}, self._ranges | self._time
+        )
+        chart = self._chart()
+        return Trials({**trials.columns, **{t: trials.values(chart.position(t)) for t in self._time if chart}})

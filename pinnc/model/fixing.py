@@ -1,0 +1,162 @@
+"""From a problem whose size varies to an ordinary one on the fixed domain of its chart."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import sympy
+from sympy import Expr, Symbol
+
+from pinnc.diagnostics import SourceSpan
+from pinnc.geometry import Region, Slice, Whole
+from pinnc.geometry.regions import sliced_axes
+from pinnc.model import sampled_checks
+from pinnc.model.calculus import holds_function, holds_unknown
+from pinnc.model.chart import Chart
+from pinnc.model.faults import Faults
+from pinnc.model.mapping import Change
+from pinnc.model.nodes import Abs, at, differentiate, substitute, unfold_fluxes
+from pinnc.model.problem import Equation, Function, Measured, ScalarProblem, Stated, Unknown
+from pinnc.model.scope import Scope
+
+
+def on_fixed_domain(stated: ScalarProblem, scope: Scope, faults: Faults) -> ScalarProblem:
+    if scope.frame.change is None:
+        return stated
+    fixing = _Fixing(stated, scope.frame.change, scope, faults)
+    problem = replace(
+        stated,
+        functions=tuple(map(fixing.function, stated.functions)),
+        unknowns=tuple(map(fixing.unknown, stated.unknowns)),
+        equations=tuple(map(fixing.equation, stated.equations)),
+        minimize=stated.minimize and fixing.number(stated.minimize),
+        bounds=tuple(map(fixing.number, stated.bounds)),
+        observations=tuple(map(fixing.observed, stated.observations)),
+        guesses=fixing.guesses(),
+        exact={name: fixing.exact(known) for name, known in stated.exact.items()},
+        reports={name: fixing.number(report) for name, report in stated.reports.items()},
+        chart=scope.frame.chart,
+        unmapped=stated,
+    )
+    faults.stop_if_any()
+    return problem
+
+
+def weight(problem: ScalarProblem, change: Change, expression: Expr, region: Region | None) -> Expr:
+    """The user's measure for each unit of the fixed one, where an equation or a bound is paired with a multiplier.
+
+    With this factor in it, the multiplier on the fixed domain is the user's. Those on the boundary have no names.
+    """
+    if region is None or problem.domain.on_boundary(region):
+        return sympy.S.One
+    axes = {axis for axis, x in enumerate(problem.coordinates) if x in expression.free_symbols}
+    spanned = (problem.coordinates[axis] for axis in axes.difference(*sliced_axes(region)))
+    return sympy.Mul(*map(change.scale, spanned)) * change(problem.girth_on(axes)) / problem.girth_on(axes)
+
+
+class _Fixing:
+    def __init__(self, stated: ScalarProblem, change: Change, scope: Scope, faults: Faults) -> None:
+        self.stated, self.change, self.scope, self.faults = stated, change, scope, faults
+        self.chart: Chart = change.chart
+        self.sizes = [self.unknown(one) for one in stated.unknowns if one.symbol in self.chart.unknowns]
+
+    def mapped(self, expression: Expr, region: Region | None, span: SourceSpan) -> Expr:
+        with self.faults.gathered(span):
+            expression = self.change(expression)
+            sampled_checks.check_tables(self.scope, expression, region, self.sizes)
+        return expression
+
+    def function(self, function: Function) -> Function:
+        own = function.applied.args
+        for x in own:
+            if x in self.chart.stretches and (t := self.stated.time) in self.chart.stretches[x].sizes and t not in own:
+                message = f"`{function.group}` does not depend on `{t}`, and the range of `{x}` does"
+                self.faults.add(message, function.span, f"declare it as a function of `{t}` too")
+        lower, upper = (self.mapped(end, function.region, function.span) for end in (function.lower, function.upper))
+        if holds_unknown(self.scope, sympy.Tuple(lower, upper)):
+            message = f"the bounds of `{function.group}` vary along a coordinate whose size is unknown"
+            hint = "bound a control between constants, and multiply it by what varies in the equations"
+            self.faults.add(message, function.span, hint)
+        return replace(function, lower=lower, upper=upper)
+
+    def unknown(self, unknown: Unknown) -> Unknown:
+        """With bounds that keep a size from changing its sign, if that size is linear in this unknown alone."""
+        lower, upper = unknown.lower, unknown.upper
+        for x, stretch in self.chart.stretches.items():
+            symmetry, axis = self.stated.domain.symmetry, self.stated.coordinates.index(x)
+            inner = self.chart.position(x, sympy.Rational(self.stated.domain.lower[axis]))
+            for size in (stretch.scale, *([inner] if symmetry and symmetry.radial == axis else [])):
+                slope, rest = differentiate(size, unknown.symbol), size.xreplace({unknown.symbol: sympy.S.Zero})
+                if slope.is_number and rest.is_number and slope != 0:
+                    root = float(-rest / slope)
+                    lower, upper = (max(lower, root), upper) if slope > 0 else (lower, min(upper, root))
+        return replace(unknown, lower=lower, upper=upper)
+
+    def equation(self, equation: Equation) -> Equation:
+        factor = weight(self.stated, self.change, equation.residual, equation.region) if self.stated.minimize else 1
+        lhs, rhs = (self.mapped(side, equation.region, equation.span) for side in (equation.lhs, equation.rhs))
+        region = equation.region
+        if region is None and self.scope.frame.free(lhs, rhs):
+            region = Whole()
+        return replace(equation, lhs=times(factor, lhs), rhs=times(factor, rhs), region=region)
+
+    def number(self, stated: Stated) -> Stated:
+        return replace(stated, expression=self.mapped(stated.expression, None, stated.span))
+
+    def _sought(self, expression: Expr) -> list[Symbol]:
+        return [x for x in self.scope.frame.free(expression) if self.chart.is_sought(x)]
+
+    def observed(self, measured: Measured) -> Measured:
+        """Along an axis of unknown size the points keep the user's coordinate, and the expression reads elsewhere."""
+        expression = self.mapped(measured.expression, Whole(), measured.span)
+        place = {x: self.chart.fixed(x) for x in self._sought(measured.expression)}
+        if any(holds_function(self.scope, value) for value in place.values()):
+            message = f"`{measured.label}` cannot be observed at fixed places while an end moves with a field"
+            self.faults.add(message, measured.span, "observe the end itself, or a value at an end")
+        # A size of space holds the user's time, which the points give only if that size is unknown too.
+        known = {t: self.change.old(t) for t in self.chart.stretches if not self.chart.is_sought(t)}
+        place = {
+            x: (x - self.chart.stretches[x].offset.xreplace(known)) / self.chart.stretches[x].scale.xreplace(known)
+            for x in place
+        }
+        return replace(measured, expression=at(expression, place))
+
+    def exact(self, known: Stated | Measured) -> Stated | Measured:
+        if isinstance(known, Stated):
+            return replace(known, expression=self.mapped(known.expression, Whole(), known.span))
+        if self._sought(known.expression):
+            message = "`exact` cannot come from a file where the size of the domain is still to be found"
+            self.faults.add(message, known.span, "give a formula, or compare with the file by `pinnc eval`")
+        return known
+
+    def guesses(self) -> dict[str, Stated]:
+        """An end that moves starts where a condition puts it, or else at unit distance. Other guesses use that."""
+        found = {name: self.number(guess) for name, guess in self.stated.guesses.items()}
+        ends = [one for one in self.stated.functions if one.applied in self.chart.sizes]
+        for end in ends:
+            if end.name not in found:
+                found[end.name] = Stated(next(self._starts(end.applied)), end.span)
+            elif found[end.name].expression.has(*(other.applied for other in ends)):
+                message = "the `guess` for an end cannot depend on another"
+                self.faults.add(message, found[end.name].span, "use only coordinates and `param`s")
+        starts = {end.applied: found[end.name].expression for end in ends}
+        return {
+            name: replace(one, expression=substitute(unfold_fluxes(one.expression), starts))
+            for name, one in found.items()
+        }
+
+    def _starts(self, end: Expr) -> Iterator[Expr]:
+        stated = self.stated
+        for equation in stated.equations:
+            if isinstance(region := equation.region, Slice) and region.axis == stated.domain.space:
+                for left, right in ((equation.lhs, equation.rhs), (equation.rhs, equation.lhs)):
+                    if left == end and not holds_function(self.scope, right) and not right.has(*stated.space):
+                        yield at(self.change(right), {end.args[0]: sympy.Rational(region.value)})
+        (stretch,) = (one for one in self.chart.on_fixed_domain.values() if end in one.sizes)
+        way = -1 if substitute(stretch.scale, {end: (size := sympy.Dummy())}).diff(size).is_negative else 1
+        others = dict.fromkeys((one for one in stretch.sizes if one.is_Function), sympy.S.Zero)
+        yield way * (1 + Abs(stretch.scale.xreplace(others)))
+
+
+def times(factor: Expr, side: Expr) -> Expr:
+    """The product, with the factor cancelled against each term's own."""
+    return sympy.Add(*(factor * term for term in sympy.Add.make_args(side)))
