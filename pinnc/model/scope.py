@@ -68,7 +68,7 @@ class CoordinateFrame:
 
     @functools.cached_property
     def change(self) -> Change | None:
-        return self.chart and Change(self.chart, self.domain, self.coordinates)
+        return Change(self.chart, self.domain, self.coordinates) if self.chart else None
 
     def mapped(self, expression: sympy.Basic) -> sympy.Expr:
         """An expression in the user's coordinates, on the fixed domain."""
