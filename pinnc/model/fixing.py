@@ -10,6 +10,7 @@ from pinnc.diagnostics import SourceSpan
 from pinnc.geometry import Region, Slice, Whole
 from pinnc.geometry.regions import sliced_axes
 from pinnc.model import sampled_checks
+from pinnc.model.bounds import folded
 from pinnc.model.calculus import holds_function, holds_unknown
 from pinnc.model.chart import Chart
 from pinnc.model.faults import Faults
@@ -35,10 +36,22 @@ def on_fixed_domain(stated: ScalarProblem, scope: Scope, faults: Faults) -> Scal
         exact={name: fixing.exact(known) for name, known in stated.exact.items()},
         reports={name: fixing.number(report) for name, report in stated.reports.items()},
         chart=scope.frame.chart,
-        unmapped=stated,
     )
     faults.stop_if_any()
-    return problem
+    # A limit that becomes a control's own bound has no multiplier, and so needs no weight.
+    limits = {
+        replace(one, expression=fixing.mapped(one.expression, one.region, one.span)): one for one in stated.limits
+    }
+    faults.stop_if_any()
+    problem = folded(replace(problem, limits=tuple(limits)))
+    weights = (weight(stated, fixing.change, one.expression, one.region) for one in problem.limits)
+    return replace(
+        problem,
+        limits=tuple(
+            replace(one, expression=w * one.expression) for one, w in zip(problem.limits, weights, strict=True)
+        ),
+        unmapped=replace(stated, limits=tuple(limits[one] for one in problem.limits)),
+    )
 
 
 def weight(problem: ScalarProblem, change: Change, expression: Expr, region: Region | None) -> Expr:

@@ -1,30 +1,28 @@
-"""Lowers a program to a `ScalarProblem`, statement by statement, and an expression in a program's scope."""
+"""Lowers a program to a `ScalarProblem`, statement by statement."""
 
 import functools
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import groupby
 from typing import Any
 
 import numpy as np
 import sympy
 from sympy.core.function import AppliedUndef
 
-from pinnc.diagnostics import Source, SourceSpan, error, suggest
+from pinnc.diagnostics import SourceSpan, error, suggest
 from pinnc.geometry import Boundary, Region, Slice, Whole
 from pinnc.model import bounds, checks, data, regions, sampled_checks, shapes
 from pinnc.model.calculus import holds_function, holds_normal, holds_unknown
 from pinnc.model.definitions import DataFolder, Overrides, ScopeBuilder, functions, overridden
 from pinnc.model.faults import Fault, Faults, quoted
 from pinnc.model.fixing import on_fixed_domain
-from pinnc.model.misreadings import applies_radial_operator
 from pinnc.model.nodes import Along, At, Over, at, substitute, walk
 from pinnc.model.pole import continued_to_pole
 from pinnc.model.problem import Equation, Function, Limit, Measured, ScalarProblem, Stated, Unknown
 from pinnc.model.settings import check_keys
 from pinnc.model.tensors import Tensor, component_names, each, tensor
-from pinnc.syntax import parse_expression, tree
+from pinnc.syntax import tree
 
 _LATE = tree.Guess | tree.Exact | tree.ExactFrom | tree.Report  # these may mention adjoints
 
@@ -37,40 +35,6 @@ def lower(
     A program that was `solved` keeps the meaning that it was solved with, though it may be open to misreading.
     """
     return _Statements(overridden(program, overrides or {}), folder, solved).problem()
-
-
-def lower_expression(
-    source: Source,
-    program: tree.Program,
-    folder: DataFolder,
-    overrides: Overrides,
-    problem: ScalarProblem,
-    solved: bool = False,
-) -> tuple[tuple[str, sympy.Expr], ...]:
-    """The components of an expression, each with its index such as `[1]`, or with none for a scalar.
-
-    It may use the program's names, and the functions and numbers that the derivation added to `problem`. `solved`
-    says of the expression what it says in `lower`; the program's definitions always keep their meaning.
-    """
-    faults, node = Faults(), parse_expression(source)
-    sources = (program.span.source, *([node.span.source] if solved else []))
-    definitions = ScopeBuilder(overridden(program, overrides), folder, faults, sources)
-    definitions.scope.has_coordinates |= applies_radial_operator(definitions.names, program)
-    every = (*problem.functions, *(function for function, _ in problem.eliminated))
-    for group, members in groupby((f for f in every if f.role == "adjoint"), lambda function: function.group):
-        applied = tensor([function.applied for function in members])
-        definitions.add_adjoint(group, applied.reshape(()) if applied[0].name == group else applied)
-    for unknown in problem.unknowns:
-        if unknown.role != "unknown":
-            definitions.add_adjoint(unknown.symbol.name, tensor(unknown.symbol))
-    definitions.define(name.text for name in definitions.names.mentions(node))
-    with faults.gathered(node.span):
-        definitions.sizes.count(node)
-        value = definitions.lowering.value(node)
-        checks.no_delta(value)
-        value = each(functools.partial(continued_to_pole, definitions.scope), value)
-    faults.stop_if_any()
-    return tuple(zip(component_names("", value.shape), value.flat, strict=True))
 
 
 class _Statements:
@@ -299,7 +263,7 @@ class _Statements:
         if (places := bounds.points_of(self.frame.coordinates, region, free)) is None:
             self.limits += (Limit(side, node.span, region) for entry in excess.flat for side in bounds.sides(entry))
             return
-        for place in places:
+        for place in map(self.frame.positions, places):
             self.bounds += self._number(each(functools.partial(at, place=place), excess), "a bound", node.span)
 
     def _minimize(self, node: tree.Minimize) -> None:

@@ -1,7 +1,7 @@
 """What the names of a file stand for, as its definitions are lowered one by one."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -15,7 +15,7 @@ from pinnc.model.constants import Constants
 from pinnc.model.faults import Fault
 from pinnc.model.mapping import Change
 from pinnc.model.names import Names
-from pinnc.model.nodes import substitute
+from pinnc.model.nodes import at, substitute
 from pinnc.model.symmetry import UnitVectors, girth
 from pinnc.model.tensors import Tensor
 from pinnc.syntax import tree
@@ -77,6 +77,13 @@ class CoordinateFrame:
     def fixed(self, coordinate: sympy.Symbol, position: sympy.Expr | None = None) -> sympy.Expr:
         """See `Chart.fixed`."""
         return self.chart.fixed(coordinate, position) if self.chart else coordinate if position is None else position
+
+    def positions(self, place: Mapping[sympy.Symbol, sympy.Expr]) -> dict[sympy.Symbol, sympy.Expr]:
+        """The user's coordinates of a place in the fixed domain."""
+        found = {x: value for x, value in place.items() if not self.stretched(x)}
+        for x in (x for x in self.chart.stretches if x in place) if self.chart else ():
+            found[x] = at(self.chart.position(x, place[x]), found)
+        return found
 
     def stretched(self, *coordinates: sympy.Basic) -> bool:
         return self.chart is not None and not self.chart.stretches.keys().isdisjoint(coordinates)

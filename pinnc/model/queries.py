@@ -1,0 +1,52 @@
+"""Lowers an expression in the scope of a program that was solved, as `eval` and `plot` ask for."""
+
+import functools
+from itertools import groupby
+
+import sympy
+
+from pinnc.diagnostics import Source
+from pinnc.model import checks
+from pinnc.model.definitions import DataFolder, Overrides, ScopeBuilder, overridden
+from pinnc.model.faults import Faults
+from pinnc.model.misreadings import applies_radial_operator
+from pinnc.model.pole import continued_to_pole
+from pinnc.model.problem import ScalarProblem
+from pinnc.model.tensors import component_names, each, tensor
+from pinnc.syntax import parse_expression, tree
+
+
+def lower_expression(
+    source: Source,
+    program: tree.Program,
+    folder: DataFolder,
+    overrides: Overrides,
+    problem: ScalarProblem,
+    solved: bool = False,
+) -> tuple[tuple[str, sympy.Expr], ...]:
+    """The components of an expression on the fixed domain, each with its index such as `[1]`, or with none for a scalar.
+
+    It may use the program's names, and the functions and numbers that the derivation added to `problem`. `solved`
+    says of the expression what it says in `lower`; the program's definitions always keep their meaning.
+    """
+    faults, node = Faults(), parse_expression(source)
+    sources = (program.span.source, *([node.span.source] if solved else []))
+    definitions = ScopeBuilder(overridden(program, overrides), folder, faults, sources)
+    definitions.scope.has_coordinates |= applies_radial_operator(definitions.names, program)
+    every = (*problem.functions, *(function for function, _ in problem.eliminated))
+    for group, members in groupby((f for f in every if f.role == "adjoint"), lambda function: function.group):
+        applied = tensor([function.applied for function in members])
+        definitions.add_adjoint(group, applied.reshape(()) if applied[0].name == group else applied)
+    for unknown in problem.unknowns:
+        if unknown.role != "unknown":
+            definitions.add_adjoint(unknown.symbol.name, tensor(unknown.symbol))
+    definitions.define(name.text for name in definitions.names.mentions(node))
+    with faults.gathered(node.span):
+        definitions.sizes.count(node)
+        value = definitions.lowering.value(node)
+        checks.no_delta(value)
+        value = each(
+            definitions.scope.frame.mapped, each(functools.partial(continued_to_pole, definitions.scope), value)
+        )
+    faults.stop_if_any()
+    return tuple(zip(component_names("", value.shape), value.flat, strict=True))
