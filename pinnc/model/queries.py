@@ -24,7 +24,7 @@ def lower_expression(
     problem: ScalarProblem,
     solved: bool = False,
 ) -> tuple[tuple[str, sympy.Expr], ...]:
-    """The components of an expression on the fixed domain, each with its index such as `[1]`, or with none for a scalar.
+    """The components of an expression on the fixed domain, each with its index such as `[1]`, if it has one.
 
     It may use the program's names, and the functions and numbers that the derivation added to `problem`. `solved`
     says of the expression what it says in `lower`; the program's definitions always keep their meaning.
