@@ -96,7 +96,7 @@ CHOICES: dict[str, dict[str, Signature]] = {
     "refine": {"auto": {}, "none": {}, "rar": {"every": (_STEPS, 1000), "add": (_POINTS, 200)}},
     "optimizer": {
         "auto": {},
-        "adam": {"steps": (_STEPS, 10_000), "rate": (_POSITIVE, 1e-3)},
+        "adam": {"steps": (_STEPS, 10_000), "rate": (_POSITIVE, 1e-3), "batch": (_POINTS, ABSENT)},
         "lbfgs": {"steps": (_STEPS, 1000)},
         "gauss_newton": {"steps": (_STEPS, None)},
     },

@@ -1,17 +1,26 @@
 """One suite over all optimizers."""
 
+from itertools import islice
+
+import jax
 import numpy as np
 import pytest
+from scipy.optimize import rosen, rosen_der
 
 import pinnc
 from pinnc.collocation.points import draw, with_fresh_conditions
+from pinnc.collocation.rows import Rows
+from pinnc.networks.approximation import Span
+from pinnc.train.optimizers.kronecker import Curvature, divided
+from pinnc.train.optimizers.lbfgs import Iterate, descent
+from pinnc.train.optimizers.loss import compiled_form
 from tests.collocation.started import started
 
 PROBLEM = "domain x in [0, 2]\nfield u\n-u'' + u^3 = sin(x) + sin(x)^3\nu = sin(x) on boundary\nexact u = sin(x)"
 SMALL = {"network": "mlp(width = 8, depth = 2)", "points": "fixed(interior = 128)"}
 OPTIMIZERS = {
-    "adam(steps = 1500, rate = 1e-2)": 3e-2,
-    "lbfgs(steps = 300)": 1e-3,
+    "adam(steps = 1500, rate = 1e-2, batch = 50)": 3e-2,
+    "lbfgs(steps = 300)": 1e-5,
     "gauss_newton(steps = 20)": 1e-8,
     "adam(steps = 100), gauss_newton": 1e-8,
 }
@@ -67,3 +76,47 @@ def test_each_of_adams_turns_sees_a_whole_condition():
     task, _ = started("domain (x, y) in [0, 1]^2\nfield u\nlap(u) = 1\nu = 0 on boundary")
     _, walls = with_fresh_conditions(task, draw(task, 400), turns=8)
     np.testing.assert_allclose(walls.points.at.reshape(8, -1, 2).mean(axis=1), 0.5, atol=0.05)
+
+
+def test_the_batches_add_up_to_the_whole_loss():
+    """No batch size divides the count, so some are padded."""
+    task, approximation = started(PROBLEM)
+    rows = Rows(task, draw(task, 101), approximation)
+    residual, weights = rows.residual(approximation), approximation.functions["u"].weights
+    expected = 2 * rows.jacobian(residual, task.space([Span("u", weights)]), {}) @ residual.scaled
+    with jax.enable_x64():
+        loss, variables, arguments = compiled_form(rows, approximation, batch=30)
+
+        def in_turn(turn):
+            parts = [part.in_turn(turn) for part in arguments.residuals]
+            return loss.value_and_gradient(variables, arguments._replace(residuals=parts))[:2]
+
+        values, gradients = jax.jit(lambda: jax.lax.map(in_turn, np.arange(4)))()
+    assert np.mean(np.array(values)) == pytest.approx(residual.loss)
+    assert 0 < np.ptp(np.array(values)) < 0.3 * residual.loss
+    np.testing.assert_allclose(np.array(gradients["u"]).mean(axis=0), expected, atol=1e-12)
+
+
+def test_a_kronecker_product_is_inverted_exactly():
+    rng = np.random.default_rng(0)
+    jacobian, vector = np.kron(rng.normal(size=(5, 3)), rng.normal(size=(6, 4))), rng.normal(size=12)
+    curvature = Curvature.of(np.arange(12).reshape(3, 4), jacobian * np.sqrt(len(jacobian)))
+    expected = np.linalg.solve(jacobian.T @ jacobian + 0.1 * np.eye(12), vector)
+    np.testing.assert_allclose(divided(vector, [curvature], 0.1), expected)
+
+
+def test_lbfgs_ends_at_a_minimum_that_is_not_zero_though_the_loss_has_no_value_nearby():
+    def evaluated(at):
+        return Iterate(at, 1 + rosen(at) if abs(at).max() < 1.3 else np.nan, rosen_der(at))
+
+    flat = [Curvature(np.arange(4)[None], np.eye(1), np.eye(4), np.ones((1, 4)))]
+    iterates = list(islice(descent(evaluated, lambda at: flat, evaluated(np.zeros(4))), 200))
+    assert len(iterates) < 200
+    assert (np.diff([one.loss for one in iterates]) < 0).all()
+    np.testing.assert_allclose(iterates[-1].at, 1, atol=1e-6)
+
+
+def test_lbfgs_fits_unknowns_within_their_bounds():
+    text = "domain x in [0, 1]\nfield u\nunknown a = 1 in [0, 5]\nu' = a*u\nu = 1 at x = 0\nu = exp(2) at x = 1"
+    solution = pinnc.parse(text).solve(solver=SMALL | {"optimizer": "lbfgs(steps = 200)"})
+    assert solution.verdict.unknowns["a"] == pytest.approx(2, rel=1e-4)

@@ -15,5 +15,5 @@ def optimizer_for(choice: Choice, settings: Settings) -> Optimizer:
 
     if choice.name == "adam":
         csa = rate_and_blend(settings.weights, every_step=True)
-        return Adam(choice.arguments["rate"], choice.arguments["steps"], csa)
+        return Adam(choice.arguments["rate"], choice.arguments["steps"], csa, choice.arguments.get("batch"))
     return Lbfgs()
