@@ -137,7 +137,7 @@ class Output:
     """A scalar component that the user sees. It is trained as a network, or defined by those that are."""
 
     term: Term
-    role: Literal["field", "control", "adjoint"]
+    role: Literal["field", "control", "adjoint", "report"]
     axes: tuple[int, ...]
 
 

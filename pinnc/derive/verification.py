@@ -19,6 +19,7 @@ from pinnc.derive.controls import Projection, bounds
 from pinnc.derive.distributions import regular
 from pinnc.derive.interfaces import dirac_parts, exposed, with_interfaces
 from pinnc.derive.lagrangian import confined, primals, substituted, symbol
+from pinnc.derive.map_checks import map_checks
 from pinnc.derive.onset import claims, with_onset
 from pinnc.derive.optimality import Optimality, optimality
 from pinnc.derive.rows import Share
@@ -44,7 +45,9 @@ def verify(problem: ScalarProblem, derived: ScalarProblem) -> Verification:
     begun = replace(with_onset(problem), onset=derived.onset)
     pairs = claims(problem, begun) if begun.equations != problem.equations else ()
     first = [Check(subject, _difference(begun, left, right, region)) for subject, left, right, region in pairs]
-    return Verification((*first, *_checks(begun, derived.sharp or derived), *smoothing_checks(derived)))
+    return Verification(
+        (*map_checks(problem), *first, *_checks(begun, derived.sharp or derived), *smoothing_checks(derived))
+    )
 
 
 def _checks(problem: ScalarProblem, derived: ScalarProblem) -> list[Check]:

@@ -40,6 +40,11 @@ class Chart:
     closed_form: Callable[[Expr], Expr]
     unknowns: frozenset[Symbol] = frozenset()  # the sizes that are unknown numbers
 
+    @staticmethod
+    def plain() -> "Chart":
+        """That of a domain of one size."""
+        return Chart({}, lambda expression: expression)
+
     @functools.cached_property
     def sizes(self) -> frozenset[Expr]:
         return frozenset().union(*(stretch.sizes for stretch in self.stretches.values()))
@@ -55,6 +60,9 @@ class Chart:
         if (stretch := self.stretches.get(coordinate)) is None:
             return position
         return self.reduced((position - stretch.offset) / stretch.scale)
+
+    def scale(self, coordinate: Symbol) -> Expr:
+        return self.stretches[coordinate].scale if coordinate in self.stretches else sympy.S.One
 
     def position(self, coordinate: Symbol, fixed: Expr | None = None) -> Expr:
         """The inverse of `fixed`."""
@@ -72,10 +80,11 @@ class Chart:
         return found
 
     def reduced(self, expression: Expr) -> Expr:
-        """The expression in lowest terms, if a size then drops out of it."""
+        """The expression in lowest terms, if a size then drops out of it or it is shorter."""
         closed = self.closed_form(expression)
         lowest = cancelled(closed)
-        return lowest if self._count(lowest) < self._count(closed) or lowest.is_number else expression
+        better = (self._count(lowest), sympy.count_ops(lowest)) < (self._count(closed), sympy.count_ops(closed))
+        return lowest if better or lowest.is_number else expression
 
     def unscaled(self, level: Expr) -> tuple[Expr, Expr]:
         """A level on the fixed domain, as a positive factor and a rest that is free of sizes, if that can be done."""

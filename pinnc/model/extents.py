@@ -117,7 +117,7 @@ def fixed_shape(shape: Shape, names: Sequence[Symbol], chart: Chart | None) -> S
     """The shape in the coordinates of the fixed domain. It must keep its place there."""
     if chart is None and not varies(shape):
         return shape
-    known = chart or Chart({}, lambda expression: expression)
+    known = chart or Chart.plain()
 
     def number(value: Expr) -> float:
         if not value.is_number:
@@ -132,7 +132,7 @@ def fixed_shape(shape: Shape, names: Sequence[Symbol], chart: Chart | None) -> S
             case Box(lower, upper):
                 return Box(point(lower), point(upper))
             case Ball(centre, radius):
-                scales = {known.stretches[x].scale if x in known.stretches else sympy.S.One for x in names}
+                scales = set(map(known.scale, names))
                 if len(scales) > 1:
                     raise Fault(*UNEVEN)
                 return Ball(point(centre), number(cancelled(_exact(radius) / scales.pop())))

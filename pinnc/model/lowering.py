@@ -20,6 +20,7 @@ from pinnc.model.fixing import on_fixed_domain
 from pinnc.model.nodes import Along, At, Over, at, substitute, walk
 from pinnc.model.pole import continued_to_pole
 from pinnc.model.problem import Equation, Function, Limit, Measured, ScalarProblem, Stated, Unknown
+from pinnc.model.reports import with_ranged_reports
 from pinnc.model.settings import check_keys
 from pinnc.model.tensors import Tensor, component_names, each, tensor
 from pinnc.syntax import tree
@@ -92,7 +93,7 @@ class _Statements:
             files=tuple(self.scope.files),
             names=declared,
         )
-        problem = on_fixed_domain(problem, self.scope, self.faults)
+        problem = with_ranged_reports(on_fixed_domain(problem, self.scope, self.faults))
         with self.faults.gathered(self.program.statements[0].span):
             checks.check_problem(problem, self.faults)
         self.faults.stop_if_any()
@@ -237,9 +238,9 @@ class _Statements:
             return "initial" if instants == {domain.time[0]} else "final" if instants == {domain.time[1]} else "instant"
         return "boundary" if domain.on_boundary(region) else "slice"
 
-    def _number(self, value: Tensor, what: str, span: SourceSpan) -> Iterator[Stated]:
-        """Checks that each component is one number."""
-        if free := self.frame.free(*value.flat):
+    def _number(self, value: Tensor, what: str, span: SourceSpan, ranged: bool = False) -> Iterator[Stated]:
+        """Checks that each component is one number, or if `ranged` one for each value of the ranged parameters."""
+        if free := [x for x in self.frame.free(*value.flat) if not (ranged and x in self.frame.ranged)]:
             hint = f"integrate it with `int(...)`, or name a point as in `u({free[0]} = 0)`"
             if free[0] in self.frame.ranged:
                 hint = f"`{free[0]}` is a range; give it a value too, as in `u({free[0]} = 1)`"
@@ -357,5 +358,5 @@ class _Statements:
 
     def _report(self, node: tree.Report) -> None:
         value = self.lowering.value(node.name)
-        numbers = self._number(value, "a `report`", node.value.span)
+        numbers = self._number(value, "a `report`", node.value.span, ranged=True)
         self.reports |= zip(component_names(node.name.text, value.shape), numbers, strict=True)

@@ -16,7 +16,7 @@ from pinnc.geometry.regions import sliced_axes
 from pinnc.geometry.shapes import primitives
 from pinnc.model.chart import Chart, Stretch, stretch_at
 from pinnc.model.faults import Fault
-from pinnc.model.nodes import NUDGE, Along, At, Delta, Over, at, differentiate, is_normal, normal, rebuilt, walk
+from pinnc.model.nodes import Along, At, Delta, Over, at, differentiate, is_normal, normal, rebuilt, walk
 
 
 class Change:
@@ -104,21 +104,19 @@ class Change:
         return rate / self.scale(along)
 
     def _new(self, coordinate: Symbol, value: Expr, others: Mapping[Symbol, Expr]) -> Expr:
-        """The new coordinate where the old one has a value, and some others have new ones. A nudge stays tiny."""
+        """The new coordinate where the old one has a value, and some others have new ones."""
         if coordinate not in self.stretches:
             return value
         offset, scale, _ = stretch_at(self.stretches[coordinate], others)
-        nudge = NUDGE * differentiate(value, NUDGE)
-        return self.chart.reduced((value.xreplace({NUDGE: sympy.S.Zero}) - offset) / scale) + nudge
+        return self.chart.reduced((value - offset) / scale)
 
     def _place(self, node: At) -> dict[Symbol, Expr]:
         """A coordinate that is not named keeps its old value, which is another new one if its stretch has changed."""
         given = {x: self._visit(value) for x, value in node.place.items()}
         place = {x: value for x, value in given.items() if x not in self.stretches}
         for x, stretch in self.stretches.items():
-            moved = {y: value.xreplace({NUDGE: sympy.S.Zero}) for y, value in place.items()}
-            if x in given or (x in node.body.free_symbols and stretch_at(stretch, moved) != stretch):
-                place[x] = self._new(x, given.get(x, self.old(x)), moved)
+            if x in given or (x in node.body.free_symbols and stretch_at(stretch, place) != stretch):
+                place[x] = self._new(x, given.get(x, self.old(x)), place)
         return place
 
     def _along(self, node: Along) -> Expr:

@@ -23,6 +23,7 @@ from sympy.core.function import AppliedUndef
 from pinnc.diagnostics import Source, SourceSpan
 from pinnc.geometry import Domain, Region, Whole
 from pinnc.model.chart import Chart, label, spelled
+from pinnc.model.mapping import Change
 from pinnc.model.nodes import Over, substitute, unfold_fluxes, walk
 from pinnc.model.symmetry import girth
 from pinnc.spec import Constraint
@@ -35,7 +36,7 @@ class Function:
     name: str
     group: str
     applied: sympy.Expr
-    role: Literal["field", "control", "adjoint"]
+    role: Literal["field", "control", "adjoint", "report"]  # a report that depends on ranged parameters
     span: SourceSpan
     region: Region = field(default_factory=Whole)
     lower: sympy.Expr = -sympy.oo
@@ -166,9 +167,9 @@ class ScalarProblem:
     # Where a size varies, all else is on the fixed domain of the `chart`. The expressions of `unmapped` are not.
     chart: Chart | None = None
     unmapped: "ScalarProblem | None" = None
+    eliminated: tuple[tuple[Function, sympy.Expr], ...] = ()  # reports and controls that the other functions define
     # Set by the derivation
     cost: Stated | None = None  # the value to report
-    eliminated: tuple[tuple[Function, sympy.Expr], ...] = ()  # controls that the other functions define
     onset: tuple[tuple[sympy.Expr, sympy.Expr], ...] = ()  # jumps at the first instant, which its conditions now hold
     objectives: tuple[ScalarObjective, ...] = ()
     curvature: tuple[ScalarObjective, ...] = ()  # see `System.curvature`
@@ -188,6 +189,10 @@ class ScalarProblem:
     def labels(self) -> tuple[str, ...]:
         """What messages call the coordinates: `x`, or `x/L` for one that is stretched."""
         return tuple(label(self.chart, coordinate) for coordinate in self.coordinates)
+
+    def change(self, back: bool = False) -> Change | None:
+        """From the user's coordinates to those of the fixed domain, or `back`. None if no size varies."""
+        return Change(self.chart, self.domain, self.coordinates, back) if self.chart else None
 
     def spelled(self, axis: int, value: float) -> str:
         """The user's coordinate where an axis has a value: `1`, or `L`."""

@@ -36,7 +36,7 @@ class Definitions:
                 if one.role == "adjoint"
             ),
             tuple(unknown.symbol.name for unknown in derived.unknowns if unknown.role != "unknown"),
-            {control.name: spell(value, derived) for control, value in derived.eliminated},
+            {control.name: spell(value, derived) for control, value in derived.eliminated if control.role != "report"},
         )
 
     def added_to(self, stated: ScalarProblem, statement: Statement) -> ScalarProblem:
@@ -56,7 +56,8 @@ class Definitions:
         return replace(
             whole,
             functions=tuple(one for one in whole.functions if one.name not in self.controls),
-            eliminated=tuple(
+            eliminated=stated.eliminated
+            + tuple(
                 (by_name[name], statement.expression(whole, text, solved=True).item())
                 for name, text in self.controls.items()
             ),

@@ -18,6 +18,7 @@ from pinnc.model.problem import Function, ScalarProblem
 from pinnc.model.tensors import component_names
 from pinnc.networks.approximation import Approximation
 from pinnc.results.patchworks import tiling_of
+from pinnc.results.placement import Placement
 from pinnc.results.reach import HINT, Reach, known, reach_of
 from pinnc.results.terms import evaluated, with_totals
 from pinnc.spec import System
@@ -33,13 +34,17 @@ class Outside(PinncError):
 
 @dataclass(frozen=True, eq=False)
 class Quantity:
-    """A scalar, vector or matrix expression under an approximation. `components` is an array of SymPy scalars."""
+    """A scalar, vector or matrix expression under an approximation. `components` is an array of SymPy scalars.
+
+    They are on the problem's fixed domain. With a `placement`, all points that it is given are the user's.
+    """
 
     text: str
     components: np.ndarray
     problem: ScalarProblem
     trained: Approximation
     foci: Sequence[Focus]
+    placement: Placement | None = None
     _tests: dict[sympy.Basic, "Quantity"] = field(default_factory=dict, init=False)
 
     @property
@@ -65,7 +70,25 @@ class Quantity:
     @property
     def covered(self) -> Domain:
         """The domain, for the times that the solve has reached."""
+        if self.placement:
+            return self.placement.hull
         return self.reach.narrowed(self.problem.domain) if self.reach else self.problem.domain
+
+    @property
+    def extent(self) -> Domain:
+        """The domain; or if its size varies, the box around it."""
+        return self.placement.hull if self.placement else self.problem.domain
+
+    @functools.cached_property
+    def unplaced(self) -> "Quantity":
+        """The same at points of the fixed domain."""
+        return replace(self, placement=None) if self.placement else self
+
+    @property
+    def placer(self) -> "Quantity | None":
+        """The point of the fixed domain, as a quantity at the user's."""
+        inverse = self.placement.inverse if self.placement else None
+        return replace(self, text="fixed", components=np.array(inverse, object), placement=None) if inverse else None
 
     @functools.cached_property
     def known(self) -> sympy.Basic:
@@ -104,7 +127,9 @@ class Quantity:
     def coordinates(self) -> tuple[str, ...]:
         """The coordinates and ranged parameters that the value depends on."""
         free = sympy.Tuple(*self.components.flat).free_symbols | set(self.problem.space if self.needs_normal else ())
-        return tuple(coordinate.name for coordinate in self.problem.coordinates if coordinate in free)
+        axes = {axis for axis, coordinate in enumerate(self.problem.coordinates) if coordinate in free}
+        axes = self.placement.needed(axes) if self.placement else axes
+        return tuple(self.problem.coordinates[axis].name for axis in sorted(axes))
 
     def by_axis(self, given: Mapping[str, Any]) -> dict[int, Any]:
         """Arrays by name, as arrays by axis. A vector coordinate has its components along its last dimension."""
@@ -135,10 +160,10 @@ class Quantity:
         Unless `strict`, it is NaN outside a function's region. With `gaps`, it is NaN where it is not `known`.
         """
         domain = self.problem.domain
-        at = np.empty((count, domain.axes))
-        for axis in range(domain.axes):
-            at[:, axis] = columns.get(axis, domain.lower[axis])
-        self._require(self._in_domain(at, columns), at, columns, "is outside the domain", self._extent(columns))
+        given = np.empty((count, domain.axes))
+        for axis, lowest in enumerate(self.extent.lower):
+            given[:, axis] = columns.get(axis, lowest)
+        at = self._located(given, columns)
         if tiling_of(self.trained):  # a box at an end may be thinner than the rounding that is allowed for
             np.clip(at, domain.lower, domain.upper, out=at)
         defined = np.ones(count, bool)
@@ -146,21 +171,50 @@ class Quantity:
             defined &= self._in_region(at, function)
             if strict:
                 hint = f"`{function.group}` is declared only on a part of the domain; give points there"
-                self._require(defined, at, columns, f"is outside the region of `{function.group}`", hint)
-        at = at if defined.all() else at[defined]
+                self._require(defined, given, columns, f"is outside the region of `{function.group}`", hint)
+        at, given = (at, given) if defined.all() else (at[defined], given[defined])
         normal = np.zeros((len(at), domain.space))
         if self.needs_normal:  # at a corner, that of the face on which a control acts
             faces = [function.region for function in self._confined if domain.on_boundary(function.region)]
             region = faces[0] if faces else Boundary()
             normal = domain.normals(region, at, ROUNDING)
             hint = f"`{self.text}` needs a normal; give points on the boundary"
-            self._require(np.count_nonzero(normal, axis=1) > 0, at, columns, "is not on the boundary", hint)
+            self._require(np.count_nonzero(normal, axis=1) > 0, given, columns, "is not on the boundary", hint)
         points, values = Points(at, normal, np.ones(len(at))), np.full((count, self.components.size), np.nan)
         reached = self._meets(self.known, points)
         if not gaps:
-            self._require(reached, at, columns, f"is out of reach for `{self.text}`: {self.reach}", HINT)
+            self._require(reached, given, columns, f"is out of reach for `{self.text}`: {self.reach}", HINT)
         values[defined] = np.where(reached[:, None], self._at(points), np.nan)
         return values.reshape(count, *self.components.shape)
+
+    def _located(self, given: np.ndarray, columns: Mapping[int, np.ndarray]) -> np.ndarray:
+        """The points on the fixed domain, which they must be in. Past the times reached, no end is known."""
+        if not (placement := self.placement):
+            self._require(
+                self._in_domain(given, columns), given, columns, "is outside the domain", self._extent(columns)
+            )
+            return given
+        domain, at = self.problem.domain, placement.fixed(given)
+        within = placement.contains(given, columns, ROUNDING)
+        if self.reach:
+            times, (first, last) = at[:, self.reach.axis], domain.time or (0.0, 0.0)
+            within |= ~self.reach.covers(times) & (first <= times) & (times <= last)
+        if not within.all():
+            hint = self._ends(at[np.argmin(within)], columns)
+            self._require(within, given, columns, "is outside the domain", hint)
+        known = [axis in columns and placement.needed([axis]) <= columns.keys() for axis in range(domain.axes)]
+        return np.clip(np.where(known, np.nan_to_num(at), domain.lower), domain.lower, domain.upper)
+
+    def _ends(self, at: np.ndarray, columns: Mapping[int, np.ndarray]) -> str:
+        """The range of each given coordinate, through a point of the fixed domain."""
+        assert self.placement
+        domain, ranges = self.problem.domain, []
+        for axis in sorted(columns):
+            line = np.tile(np.clip(np.nan_to_num(at), domain.lower, domain.upper), (2, 1))
+            line[:, axis] = domain.lower[axis], domain.upper[axis]
+            low, high = self.placement.user(line)[:, axis]
+            ranges.append(f"{self.problem.coordinates[axis].name} in [{low:.8g}, {high:.8g}]")
+        return f"there the domain lies within {', '.join(ranges)}"
 
     @property
     def axes(self) -> tuple[int, ...]:
@@ -174,10 +228,17 @@ class Quantity:
     @property
     def slices(self) -> dict[int, float]:
         """The coordinates that have one value wherever it is defined."""
-        return {axis: value for region in self.regions for axis, value in _slices(region).items()}
+        found = {axis: value for region in self.regions for axis, value in _slices(region).items()}
+        if self.placement and found:  # one that moves is a curve, and no slice
+            point = np.array([[found.get(axis, low) for axis, low in enumerate(self.problem.domain.lower)]])
+            steady = (axis for axis in found if self.placement.needed([axis]) <= found.keys())
+            return {axis: float(self.placement.user(point)[0, axis]) for axis in steady}
+        return found
 
     def defined(self, at: np.ndarray) -> np.ndarray:
         """Which points of the domain, of shape (count, axes), are in its regions."""
+        if self.placement:
+            return self.placement.contains(at, self.axes, ROUNDING) & self.unplaced.defined(self.placement.fixed(at))
         tests = [self._in_region(at, function) for function in self._confined]
         tests += [self.problem.domain.contains(Boundary(), at, ROUNDING)] if self.needs_normal else []
         return functools.reduce(np.logical_and, tests, np.ones(len(at), bool))

@@ -64,7 +64,7 @@ def reach_of(problem: ScalarProblem, approximation: Approximation) -> Reach | No
         last = way * float((way * faces[:, axis]).max())
         slack = SLACK * 2 * float(tiling.half[faces[:, axis] == last, axis].min()) + 4 * math.ulp(last)
         if way * (end[axis] - last) > slack:
-            return Reach(problem.time.name, axis, last, way, slack)
+            return Reach(problem.labels[axis], axis, last, way, slack)
     return None
 
 

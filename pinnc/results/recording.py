@@ -13,8 +13,10 @@ from pinnc.results.definitions import Definitions
 from pinnc.results.folder import Folder
 from pinnc.results.interruptions import Interrupted
 from pinnc.results.pictures import illustrate
+from pinnc.results.placement import Placement
 from pinnc.results.reach import continued, reach_of
 from pinnc.results.saving import Saver
+from pinnc.results.sizes import restretched, unless_collapsed
 from pinnc.results.snapshot import CHECKPOINT, RESULT, Snapshot
 from pinnc.results.solution import Solution, open_run, restored
 from pinnc.results.statement import Statement
@@ -66,6 +68,7 @@ class Recording:
     def finish(self, approximation: Approximation, verdict: Verdict, interrupted: bool) -> Solution:
         """Saves the solution. That of an interrupted solve is only a checkpoint, and replaces no earlier result."""
         verdict = replace(verdict, steps=self._before.step + verdict.steps)
+        verdict = unless_collapsed(verdict, Placement.of(self.problem, approximation))
         solution = Solution(
             self.statement, self.definitions, self.problem, self.plan, approximation, verdict, tuple(self._history)
         )
@@ -108,4 +111,7 @@ def starting_point(start: Solution | str | os.PathLike[str], problem: ScalarProb
     if not shared:
         raise error("the earlier solution has none of this problem's functions", place, hint)
     functions = {name: earlier.approximation.functions[name] for name in shared}
-    return continued(problem, replace(earlier.approximation, functions=functions))
+    charts = (one.chart.stretches for one in (earlier.problem, problem) if one.chart)
+    stretched = {problem.coordinates.index(x) for stretches in charts for x in stretches}
+    kept = replace(earlier.approximation, functions=functions)
+    return continued(problem, restretched(kept, earlier.problem.domain, problem.domain, stretched))

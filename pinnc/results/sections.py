@@ -9,10 +9,13 @@ import numpy as np
 
 from pinnc.diagnostics import error, suggest
 from pinnc.geometry import Box, Domain, Focus, Polygon, Slice, Whole
+from pinnc.geometry.domain import SLACK
 from pinnc.geometry.shapes import primitives
 from pinnc.geometry.tiling import Tiling
 from pinnc.model.problem import ScalarProblem
-from pinnc.results.reach import HINT, Reach
+from pinnc.results.placement import Placement
+from pinnc.results.quantity import Quantity
+from pinnc.results.reach import HINT
 
 GRADING = np.geomspace(0.125, 16, 15)  # distances from a focus, in its widths
 
@@ -27,6 +30,7 @@ class Section:
     foci: tuple[Focus, ...] = ()
     bounded: bool = False
     instants: int = 0  # the least number of `ticks` along time
+    placement: Placement | None = None  # if sizes vary: `domain` is then its hull, and foci are on the fixed domain
 
     def moved(self, axis: int, value: float) -> "Section":
         return replace(self, through=(*self.through[:axis], float(value), *self.through[axis + 1 :]))
@@ -37,19 +41,33 @@ class Section:
     def ticks(self, axis: int, count: int) -> np.ndarray:
         """Even ticks, with more at the shape's corners and in each layer."""
         even = self.even_ticks(axis, max(count, self.instants * (axis == self.domain.space)))
-        marks = [_corners(self.domain, axis)]
+        fixed = self.placement.problem.domain if self.placement else self.domain
+        marks, spacing = [_corners(fixed, axis)], (fixed.upper - fixed.lower)[axis] / (len(even) - 1)
         for focus in self.foci:
             if isinstance(focus.region, Slice) and focus.region.axis == axis:
                 steps = GRADING * focus.width
-                steps = steps[steps < 3 * (even[1] - even[0])]
+                steps = steps[steps < 3 * spacing]
                 marks.append(focus.region.value + np.r_[-steps, 0, steps])
-        marked, same = np.concatenate(marks), 1e-8 * (even[-1] - even[0])
+        marked, same = self.placed(axis, np.concatenate(marks)), 1e-8 * (even[-1] - even[0])
         ticks = np.sort(np.r_[even, marked[(even[0] + same < marked) & (marked < even[-1] - same)]])
         return ticks[np.diff(ticks, prepend=-np.inf) > same]
 
+    def placed(self, axis: int, marks: np.ndarray) -> np.ndarray:
+        """The user's coordinates of some of the fixed domain, on the line along an axis."""
+        if not (self.placement and axis in self.placement.axes and len(marks)):
+            return marks
+        line = np.tile(self._fixed, (len(marks), 1))
+        line[:, axis] = marks
+        return self.placement.user(line)[:, axis]
+
+    @property
+    def _fixed(self) -> np.ndarray:
+        through = np.array(self.through)
+        return self.placement.fixed(through[None])[0] if self.placement else through
+
     def cut(self, tiling: Tiling) -> Tiling:
         """The boxes that it meets. Where it lies in a face, those above it, unless the face is the last."""
-        through, last = np.array(self.through), tiling.upper.max(axis=0)
+        through, last = self._fixed, tiling.upper.max(axis=0)
         met = (tiling.lower <= through) & ((through < tiling.upper) | (tiling.upper == last))
         return tiling.only(np.delete(met, self.axes, axis=1).all(axis=1))
 
@@ -61,6 +79,8 @@ class Section:
         return at
 
     def contains(self, at: np.ndarray) -> np.ndarray:
+        if self.placement and not self.bounded:
+            return self.placement.contains(at, range(self.domain.axes), SLACK)
         return np.ones(len(at), bool) if self.bounded else self.domain.contains(Whole(), at)
 
 
@@ -93,12 +113,14 @@ def axis_named(problem: ScalarProblem, name: str, place: str) -> int:
     return names.index(name)
 
 
-def fixed_axes(problem: ScalarProblem, at: Mapping[str, float] | None, reach: Reach | None) -> dict[int, float]:
+def fixed_axes(quantity: Quantity, at: Mapping[str, float] | None) -> dict[int, float]:
     """The user's values of coordinates, by axis."""
     fixed: dict[int, float] = {}
+    problem, domain = quantity.problem, quantity.extent
+    reach = None if quantity.placement else quantity.reach  # a hull ends where the solve did
     for name, value in (at or {}).items():
         axis = axis_named(problem, name, "--at")
-        lower, upper = problem.domain.lower[axis], problem.domain.upper[axis]
+        lower, upper = domain.lower[axis], domain.upper[axis]
         slack = 1e-6 * (upper - lower)
         if not (isinstance(value, numbers.Real) and lower - slack <= value <= upper + slack):
             hint = f"give a number in [{lower:.8g}, {upper:.8g}]"

@@ -22,6 +22,7 @@ from pinnc.results.definitions import Definitions
 from pinnc.results.export import export
 from pinnc.results.folder import Folder
 from pinnc.results.patchworks import tiling_of
+from pinnc.results.placement import Placement
 from pinnc.results.pointsfile import tabulated
 from pinnc.results.quantity import Quantity
 from pinnc.results.reach import HINT, Reach, reach_of
@@ -60,7 +61,8 @@ class Solution:
     @property
     def text(self) -> str:
         """The verdict and the numbers, as `pinnc solve` prints them."""
-        return "".join(f"{printable(line)}\n" for line in summaries.described(self.verdict, self.reach))
+        lines = (*summaries.described(self.verdict, self.reach), *summaries.ranged(self.problem))
+        return "".join(f"{printable(line)}\n" for line in lines)
 
     @property
     def summary(self) -> dict[str, Any]:
@@ -72,6 +74,11 @@ class Solution:
         """How far the solve got, if it covers only a part of the time."""
         return reach_of(self.problem, self.approximation)
 
+    @functools.cached_property
+    def placement(self) -> Placement | None:
+        """Where the domain lies, if its size varies."""
+        return Placement.of(self.problem, self.approximation)
+
     @property
     def json(self) -> str:
         """The text of the run's `summary.json`."""
@@ -79,9 +86,9 @@ class Solution:
 
     @property
     def functions(self) -> tuple[str, ...]:
-        """The declared names of the fields, then of the controls, then of the adjoints."""
+        """The declared names of the fields, then of the controls, of the adjoints and of the ranged reports."""
         everything = (*self.problem.functions, *(control for control, _ in self.problem.eliminated))
-        ordered = sorted(everything, key=lambda one: ["field", "control", "adjoint"].index(one.role))
+        ordered = sorted(everything, key=lambda one: ["field", "control", "adjoint", "report"].index(one.role))
         return tuple(dict.fromkeys(one.group for one in ordered))
 
     @functools.cached_property
@@ -97,7 +104,7 @@ class Solution:
         if expression not in self._quantities:
             components = self.statement.expression(self.problem, with_zeros(expression, self.verdict))
             foci = self.plan.stages[-1].foci
-            quantity = Quantity(expression, components, self.problem, self.approximation, foci)
+            quantity = Quantity(expression, components, self.problem, self.approximation, foci, self.placement)
             if quantity.known == sympy.false:
                 raise error(f"`{expression}` reads a time that is out of reach: {self.reach}", "eval", HINT)
             self._quantities[expression] = quantity

@@ -4,6 +4,7 @@ import decimal
 import math
 from collections.abc import Iterator
 
+from pinnc.model.problem import ScalarProblem
 from pinnc.results.reach import Reach
 from pinnc.spec import Verdict
 
@@ -31,6 +32,13 @@ def described(verdict: Verdict, reach: Reach | None) -> Iterator[str]:
         yield f"  misfit: {_number(verdict.misfit, UNJUDGED_DIGITS)}"
     for name, size in verdict.errors.items():
         yield f"  error of {name} against `exact`: {f'{size:.1e}' if math.isfinite(size) else 'not known'}"
+
+
+def ranged(problem: ScalarProblem) -> Iterator[str]:
+    """A line for each report that is no number."""
+    reports = {function.group: function.applied.args for function, _ in problem.eliminated if function.role == "report"}
+    for name, parameters in reports.items():
+        yield f"  {name} is a function of {', '.join(map(str, parameters))}: `eval` and `plot` give its values"
 
 
 def stated(verdict: Verdict, name: str, value: float, sign: str = " = ") -> str:

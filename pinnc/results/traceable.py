@@ -30,8 +30,35 @@ def traceable(quantity: Quantity) -> Callable[..., jax.Array]:
     """The function takes the quantity's coordinates, in order or by name, and broadcasts them."""
     if quantity.needs_normal:
         raise error(f"`{quantity.text}` needs a normal, which a JAX function lacks", "function", "use `eval` for it")
-    domain, approximation = quantity.problem.domain, quantity.approximation
     names = list(dict.fromkeys(stem(name) for name in quantity.coordinates))
+    domain, value = quantity.extent, _pointwise(quantity)
+    place = _pointwise(placer) if (placer := quantity.placer) else lambda point: point
+    at_points = _in_float64(lambda point: value(place(point)), BLOCK if tiling_of(quantity.trained) else None)
+
+    def function(*ordered: Any, **named: Any) -> jax.Array:
+        if len(ordered) > len(names):
+            hint = f"it takes ({', '.join(names)})"
+            raise error(f"too many arguments for `{quantity.text}`", "function", hint)
+        given = dict(zip(names, ordered, strict=False)) | named
+        columns = quantity.by_axis({name: _array(value) for name, value in given.items()})
+        for axis in quantity.axes:
+            _require_precision(quantity, axis, columns[axis].dtype, isinstance(columns[axis], jax.core.Tracer))
+        every = [columns.get(axis, domain.lower[axis]) for axis in range(domain.axes)]
+        shape = np.broadcast_shapes(*map(np.shape, every))
+        traced = [jnp.asarray(one if isinstance(one, jax.core.Tracer) else 0, float) for one in every]
+        known = [np.asarray(0 if isinstance(one, jax.core.Tracer) else one, float) for one in every]
+        points = jnp.stack([jnp.broadcast_to(one, shape).ravel() for one in traced], -1)
+        known_shape = np.broadcast_shapes(*map(np.shape, known))  # so that `jit` holds no more constants than given
+        bits = np.stack(np.broadcast_arrays(*known), -1).view(np.uint32).reshape(*known_shape, domain.axes, 2)
+        rows = jnp.broadcast_to(bits, (*shape, domain.axes, 2)).reshape(-1, domain.axes, 2)
+        return at_points(points, rows).reshape((*shape, *quantity.components.shape))
+
+    return function
+
+
+def _pointwise(quantity: Quantity) -> Pointwise:
+    """At one point of the fixed domain."""
+    domain, approximation = quantity.problem.domain, quantity.approximation
     search = Search.of(tiling) if (tiling := tiling_of(approximation)) else None
 
     def located(site: Callable[..., Any] | None, point: jax.Array, fixed: tuple[Any, ...]) -> tuple[jax.Array, Any]:
@@ -55,27 +82,7 @@ def traceable(quantity: Quantity) -> Callable[..., jax.Array]:
         values = [f.compute(point, *fixed, tuple(read(one, *where(one.site)) for one in f.reads)) for f in terms]
         return jnp.array(values, float).reshape(quantity.components.shape)
 
-    at_points = _in_float64(at_one_point, BLOCK if search else None)
-
-    def function(*ordered: Any, **named: Any) -> jax.Array:
-        if len(ordered) > len(names):
-            hint = f"it takes ({', '.join(names)})"
-            raise error(f"too many arguments for `{quantity.text}`", "function", hint)
-        given = dict(zip(names, ordered, strict=False)) | named
-        columns = quantity.by_axis({name: _array(value) for name, value in given.items()})
-        for axis in quantity.axes:
-            _require_precision(quantity, axis, columns[axis].dtype, isinstance(columns[axis], jax.core.Tracer))
-        every = [columns.get(axis, domain.lower[axis]) for axis in range(domain.axes)]
-        shape = np.broadcast_shapes(*map(np.shape, every))
-        traced = [jnp.asarray(one if isinstance(one, jax.core.Tracer) else 0, float) for one in every]
-        known = [np.asarray(0 if isinstance(one, jax.core.Tracer) else one, float) for one in every]
-        points = jnp.stack([jnp.broadcast_to(one, shape).ravel() for one in traced], -1)
-        known_shape = np.broadcast_shapes(*map(np.shape, known))  # so that `jit` holds no more constants than given
-        bits = np.stack(np.broadcast_arrays(*known), -1).view(np.uint32).reshape(*known_shape, domain.axes, 2)
-        rows = jnp.broadcast_to(bits, (*shape, domain.axes, 2)).reshape(-1, domain.axes, 2)
-        return at_points(points, rows).reshape((*shape, *quantity.components.shape))
-
-    return function
+    return at_one_point
 
 
 def _array(value: Any) -> Any:
@@ -88,7 +95,7 @@ def _require_precision(quantity: Quantity, axis: int, kind: np.dtype, traced: bo
     """Refuses a coordinate that is in float32 already, if its range is so far from 0 that it would move in steps."""
     if not jnp.issubdtype(kind, jnp.floating):
         kind = jax.dtypes.canonicalize_dtype(float) if traced else np.dtype(float)
-    lower, upper = quantity.problem.domain.lower[axis], quantity.problem.domain.upper[axis]
+    lower, upper = quantity.extent.lower[axis], quantity.extent.upper[axis]
     step = np.finfo(np.float32).eps * 2.0 ** np.floor(np.log2(max(abs(lower), abs(upper))))
     if kind.itemsize < 8 and step > COARSEST * (upper - lower):
         name = quantity.problem.coordinates[axis].name

@@ -1,10 +1,11 @@
-"""A derived problem as text, as LaTeX, and as the source of a forward problem."""
+"""A derived problem as text, as LaTeX, and as the source of a forward problem; always in the user's coordinates."""
+
+from pathlib import Path
 
 import sympy
 
-from pinnc.derive.printing.forward import as_pinn
-from pinnc.derive.printing.latex import as_latex
-from pinnc.derive.printing.outline import as_text
+from pinnc.derive.printing import forward, latex, outline
+from pinnc.derive.printing.restored import restored
 from pinnc.derive.printing.spelling import Speller
 from pinnc.model.problem import ScalarProblem
 from pinnc.syntax import unparse
@@ -12,6 +13,19 @@ from pinnc.syntax import unparse
 __all__ = ["as_latex", "as_pinn", "as_text", "spell"]
 
 
+def as_text(problem: ScalarProblem) -> str:
+    return outline.as_text(restored(problem))
+
+
+def as_latex(problem: ScalarProblem) -> str:
+    return latex.as_latex(restored(problem))
+
+
+def as_pinn(problem: ScalarProblem, folder: Path | None = None) -> str:
+    return forward.as_pinn(restored(problem), folder)
+
+
 def spell(expression: sympy.Expr, problem: ScalarProblem) -> str:
     """One expression in the language. Among the problem's names it lowers to an equal expression."""
-    return unparse(Speller(problem, strict=True).expression(expression))
+    speller = Speller(problem, strict=True)
+    return unparse(speller.expression(speller.in_users_terms(expression)))

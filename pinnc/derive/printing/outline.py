@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from pinnc.derive.printing import equations
+from pinnc.derive.printing import equations, sizes
 from pinnc.derive.printing.equations import Line
 from pinnc.derive.printing.forward import with_values
 from pinnc.derive.printing.spelling import Speller
@@ -35,6 +35,7 @@ def outline(trained: ScalarProblem) -> dict[str, list[Line]]:
         "Conditions on interfaces": list(equations.on_interfaces(speller)),
         "Smoothed for training, by numbers that fall toward 0": list(equations.smoothed(trained)),
         "Minimized directly, as a sum": list(_objectives(speller)),
+        **sizes.sections(speller),
     }
     return {title: lines for title, lines in sections.items() if lines}
 

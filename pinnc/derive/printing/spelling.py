@@ -3,7 +3,7 @@
 import functools
 import itertools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import sympy
 from sympy import Add, Expr
@@ -41,7 +41,8 @@ class Speller:
         self.problem, self.strict = problem, strict
         self.declared = Declared(problem)
         self.operators = OperatorFinder(problem, self.declared)
-        self.regions = Regions(problem.coordinates, self.spelled)
+        self.in_users_terms: Callable[[sympy.Basic], Expr] = problem.change(back=True) or sympy.S
+        self.regions = Regions(problem.coordinates, self.spelled, problem.chart)
         self.where: SourceSpan | str = problem.source.name
         functions = (*problem.functions, *(control for control, _ in problem.eliminated))
         self._solved = {name for function in functions for name in (function.name, function.group)}
@@ -111,7 +112,7 @@ class Speller:
         regions += [integral.region for integral in problem.cost.expression.atoms(nodes.Over)] if problem.cost else []
         for region in regions:
             if isinstance(region, Where) and region.text and region.region == Whole():
-                yield indicator(problem, region).args[0].cond, parsed(region.text)
+                yield self.in_users_terms(indicator(problem, region).args[0].cond), parsed(region.text)
 
     def _built_in(self, name: str) -> tree.Name:
         if name in self.declared.shadowed:
@@ -241,7 +242,9 @@ class Speller:
 
     def _spans_its_axis(self, integral: nodes.Along) -> bool:
         """Whether `int(EXPR, x)` means these limits."""
-        problem, limits = self.problem, (integral.lower, integral.upper)
+        problem, limits = self.problem, integral.args[2:]
+        if problem.chart and integral.variable in problem.chart.stretches:
+            limits = tuple(problem.chart.fixed(integral.variable, limit) for limit in limits)
         if integral.variable not in problem.coordinates or not all(limit.is_number for limit in limits):
             return False
         domain, axis = problem.domain, problem.coordinates.index(integral.variable)

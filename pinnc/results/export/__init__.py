@@ -43,12 +43,12 @@ def export(
     if suffix in EXTRAS:
         _require(*EXTRAS[suffix], place)
     problem = quantities[0].problem
-    fixed = fixed_axes(problem, at, reach)
+    fixed = fixed_axes(quantities[0], at)
     axes = tuple(axis for axis in range(problem.domain.axes) if axis not in fixed)[: 3 if suffix == ".vtu" else None]
     if not axes:
         raise error("no coordinate is left to vary", "--at", "fix fewer, or use `eval` for one point")
     domain = quantities[0].covered
-    section = Section(domain, axes, home(domain, fixed), tuple(quantities[0].foci))
+    section = Section(domain, axes, home(domain, fixed), tuple(quantities[0].foci), placement=quantities[0].placement)
     count = _count(count, len(axes))
     with writing([path], force, inputs) as [partial]:
         SAMPLED[suffix](partial, quantities, section, count)

@@ -34,6 +34,9 @@ def source(quantities: Sequence[Quantity]) -> str:
     expressions = {
         title: part for one in quantities for title, part in zip(one.titles, one.components.flat, strict=True)
     }
+    placement = quantities[0].placement
+    placers = {axis: f"fixed {axis}" for axis in placement.axes} if placement else {}  # no title holds such a space
+    expressions |= {title: placement.inverse[axis] for axis, title in placers.items() if placement}
     system = load_expressions(problem, expressions)
     approximation = with_totals(system, quantities[0].trained, quantities[0].foci)
 
@@ -59,19 +62,26 @@ def source(quantities: Sequence[Quantity]) -> str:
     )
     public = {one.text: names.of(one, one.text) for one in quantities}
     listed = ", ".join(f"{text!r}: {name}" for text, name in public.items())
-    functions = [_public(public[one.text], one, [terms[title] for title in one.titles]) for one in quantities]
+    fixing = {axis: terms[title] for axis, title in placers.items()}
+    functions = [_public(public[one.text], one, [terms[title] for title in one.titles], fixing) for one in quantities]
     opening = f"{OPENING}\n\n{imports}\n\nSOURCE = {problem.source.name!r}"
     return "\n\n\n".join([opening, *functions, f"FUNCTIONS = {{{listed}}}", *body]) + "\n"
 
 
-def _public(name: str, quantity: Quantity, terms: Sequence[str]) -> str:
-    """Its arguments are named as the user's coordinates. No such name begins with an underscore."""
-    names, domain = Namespace(terms), quantity.problem.domain
+def _public(name: str, quantity: Quantity, terms: Sequence[str], fixing: Mapping[int, str]) -> str:
+    """Its arguments are named as the user's coordinates. No such name begins with an underscore.
+
+    `fixing` has the term that gives each stretched coordinate of the fixed domain.
+    """
+    names, domain = Namespace([*terms, *fixing.values()]), quantity.extent
     arguments, point = {}, [literal(value) for value in domain.lower]
     for axis in quantity.axes:
         vector, _, index = quantity.problem.coordinates[axis].name.removesuffix("]").partition("[")
         argument = arguments[vector] = names.of(vector, vector)
         point[axis] = f"_component({argument}, {int(index) - 1})" if index else argument
+    users = f"[{', '.join(point)}]"
+    for axis in fixing.keys() & quantity.axes:
+        point[axis] = f"_values([{fixing[axis]}], (), _SAVED, {users})"
     given = [f"[{', '.join(terms)}]", repr(quantity.components.shape), "_SAVED", f"[{', '.join(point)}]"]
     if quantity.needs_normal:
         normal = arguments[" "] = names.of(" ", "normal")

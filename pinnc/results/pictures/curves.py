@@ -31,7 +31,7 @@ def traced(view: View, section: Section) -> tuple[np.ndarray, np.ndarray]:
     if (tiling := tiling_of(quantity.trained)) and len(boxes := section.cut(tiling)):
         count = int(np.clip(MOST_VALUES // (len(boxes) * quantity.components.size), *POINTS_A_BOX))
         own = boxes.middle[:, [axis]] + boxes.half[:, [axis]] * np.linspace(INSET - 1, 1 - INSET, count)
-        ticks = np.union1d(ticks, np.clip(own, ticks[0], ticks[-1]))
+        ticks = np.union1d(ticks, np.clip(section.placed(axis, own.ravel()), ticks[0], ticks[-1]))
     return ticks, view.values(section, section.grid([ticks]))
 
 

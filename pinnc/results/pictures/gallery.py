@@ -14,6 +14,7 @@ import numpy as np
 import sympy
 
 from pinnc.diagnostics import error, suggest
+from pinnc.model.problem import Measured
 from pinnc.results import summaries
 from pinnc.results.outputs import plain_names, writing
 from pinnc.results.patchworks import tiling_of
@@ -97,10 +98,12 @@ class Gallery:
         return self._each("animation", fields.animation)
 
     def layers(self) -> Drawn:
-        return self._each("layers", lambda view: zooms.layers(view, self.solution.plan.stages[-1].layers))
+        return self._each("layers", lambda view: zooms.layers(view.unplaced, self.solution.plan.stages[-1].layers))
 
     def data(self) -> Drawn:
-        for measured in self.solution.problem.observations:
+        problem = self.solution.problem
+        for own, stated in zip(problem.observations, (problem.unmapped or problem).observations, strict=True):
+            measured = self._as_given(replace(own, expression=(problem.change() or sympy.S)(stated.expression)))
             yield f"{measured.label} data", comparisons.data(self._of(measured.label, measured.expression), measured)
 
     def error(self) -> Drawn:
@@ -111,22 +114,31 @@ class Gallery:
         for function in (*problem.functions, *(control for control, _ in problem.eliminated)):
             if function.name in problem.exact and function.applied in chosen:
                 view = replace(self.views[0], quantity=self._of(function.name, function.applied).quantity)
-                size = self.solution.verdict.errors.get(function.name)
-                yield f"{function.name} error", comparisons.error(view, problem.exact[function.name], size)
+                size, known = self.solution.verdict.errors.get(function.name), problem.exact[function.name]
+                known = self._as_given(known) if isinstance(known, Measured) else known
+                yield f"{function.name} error", comparisons.error(view, known, size)
 
     def points(self) -> Drawn:
         if (collocation := self.solution.verdict.collocation) and len(collocation[1]):
-            asked = self.views[0].asked
-            yield "points", training.points(replace(self._everywhere, asked=asked * (len(asked) == 2)), *collocation)
+            asked, placement = self.views[0].asked, self.views[0].quantity.placement
+            view, at = replace(self._everywhere, asked=asked * (len(asked) == 2)), collocation[0]
+            yield "points", training.points(view, placement.user(at) if placement else at, collocation[1])
 
     def patches(self) -> Drawn:
         if tiling := tiling_of(self.solution.approximation):
-            yield "patches", boxes.patches(replace(self.views[0], quantity=self._everywhere.quantity), tiling)
+            yield "patches", boxes.patches(replace(self.views[0], quantity=self._everywhere.quantity).unplaced, tiling)
 
     @property
     def _everywhere(self) -> View:
         """Of a quantity that varies along every axis."""
         return self._of("everywhere", sympy.Add(*self.solution.problem.coordinates))
+
+    def _as_given(self, measured: Measured) -> Measured:
+        """With its points in the user's coordinates, as they are already along an axis whose size was sought."""
+        if not (placement := self.views[0].quantity.placement):
+            return measured
+        sought = list(map(placement.chart.is_sought, placement.problem.coordinates))
+        return replace(measured, points=np.where(sought, measured.points, placement.user(measured.points)))
 
     def _each(self, kind: str, draw: Callable[[View], Picture | None]) -> Drawn:
         return ((f"{view.quantity.text} {kind}", draw(view)) for view in self.views)
@@ -146,7 +158,7 @@ def plot(
     if unknown := [str(one) for one in kinds if one not in KINDS]:
         hint = suggest(unknown[0], KINDS) or f"the kinds are {', '.join(KINDS)}"
         raise error(f"there is no kind of picture `{unknown[0]}`", "--kind", hint)
-    fixed = fixed_axes(solution.problem, at, solution.reach)
+    fixed = fixed_axes(solution.quantity(solution.functions[0]), at)
     asked = tuple(dict.fromkeys(axis_named(solution.problem, name, "--along") for name in _listed(along)))
     if len(asked) > 2 or fixed.keys() & asked:
         raise error("a picture runs along one or two coordinates that are not fixed", "--along", "name fewer")

@@ -55,13 +55,23 @@ class View:
         return {index: titles[index] for index in np.round(chosen).astype(int).tolist()}
 
     def name(self, axis: int) -> str:
-        return label(self.quantity.problem.coordinates[axis].name)
+        problem = self.quantity.problem
+        return label(problem.coordinates[axis].name if self.quantity.placement else problem.labels[axis])
+
+    @property
+    def unplaced(self) -> "View":
+        """On the fixed domain, where patches and layers keep their shape. Its axes are named as in `x/L`."""
+        if not (placement := self.quantity.placement):
+            return self
+        domain = placement.problem.domain
+        through = placement.fixed(np.array([home(placement.hull, self.fixed)]))[0].clip(domain.lower, domain.upper)
+        return replace(self, quantity=self.quantity.unplaced, fixed={axis: through[axis] for axis in self.fixed})
 
     def section(self, axes: Sequence[int]) -> Section:
         quantity, domain = self.quantity, self.quantity.covered
         through = home(domain, {**self.fixed, **quantity.slices})
         bounded = not set(quantity.axes) >= set(range(domain.space))
-        section = Section(domain, tuple(axes), through, tuple(quantity.foci), bounded)
+        section = Section(domain, tuple(axes), through, tuple(quantity.foci), bounded, placement=quantity.placement)
         if self.time in axes and (tiling := tiling_of(quantity.trained)):
             levels = len(np.unique(tiling.lower[:, self.space]))
             return replace(section, instants=min(INSTANTS_A_BOX * levels, MOST_INSTANTS))
