@@ -139,6 +139,8 @@ class Output:
     term: Term
     role: Literal["field", "control", "adjoint", "report"]
     axes: tuple[int, ...]
+    # For each axis whose size is solved for: the slope along the user's coordinate, and that coordinate.
+    drifts: tuple[tuple[Term, Term], ...] = ()
 
 
 @dataclass(frozen=True)
@@ -211,6 +213,7 @@ class System:
     smoothings: tuple[Smoothing, ...] = ()
     primal: Callable[[], Primal] | None = None  # loads it, if the system is an optimality system
     linear: bool = False  # whether the text of every equation is linear in the functions and unknowns together
+    labels: tuple[str, ...] = ()  # what messages call the coordinates, if any is stretched: `x/L`
 
 
 VARIATION = "δ "  # no user's name holds a space

@@ -89,7 +89,7 @@ class Chart:
     def unscaled(self, level: Expr) -> tuple[Expr, Expr]:
         """A level on the fixed domain, as a positive factor and a rest that is free of sizes, if that can be done."""
         closed, scales = self.closed_form(level), dict.fromkeys(one.scale for one in self.on_fixed_domain.values())
-        for count in range(3) if self._count(closed) else ():
+        for count in range(4) if self._count(closed) else ():
             for factors in itertools.combinations_with_replacement(scales, count):
                 if not self._count(rest := cancelled(closed / sympy.Mul(*factors))):
                     return sympy.Mul(*factors), rest

@@ -17,6 +17,7 @@ from pinnc.model.faults import Faults
 from pinnc.model.mapping import Change
 from pinnc.model.nodes import Abs, at, differentiate, substitute, unfold_fluxes
 from pinnc.model.problem import Equation, Function, Measured, ScalarProblem, Stated, Unknown
+from pinnc.model.regions import is_interior
 from pinnc.model.scope import Scope
 
 
@@ -173,3 +174,14 @@ class _Fixing:
 def times(factor: Expr, side: Expr) -> Expr:
     """The product, with the factor cancelled against each term's own."""
     return sympy.Add(*(factor * term for term in sympy.Add.make_args(side)))
+
+
+def drifts(problem: ScalarProblem, function: Function) -> list[tuple[Symbol, Expr, Expr]]:
+    """Each coordinate whose size is solved for, with the function's slope along it and its value, on the fixed domain.
+
+    Where that value is off, so is the function at the user's point, by the slope times as much.
+    """
+    if (change := problem.change()) is None or not is_interior(function.region):
+        return []
+    sought = filter(change.chart.is_sought, function.applied.args)
+    return [(x, change(differentiate(function.applied, x)), change(x)) for x in sought]
