@@ -109,6 +109,7 @@ AIMED_CONTRACTION = 0.45  # the share for which the next increment of the load i
 CHORD_RATE = 0.4  # while steps shrink faster, another under the same factor is cheaper than a new factor
 MOST_CHORDS = 8
 MOST_FACTORS = 6  # on one tiling; a finer one may be what Newton's method lacks
+KINKED_FACTORS = {False: 30, True: 10}  # the same with smoothings, whose kinks move a little with each; by several axes
 LEAST_SHARE = 0.1  # of a Newton step
 MOST_CUTS = 16  # of an increment of the load
 LEAST_INCREMENT = 3e-3  # of the load so far; a path that needs smaller ones is at a fold or a kink
@@ -178,3 +179,47 @@ class Pace(NamedTuple):
 
 
 PACES = {False: Pace(8, 1, 0.1, 3.0), True: Pace(3, 4, 0.7, 1.0)}  # by whether it has patches
+
+# Descent on a cost. Lengths are relative to the functions' sizes, and costs to the cost's typical change.
+
+DESCENT_PATCHES = 24  # enough to tell one minimum from another, and few enough for dense steps
+MOST_DESCENT_COLUMNS = 2400  # beyond which hundreds of dense steps would take minutes
+FIRST_PENALTY = 1e4  # on a typical miss of a constraint; under a lighter one a free time would shrink to nothing
+HARDER = 4.0  # by which it rises while the constraints are missed
+MOST_PENALTY = 1e7  # beyond which steps crawl along the constraints
+MOST_PENALTIES = 9  # updates of the multipliers
+STRAYED = 0.02  # a miss of the constraints from which a descent may not find back
+DESCENT_MISS = 3e-4  # of the constraints, from which Newton's method takes over
+DESCENT_GAIN = 1e-5  # of a step, under which the descent has settled
+SOFTER = 0.003  # the penalty on an inequality, since each point that a step takes past one cuts it short
+FEASIBLE = 1e-3  # a miss under which a descent has found a way to meet the constraints
+MOST_STARTS, FEASIBLE_STARTS = 12, 4  # after a guess that has not: tried in all, and compared
+FEASIBLE_STEPS = 12
+FEASIBLE_DAMPING = 1e-3  # times the miss, for Newton's steps toward the constraints
+LONGEST_STEP = 1.5  # of those
+DESCENT_STEPS = 50  # between two updates
+FIRST_DAMPING, LEAST_DAMPING, MOST_DAMPING = 1.0, 1e-7, 1e12
+FIRST_PRICE = 0.05  # of a control that enters linearly: its ramps are then wider than a patch
+FIRST_EXCESS = 0.03  # over a pointwise bound, for the same
+
+# Smoothings
+
+OFF = 1e30  # a smoothing at which its penalty does nothing
+SHARPER = 8.0  # by which they fall in one step
+LEAST_SHARPER = 1.1  # a path that needs smaller steps has come to a fold
+MOST_STATIONS = 30
+AIMED_BIAS = 0.75  # of the tolerance; the rest is for the networks
+LEAST_POWER = 0.2  # of the smoothings, with which an error falls; a bound on a third derivative's integral has 1/4
+UNSEEN_EXCESS = 1e-2  # of the tolerance, times its typical size: an excess that is put down to the networks
+PATH_ACCURACY = 0.1  # of the bias, to which Newton's method solves on the way
+PATH_RESOLUTION = {
+    False: 0.02,
+    True: 0.25,
+}  # of the bias, that the patches' error may be; by whether there are several axes
+STAGE_ACCURACY = 0.3  # of the bias, to which one network is trained on the way
+MOST_DRIFT = 2.0  # times the bias, by which finer patches may move a solution for that bias still to count
+PATH_SPLITS = 10  # at most, in one step
+RAMP = 0.6  # of its width before a step, under which a stretch off the bounds is a ramp, and no singular arc
+REFIT = 1e-2  # by which the first patches of a set of arcs may miss the solution before
+REGRET = 1e-6  # by which a gradient step may move a control whose arcs count as right
+MOST_JUNCTIONS = 60  # beyond which a control chatters

@@ -305,6 +305,7 @@ class Tiles:
     patience: int  # the judgements that one network may fail before patches are tried
     foci: tuple[Focus, ...] = ()  # beyond those of the last stage
     windows: Windows | None = None
+    marks: tuple[float, ...] = ()  # the edges along the first axis that must stay: its ends, and where data break
 
 
 @dataclass(frozen=True)

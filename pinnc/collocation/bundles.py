@@ -62,6 +62,11 @@ class LocalEquation(NamedTuple):
         return any(axes for *_, derivative in self.reads for axes, _ in derivative)
 
 
+def local_compute(term: Term, points: Points) -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
+    places = chunks(np.hstack([points.at, points.normal]).T)
+    return Placed(term, points, slice(0), (), ((),) * len(term.reads), places).compute
+
+
 @dataclass(frozen=True, eq=False)
 class Bundle:
     """Its rows are those of each equation at its first point, then at its second, and so on."""
@@ -121,12 +126,11 @@ def bundles(
     ) -> tuple[list[Side], list[LocalEquation]]:
         used = list(dict.fromkeys(read.site for term in terms for read in term.reads))
         found = [own() if site is None else side(sites(site, points, numbers)) for site in used]
-        places = chunks(np.hstack([points.at, points.normal]).T)
         return found, [
             LocalEquation(
                 term,
                 tuple((used.index(r.site), system.functions.index(r.function), r.derivative) for r in term.reads),
-                Placed(term, points, slice(0), (), ((),) * len(term.reads), places).compute,
+                local_compute(term, points),
             )
             for term in terms
         ]

@@ -6,8 +6,10 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from pinnc import policy
 from pinnc.collocation.patch_rows import Evaluated, PatchRows, State, Weighing
-from pinnc.collocation.patch_scales import emphasized, variations, weigh
+from pinnc.collocation.patch_scales import emphasized, local_sizes, variations, weigh
+from pinnc.collocation.tiles import Residuals, by_patch
 from pinnc.linear.sparse import SparseFactor
 
 DAMPING = 1e-5  # of the accuracy that is needed; less lets the weights on a sliver of a patch grow beyond use
@@ -33,23 +35,49 @@ class Level:
 
     @functools.cached_property
     def weighing(self) -> Weighing:
-        return weigh(self.rows, self.evaluated, self.sizes, self.objective_weight, self.number_sizes)
+        """Weighed with a stiff penalty, an equation would not count where the bound is slack; without it, it locks."""
+        found = self._weighed(self.evaluated, self.evaluated)
+        if self._unpenalized is None:
+            return found
+        pairs = zip(found.factors, self._weighed(self._unpenalized, self.evaluated).factors, strict=True)
+        return replace(found, factors=[np.sqrt(stiff * slack) for stiff, slack in pairs])
+
+    def _weighed(self, evaluated: Evaluated, sized: Evaluated) -> Weighing:
+        scales = local_sizes(self.rows, sized, self.sizes)
+        return weigh(self.rows, evaluated, scales, self.objective_weight, self.number_sizes)
+
+    @functools.cached_property
+    def _unpenalized(self) -> Evaluated | None:
+        off = {one.number: policy.OFF for one in self.rows.system.smoothings if not one.control}
+        return self.on(self.rows, off).evaluated if off else None
 
     def at(self, evaluated: Evaluated) -> "Level":
         """Another solution on the same tiling, with sizes that fit it."""
-        found = variations(self.rows, evaluated)
-        return replace(self, evaluated=evaluated, sizes=np.where(np.isfinite(found) & (found > 0), found, self.sizes))
+        if (rows := self.rows.following(evaluated.state)) is not self.rows:
+            evaluated = rows.evaluate(evaluated.state)
+        found = variations(rows, evaluated)
+        sizes = np.where(np.isfinite(found) & (found > 0), found, self.sizes)
+        return replace(self, rows=rows, evaluated=evaluated, sizes=sizes)
 
-    def on(self, rows: PatchRows) -> "Level":
-        """The closest solution on another tiling, or with other networks."""
-        weights = self.rows.carried(self.state.weights, rows)
-        return replace(self, rows=rows, evaluated=rows.evaluate(State(weights, self.state.numbers)))
+    def on(self, rows: PatchRows, changed: Mapping[str, float] | None = None) -> "Level":
+        """The closest solution on another tiling, or with other networks; and with some numbers changed."""
+        weights = self.state.weights if rows is self.rows else self.rows.carried(self.state.weights, rows)
+        numbers = {**self.state.numbers, **(changed or {})}
+        return replace(self, rows=rows, evaluated=rows.evaluate(State(weights, numbers)))
 
-    def scaled(self, targets: Sequence[np.ndarray] = ()) -> list[np.ndarray]:
+    def scaled(self, targets: Sequence[np.ndarray] = (), weighing: Weighing | None = None) -> list[np.ndarray]:
         """The scaled residuals that should vanish, before any balance: for each bundle, (points, equations)."""
         misses = [miss - target for miss, target in zip(self.misses, targets, strict=True)] if targets else self.misses
-        triples = zip(self.rows.bundles, misses, self.weighing.factors, strict=True)
+        triples = zip(self.rows.bundles, misses, (weighing or self.weighing).factors, strict=True)
         return [miss * factors * (bundle.kind not in ("data", "total")) for bundle, miss, factors in triples]
+
+    def residuals(self) -> Residuals:
+        """By patch. A stiff penalty would make them seem small, so they are then weighed without it, in the L2 norm."""
+        rows, slack = self.rows, self._unpenalized
+        if slack is None:
+            return by_patch(rows, self.scaled())
+        found, measures = by_patch(rows, self.scaled((), self._weighed(slack, slack))), rows.tiling.half.prod(axis=1)
+        return found._replace(norms=found.norms * np.sqrt(measures / measures.sum()) / rows.patch_weights)
 
 
 @dataclass(frozen=True, eq=False)

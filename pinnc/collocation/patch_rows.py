@@ -12,10 +12,11 @@ from scipy.sparse import csr_array
 
 from pinnc.collocation.balance import moments, polynomials
 from pinnc.collocation.bundles import Bundle, Side, bundles, runs
-from pinnc.geometry import Region, Whole
+from pinnc.geometry import Points, Region, Whole
 from pinnc.geometry.pieces import Pieces
 from pinnc.geometry.tiling import Tiling
 from pinnc.linear.sparse import Pattern, Strip
+from pinnc.networks.evaluation import anywhere
 from pinnc.networks.patches import Patchwork, frequencies
 from pinnc.spec import Derivative, System
 
@@ -51,6 +52,8 @@ class Weighing:
 class PatchRows:
     """A block of columns is one patch's weights of all functions. Unknown numbers and totals are one more block."""
 
+    stretches = False  # whether some of the numbers move the patches, so that joints feel them too
+
     def __init__(
         self,
         system: System,
@@ -63,7 +66,7 @@ class PatchRows:
         accuracy: float = 0.0,
     ) -> None:
         self.system, self.tiling, self.degree, self.balance = system, tiling, degree, balance
-        self.accuracy = accuracy
+        self.pieces, self.interfaces, self.accuracy, self._numbers = pieces, interfaces, accuracy, numbers
         rates = frequencies(system.domain.axes, degree, accuracy)
         self.local = Patchwork(tiling, rates, np.zeros((len(tiling), 2 * rates.shape[1])))
         self.shape = len(tiling), len(system.functions), 2 * rates.shape[1]
@@ -84,12 +87,29 @@ class PatchRows:
         self.symbols = functools.cache(lambda derivative, local=self.local: local.symbols([derivative])[:, 0])
         self._balances = [self._balance(bundle) for bundle in self.bundles]
 
+    def retiled(self, tiling: Tiling, degree: int, balance: float) -> "PatchRows":
+        return PatchRows(self.system, self.pieces, tiling, degree, self._numbers, self.interfaces, balance)
+
+    def following(self, state: State) -> "PatchRows":
+        """The rows whose patches lie where a state has them."""
+        return self
+
+    def points_on(self, region: Region | None) -> Points:
+        """Gauss points on each piece of a region, so that they see all that the patches do."""
+        domain = self.system.domain
+        if region is None or not domain.dimension(region):
+            return anywhere(domain) if region is None else domain.sample(region, 1, np.random.default_rng(0))
+        if region == Whole():
+            return self.whole.rule.points
+        return self.pieces.of_region(region, self.tiling, list(self.tiling.joints(domain.periodic)), self.degree).points
+
     def _balance(self, bundle: Bundle) -> tuple[np.ndarray, np.ndarray] | None:
         """The polynomials, and which of them each equation is balanced against: (polynomials, equations)."""
         if bundle.kind in ("data", "total") or not bundle.dimension:
             return None
         solid = self.tiling.lower.shape[1] == 3
-        degree = min(self.degree // (2 if solid else 4), 3)
+        # A stiff penalty acts between the points, and only its moments are known well.
+        degree = min(self.degree // 2, 4) if self.system.smoothings else min(self.degree // (2 if solid else 4), 3)
         degrees = [degree if one.is_flux or not solid else 1 for one in bundle.equations]
         basis = polynomials(bundle, self.tiling.half[bundle.sides[0].owners[bundle.rule.starts[:-1]]], max(*degrees, 0))
         return basis, np.arange(basis.shape[1])[:, None] < [moments(one, bundle.dimension) for one in degrees]
@@ -108,7 +128,10 @@ class PatchRows:
                 patches = sorted(np.unique(owners).tolist(), key=self.patch_weights.__getitem__)
                 strips.append(Strip(rows, (*patches, border), dense=True))
                 continue
-            last, each = (border,) if self.varied and bundle.kind != "joint" else (), len(bundle.equations)
+            last, each = (
+                (border,) if self.varied and (self.stretches or bundle.kind != "joint") else (),
+                len(bundle.equations),
+            )
             for piece in bundle.pieces:
                 own = slice(rows.start + each * piece.start, rows.start + each * piece.stop)
                 strips.append(Strip(own, (*np.unique(owners[:, piece]).tolist(), *last)))
@@ -149,6 +172,16 @@ class PatchRows:
         """For each bundle, by how much each equation misses at each point: (points, equations)."""
         pairs = zip(self.bundles, evaluated.computed, strict=True)
         return [np.column_stack([one[0] for one in computed]) - bundle.targets for bundle, computed in pairs]
+
+    def responses(self, evaluated: Evaluated, changes: Mapping[str, float]) -> list[np.ndarray]:
+        """The change in the misses under small changes in some numbers, and in the totals that those cause."""
+        names, totals, found = list(evaluated.state.numbers), iter(self.totals), []
+        vector = np.array([changes.get(name, 0.0) for name in names])
+        for bundle, computed in zip(self.bundles, evaluated.computed, strict=True):
+            found.append(np.column_stack([vector @ np.nan_to_num(own[len(own) - len(names) :]) for own in computed]))
+            if bundle.kind == "total":
+                vector[names.index(next(totals))] = bundle.rule.points.weight @ found[-1][:, 0]
+        return found
 
     def residual(self, misses: Sequence[np.ndarray], weighing: Weighing) -> np.ndarray:
         """Misses may have a first axis of several cases, and the result then has too."""

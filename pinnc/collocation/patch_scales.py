@@ -70,19 +70,26 @@ def variations(rows: PatchRows, evaluated: Evaluated) -> np.ndarray:
     """Each function's variation about its mean. A constant one needs a size too, from its level or its equations."""
     values, measure = rows.values(evaluated.state.weights), rows.whole.rule.points.weight
     means, sizes = np.transpose([mean_and_variation(own, measure) for own in values])
-    sizes = np.maximum(sizes, 1e-6 * np.abs(means))
-    return np.maximum(sizes, least_sizes(rows, evaluated, sizes))
+    adjoint = np.array([rows.system.outputs[name].role == "adjoint" for name in rows.system.functions])
+    sizes, felt = np.maximum(sizes, np.where(adjoint, FLOOR, 1e-6) * np.abs(means)), _overall(rows, evaluated)
+    # An adjoint is often constant or zero by an equation of its own, and matters only as far as it moves the others.
+    coupled = _matching_sizes(felt * (np.count_nonzero(felt, axis=1, keepdims=True) > 1), sizes)
+    return np.maximum(sizes, OVERALL_FLOOR * np.where(adjoint, coupled, _matching_sizes(felt, sizes)))
 
 
 def least_sizes(rows: PatchRows, evaluated: Evaluated, sizes: np.ndarray) -> np.ndarray:
     return OVERALL_FLOOR * _matching_sizes(_overall(rows, evaluated), sizes)
 
 
-def weigh(
-    rows: PatchRows, evaluated: Evaluated, sizes: np.ndarray, objective_weight: float, least: Mapping[str, float]
-) -> Weighing:
+def local_sizes(rows: PatchRows, evaluated: Evaluated, sizes: np.ndarray) -> np.ndarray:
     """A function such as a pressure, which only balances the others' derivatives, is larger on a smaller patch."""
-    scales = np.maximum(sizes, FLOOR * _matching_sizes(_couplings(rows, evaluated, rows.tiling.half), sizes))
+    return np.maximum(sizes, FLOOR * _matching_sizes(_couplings(rows, evaluated, rows.tiling.half), sizes))
+
+
+def weigh(
+    rows: PatchRows, evaluated: Evaluated, scales: np.ndarray, objective_weight: float, least: Mapping[str, float]
+) -> Weighing:
+    """`scales` are the local sizes of the functions, and `least` those of the unknowns."""
     number_sizes = [
         max(abs(evaluated.state.numbers[one.name]), least.get(one.name, 0.0)) or 1.0 for one in rows.unknowns
     ]

@@ -10,6 +10,7 @@ import numpy as np
 
 from pinnc import policy
 from pinnc.collocation.levels import Linearization
+from pinnc.collocation.patch_rows import PatchRows
 from pinnc.collocation.scales import with_number_sizes
 from pinnc.collocation.task import Task
 from pinnc.estimate.assessment import Assessment
@@ -74,16 +75,31 @@ class PatchLadder:
         return last.mode.amplification > policy.SINGULAR_PATCHES or (steady and falls)
 
     def add(self, approximation: Approximation, defect: float, left: float, linearization: Linearization) -> None:
+        self._fit(approximation)
+        rung = Rung(approximation, defect, left, weakest_mode(linearization))
+        if self.rungs:
+            norms = self.norms(approximation, linearization.level.rows)
+            gaps = norms.gaps(self.rungs[-1].approximation, approximation)
+            rung = replace(rung, gaps=gaps, change=max(gaps[name].relative for name in norms.outputs))
+        self.rungs.append(rung)
+
+    def follows(self, gaps: Mapping[str, Gap]) -> None:
+        """Gives the first rung its gaps to a rougher solution that is no rung."""
+        change = max((gap.relative for name, gap in gaps.items() if name in self.task.system.outputs), default=math.inf)
+        self.rungs[0] = replace(self.rungs[0], gaps=gaps, change=change)
+
+    def _fit(self, approximation: Approximation) -> None:
         # The same points on every rung, so that the gaps compare.
         self.task = replace(self.task, rng=np.random.default_rng(self.task.settings.seed)).sized_for(approximation)
         if self.task.space([]).unknowns:
             self.task = with_number_sizes(self.task, approximation)
-        rung = Rung(approximation, defect, left, weakest_mode(linearization))
-        if self.rungs:
-            norms = Norms(replace(self.task, nodes=SAMPLES), approximation, partial(self.task.sample, count=SAMPLES))
-            gaps = norms.gaps(self.rungs[-1].approximation, approximation)
-            rung = replace(rung, gaps=gaps, change=max(gaps[name].relative for name in norms.outputs))
-        self.rungs.append(rung)
+
+    def norms(self, approximation: Approximation, rows: PatchRows) -> Norms:
+        """What a smoothing has sharpened is too narrow for any points but the patches' own."""
+        if not self.rungs:
+            self._fit(approximation)
+        sample = rows.points_on if self.task.system.smoothings else partial(self.task.sample, count=SAMPLES)
+        return Norms(replace(self.task, nodes=SAMPLES), approximation, sample)
 
     def _rate(self, measure: str) -> float:
         """By which a measure falls from rung to rung, over the last one or the last two."""

@@ -106,7 +106,7 @@ def tiles(
     kept = tuple(own for own, dropped in zip(edges, untiled, strict=True) if not dropped)
     regions = tuple(one for one in operators.interfaces if not (isinstance(one, Slice) and untiled[one.axis]))
     patience = _patience(operators, layers, settings, bool(windows))
-    return Tiles(kept, regions, patience, (*foci, *corners), windows)
+    return Tiles(kept, regions, patience, (*foci, *corners), windows, (edges[0][0], *sorted(marks[0]), edges[0][-1]))
 
 
 def _patience(operators: Operators, layers: Sequence[Thin], settings: Settings, in_windows: bool) -> int:
@@ -120,7 +120,11 @@ def _patience(operators: Operators, layers: Sequence[Thin], settings: Settings, 
         shocks = domain.space and not smoothed and any(_steepens(one, operators) for one in operators.interior)
         suits = domain.axes == 1 or (settings.tol >= 10 * TIGHTEST and not shocks)
         return 0 if suits or operators.problem.has_impulses else 3
+    problem = operators.problem
+    if problem.smoothings or (problem.primal and not is_linear(problem)):  # only patches can descend and sharpen
+        return 0
     suits = domain.time is None and domain.space > 1 and settings.tol >= TIGHTEST
+    suits |= bool(problem.cost and domain.time and domain.space and settings.tol >= FINEST[0] / 10)
     if settings.network.name == "patches" or (suits and not (thin and is_linear(operators.problem))):
         return 0
     return 1 if domain.time is None else 3

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from pinnc.networks.batch import bases_for
 from pinnc.runtime.monitor import Monitor
 from pinnc.spec import Plan, Progress, Stage, System, Verdict
 from pinnc.train.conclusion import conclude, exact_errors
+from pinnc.train.control.stages import in_stages
 from pinnc.train.patches import PatchStrategy
 from pinnc.train.recipes import against_reference, needs_reference
 from pinnc.train.rounds import Training
@@ -59,6 +61,14 @@ def _solved(
     monitor: Monitor,
     start: Approximation | None = None,
     resumed: Approximation | None = None,
+) -> Outcome:
+    if system.smoothings and not plan.tiles:
+        return in_stages(system, plan, start, monitor, partial(_by_strategies, resumed=None, monitor=monitor))
+    return _by_strategies(system, plan, start, resumed, monitor)
+
+
+def _by_strategies(
+    system: System, plan: Plan, start: Approximation | None, resumed: Approximation | None, monitor: Monitor
 ) -> Outcome:
     stages, tiles = _still_ahead(plan, start), plan.tiles
     outcomes: list[Outcome] = []

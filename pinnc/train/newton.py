@@ -59,6 +59,8 @@ class Newton:
 
     def solved(self, level: Level, goal: float) -> tuple[Level, Linearization, float]:
         """The solution, the last linearization, and the length of the step that would be next."""
+        if level.rows.system.smoothings:
+            return self._across_kinks(level, goal)
         left = math.inf
         for _ in range(policy.MOST_FACTORS):
             linearization, before, share = self.linearized(level), left, 1.0
@@ -70,6 +72,32 @@ class Newton:
                 break
             linearization = None  # type: ignore[assignment]  # two factors need not fit at once
         return level, linearization or self.linearized(level), left
+
+    def _across_kinks(self, level: Level, goal: float) -> tuple[Level, Linearization, float]:
+        """Where a kink moves, the old factor misjudges the next step. So steps are taken whole, and the best kept."""
+        best: tuple[float, Level] = math.inf, level
+        idle = 0
+        for _ in range(policy.KINKED_FACTORS[level.rows.system.domain.axes > 1]):
+            linearization, share = self.linearized(level), 1.0
+            taken = stride(linearization, [0 * miss for miss in level.misses], goal)
+            if taken.left < goal and taken.contraction < policy.CHORD_RATE:
+                return taken.level, linearization, taken.left
+            if taken.length < goal:
+                return taken.level, linearization, min(taken.length, taken.left)
+            idle = 0 if taken.length < policy.CONTRACTION * best[0] else idle + 1
+            best = min(best, (taken.length, level), key=lambda pair: pair[0])
+            if idle > policy.KINKED_FACTORS[level.rows.system.domain.axes > 1] // 4:
+                break
+            if not taken.left < math.inf or taken.length > policy.ROUGH:
+                share = min(policy.ROUGH / taken.length, 0.5) if taken.contraction > 1 else 1.0
+            share = min(share, 0.5) if idle > 1 else share
+            level = (
+                taken.level
+                if share == 1
+                else stride(linearization, [(1 - share) * miss for miss in level.misses], math.inf).level
+            )
+            del linearization
+        return best[1], self.linearized(best[1]), best[0]
 
 
 def stride(linearization: Linearization, targets: Sequence[np.ndarray], goal: float) -> Stride:

@@ -7,12 +7,13 @@ from functools import partial
 import numpy as np
 
 from pinnc import policy
+from pinnc.collocation.arcs import ArcRows
 from pinnc.collocation.csa import rate_and_blend
 from pinnc.collocation.levels import Level, Linearization
 from pinnc.collocation.patch_rows import PatchRows, State
 from pinnc.collocation.patch_scales import first_sizes, rest_levels
 from pinnc.collocation.task import Task
-from pinnc.collocation.tiles import Residuals, by_patch, graded, refined, strains, thin_axes
+from pinnc.collocation.tiles import Residuals, graded, refined, strains, thin_axes
 from pinnc.diagnose.evidence import UNTESTED
 from pinnc.diagnose.outcome import Outcome
 from pinnc.estimate.assessment import Assessment
@@ -32,6 +33,9 @@ from pinnc.networks.patches import width
 from pinnc.runtime.monitor import Monitor, OutOfTime
 from pinnc.spec import Plan, System, Tiles
 from pinnc.train.continuation import Continuation, Stuck
+from pinnc.train.control.path import Lost, Path
+from pinnc.train.control.sharpening import Sharpening
+from pinnc.train.control.start import descended
 from pinnc.train.newton import Newton, TooLarge
 
 SADDLE = Finding(
@@ -63,18 +67,24 @@ class PatchStrategy:
         unknowns = [number for number in system.numbers if number.role in ("unknown", "multiplier")]
         earlier = {one.name: start.numbers[one.name] for one in unknowns if start and one.name in start.numbers}
         self.blank = Approximation(blank, {number.name: number.value for number in system.numbers} | earlier)
+        self.blank = self.blank.with_numbers({one.number: policy.OFF for one in system.smoothings})
         sizes = {one.name: abs(self.blank.numbers[one.name]) or 1.0 for one in unknowns}
         self.ladder = PatchLadder(Task(system, settings, plan.stages[-1], rng, sizes))
         self.level: Level | None = None
         self.assessment: Assessment | None = None
-        self.done, self.balance = False, policy.BALANCE
+        self.done, self.balance, self.rng = False, policy.BALANCE, rng
+        aim = policy.AIMED_BIAS * settings.tol
+        path = Path(system, self.newton, self.ladder, self._approximation, self._split, self._tell, aim)
+        self.sharpening = Sharpening(path, tiles) if system.smoothings else None
 
     @small_blocks()
     def run(self) -> Outcome:
         finding, exhausted = None, False
         try:
-            continuation = Continuation(self.newton, self._at_rest, self._split, self._tell)
-            finding = self._climb(continuation.followed(self._at_rest(self._first_rows())))
+            level = self._first_level()
+            finding = self._climb(self.sharpening.begun(level) if self.sharpening else level)
+        except Lost:
+            finding = BROKE_DOWN
         except OutOfTime:
             exhausted = True
         except TooLarge as fault:
@@ -88,6 +98,7 @@ class PatchStrategy:
         kept = self._approximation(self.level) if self.level else self.blank
         task = self.ladder.task.sized_for(kept)
         hopeless = bool(finding and self.done)
+        finding = (self.sharpening and not self.done and self.sharpening.finding()) or finding
         return Outcome(
             task,
             kept,
@@ -98,8 +109,23 @@ class PatchStrategy:
             self._worst_equation,
             self.plan.unseen,
             exhausted=exhausted,
-            final=self.plan.settings.network.name == "patches",
+            final=self.plan.settings.network.name == "patches" or bool(self.system.smoothings),
         )
+
+    def _first_level(self) -> Level:
+        rows = self._first_rows()
+        if self.system.primal and not self.system.linear:
+            tiling = graded(self.pieces, grid(*map(np.array, self.tiles.edges)), self.plan.stages[-1].foci)
+            if found := descended(self.system, self.tiles, tiling, self.blank, self.start, self.monitor, self.rng):
+                self.start, self.blank = found, self.blank.with_numbers(found.numbers)
+                rows = self._rows(
+                    next(own.patches.tiling for own in found.functions.values() if own.patches), rows.degree
+                )
+                steps = {one.step: self.blank.numbers[one.number] for one in self.system.smoothings if one.step}
+                self.blank = self.blank.with_numbers(steps)
+                return self._at_rest(rows)
+        self.blank = self.blank.with_numbers({one.step: policy.OFF for one in self.system.smoothings if one.step})
+        return Continuation(self.newton, self._at_rest, self._split, self._tell).followed(self._at_rest(rows))
 
     def _first_rows(self) -> PatchRows:
         """An earlier solution's patches are a little coarsened, so that a chain of solves does not only grow."""
@@ -115,6 +141,7 @@ class PatchStrategy:
         order = max((len(along) for read in reads for along, _ in read.derivative), default=0)
         least = self.plan.settings.network.arguments.get("width") or 0
         degree = (self._least_degree if self.system.linear else self.degrees.first) + 2 * max(order - 2, 0)
+        degree += self.degrees.step * (axes == 2 and bool(self.system.smoothings))  # or the smooth parts would be split
         while width(axes, degree) < least or (
             earlier and width(axes, degree + self.degrees.step) < earlier.weights.shape[1]
         ):
@@ -153,23 +180,29 @@ class PatchStrategy:
         tiling = graded(self.pieces, tiling, self.tiles.foci if self.ladder.rungs else ())
         wider = width(self.system.domain.axes, rows.degree + widening) / rows.shape[2]
         self.newton.afford(rows, len(tiling) / len(rows.tiling), wider)
-        return self._rows(tiling, rows.degree + widening)
+        return rows.retiled(tiling, rows.degree + widening, self.balance)
 
     def _climb(self, level: Level) -> Finding | None:
         ladder, tol, widened = self.ladder, self.plan.settings.tol, False
         inherited, goal = np.full(len(level.rows.tiling), np.inf), policy.LINEAR
         while True:
             self.level, linearization, left = self.newton.solved(level, goal)
-            level, residuals = self.level, by_patch(self.level.rows, self.level.scaled())
+            level, residuals = self.level, self.level.residuals()
             if not math.isfinite(defect := float(np.linalg.norm(residuals.norms))):
                 return BROKE_DOWN
             strain = strains(level.rows, residuals)
             ladder.add(self._approximation(level), defect, max(left, strain.max()), linearization)
+            if self.sharpening and self.sharpening.station and len(ladder.rungs) == 1:
+                ladder.follows(self.sharpening.station.bias.steps)
             if min(rung.defect for rung in ladder.rungs) > 1 and len(ladder.rungs) > 2:
                 return FAR_OFF
+            stale = False
             # What is plainly far off is not worth the further tests.
             if widened and ladder.rungs[-1].change < max(policy.LINEAR, tol):
-                self.assessment = assessment = ladder.assessed(linearization)
+                assessment = ladder.assessed(linearization)
+                if self.sharpening:
+                    assessment, stale = self.sharpening.assessed(assessment, level)
+                self.assessment = assessment
                 self.done = assessment.confirmed and assessment.isolated and assessment.estimate < tol
             if self.assessment and self.assessment.confirmed:
                 self.monitor.estimate = self.assessment.estimate
@@ -184,6 +217,11 @@ class PatchStrategy:
             if not mode.resolved:  # lighter balance rows leave more digits for the weakest mode
                 self.balance = max(self.balance / policy.LIGHTER, 1.0)
             del linearization
+            if self.sharpening and stale:
+                level, widened = self.sharpening.resumed(level), False
+                inherited = np.full(len(level.rows.tiling), np.inf)
+                ladder.rungs.clear()
+                continue
             times, widened = self._next(level, residuals, inherited, widened)
             times = np.maximum(times, strain > tol / policy.JUDGING)
             try:
@@ -210,7 +248,7 @@ class PatchStrategy:
         mostly = np.linalg.norm(norms[~rough]) > policy.SMOOTH_SHARE * np.linalg.norm(norms)
         smooth = mostly or large.mean() > policy.SPREAD
         pays = not (widened and rungs[-1].defect > policy.SMOOTH_FALL * rungs[-2].defect)
-        judging = self.ladder.expected < policy.JUDGING * tol
+        judging = self.ladder.expected < policy.JUDGING * tol or bool(self.sharpening and len(rungs) == 1)
         widen = (
             judging or degree < self._least_degree or (smooth and pays)
         ) and degree < degrees.most + judging * degrees.step
@@ -224,6 +262,8 @@ class PatchStrategy:
     def _second_order(self, linearization: Linearization) -> Finding | None:
         """Whether the solution is a saddle of its cost, or constant and unstable."""
         task, last = self.ladder.task, self.ladder.rungs[-1]
+        if isinstance(linearization.level.rows, ArcRows):
+            return SADDLE if self.sharpening and self.sharpening.at_saddle else None
         if self.system.curvature and is_saddle(linearization, task, last.approximation, task.rng):
             return SADDLE
         for own, names in trivial_members(task, last.approximation, last.gaps) if may_branch(task) else ():
@@ -237,7 +277,7 @@ class PatchStrategy:
         for index, (name, scale) in enumerate(zip(self.system.functions, level.sizes, strict=True)):
             fitted = replace(self.blank.functions[name], patches=rows.patchwork(level.state, index))
             functions[name] = fitted.rescaled(float(means[index]), float(scale))
-        return Approximation(functions, level.state.numbers)
+        return Approximation(functions, level.state.numbers).ordered(self.system.numbers)
 
     def _stated(self, level: Level) -> list[tuple]:
         """Each stated equation, with its points and its scaled residuals."""

@@ -1,0 +1,1 @@
+"""What an optimality system needs beyond Newton's method: a start by descent, vanishing smoothings, and arcs."""

@@ -1,0 +1,171 @@
+"""Follows a solution on patches as its smoothings fall, splitting the patches where it sharpens."""
+
+import logging
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from pinnc import policy
+from pinnc.collocation.levels import Level, Linearization
+from pinnc.collocation.patch_rows import PatchRows, Weighing
+from pinnc.collocation.tiles import Residuals
+from pinnc.estimate.bias import Bias, bias, is_on
+from pinnc.estimate.patch_ladder import PatchLadder
+from pinnc.networks.approximation import Approximation
+from pinnc.networks.evaluation import evaluate
+from pinnc.spec import System
+from pinnc.train.newton import Newton
+
+MAGNIFIED = 1e4  # by which the effect of a penalty that is still off is, until it shows above rounding
+LOG = logging.getLogger("pinnc.control")
+
+
+class Lost(Exception):
+    """Newton's method finds no solution with less smoothing."""
+
+
+@dataclass(frozen=True, eq=False)
+class Station:
+    """A solution on the path. Its `tangent` is the step for smoothings that vanish, were it linear in them."""
+
+    level: Level
+    solution: Approximation
+    tangent: np.ndarray
+    bias: Bias
+    before: tuple[Approximation, Bias] | None
+
+
+@dataclass
+class Path:
+    """The patches of each station must be fine enough that their error does not pass for the next step's bias."""
+
+    system: System
+    newton: Newton
+    ladder: PatchLadder
+    approximation: Callable[[Level], Approximation]
+    split: Callable[[Level, Residuals, np.ndarray], PatchRows]
+    tell: Callable[[str, Level], None]
+    aim: float
+    amplification: float = 1.0  # the error over the defect, as splitting has shown it
+
+    def begun(self, level: Level) -> Level:
+        """Gives each price that is still off a first value, at which its control just reaches its bounds."""
+        prices: dict[str, float] = {}
+        for one in (one for one in self.system.smoothings if one.control):
+            points = level.rows.points_on(one.excess.region)
+            pull = float(evaluate(one.excess, points, self.approximation(level)).max()) or 1.0
+            prices |= {one.number: min(level.state.numbers[one.number], pull)} | ({one.step: pull} if one.step else {})
+        return level.on(level.rows, prices)
+
+    def station(self, level: Level, expected: float, before: Station | None) -> tuple[Station, Linearization]:
+        """Solved from this start, and refined for the bias that is `expected`, or for the one found if that is less."""
+        expected, rougher = min(expected, policy.ROUGH / 3), None
+        earlier = (before.solution, before.bias) if before else None
+        for _ in range(policy.PATH_SPLITS):
+            level, linearization, left = self.newton.solved(level, policy.PATH_ACCURACY * expected)
+            if not left < policy.ROUGH:
+                break
+            if started := dict(self._switched_on(level, linearization)):
+                level, rougher = level.on(level.rows, started), None
+                continue
+            solution, residuals = self.approximation(level), level.residuals()
+            norms, defect = self.ladder.norms(solution, level.rows), float(np.linalg.norm(residuals.norms))
+            if rougher:
+                change = max(gap.relative for gap in norms.gaps(rougher[0], solution).values())
+                shown = change / max(rougher[1] - defect, rougher[1] / 3)
+                self.amplification = float(np.clip(shown, self.amplification / 3, self.amplification * 10))
+            found = bias(norms, level.rows.points_on, solution, earlier)
+            expected = min(expected, max(found.relative, self.aim))
+            LOG.debug(
+                "%d patches: defect %.1e, bias %.1e, at %s",
+                len(level.rows.tiling),
+                defect,
+                found.relative,
+                solution.numbers,
+            )
+            self.tell(f"sharpening, {len(level.rows.tiling)} patches", level)
+            # A bias that hardly falls is more often the patches' own error, which only a finer solution shows.
+            doubtful = not rougher and before and before.bias.steps and found.power < 1.5 * policy.LEAST_POWER
+            if left < expected and defect < self._allowed(expected) and not (doubtful and found.relative > self.aim):
+                on = [one.number for one in self.system.smoothings if is_on(one, solution.numbers)]
+                return Station(level, solution, _tangent(level, linearization, on), found, earlier), linearization
+            del linearization
+            level, rougher = self._refined(level, residuals, expected), (solution, defect)
+        raise Lost
+
+    def advanced(self, station: Station) -> Station:
+        """With smoothings that are less by a factor that about halves their layers, or as much as can be followed."""
+        level, powers, error, power = station.level, station.bias.powers, station.bias.relative, station.bias.power
+        factor, residuals = policy.SHARPER * (1 + (1.5 * policy.LEAST_POWER < power < 0.5)), level.residuals()
+        if (last := (policy.PROGRESS * error / self.aim) ** (1 / max(power, policy.LEAST_POWER))) < 2.5 * factor:
+            factor = max(factor, last)  # a longer step is cheaper than one more
+        while factor > policy.LEAST_SHARPER:
+            expected = max(min(error / factor ** max(power, 0.4), policy.ROUGH / 3), self.aim)
+            on = (one.number for one in self.system.smoothings if is_on(one, level.state.numbers))
+            shares = {name: factor ** -(1 + (powers.get(name, 1.0) < policy.LEAST_POWER)) for name in on}
+            start = _along(level, station.tangent * (1 - 1 / factor), shares)
+            coming = residuals._replace(norms=residuals.norms * factor**0.5)  # a layer sharpens where it is
+            if np.linalg.norm(coming.norms) > self._allowed(expected):
+                start = self._refined(start, coming, expected)
+            try:
+                return self.station(start, expected, station)[0]
+            except Lost:
+                factor **= 0.4
+        raise Lost
+
+    def measured_again(self, station: Station, level: Level) -> Station:
+        """The station with a finer solution, and with its bias from a step on those same patches."""
+        assert station.before
+        solution, (earlier, before) = self.approximation(level), station.before
+        on = [one.number for one in self.system.smoothings if is_on(one, solution.numbers)]
+        rougher = level.on(level.rows, {name: earlier.numbers[name] for name in on})
+        earlier = self.approximation(self.newton.solved(rougher, policy.PATH_ACCURACY * self.aim)[0])
+        found = bias(self.ladder.norms(solution, level.rows), level.rows.points_on, solution, (earlier, before))
+        return Station(level, solution, np.zeros(level.rows.pattern.columns[-1].stop), found, (earlier, before))
+
+    def _switched_on(self, level: Level, linearization: Linearization) -> Iterator[tuple[str, float]]:
+        """For each bound that is exceeded while its penalty is off, a smoothing that takes off most of the excess."""
+        for one in self.system.smoothings:
+            if not one.control and (value := level.state.numbers[one.number]) >= policy.OFF:
+                tangent, points = _tangent(level, linearization, [one.number]), level.rows.points_on(one.excess.region)
+                here = evaluate(one.excess, points, self.approximation(level))
+                weights = points.weight * np.maximum(here, 0)
+                for gain in MAGNIFIED ** np.arange(20) if tangent.any() and weights.any() else ():
+                    nearby = self.approximation(_along(level, gain * tangent, {}))
+                    fall = float(weights @ (here - evaluate(one.excess, points, nearby)) / (weights @ here))
+                    if abs(fall) > MAGNIFIED**-2:
+                        yield from [(one.number, value * fall / gain / policy.SHARPER)] * (fall > 0)
+                        break
+
+    def _allowed(self, expected: float) -> float:
+        """The defect. No step follows the last station, so the ladder can be left to refine that."""
+        share = policy.PATH_RESOLUTION[self.system.domain.axes > 1] * (4 if expected <= self.aim else 1)
+        return share * expected / self.amplification
+
+    def _refined(self, level: Level, residuals: Residuals, expected: float) -> Level:
+        """Splits the worst patches, until the others leave room for what is left in those."""
+        order = np.argsort(residuals.norms)
+        marked = np.sqrt(np.cumsum(residuals.norms[order] ** 2))[np.argsort(order)] > self._allowed(expected) / 2
+        marked |= residuals.marked(policy.FEW_MARKED)
+        marked &= residuals.norms > policy.MARKED / 2 * residuals.norms.max()
+        twice = residuals.singular & (residuals.norms > np.linalg.norm(residuals.norms) / 3)
+        return level.on(self.split(level, residuals, marked * (1 + twice)))
+
+
+def _tangent(level: Level, linearization: Linearization, names: Sequence[str]) -> np.ndarray:
+    """In the level's own weighing."""
+    loads = level.rows.responses(level.evaluated, {name: -level.state.numbers[name] for name in names})
+    weighing = linearization.weighing
+    step = linearization.factor.step(linearization.level.rows.residual(loads, weighing))
+    return step * _units(level, weighing) / _units(level, level.weighing)
+
+
+def _units(level: Level, weighing: Weighing) -> np.ndarray:
+    return np.r_[np.repeat(weighing.scales, level.rows.shape[2]), weighing.number_sizes]
+
+
+def _along(level: Level, step: np.ndarray, shares: Mapping[str, float]) -> Level:
+    state = level.rows.moved(level.state, step, level.weighing)
+    numbers = {name: state.numbers[name] * share for name, share in shares.items()}
+    return level.at(level.rows.evaluate(state._replace(numbers={**state.numbers, **numbers})))

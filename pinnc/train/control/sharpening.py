@@ -1,0 +1,133 @@
+"""Lowers the smoothings until their bias is small, and does without a price as soon as the arcs of its control show."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pinnc import policy
+from pinnc.collocation.arcs import ArcRows
+from pinnc.collocation.bundles import Side
+from pinnc.collocation.levels import Level
+from pinnc.estimate.assessment import Assessment
+from pinnc.estimate.bias import bias, is_on
+from pinnc.estimate.findings import Finding
+from pinnc.estimate.patch_modes import is_saddle
+from pinnc.linear.cholesky import Indefinite
+from pinnc.spec import Tiles
+from pinnc.train.control import junctions
+from pinnc.train.control.junctions import Run
+from pinnc.train.control.path import LOG, Lost, Path, Station
+
+
+@dataclass
+class Sharpening:
+    """`station` is the last that was reached. Its bias holds for any finer solution that is close to it."""
+
+    path: Path
+    tiles: Tiles
+    station: Station | None = None
+    at_saddle: bool = False  # no such test follows a junction, so it is made while the controls still have a price
+    ended: bool = False  # whether the path can be followed no further
+
+    def begun(self, level: Level) -> Level:
+        station, linearization = self.path.station(self.path.begun(level), 1.0, None)
+        if self.path.system.curvature and any(one.branches for one in self.path.system.smoothings):
+            self.at_saddle = is_saddle(
+                linearization, self.path.ladder.task, station.solution, self.path.ladder.task.rng
+            )
+        del linearization
+        return self._followed(station)
+
+    def resumed(self, level: Level) -> Level:
+        """From a finer solution, which has shown that the smoothings must fall further."""
+        assert self.station
+        if not self.station.bias.known:
+            self.station = self.path.station(level, 1.0, None)[0]
+        return self._followed(self.station)
+
+    def _followed(self, station: Station) -> Level:
+        self.station = self._sharpened(station)
+        self.ended = not self.station.bias.relative < self.path.aim
+        return self.station.level
+
+    def assessed(self, assessment: Assessment, level: Level) -> tuple[Assessment, bool]:
+        """With the bias; and whether the path must be resumed before that counts."""
+        assert self.station
+        path, solution = self.path, self.path.approximation(level)
+        norms = path.ladder.norms(solution, level.rows)
+        if not any(is_on(one, solution.numbers) for one in path.system.smoothings):
+            self.station = replace(self.station, bias=bias(norms, level.rows.points_on, solution, None))
+        elif self.station.before and assessment.estimate < path.ladder.task.settings.tol:
+            moved = max(gap.relative for gap in norms.gaps(self.station.solution, solution).values())
+            if moved > max(self.station.bias.relative, path.aim) * policy.MOST_DRIFT:
+                self.station = path.measured_again(self.station, level)
+        found = self.station.bias
+        found = replace(found, known=found.known and self._is_optimal(level))
+        return found.added_to(assessment), not (self.ended or self.station.bias.relative < path.aim)
+
+    def finding(self) -> Finding | None:
+        return self.station.bias.finding(self.path.system) if self.station else None
+
+    def _sharpened(self, station: Station) -> Station:
+        """The first station whose bias is under the aim, or else the last that can be reached."""
+        path, before = self.path, dict[str, list[Run]]()
+        switched = [one for one in path.system.smoothings if one.branches and is_on(one, station.solution.numbers)]
+        for _ in range(policy.MOST_STATIONS):
+            tiling = station.level.rows.tiling
+            now = {one.control: junctions.runs(path.system, one, station.solution, tiling) for one in switched}
+            if before and (sharp := self._on_arcs(station.level, now, before)):
+                return sharp
+            on = any(is_on(one, station.solution.numbers) for one in path.system.smoothings)
+            if station.bias.relative < self.path.aim or not on:
+                break
+            try:
+                self.station, before = station, now
+                station = path.advanced(station)
+            except Lost:
+                break
+        return station
+
+    def _on_arcs(self, level: Level, now: dict[str, list[Run]], before: dict[str, list[Run]]) -> Station | None:
+        """The solution with no price at all, if it meets the sharp conditions at every point."""
+        system, rows = self.path.system, level.rows
+        switched = [one for one in system.smoothings if one.control in now]
+        found = {one.control: junctions.without_ramps(one, now[one.control], before[one.control]) for one in switched}
+        if not all(runs for runs, _ in found.values()):
+            return None
+        reach = max(widest for _, widest in found.values()) / 2
+        arcs = junctions.arranged({control: runs for control, (runs, _) in found.items()}, self.tiles.marks, reach)
+        LOG.debug("trying %s", arcs)
+        if len(arcs.free) > policy.MOST_JUNCTIONS:
+            return None
+        numbers = {**level.state.numbers, **{one.number: 0.0 for one in switched}, **arcs.numbers}
+        tiling = junctions.fitting(self.tiles.edges[0], arcs)
+        on = ArcRows(system, rows.pieces, tiling, rows.degree, numbers, rows.interfaces, rows.balance, arcs)
+        smooth = [index for index, name in enumerate(system.functions) if name not in now]
+        while len(on.tiling) < len(rows.tiling) and (coarse := _misfits(level, on)[:, smooth] > policy.REFIT).any():
+            on = on.retiled(on.tiling.split(np.max(coarse, axis=1, keepdims=True))[0], on.degree, on.balance)
+        try:
+            sharp = self.path.station(level.on(on, numbers), policy.REGRET, None)[0]
+            if not self._is_optimal(sharp.level):
+                return None
+            sharp = self._sharpened(sharp)
+        except (Lost, Indefinite, np.linalg.LinAlgError):
+            return None
+        return sharp if sharp.bias.relative < self.path.aim and self._is_optimal(sharp.level) else None
+
+    def _is_optimal(self, level: Level) -> bool:
+        """Whether no other arcs would do better. Each arc's own branch says nothing of that."""
+        if not isinstance(rows := level.rows, ArcRows):
+            return True
+        regret = junctions.regret(
+            self.path.system, self.path.approximation(level), rows.tiling, list(rows.arcs.branches)
+        )
+        return regret < policy.REGRET
+
+
+def _misfits(level: Level, rows: ArcRows) -> np.ndarray:
+    """By which other patches would miss each function, as a share of its size: (patches, functions)."""
+    at, carried = level.rows.inside.at, level.rows.carried(level.state.weights, rows)
+    owners, found = rows.tiling.owners(at), np.zeros(rows.shape[:2])
+    values = Side(at, owners, rows.local.units(owners, at)).read(carried.view(complex))
+    np.maximum.at(found, owners, np.abs(values - level.rows.values(level.state.weights)).T / level.sizes)
+    return found
