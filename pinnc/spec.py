@@ -213,7 +213,7 @@ class System:
     smoothings: tuple[Smoothing, ...] = ()
     primal: Callable[[], Primal] | None = None  # loads it, if the system is an optimality system
     linear: bool = False  # whether the text of every equation is linear in the functions and unknowns together
-    labels: tuple[str, ...] = ()  # what messages call the coordinates, if any is stretched: `x/L`
+    labels: tuple[str, ...] = ()  # what messages call the coordinates: `x`, or `x/L` if it is stretched
 
 
 VARIATION = "δ "  # no user's name holds a space

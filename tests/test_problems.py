@@ -45,6 +45,7 @@ def test_its_derivation_verifies(name):
 def test_its_exact_solution_meets_the_stated_equations(name):
     problem, rng = load(name).lowered, np.random.default_rng(0)
     exact = {f.applied: problem.written_out(problem.exact[f.name].expression) for f in problem.functions}
+    exact = {function: substitute(value, exact) for function, value in exact.items()}  # which may hold a moving end
     wrong = {function: value * (2 + sum(problem.coordinates)) for function, value in exact.items()}  # gives the scale
     numbers = {symbol.name: float(value) for symbol, value in problem.parameters.items()}
     for equation in problem.equations:

@@ -10,7 +10,7 @@ from pinnc.diagnostics import error
 from pinnc.geometry import Box, Domain, Shape
 from pinnc.model import shapes
 from pinnc.model.chart import Chart, Stretch
-from pinnc.model.extents import Trials, stretches
+from pinnc.model.extents import UNEVEN, Trials, stretches
 from pinnc.model.operands import Operands
 from pinnc.model.scope import CoordinateFrame
 from pinnc.syntax import tree
@@ -65,7 +65,7 @@ class Axes:
         if not shapes.varies(shape):
             return shape
         self._stretches |= stretches(shape, names, self._trials(), node.span, self.radius)
-        return shapes.in_fixed_domain(shape, node, names, self._chart())
+        return shapes.in_fixed_domain(shape, node, names, self._chart(), UNEVEN)
 
     def _trials(self) -> Trials:
         scope = self.lowering.scope

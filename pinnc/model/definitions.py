@@ -187,7 +187,8 @@ class ScopeBuilder:
 
     def _moving_end(self, node: tree.Function, shape: tuple[int, ...]) -> Binding:
         """A function that the domain needs."""
-        if [name.text for name in node.coordinates] != self.names.times or not node.coordinates:
+        own = [name.text for name in node.coordinates]
+        if own != self.names.times or not own or own[0] not in self.scope.meanings:
             raise Fault(f"the domain cannot depend on `{node.name.text}`", SIZES)
         names = (*self.names.times, *self.names.of_kind("ranged param"))
         return Binding(functions(node.name.text, shape, (symbols(name, ()).item() for name in names)))
@@ -223,9 +224,10 @@ class ScopeBuilder:
                     axes.add_space(step, part, [symbol for value in own.values() for symbol in value.flat])
                     named |= own
                 else:
-                    self.scope.lowered.add(step.name.text)
                     axes.add_interval(step, (symbol := symbols(step.name.text, ())).item())
                     self.scope.meanings[step.name.text] = Binding(symbol)
+            if not isinstance(step, tree.Extent):
+                self.scope.lowered.add(step.name.text)
         if axes.count < len(steps) or len(times) > 1:
             return
         frame = axes.frame()

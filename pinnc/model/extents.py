@@ -24,6 +24,10 @@ UNEVEN = (
     "write each length along an axis as a multiple of one size, as in `disk((0, 0), R) - disk((0, 0), R/2)`; "
     "for a ring with a fixed hole, use `domain r in [1, R]` with `coordinates cylindrical(r)`",
 )
+ADRIFT = (
+    "this shape does not keep its place in the domain as the sizes change",
+    "write its lengths as multiples of the domain's size, or its condition out in `if(CONDITION, a, b)`",
+)
 
 
 def varies(shape: Shape) -> bool:
@@ -71,7 +75,7 @@ class Trials:
         worst = int(np.argmin(np.where(np.isfinite(values), values, -np.inf)))
         where = ", ".join(f"{x} = {column[worst]:g}" for x, column in self.columns.items() if size.has(x))
         hint = "a size must be positive at its first guess, at every time and over the whole of a range"
-        raise Fault(f"the domain has no positive size at {where}", hint)
+        raise Fault(f"the domain has no positive size{f' at {where}' if where else ''}", hint)
 
 
 def stretches(
@@ -113,15 +117,15 @@ def _without_factor(width: Expr) -> Expr:
     return rest if factor > 0 else -rest
 
 
-def fixed_shape(shape: Shape, names: Sequence[Symbol], chart: Chart | None) -> Shape:
-    """The shape in the coordinates of the fixed domain. It must keep its place there."""
+def fixed_shape(shape: Shape, names: Sequence[Symbol], chart: Chart | None, fault: tuple[str, str]) -> Shape:
+    """The shape in the coordinates of the fixed domain. It must keep its place there, or else has the `fault`."""
     if chart is None and not varies(shape):
         return shape
     known = chart or Chart.plain()
 
     def number(value: Expr) -> float:
         if not value.is_number:
-            raise Fault(*UNEVEN)
+            raise Fault(*fault)
         return float(value)
 
     def point(lengths: Sequence[Any]) -> tuple[float, ...]:
@@ -134,7 +138,7 @@ def fixed_shape(shape: Shape, names: Sequence[Symbol], chart: Chart | None) -> S
             case Ball(centre, radius):
                 scales = set(map(known.scale, names))
                 if len(scales) > 1:
-                    raise Fault(*UNEVEN)
+                    raise Fault(*fault)
                 return Ball(point(centre), number(cancelled(_exact(radius) / scales.pop())))
         assert isinstance(part, Polygon)
         return Polygon(tuple(map(point, part.vertices)))

@@ -1,6 +1,6 @@
 """From a problem whose size varies to an ordinary one on the fixed domain of its chart."""
 
-from collections.abc import Iterator
+from collections.abc import Mapping
 from dataclasses import replace
 
 import sympy
@@ -15,10 +15,11 @@ from pinnc.model.calculus import holds_function, holds_unknown
 from pinnc.model.chart import Chart
 from pinnc.model.faults import Faults
 from pinnc.model.mapping import Change
-from pinnc.model.nodes import Abs, at, differentiate, substitute, unfold_fluxes
+from pinnc.model.nodes import Abs, at, differentiate, normal, substitute, unfold_fluxes
 from pinnc.model.problem import Equation, Function, Measured, ScalarProblem, Stated, Unknown
 from pinnc.model.regions import is_interior
 from pinnc.model.scope import Scope
+from pinnc.model.shapes import rational
 
 
 def on_fixed_domain(stated: ScalarProblem, scope: Scope, faults: Faults) -> ScalarProblem:
@@ -97,7 +98,7 @@ class _Fixing:
         lower, upper = unknown.lower, unknown.upper
         for x, stretch in self.chart.stretches.items():
             symmetry, axis = self.stated.domain.symmetry, self.stated.coordinates.index(x)
-            inner = self.chart.position(x, sympy.Rational(self.stated.domain.lower[axis]))
+            inner = self.chart.position(x, rational(self.stated.domain.lower[axis]))
             for size in (stretch.scale, *([inner] if symmetry and symmetry.radial == axis else [])):
                 slope, rest = differentiate(size, unknown.symbol), size.xreplace({unknown.symbol: sympy.S.Zero})
                 if slope.is_number and rest.is_number and slope != 0:
@@ -111,7 +112,28 @@ class _Fixing:
         region = equation.region
         if region is None and self.scope.frame.free(lhs, rhs):
             region = Whole()
+        if isinstance(region, Slice) and self._moves_an_end(equation, region):
+            place = {self.stated.space[0]: rational(region.value), normal(0): self._outward(region)}
+            lhs, rhs, region = at(lhs, place), at(rhs, place), Whole()
         return replace(equation, lhs=times(factor, lhs), rhs=times(factor, rhs), region=region)
+
+    def _moves_an_end(self, equation: Equation, region: Slice) -> bool:
+        """Whether it is the first law for an end's speed. As an equation in time alone, windows can take it."""
+        stated = self.stated
+
+        def speeds(one: Equation) -> set[str]:
+            return {read.function for read in stated.reads(one.residual) if read.axes and read.function in ends}
+
+        ends = {size.name for size in self.chart.sizes if size.is_Function}
+        if stated.minimize or not (own := speeds(equation)) or not stated.domain.on_boundary(region):
+            return False
+        laws = [one for one in stated.equations if speeds(one) & own]
+        if any(one.region == Whole() and stated.space[0] not in one.residual.free_symbols for one in laws):
+            return False
+        return equation is next(one for one in laws if isinstance(one.region, Slice) and one.region.axis == region.axis)
+
+    def _outward(self, end: Slice) -> int:
+        return 1 if end.value == self.stated.domain.upper[0] else -1
 
     def number(self, stated: Stated) -> Stated:
         return replace(stated, expression=self.mapped(stated.expression, None, stated.span))
@@ -146,29 +168,45 @@ class _Fixing:
         """An end that moves starts where a condition puts it, or else at unit distance. Other guesses use that."""
         found = {name: self.number(guess) for name, guess in self.stated.guesses.items()}
         ends = [one for one in self.stated.functions if one.applied in self.chart.sizes]
+        starts = {end.applied: start for end in ends if (start := self._start(end.applied))}
         for end in ends:
-            if end.name not in found:
-                found[end.name] = Stated(next(self._starts(end.applied)), end.span)
-            elif found[end.name].expression.has(*(other.applied for other in ends)):
+            first = found.setdefault(end.name, starts.get(end.applied) or Stated(self._apart(end.applied), end.span))
+            if first.expression.has(*(other.applied for other in ends)):
                 message = "the `guess` for an end cannot depend on another"
-                self.faults.add(message, found[end.name].span, "use only coordinates and `param`s")
-        starts = {end.applied: found[end.name].expression for end in ends}
+                self.faults.add(message, first.span, "use only coordinates and `param`s")
+        guessed = {end.applied: found[end.name] for end in ends}
+        hint = "start a little later, with a small size from a similarity solution or an estimate"
+        if self._has_size(starts, "the domain has no positive size at this instant", hint):
+            self._has_size(guessed, "the domain has no positive size at this guess", "give each end a `guess`")
+        values = {end: guess.expression for end, guess in guessed.items()}
         return {
-            name: replace(one, expression=substitute(unfold_fluxes(one.expression), starts))
-            for name, one in found.items()
+            name: replace(g, expression=substitute(unfold_fluxes(g.expression), values)) for name, g in found.items()
         }
 
-    def _starts(self, end: Expr) -> Iterator[Expr]:
+    def _has_size(self, ends: Mapping[Expr, Stated], message: str, hint: str) -> bool:
+        numbers = {one.symbol: rational(one.guess) for one in self.stated.unknowns}
+        for stretch in self.chart.on_fixed_domain.values() if ends else ():
+            size = substitute(stretch.scale, {end: one.expression for end, one in ends.items()}).xreplace(numbers)
+            if not sampled_checks.is_positive(self.scope, size):
+                self.faults.add(message, next(iter(ends.values())).span, hint)
+                return False
+        return True
+
+    def _start(self, end: Expr) -> Stated | None:
+        """From a condition such as `s = 1 at t = 0`."""
         stated = self.stated
         for equation in stated.equations:
             if isinstance(region := equation.region, Slice) and region.axis == stated.domain.space:
                 for left, right in ((equation.lhs, equation.rhs), (equation.rhs, equation.lhs)):
                     if left == end and not holds_function(self.scope, right) and not right.has(*stated.space):
-                        yield at(self.change(right), {end.args[0]: sympy.Rational(region.value)})
+                        return Stated(at(self.change(right), {end.args[0]: rational(region.value)}), equation.span)
+        return None
+
+    def _apart(self, end: Expr) -> Expr:
         (stretch,) = (one for one in self.chart.on_fixed_domain.values() if end in one.sizes)
-        way = -1 if substitute(stretch.scale, {end: (size := sympy.Dummy())}).diff(size).is_negative else 1
+        way = -1 if stretch.scale.diff(end).is_negative else 1
         others = dict.fromkeys((one for one in stretch.sizes if one.is_Function), sympy.S.Zero)
-        yield way * (1 + Abs(stretch.scale.xreplace(others)))
+        return way * (1 + Abs(stretch.scale.xreplace(others)))
 
 
 def times(factor: Expr, side: Expr) -> Expr:

@@ -14,7 +14,7 @@ from sympy.core.function import AppliedUndef
 from pinnc.geometry import Box, Domain, Region
 from pinnc.geometry.regions import sliced_axes
 from pinnc.geometry.shapes import primitives
-from pinnc.model.chart import Chart, Stretch, stretch_at
+from pinnc.model.chart import Chart, Stretch, spelled, stretch_at
 from pinnc.model.faults import Fault
 from pinnc.model.nodes import Along, At, Delta, Over, at, differentiate, is_normal, normal, rebuilt, walk
 
@@ -30,7 +30,17 @@ class Change:
         self._visit = functools.cache(self._changed)
 
     def __call__(self, expression: sympy.Basic) -> Expr:
-        return self._visit(sympy.S(expression))
+        changed = self._visit(sympy.S(expression))
+        ends = [] if self.back else [size for size in self.chart.sizes if size.is_Function]
+        for read in changed.atoms(At) if ends else ():
+            if read.args[2].has(*ends):
+                hint = (
+                    "read it at an end or at a fixed share of the way, both at the same time, such as "
+                    f"`{self.space[0]} = {spelled(self.chart, self.space[0], self.domain.upper[0] / 2)}`; "
+                    "`pinnc eval` takes any point"
+                )
+                raise Fault("a function cannot be read at a fixed place while an end moves with a field", hint)
+        return changed
 
     def old(self, coordinate: Symbol) -> Expr:
         if coordinate not in self.stretches:

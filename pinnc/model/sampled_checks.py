@@ -60,6 +60,12 @@ def check_tables(scope: Scope, expression: sympy.Basic, region: Region | None, s
             raise Fault(f"a table is read outside its points for some values of {names}", hint) from None
 
 
+def is_positive(scope: Scope, size: sympy.Expr) -> bool:
+    """On the fixed domain, as far as samples show."""
+    values = _values(scope, size, _cloud(scope, Whole()))
+    return values is None or bool((values > 0).all())
+
+
 def _named(scope: Scope, coordinate: sympy.Symbol, value: float) -> str:
     return f"{coordinate} = {scope.frame.spelled(scope.frame.coordinates.index(coordinate), value)}"
 

@@ -14,7 +14,7 @@ from pinnc.diagnostics import error, suggest
 from pinnc.geometry import Ball, Box, Difference, Domain, Intersection, Polygon, Shape, Slice, Union, Whole, shape_fault
 from pinnc.geometry.shapes import operands, primitives
 from pinnc.model.chart import Chart
-from pinnc.model.extents import fixed_shape, varies
+from pinnc.model.extents import ADRIFT, fixed_shape, varies
 from pinnc.model.faults import located, quoted
 from pinnc.model.limits import MAX_DIMENSION
 from pinnc.model.nodes import Along, At, Delta, Over, Table, walk
@@ -100,10 +100,16 @@ def lower_shape(lowering: Operands, node: tree.Expression, needed: int | None = 
     return shape if varies(shape) else _sound(shape, node)
 
 
-def in_fixed_domain(shape: Shape, node: tree.Expression, space: Sequence[sympy.Symbol], chart: Chart | None) -> Shape:
+def in_fixed_domain(
+    shape: Shape,
+    node: tree.Expression,
+    space: Sequence[sympy.Symbol],
+    chart: Chart | None,
+    fault: tuple[str, str] = ADRIFT,
+) -> Shape:
     """A lowered shape in the coordinates of the fixed domain."""
     with located(node.span):
-        fixed = fixed_shape(shape, space, chart)
+        fixed = fixed_shape(shape, space, chart, fault)
     return shape if fixed is shape else _sound(fixed, node)
 
 

@@ -14,7 +14,7 @@ from pinnc.model.chart import Chart
 from pinnc.model.nodes import at
 from pinnc.model.problem import ScalarProblem
 from pinnc.networks.approximation import Approximation
-from pinnc.results.reach import reach_of
+from pinnc.results.reach import Reach, reach_of
 from pinnc.results.terms import evaluated
 from pinnc.spec import System
 
@@ -40,25 +40,38 @@ class Placement:
         return [self.problem.coordinates.index(x) for x in self.chart.stretches]
 
     @functools.cached_property
-    def inverse(self) -> list[sympy.Expr]:
-        """Each coordinate of the fixed domain, as a term that takes the user's point."""
-        found: dict[sympy.Symbol, sympy.Expr] = {}
+    def stretches(self) -> np.ndarray:
+        """The offset and the scale of each of the `axes`, as terms that take the user's point once it is `grounded`."""
+        fixed: dict[sympy.Symbol, sympy.Expr] = {}
+        rows = []
         for x, (offset, scale, _) in self.chart.on_fixed_domain.items():
-            found[x] = (x - at(offset, found)) / at(scale, found)
-        return [found.get(x, x) for x in self.problem.coordinates]
+            rows.append((at(offset, fixed), at(scale, fixed)))
+            fixed[x] = (x - rows[-1][0]) / rows[-1][1]
+        return np.array(rows, object)
+
+    @property
+    def grounded(self) -> dict[int, float]:
+        """A place in the fixed domain, for the axes of space. On patches, even a field of time alone needs one."""
+        return dict(enumerate(self.problem.domain.lower[: self.problem.domain.space].tolist()))
 
     def needed(self, axes: Collection[int]) -> set[int]:
         """The user's coordinates that those of the fixed domain depend on."""
-        free = sympy.Tuple(*(self.inverse[axis] for axis in axes)).free_symbols
-        return {axis for axis, x in enumerate(self.problem.coordinates) if x in free}
+        own = (part for axis, row in zip(self.axes, self.stretches, strict=True) if axis in axes for part in row)
+        free = sympy.Tuple(*own).free_symbols
+        return {axis for axis, x in enumerate(self.problem.coordinates) if axis in axes or x in free}
 
     def fixed(self, points: np.ndarray) -> np.ndarray:
         """The user's points, on the fixed domain."""
-        return self._moved(self._systems[0], points)
+        moved, (offsets, scales) = np.array(points, float), self._found(self._systems[0], points)
+        with np.errstate(all="ignore"):
+            moved[:, self.axes] = (moved[:, self.axes] - offsets) / scales
+        return moved
 
     def user(self, points: np.ndarray) -> np.ndarray:
         """The inverse of `fixed`."""
-        return self._moved(self._systems[1], points)
+        moved, (offsets, scales) = np.array(points, float), self._found(self._systems[1], points)
+        moved[:, self.axes] = offsets + scales * moved[:, self.axes]
+        return moved
 
     def contains(self, points: np.ndarray, axes: Collection[int], slack: float) -> np.ndarray:
         """Which of the user's points are in the domain. With only some `axes` of space, in the box around it."""
@@ -71,23 +84,23 @@ class Placement:
             within[within] = domain.contains(Whole(), whole[within], slack)
         return within
 
-    @property
-    def is_partial(self) -> bool:
-        return reach_of(self.problem, self.trained) is not None
+    @functools.cached_property
+    def reach(self) -> Reach | None:
+        return reach_of(self.problem, self.trained)
 
     @functools.cached_property
     def hull(self) -> Domain:
         """The smallest box around the domain in the user's coordinates, for all sizes and the times reached."""
-        reach, domain = reach_of(self.problem, self.trained), self.problem.domain
-        domain = reach.narrowed(domain) if reach else domain
-        ends = [self.user(points) for points in self.ends(domain)]
+        domain, ends = self.problem.domain, list(map(self.user, self.ends))
         lower, upper = np.fmin.reduce(np.vstack(ends)).tolist(), np.fmax.reduce(np.vstack(ends)).tolist()
         space, time = domain.space, domain.time and (lower[domain.space], upper[domain.space])
         shape = Box(tuple(lower[:space]), tuple(upper[:space])) if space else None
         return replace(domain, shape=shape, time=time, symmetry=None)
 
-    def ends(self, domain: Domain) -> list[np.ndarray]:
-        """The lowest and the highest corner in space of a fixed domain, at many times and values of parameters."""
+    @functools.cached_property
+    def ends(self) -> list[np.ndarray]:
+        """The fixed domain's lowest and highest corner in space, at many times reached and values of parameters."""
+        domain = self.reach.narrowed(self.problem.domain) if self.reach else self.problem.domain
         count = domain.axes - domain.space
         corners = np.array(list(itertools.islice(itertools.product((0.0, 1.0), repeat=count), MOST_CORNERS)))
         inner = np.random.default_rng(0).random((INSTANTS, count))
@@ -99,23 +112,18 @@ class Placement:
 
     def scales(self, points: np.ndarray) -> np.ndarray:
         """At points of the fixed domain, the user's length for each unit of it, on each stretched axis."""
-        return self._values(self._systems[2], points)
+        return self._found(self._systems[1], points)[1]
 
     @functools.cached_property
     def _systems(self) -> list[System]:
-        stretches = self.chart.on_fixed_domain.items()
-        lists = (
-            [self.inverse[axis] for axis in self.axes],
-            [offset + scale * x for x, (offset, scale, _) in stretches],
-            [scale for _, (_, scale, _) in stretches],
-        )
-        return [load_expressions(self.problem, {f"size {i}": one for i, one in enumerate(part)}) for part in lists]
+        """The stretches at the user's points, and at those of the fixed domain."""
+        lists = self.stretches.flat, (part for one in self.chart.on_fixed_domain.values() for part in one[:2])
+        return [load_expressions(self.problem, {f"size {i}": one for i, one in enumerate(own)}) for own in lists]
 
-    def _values(self, system: System, points: np.ndarray) -> np.ndarray:
-        everywhere = Points(points, np.zeros((len(points), self.problem.domain.space)), np.ones(len(points)))
-        return evaluated(list(system.reports.values()), everywhere, self.trained.ordered(system.numbers))
-
-    def _moved(self, system: System, points: np.ndarray) -> np.ndarray:
-        moved = np.array(points, float)
-        moved[:, self.axes] = self._values(system, moved)
-        return moved
+    def _found(self, system: System, points: np.ndarray) -> np.ndarray:
+        """The offsets and the scales: (2, count, stretched axes)."""
+        at, space = np.array(points, float), self.problem.domain.space
+        at[:, :space] = list(self.grounded.values())
+        everywhere = Points(at, np.zeros((len(at), space)), np.ones(len(at)))
+        values = evaluated(list(system.reports.values()), everywhere, self.trained.ordered(system.numbers))
+        return np.moveaxis(values.reshape(len(at), len(self.axes), 2), -1, 0)

@@ -84,12 +84,6 @@ class Quantity:
         """The same at points of the fixed domain."""
         return replace(self, placement=None) if self.placement else self
 
-    @property
-    def placer(self) -> "Quantity | None":
-        """The point of the fixed domain, as a quantity at the user's."""
-        inverse = self.placement.inverse if self.placement else None
-        return replace(self, text="fixed", components=np.array(inverse, object), placement=None) if inverse else None
-
     @functools.cached_property
     def known(self) -> sympy.Basic:
         """The condition on a point under which it reads only times that the solve has reached."""

@@ -31,6 +31,7 @@ class Section:
     bounded: bool = False
     instants: int = 0  # the least number of `ticks` along time
     placement: Placement | None = None  # if sizes vary: `domain` is then its hull, and foci are on the fixed domain
+    lacking: tuple[int, ...] = ()  # the axes that do not matter to what is drawn, and so need not be inside
 
     def moved(self, axis: int, value: float) -> "Section":
         return replace(self, through=(*self.through[:axis], float(value), *self.through[axis + 1 :]))
@@ -80,7 +81,7 @@ class Section:
 
     def contains(self, at: np.ndarray) -> np.ndarray:
         if self.placement and not self.bounded:
-            return self.placement.contains(at, range(self.domain.axes), SLACK)
+            return self.placement.contains(at, set(range(self.domain.axes)).difference(self.lacking), SLACK)
         return np.ones(len(at), bool) if self.bounded else self.domain.contains(Whole(), at)
 
 

@@ -11,7 +11,8 @@ from pinnc.networks.approximation import Approximation, Fitted
 from pinnc.results.placement import Placement
 from pinnc.spec import Verdict
 
-COLLAPSED = 1e-9  # of a size's first guess, or of the largest that it has
+COLLAPSED = 1e-9  # of a size's first guess, or of the largest that a moving end gives it
+VANISHING = 1e-2  # the same where windows of time have stopped short, as they do before two ends meet
 
 
 def unless_collapsed(verdict: Verdict, placement: Placement | None) -> Verdict:
@@ -19,13 +20,16 @@ def unless_collapsed(verdict: Verdict, placement: Placement | None) -> Verdict:
     if placement is None:
         return verdict
     problem, stretches = placement.problem, placement.chart.stretches
-    points = placement.ends(problem.domain)[0]
+    points = placement.ends[0]
     guessed = placement.trained.with_numbers({one.symbol.name: one.guess for one in problem.unknowns})
-    scales, first = placement.scales(points), replace(placement, trained=guessed).scales(points)
+    found = placement.trained.with_numbers(verdict.unknowns)  # with 0 for what cannot be told from it
+    scales, first = (replace(placement, trained=one).scales(points) for one in (found, guessed))
     for x, own, usual in zip(stretches, scales.T, first.T, strict=True):
-        sought = placement.chart.is_sought(x) and not placement.is_partial
-        if sought and np.isfinite(own).all() and own.min() <= COLLAPSED * abs(usual).max():
-            message = f"the range of `{x}` has shrunk to nothing (line {stretches[x].span.line})"
+        least = (VANISHING if placement.reach else COLLAPSED) * abs(usual).max()
+        last = own[(placement.reach.way * points[:, placement.reach.axis]).argmax()] if placement.reach else own.min()
+        if placement.chart.is_sought(x) and np.isfinite(own).all() and last <= least:
+            when = f" near {placement.reach.coordinate} = {placement.reach.time:.3g}" if placement.reach else ""
+            message = f"the range of `{x}` (line {stretches[x].span.line}) has shrunk to nothing{when}"
             hint = "guess a size nearer to the one you seek, bound it away from 0, or stop before the ends meet"
             return replace(verdict, converged=False, message=message, hint=hint)
     return verdict

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any, TypeAlias
 
 import jax
@@ -32,7 +33,7 @@ def traceable(quantity: Quantity) -> Callable[..., jax.Array]:
         raise error(f"`{quantity.text}` needs a normal, which a JAX function lacks", "function", "use `eval` for it")
     names = list(dict.fromkeys(stem(name) for name in quantity.coordinates))
     domain, value = quantity.extent, _pointwise(quantity)
-    place = _pointwise(placer) if (placer := quantity.placer) else lambda point: point
+    place = _placer(quantity)
     at_points = _in_float64(lambda point: value(place(point)), BLOCK if tiling_of(quantity.trained) else None)
 
     def function(*ordered: Any, **named: Any) -> jax.Array:
@@ -54,6 +55,21 @@ def traceable(quantity: Quantity) -> Callable[..., jax.Array]:
         return at_points(points, rows).reshape((*shape, *quantity.components.shape))
 
     return function
+
+
+def _placer(quantity: Quantity) -> Pointwise:
+    """`Placement.fixed`, for one traced point. An axis that the quantity lacks is put inside the domain."""
+    if not (placement := quantity.placement):
+        return lambda point: point
+    stretches = _pointwise(replace(quantity, text="stretches", components=placement.stretches, placement=None))
+    domain, axes = quantity.problem.domain, np.array(placement.axes)
+    every, lower = np.arange(domain.axes), domain.lower
+
+    def fixed(point: jax.Array) -> jax.Array:
+        offsets, scales = stretches(jnp.where(np.isin(every, list(placement.grounded)), lower, point)).T
+        return jnp.where(np.isin(every, quantity.axes), point.at[axes].set((point[axes] - offsets) / scales), lower)
+
+    return fixed
 
 
 def _pointwise(quantity: Quantity) -> Pointwise:

@@ -61,10 +61,11 @@ def _free_time(speller: Speller) -> Iterator[Line]:
     explicit = substitute(problem.written_out(differentiate(hamiltonian, final)), controls)
     factor = differentiate(slope.xreplace({integral: (mark := sympy.Dummy())}), mark)
     found = problem.written_out(factor * integral.integrand)
-    if integral.region != Whole() or cancelled(expanded(found - expected - explicit)) != 0:
+    step = cancelled(expanded(expected + explicit) / expanded(found))  # of the projection on the bounds
+    if integral.region != Whole() or step == 0 or not step.free_symbols <= {final, *problem.parameters}:
         return
     name, end = _fresh(problem, "H"), Slice(0, float(problem.domain.upper[0]))
-    rest = slope.xreplace({integral: sympy.S.Zero}) + problem.over(differentiate(hamiltonian, final), Whole())
+    rest = step * slope.xreplace({integral: sympy.S.Zero}) + problem.over(differentiate(hamiltonian, final), Whole())
     here = {
         read: read.body for read in walk(rest, closed=(Over,)) if _is_at(read, t, start + length * exact(end.value))
     }

@@ -2,6 +2,7 @@
 
 import ast
 import base64
+import itertools
 import re
 import textwrap
 from collections.abc import Iterable, Mapping, Sequence
@@ -34,9 +35,10 @@ def source(quantities: Sequence[Quantity]) -> str:
     expressions = {
         title: part for one in quantities for title, part in zip(one.titles, one.components.flat, strict=True)
     }
-    placement = quantities[0].placement
-    placers = {axis: f"fixed {axis}" for axis in placement.axes} if placement else {}  # no title holds such a space
-    expressions |= {title: placement.inverse[axis] for axis, title in placers.items() if placement}
+    placement, stretches = quantities[0].placement, {}
+    for axis, parts in zip(placement.axes, placement.stretches, strict=True) if placement else ():
+        stretches[axis] = [f"offset {axis}", f"scale {axis}"]  # which no expression is
+        expressions |= zip(stretches[axis], parts, strict=True)
     system = load_expressions(problem, expressions)
     approximation = with_totals(system, quantities[0].trained, quantities[0].foci)
 
@@ -62,26 +64,27 @@ def source(quantities: Sequence[Quantity]) -> str:
     )
     public = {one.text: names.of(one, one.text) for one in quantities}
     listed = ", ".join(f"{text!r}: {name}" for text, name in public.items())
-    fixing = {axis: terms[title] for axis, title in placers.items()}
+    fixing = {axis: [terms[title] for title in titles] for axis, titles in stretches.items()}
     functions = [_public(public[one.text], one, [terms[title] for title in one.titles], fixing) for one in quantities]
     opening = f"{OPENING}\n\n{imports}\n\nSOURCE = {problem.source.name!r}"
     return "\n\n\n".join([opening, *functions, f"FUNCTIONS = {{{listed}}}", *body]) + "\n"
 
 
-def _public(name: str, quantity: Quantity, terms: Sequence[str], fixing: Mapping[int, str]) -> str:
+def _public(name: str, quantity: Quantity, terms: Sequence[str], fixing: Mapping[int, list[str]]) -> str:
     """Its arguments are named as the user's coordinates. No such name begins with an underscore.
 
-    `fixing` has the term that gives each stretched coordinate of the fixed domain.
+    `fixing` has the terms for the offset and the scale of each stretched axis.
     """
-    names, domain = Namespace([*terms, *fixing.values()]), quantity.extent
+    names, domain = Namespace([*terms, *itertools.chain(*fixing.values())]), quantity.problem.domain
     arguments, point = {}, [literal(value) for value in domain.lower]
     for axis in quantity.axes:
         vector, _, index = quantity.problem.coordinates[axis].name.removesuffix("]").partition("[")
         argument = arguments[vector] = names.of(vector, vector)
         point[axis] = f"_component({argument}, {int(index) - 1})" if index else argument
-    users = f"[{', '.join(point)}]"
+    grounded = ", ".join([*map(literal, domain.lower[: domain.space]), *point[domain.space :]])
     for axis in fixing.keys() & quantity.axes:
-        point[axis] = f"_values([{fixing[axis]}], (), _SAVED, {users})"
+        offset, scale = (f"_values([{term}], (), _SAVED, [{grounded}])" for term in fixing[axis])
+        point[axis] = f"_unstretched({point[axis]}, {offset}, {scale})"
     given = [f"[{', '.join(terms)}]", repr(quantity.components.shape), "_SAVED", f"[{', '.join(point)}]"]
     if quantity.needs_normal:
         normal = arguments[" "] = names.of(" ", "normal")

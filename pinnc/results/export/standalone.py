@@ -222,3 +222,7 @@ def _values(terms: Any, shape: tuple[int, ...], saved: dict[str, Any], point: An
 
 def _component(vector: Any, index: int) -> np.ndarray:
     return np.asarray(vector, float)[..., index]
+
+
+def _unstretched(coordinate: Any, offset: Any, scale: Any) -> Any:
+    return (np.asarray(coordinate, float) - offset) / scale

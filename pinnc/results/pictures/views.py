@@ -71,7 +71,8 @@ class View:
         quantity, domain = self.quantity, self.quantity.covered
         through = home(domain, {**self.fixed, **quantity.slices})
         bounded = not set(quantity.axes) >= set(range(domain.space))
-        section = Section(domain, tuple(axes), through, tuple(quantity.foci), bounded, placement=quantity.placement)
+        lacking = tuple(axis for axis in range(domain.axes) if axis not in quantity.axes)
+        section = Section(domain, tuple(axes), through, tuple(quantity.foci), bounded, 0, quantity.placement, lacking)
         if self.time in axes and (tiling := tiling_of(quantity.trained)):
             levels = len(np.unique(tiling.lower[:, self.space]))
             return replace(section, instants=min(INSTANTS_A_BOX * levels, MOST_INSTANTS))
