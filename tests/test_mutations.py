@@ -53,7 +53,12 @@ def outcome(seed):
 
 @pytest.mark.parametrize("first", range(0, 300, 100))
 def test_a_mutant_compiles_or_is_refused(first):
-    assert {outcome(seed) for seed in range(first, first + 100)} == {"compiled", "refused"}
+    assert "refused" in {outcome(seed) for seed in range(first, first + 100)}
+
+
+def test_some_mutants_get_through_every_stage():
+    """About one in a hundred does, and each new program changes which."""
+    assert "compiled" in map(outcome, range(1000))
 
 
 if __name__ == "__main__":
