@@ -21,6 +21,7 @@ from pinnc.model.fixing import weight
 from pinnc.model.nodes import Delta, at, substitute, unfold_fluxes
 from pinnc.model.problem import ScalarProblem
 
+UNIT = sympy.Symbol("complex unit")  # 1 + 0i, so that a root or a logarithm of a function always has a value
 SEEDS = 2
 SPREADS = 0.2 * 0.25 ** np.arange(12)  # of a size about its guess; the first is taken that leaves the domain a size
 
@@ -61,7 +62,8 @@ class _Trial(TrialFunctions):
         assert problem.chart
         self.chart, rng = problem.chart, np.random.default_rng(seed)
         sizes = [one for one in problem.unknowns if one.symbol in self.chart.unknowns]
-        numbers = {one.symbol.name: one.guess + spread * rng.uniform(0.5, 1) * (one.guess or 1) for one in sizes}
+        guesses = {one.symbol.name: one.guess + spread * rng.uniform(0.5, 1) * (one.guess or 1) for one in sizes}
+        numbers: dict[str, complex] = {**guesses, UNIT.name: 1 + 0j}
         super().__init__(problem, seed, numbers)
         self.fixed, self.share = TrialFunctions(problem, seed, numbers), sympy.Float(spread)
         self.positions = {x: one.offset + one.scale * x for x, one in self.chart.on_fixed_domain.items()}
@@ -79,7 +81,7 @@ class _Trial(TrialFunctions):
         terms = np.array([self.on(self._closed(term, False), image) for term in sympy.Add.make_args(stated)])
         found, size = self.fixed.on(self._closed(mapped, True), points), abs(terms).sum(axis=0)
         known = np.isfinite(size)
-        misses = abs(found - terms.sum(axis=0))[known]
+        misses = abs(found[known] - terms[:, known].sum(axis=0))
         return float(np.nan_to_num(misses, nan=np.inf).max() / (size[known].max() or 1.0)) if known.any() else np.inf
 
     def scales(self, points: Points) -> np.ndarray:
@@ -105,7 +107,7 @@ class _Trial(TrialFunctions):
         rng = np.random.default_rng([self.seed, zlib.crc32(function.name.encode())])
         angle = rng.uniform(0, 6) + sum(rng.uniform(1, 3) * self._share(x) for x in function.args)
         if function not in self.chart.sizes:
-            return 1 + sympy.sin(angle) / 2
+            return UNIT * (1 + sympy.sin(angle) / 2)
         guess, time = self.problem.guesses[function.name].expression, function.args[0]
         middle = at(guess, {time: sum(self.problem.domain.time or ()) / 2})
         return middle + self.share * (abs(middle) + self.share) * sympy.sin(angle)

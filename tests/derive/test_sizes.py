@@ -19,7 +19,7 @@ WEDGE = (
 )
 MOVING = (
     "time t in [0, 1]\nfield s(t), u\ndomain x in [t, s]\nu_t = u_xx + delta(x - (t + s)/2)\nu = 0 on boundary\n"
-    "u = x at t = 0\ns = 3 at t = 0\ns' = -dn(u) on x = s\nreport heat = int(int(u, x), t)\n"
+    "u = x at t = 0\ns = 3 at t = 0\ns' = -dn(u) on x = s\nreport heat = int(int(log(u - 1), x), t)\n"
 )
 RING = (
     "unknown R = 2\ndomain r in [1, R]\ncoordinates cylindrical(r)\nfield u\nminimize int((u - 1)^2) + 1/R\n"
