@@ -223,3 +223,11 @@ RAMP = 0.6  # of its width before a step, under which a stretch off the bounds i
 REFIT = 1e-2  # by which the first patches of a set of arcs may miss the solution before
 REGRET = 1e-6  # by which a gradient step may move a control whose arcs count as right
 MOST_JUNCTIONS = 60  # beyond which a control chatters
+
+# Sweeps through all windows at once
+
+SWEPT = 10.0  # by which a step must be under the error that is allowed, since the slowest changes take the shortest steps
+SWEPT_ERROR = 0.3  # of the tolerance, that the residuals in space and in time may each show before a judge comes
+NEXT_DEGREE = 0.1  # the error in time, as a share of the part of the highest degree
+WIDENING = 5.0  # by which wider networks are counted on to lower either
+MOST_NODES = 10  # in a window; with more, the sines in time need weights beyond use

@@ -280,7 +280,10 @@ class Stage:
 
 @dataclass(frozen=True)
 class Windows:
-    """A causal problem, which is solved in windows of time. Its tiles are those of the other axes."""
+    """A problem that is solved in windows of time. Its tiles are those of the other axes.
+
+    It is causal; or it is `two_way`, with states that start from the first instant and adjoints from the last.
+    """
 
     stops: tuple[float, ...]  # the times at which a window must end, from that of the starting conditions on
     instants: Mapping[str, float]  # the time of each starting condition and each jump, by its label
@@ -289,6 +292,7 @@ class Windows:
     # By an equation's label, the heights whose valleys the solution places. Their parameters are named by `read`.
     heights: Mapping[str, tuple[Formula, ...]] = field(default_factory=dict)
     widest: float = 1.0  # the share of the time that a window may take
+    two_way: bool = False
 
     @staticmethod
     def read(function: str, order: int) -> str:

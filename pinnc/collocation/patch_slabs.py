@@ -110,11 +110,12 @@ class PatchSlab:
                 found[-1][..., index] += slope * taken.reshape(-1, bundle.count)
         return found
 
-    def level(self, computed: Computed, shift: float, sizes: np.ndarray) -> Level:
-        """The steady problem in which `d/dt` is the number `shift`, with the slopes' means over the instants."""
-        found, instant = [], len(computed.misses[0]) // 2
+    def level(self, computed: Computed, shift: float | np.ndarray, sizes: np.ndarray) -> Level:
+        """The steady problem in which each function's `d/dt` is its `shift`, with the slopes' means over the instants."""
+        found, instant, shifts = [], len(computed.misses[0]) // 2, np.broadcast_to(shift, self.shape[1])
         for bundle, group, misses, slopes in zip(self.rows.bundles, self.groups, *computed[:2], strict=True):
-            slopes = slopes.mean(axis=1) * shift ** np.array(_orders(bundle, group))[:, None]
+            functions = [function for one in bundle.equations for _, function, _ in one.reads]
+            slopes = slopes.mean(axis=1) * (shifts[functions] ** _orders(bundle, group))[:, None]
             by_equation = np.split(slopes, np.cumsum([len(one.reads) for one in bundle.equations])[:-1])
             in_numbers = np.zeros((len(self.numbers), bundle.count))
             found.append([np.vstack([*pair, in_numbers]) for pair in zip(misses[instant].T, by_equation, strict=True)])

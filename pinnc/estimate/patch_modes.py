@@ -1,9 +1,9 @@
 """What the sparse factor shows of a solution on patches: its weakest mode, standard errors, and any saddle."""
 
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -18,6 +18,8 @@ ITERATIONS = 3
 DIRECTIONS = 8
 NODES = 2048
 DOUBT = 1e-2  # of the second variation without its cancellations
+
+Change: TypeAlias = tuple[Mapping[str, Fitted], Mapping[str, float]]  # in the functions, on patches, and the unknowns
 
 
 class WeakestMode(NamedTuple):
@@ -66,9 +68,9 @@ def is_saddle(linearization: Linearization, task: Task, solution: Approximation,
 
     A smooth load on the derived equations alone causes such a change, and most of all along the flattest directions.
     """
-    rows, form = linearization.level.rows, _second_variation(linearization, task, solution)
+    rows = linearization.level.rows
     loaded = [[bool(one.term and not one.term.constrains) for one in bundle.equations] for bundle in rows.bundles]
-    size, steps = task.domain.upper - task.domain.lower, []
+    size, changes = task.domain.upper - task.domain.lower, []
     for index in range(DIRECTIONS):
         misses = []
         for bundle, factors, own in zip(rows.bundles, linearization.weighing.factors, loaded, strict=True):
@@ -78,33 +80,43 @@ def is_saddle(linearization: Linearization, task: Task, solution: Approximation,
                 waves * own * (bundle.kind != "data") * np.median(np.sqrt(bundle.shares)[:, None] / factors, axis=0)
             )
         step = linearization.factor.step(rows.residual(misses, linearization.weighing))
-        steps.append(step / (np.linalg.norm(linearization.lengths(step)) or 1.0))
-    hessian, squares = np.zeros((DIRECTIONS, DIRECTIONS)), [form(step).sum() for step in steps]
-    for i, j in itertools.combinations_with_replacement(range(DIRECTIONS), 2):
-        hessian[i, j] = hessian[j, i] = (form(steps[i] + steps[j]).sum() - squares[i] - squares[j]) / 2
-    shares = form(np.linalg.eigh(hessian)[1][:, 0] @ steps)
+        weights, moves = rows.parted(step / (np.linalg.norm(linearization.lengths(step)) or 1.0), linearization.weighing)
+        functions = {
+            name: replace(solution.functions[name], offset=0.0, scale=1.0, patches=rows.patchwork(State(weights, {}), own))
+            for own, name in enumerate(task.system.functions)
+        }
+        changes.append((functions, {unknown.name: move for unknown, move in zip(rows.unknowns, moves, strict=True)}))
+    return curves_down(task, solution, changes)
+
+
+def curves_down(task: Task, solution: Approximation, changes: Sequence[Change]) -> bool:
+    """Whether the second variation is clearly negative along some sum of the changes."""
+    form, units = _second_variation(task, solution, changes), np.eye(len(changes))
+    hessian, squares = np.zeros(units.shape), [form(unit).sum() for unit in units]
+    for i, j in itertools.combinations_with_replacement(range(len(changes)), 2):
+        hessian[i, j] = hessian[j, i] = (form(units[i] + units[j]).sum() - squares[i] - squares[j]) / 2
+    shares = form(np.linalg.eigh(hessian)[1][:, 0])
     return not shares.sum() >= -DOUBT * np.abs(shares).sum()
 
 
 def _second_variation(
-    linearization: Linearization, task: Task, solution: Approximation
+    task: Task, solution: Approximation, changes: Sequence[Change]
 ) -> Callable[[np.ndarray], np.ndarray]:
-    """Half of it along a step, as a sum of many shares. A variation is one more function; a number's is a constant."""
-    rows, system = linearization.level.rows, task.system
+    """Half of it along a sum of the changes, in many shares. A variation is one more function; a number's is constant."""
+    system, (functions, numbers) = task.system, changes[0]
 
-    def varied(step: np.ndarray) -> Approximation:
-        weights, moves = rows.parted(step, linearization.weighing)
-        first, state = solution.functions[system.functions[0]], State(weights, {})
-        functions: dict[str, Fitted] = {
-            name: replace(solution.functions[name], offset=0.0, scale=1.0, patches=rows.patchwork(state, index))
-            for index, name in enumerate(system.functions)
-        }
-        functions |= {
-            k.name: replace(first, offset=move, scale=0.0) for k, move in zip(rows.unknowns, moves, strict=True)
-        }
-        return replace(solution, functions={**solution.functions, **{VARIATION + n: f for n, f in functions.items()}})
+    def summed(name: str, factors: np.ndarray) -> Fitted:
+        parts = [own[name].scale * patches.weights for own, _ in changes if (patches := own[name].patches)]
+        first = functions[name].patches
+        assert first
+        return replace(functions[name], scale=1.0, patches=replace(first, weights=np.tensordot(factors, parts, 1)))
 
-    base = varied(np.zeros(rows.pattern.columns[-1].stop))
+    def varied(factors: np.ndarray) -> Approximation:
+        found, first = {name: summed(name, factors) for name in functions}, solution.functions[system.functions[0]]
+        found |= {k: replace(first, offset=factors @ [moves[k] for _, moves in changes], scale=0.0) for k in numbers}
+        return replace(solution, functions={**solution.functions, **{VARIATION + n: f for n, f in found.items()}})
+
+    base = varied(np.zeros(len(changes)))
     inner = replace(task, nodes=NODES).with_totals(system.integrals, base)
     rules = [
         task.sample(None, 1) if term.region is None else task.domain.quadrature(term.region, NODES, task.stage.foci)
@@ -112,4 +124,4 @@ def _second_variation(
     ]
     batch = task.batch(zip(system.curvature, rules, strict=True), base)
     weights = np.concatenate([rule.weight for rule in rules])
-    return lambda step: weights * batch.evaluate(inner.settled(varied(step))).values
+    return lambda factors: weights * batch.evaluate(inner.settled(varied(factors))).values

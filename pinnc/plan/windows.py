@@ -1,7 +1,8 @@
 """Whether only the past decides the future, and the times at which a window must end."""
 
 import bisect
-from collections.abc import Iterator, Sequence
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 import sympy
@@ -28,9 +29,12 @@ SCAN = 2**17  # instants at which a switch is looked for
 
 
 def windows(operators: Operators, spots: Sequence[Spot]) -> Windows | None:
-    """None unless all conditions at an instant hold at one end of time, or are jumps, and nothing reads ahead."""
+    """None unless all conditions at an instant hold at one end of time, or are jumps, and nothing reads ahead.
+
+    An optimality system has windows too, where patches in space and time together would be too large.
+    """
     problem, domain = operators.problem, operators.domain
-    if domain.time is None or problem.cost or problem.objectives or problem.observations or problem.unknowns:
+    if domain.time is None or (problem.cost and domain.space < 2) or problem.objectives or problem.observations or problem.unknowns:
         return None
     if (domain.space and domain.ranges) or any(one.region is None for one in problem.equations):
         return None
@@ -38,7 +42,7 @@ def windows(operators: Operators, spots: Sequence[Spot]) -> Windows | None:
     instants = {label: time for label, time in times.items() if time is not None}
     starts = {instants[one.label] for one in problem.equations if one.label in instants and not one.is_jump}
     in_space = [spot for spot in spots if spot.radii.keys() != {domain.space}]
-    if len(starts) != 1 or not starts <= set(domain.time) or len(in_space) > MOST_FOCI:
+    if (len(starts) != 1 and not problem.cost) or not starts <= set(domain.time) or len(in_space) > MOST_FOCI:
         return None
     orders = {one.name: _order(operators, one.name) for one in problem.functions}
     if not (any(orders.values()) and all(spot.boxed for spot in in_space)):
@@ -58,8 +62,30 @@ def windows(operators: Operators, spots: Sequence[Spot]) -> Windows | None:
     found = {one.label: _heights(operators, one) for one in lasting}
     watched = {label: kept for label, own in found.items() if (kept := tuple(filter(_is_followed, own)))}
     widest = 1.0 if all(_is_followed(height) for own in found.values() for height in own) else UNWATCHED
+    if problem.cost and not _runs_two_ways(operators, instants, orders, stops):
+        return None
     order = tuple(stops if stops[0] in starts else stops[::-1])
-    return Windows(order, instants, pins, problem.has_impulses, watched, widest)
+    return Windows(order, instants, pins, problem.has_impulses, watched, widest, bool(problem.cost))
+
+
+def _runs_two_ways(
+    operators: Operators, instants: Mapping[str, float], orders: Mapping[str, int], stops: Sequence[float]
+) -> bool:
+    """Whether each rate is of the first order, with one condition at its own end, and no region changes with time."""
+    problem, domain = operators.problem, operators.domain
+    ends = {one.name: stops[-(one.role == "adjoint")] for one in problem.functions}
+    started = []
+    for equation in problem.equations:
+        assert equation.region is not None
+        if (instant := instants.get(equation.label)) is not None:
+            own = [read for read in problem.reads(equation.residual) if ends[read.function] == instant]
+            if len(own) != 1 or own[0].axes or equation.region != Slice(domain.space, instant):
+                return False
+            started.append(own[0].function)
+        elif len({at_instant(domain, equation.region, sum(span) / 2) for span in itertools.pairwise(stops)}) > 1:
+            return False
+    whole = all(one.applied.args == problem.coordinates for one in problem.functions)
+    return whole and max(orders.values()) == 1 and sorted(started) == sorted(name for name in orders if orders[name])
 
 
 def _instant(region: Region | None, axis: int) -> float | None:

@@ -21,6 +21,7 @@ from pinnc.train.recipes import against_reference, needs_reference
 from pinnc.train.rounds import Training
 from pinnc.train.start import begin
 from pinnc.train.strategy import Strategy
+from pinnc.train.windows.control import ControlStrategy
 from pinnc.train.windows.strategy import WindowStrategy
 
 
@@ -76,8 +77,12 @@ def _by_strategies(
     def try_patches(failed: float) -> bool:
         """Whether patches have the solution. They are tried once, when one network has failed often enough."""
         if tiles and failed >= tiles.patience and not outcomes:
-            in_windows = tiles.windows and WindowStrategy(system, plan, tiles, tiles.windows, resumed, monitor)
-            outcomes.append((in_windows or PatchStrategy(system, plan, tiles, start, monitor)).run())
+            if tiles.windows is None:
+                outcomes.append(PatchStrategy(system, plan, tiles, start, monitor).run())
+            elif tiles.windows.two_way:
+                outcomes.append(ControlStrategy(system, plan, tiles, tiles.windows, start, monitor).run())
+            else:
+                outcomes.append(WindowStrategy(system, plan, tiles, tiles.windows, resumed, monitor).run())
         return any(outcome.converges for outcome in outcomes)
 
     earlier = start.functions.values() if start and (resumed or not start.window_tolerance) else ()

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -38,7 +38,7 @@ def iterated(
 ) -> Iterated:
     """Until a step is shorter than `goal`, or the steps shrink more slowly than the `pace` asks."""
     roots, lengths = np.sqrt(slab.points.weight / window.nodes.count), list[float]()
-    targets, changes, gram = list[np.ndarray](), list[np.ndarray](), np.zeros((0, 0))
+    anderson = Anderson(MEMORY)
     best, sizes = Iterated(window, computed, math.inf, floors, 0), np.zeros(len(floors))
     for count in range(1, MOST_STEPS + 1):
         step = solver.step(computed.misses, window.width)
@@ -49,7 +49,7 @@ def iterated(
         if not (np.linalg.norm(moves, axis=(0, 2)) < UNSIZED * sizes).all():
             reached = np.vstack([window.start[:1], window.start[0] + target.rises])
             sizes = np.maximum(slab.sizes(slab.values(reached)), floors)
-            lengths, targets, changes, gram, best = [], [], [], gram[:0, :0], best._replace(left=math.inf)
+            lengths, anderson, best = [], Anderson(MEMORY), best._replace(left=math.inf)
         change = (moves / sizes[:, None]).ravel()
         lengths.append(math.sqrt(change @ change))
         if lengths[-1] < pace.rise * best.left:
@@ -60,20 +60,25 @@ def iterated(
         )
         if lengths[-1] < goal or slow:
             break
-        targets, changes = [*targets[1 - MEMORY :], target.rises], [*changes[1 - MEMORY :], change]
-        gram = np.pad(gram[1 - MEMORY :, 1 - MEMORY :], (0, 1))
-        gram[-1] = gram[:, -1] = [change @ other for other in changes]
-        shares = _shares(gram)
-        window = replace(
-            window,
-            rises=target.rises + sum(w * (one - target.rises) for w, one in zip(shares[:-1], targets, strict=False)),
-        )
+        window = replace(window, rises=anderson.next(target.rises, change))
         computed = compute(window)
     return best._replace(steps=count)
 
 
-def _shares(gram: np.ndarray) -> np.ndarray:
-    """Those of sum 1 under which the steps have the shortest sum."""
-    lengths = np.sqrt(np.diag(gram))
-    shares = np.linalg.solve(gram / np.outer(lengths, lengths) + 1e-12 * np.eye(len(gram)), 1 / lengths) / lengths
-    return shares / shares.sum()
+@dataclass
+class Anderson:
+    """Combines the last few targets, in the shares of sum 1 under which their steps have the shortest sum."""
+
+    memory: int
+    targets: list[np.ndarray] = field(default_factory=list)
+    changes: list[np.ndarray] = field(default_factory=list)
+    gram: np.ndarray = field(default_factory=lambda: np.zeros((0, 0)))
+
+    def next(self, target: np.ndarray, change: np.ndarray) -> np.ndarray:
+        kept = slice(1 - self.memory, None)
+        self.targets, self.changes = [*self.targets[kept], target], [*self.changes[kept], change]
+        self.gram = gram = np.pad(self.gram[kept, kept], (0, 1))
+        gram[-1] = gram[:, -1] = [change @ other for other in self.changes]
+        lengths = np.sqrt(np.diag(gram))
+        shares = np.linalg.solve(gram / np.outer(lengths, lengths) + 1e-12 * np.eye(len(gram)), 1 / lengths) / lengths
+        return target + sum(w * (one - target) for w, one in zip(shares[:-1] / shares.sum(), self.targets, strict=False))
