@@ -226,8 +226,7 @@ MOST_JUNCTIONS = 60  # beyond which a control chatters
 
 # Sweeps through all windows at once
 
-SWEPT = 10.0  # by which a step must be under the error that is allowed, since the slowest changes take the shortest steps
-SWEPT_ERROR = 0.3  # of the tolerance, that the residuals in space and in time may each show before a judge comes
+SWEPT = 4.0  # by which what further sweeps would change must be under the error that is allowed
 NEXT_DEGREE = 0.1  # the error in time, as a share of the part of the highest degree
 WIDENING = 5.0  # by which wider networks are counted on to lower either
 MOST_NODES = 10  # in a window; with more, the sines in time need weights beyond use

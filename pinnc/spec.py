@@ -358,5 +358,6 @@ class Verdict:
     standard_errors: Mapping[str, float] = field(default_factory=dict)
     # For each unknown, report or "cost" that cannot be told from zero, a bound on its size. Its value is given as 0.
     zero_within: Mapping[str, float] = field(default_factory=dict)
+    switches: Mapping[str, tuple[float, ...]] = field(default_factory=dict)  # where each control changes its arc
     # The last interior points, of shape (count, axes), and their cSA weights
     collocation: tuple[np.ndarray, np.ndarray] | None = None

@@ -111,7 +111,7 @@ class PatchSlab:
         return found
 
     def level(self, computed: Computed, shift: float | np.ndarray, sizes: np.ndarray) -> Level:
-        """The steady problem in which each function's `d/dt` is its `shift`, with the slopes' means over the instants."""
+        """The steady problem in which each function's `d/dt` is its `shift`, with the slopes' means in time."""
         found, instant, shifts = [], len(computed.misses[0]) // 2, np.broadcast_to(shift, self.shape[1])
         for bundle, group, misses, slopes in zip(self.rows.bundles, self.groups, *computed[:2], strict=True):
             functions = [function for one in bundle.equations for _, function, _ in one.reads]

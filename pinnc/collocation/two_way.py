@@ -1,7 +1,7 @@
 """All windows of time at once, for functions that start from opposite ends of it, as a state and its adjoint do.
 
-Each function is held by its weights at Gauss's nodes of each window. It may jump where it enters a window, and that jump
-counts in its rate there. So what is too fast to be followed is damped, whichever way it runs.
+Each function is held by its weights at Gauss's nodes of each window. It may jump where it enters a window, and that
+jump counts in its rate there. So what is too fast to be followed is damped, whichever way it runs.
 """
 
 import functools
@@ -65,7 +65,9 @@ class TwoWay:
         for function, sense in enumerate(self.senses):
             own, widths = self._along(weights, function)
             rises = (own - self._entering(own, starts[:, function])[:, None]).reshape(*own.shape[:2], -1)
-            self._along(found, function)[0][:] = (sense / widths[:, None, None] * self.derivative @ rises).reshape(own.shape)
+            self._along(found, function)[0][:] = (sense / widths[:, None, None] * self.derivative @ rises).reshape(
+                own.shape
+            )
         return found
 
     def smoothed(self, steps: np.ndarray, shift: float) -> np.ndarray:
@@ -75,7 +77,9 @@ class TwoWay:
             (own, widths), into = self._along(steps, function), self._along(found, function)[0]
             entering = np.zeros(own[0, 0].size)
             for step, width, window in zip(own, widths, into, strict=True):
-                load = 2 * shift * width * step.reshape(self.count, -1) + np.outer(self.derivative.sum(axis=1), entering)
+                load = 2 * shift * width * step.reshape(self.count, -1) + np.outer(
+                    self.derivative.sum(axis=1), entering
+                )
                 solved = np.linalg.inv(self.derivative + shift * width * np.eye(self.count)) @ load
                 window[:], entering = solved.reshape(step.shape), self._at(1.0)[0] @ solved
         return found
@@ -101,7 +105,11 @@ class TwoWay:
         for function, sense in enumerate(self.senses):
             own = self._along(weights, function)[0]
             known = np.concatenate(
-                [self._entering(own, starts[:, function])[:, None], np.einsum("ij,wj...->wi...", self._at(radau[1:]), own)], 1
+                [
+                    self._entering(own, starts[:, function])[:, None],
+                    np.einsum("ij,wj...->wi...", self._at(radau[1:]), own),
+                ],
+                1,
             )
             to, on = (legendre.legvander(2 * at - 1, self.count) for at in (knots if sense > 0 else 1 - knots, radau))
             jets[:, :, :, function] = np.einsum("ij,wj...->wi...", to @ np.linalg.inv(on), known)[:: int(sense)]

@@ -13,11 +13,12 @@ from sympy import Expr
 from pinnc.derive.calculus import holds
 from pinnc.derive.controls import Projection, eliminate
 from pinnc.derive.curvature import curvature
-from pinnc.derive.lagrangian import free_axes, fresh, over_limit, patch, substituted
+from pinnc.derive.lagrangian import fresh, over_limit, patch, substituted
 from pinnc.derive.optimality import Optimality
 from pinnc.geometry import Whole
-from pinnc.model.nodes import Abs, Clip, Maximum, Minimum, sign, substitute
-from pinnc.model.problem import Equation, Function, Limit, ScalarProblem, Smoothed, Stated, Unknown
+from pinnc.model.bounds import obstacles
+from pinnc.model.nodes import Abs, Clip, Maximum, substitute
+from pinnc.model.problem import Function, Limit, ScalarProblem, Smoothed, Stated, Unknown
 
 
 def smoothed_optimality(found: Optimality) -> ScalarProblem:
@@ -101,31 +102,15 @@ def _branches(condition: Projection) -> Iterator[tuple[Expr, bool]]:
 
 def smoothed_complementarity(problem: ScalarProblem) -> ScalarProblem:
     """`min(a, b) = 0` becomes `a + min(b, 0)/smoothing = 0`, where `b` has fewer derivatives than `a`."""
-    count = sum(len(_obstacles(problem, one)[1]) for one in problem.equations)
+    count = sum(len(obstacles(problem, one)[1]) for one in problem.equations)
     numbers, equations = iter(_numbers(problem, count, "smoothing")), []
     for equation in problem.equations:
-        operator, obstacles = _obstacles(problem, equation)
-        for way, gap in obstacles:
+        operator, gaps = obstacles(problem, equation)
+        for way, gap in gaps:
             operator -= way * Maximum(-way * gap, 0) / (number := next(numbers))
             problem = _with(problem, Smoothed(number, -way * gap, equation.region or Whole(), equation.span))
-        equations.append(replace(equation, lhs=operator, rhs=sympy.S.Zero) if obstacles else equation)
+        equations.append(replace(equation, lhs=operator, rhs=sympy.S.Zero) if gaps else equation)
     return replace(problem, equations=tuple(equations))
-
-
-def _obstacles(problem: ScalarProblem, equation: Equation) -> tuple[Expr, list[tuple[int, Expr]]]:
-    """The innermost argument of nested `min` and `max`, and each other one with 1 for a `min` and -1 for a `max`."""
-
-    def order(part: Expr) -> int:
-        return max((len(read.axes) for read in problem.reads(part)), default=-1)
-
-    inner, obstacles = equation.residual.as_coeff_Mul()[1], []
-    while isinstance(inner, Minimum | Maximum) and free_axes(problem, inner) and not inner.has(sign):
-        gap, operator = sorted(inner.args, key=order)
-        if not 0 <= order(gap) < order(operator):
-            break
-        obstacles.append((1 if isinstance(inner, Minimum) else -1, gap))
-        inner = operator
-    return inner, obstacles
 
 
 def _numbers(problem: ScalarProblem, count: int, stem: str) -> list[sympy.Symbol]:

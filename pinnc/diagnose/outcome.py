@@ -1,8 +1,8 @@
 """How a solve ended: all that a strategy hands over for the verdict and its message."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -28,6 +28,7 @@ class Outcome:
     collocation: tuple[np.ndarray, np.ndarray] | None = None  # `Verdict.collocation`
     exhausted: bool = False  # whether it was on its way, and stopped only for want of time or memory
     final: bool = False  # whether one network need not, or must not, have a try
+    switches: Mapping[str, tuple[float, ...]] = field(default_factory=dict)  # `Verdict.switches`
 
     @property
     def converges(self) -> bool:

@@ -80,9 +80,13 @@ def is_saddle(linearization: Linearization, task: Task, solution: Approximation,
                 waves * own * (bundle.kind != "data") * np.median(np.sqrt(bundle.shares)[:, None] / factors, axis=0)
             )
         step = linearization.factor.step(rows.residual(misses, linearization.weighing))
-        weights, moves = rows.parted(step / (np.linalg.norm(linearization.lengths(step)) or 1.0), linearization.weighing)
+        weights, moves = rows.parted(
+            step / (np.linalg.norm(linearization.lengths(step)) or 1.0), linearization.weighing
+        )
         functions = {
-            name: replace(solution.functions[name], offset=0.0, scale=1.0, patches=rows.patchwork(State(weights, {}), own))
+            name: replace(
+                solution.functions[name], offset=0.0, scale=1.0, patches=rows.patchwork(State(weights, {}), own)
+            )
             for own, name in enumerate(task.system.functions)
         }
         changes.append((functions, {unknown.name: move for unknown, move in zip(rows.unknowns, moves, strict=True)}))
@@ -102,7 +106,7 @@ def curves_down(task: Task, solution: Approximation, changes: Sequence[Change]) 
 def _second_variation(
     task: Task, solution: Approximation, changes: Sequence[Change]
 ) -> Callable[[np.ndarray], np.ndarray]:
-    """Half of it along a sum of the changes, in many shares. A variation is one more function; a number's is constant."""
+    """Half of it along a sum of the changes, in many shares. A variation is a function; a number's is constant."""
     system, (functions, numbers) = task.system, changes[0]
 
     def summed(name: str, factors: np.ndarray) -> Fitted:

@@ -7,7 +7,7 @@ import sympy
 
 from pinnc.geometry import Both, Either, Region, Slice, Whole
 from pinnc.model.nodes import Maximum, Minimum, differentiate, is_normal
-from pinnc.model.problem import Function, Limit, ScalarProblem
+from pinnc.model.problem import Equation, Function, Limit, ScalarProblem
 
 
 def points_of(
@@ -59,3 +59,19 @@ def _within(problem: ScalarProblem, control: Function, limit: Limit) -> Function
     if slope > 0:
         return replace(control, upper=Minimum(control.upper, end))
     return replace(control, lower=Maximum(control.lower, end))
+
+
+def obstacles(problem: ScalarProblem, equation: Equation) -> tuple[sympy.Expr, list[tuple[int, sympy.Expr]]]:
+    """The innermost argument of nested `min` and `max`, and each other one with 1 for a `min` and -1 for a `max`."""
+
+    def order(part: sympy.Expr) -> int:
+        return max((len(read.axes) for read in problem.reads(part)), default=-1)
+
+    inner, found = equation.residual.as_coeff_Mul()[1], []
+    while isinstance(inner, Minimum | Maximum) and inner.free_symbols & set(problem.coordinates):
+        gap, operator = sorted(inner.args, key=order)
+        if not 0 <= order(gap) < order(operator):
+            break
+        found.append((1 if isinstance(inner, Minimum) else -1, gap))
+        inner = operator
+    return inner, found

@@ -3,17 +3,20 @@
 import functools
 import itertools
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 
-from pinnc.geometry import Domain, Focus, Points, Slice
+from pinnc.geometry import Domain, Focus, Points, Region, Slice, Whole
+from pinnc.geometry.pieces import Pieces
 from pinnc.networks.approximation import Approximation
 from pinnc.networks.batch import Batch
 from pinnc.networks.jets import Basis
 from pinnc.spec import Integral, Term
 
 BLOCK = 16384  # points held at once
+ORDERS = (4, 5, 7, 10, 14)
+MOST_POINTS = 10**6
 WINDOWS = {False: 32, True: 16}  # times the shortest, in one stretch of a rule, by whether there is space
 
 
@@ -63,18 +66,41 @@ def integrated(
     foci: Sequence[Focus] = (),
     rtol: float = 1e-10,
     compiled: Mapping[str, Basis] | None = None,
+    enough: float = math.inf,
 ) -> tuple[Approximation, dict[str, float]]:
-    """The approximation with each total set by adaptive quadrature, and the quadrature's error in each."""
+    """The approximation with each total set by adaptive quadrature, and the quadrature's error in each.
+
+    Where that leaves more than the share `enough`, rules on the solution's own patches may do better.
+    """
     errors, cuts = {}, time_cuts(domain, approximation)
     for integral in integrals:
         term = integral.integrand
         assert term.region is not None
-        value, errors[integral.total] = domain.integrate(
-            functools.partial(evaluate, term, approximation=approximation, compiled=compiled),
-            term.region,
-            rtol,
-            (*foci, *cuts),
-            limit=60_000 + 30 * 8**domain.axes * len(cuts),
-        )
+        values = functools.partial(evaluate, term, approximation=approximation, compiled=compiled)
+        limit = 60_000 + 30 * 8**domain.axes * len(cuts)
+        value, error = domain.integrate(values, term.region, rtol, (*foci, *cuts), limit=limit)
+        if error > enough * abs(value) and domain.dimension(term.region):
+            for own, doubt in _on_patches(values, term.region, domain, approximation):
+                value, error = (own, doubt) if doubt < error and abs(own - value) < 4 * error else (value, error)
+                if error < enough * abs(value):
+                    break
+        errors[integral.total] = error
         approximation = approximation.with_numbers({integral.total: float(value)})
     return approximation, errors
+
+
+def _on_patches(
+    values: Callable[[Points], np.ndarray], region: Region, domain: Domain, approximation: Approximation
+) -> Iterator[tuple[float, float]]:
+    """By Gauss rules of rising order, each with its distance from the last."""
+    patches, before = next(iter(approximation.functions.values())).patches, math.inf
+    if patches is None or patches.tiling.lower.shape[1] != domain.axes:
+        return
+    pieces, joints = Pieces(domain), [] if region == Whole() else list(patches.tiling.joints(domain.periodic))
+    for order in ORDERS:
+        if len(patches.tiling) * order ** domain.dimension(region) > MOST_POINTS:
+            return
+        points = pieces.of_region(region, patches.tiling, joints, order).points
+        value = float(points.weight @ values(points))
+        yield value, abs(value - before)
+        before = value

@@ -34,7 +34,13 @@ def windows(operators: Operators, spots: Sequence[Spot]) -> Windows | None:
     An optimality system has windows too, where patches in space and time together would be too large.
     """
     problem, domain = operators.problem, operators.domain
-    if domain.time is None or (problem.cost and domain.space < 2) or problem.objectives or problem.observations or problem.unknowns:
+    if (
+        domain.time is None
+        or (problem.cost and domain.space < 2)
+        or problem.objectives
+        or problem.observations
+        or problem.unknowns
+    ):
         return None
     if (domain.space and domain.ranges) or any(one.region is None for one in problem.equations):
         return None

@@ -6,6 +6,8 @@ import os
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from pinnc.diagnostics import PinncError, error
 from pinnc.model.problem import ScalarProblem
 from pinnc.networks.approximation import Approximation
@@ -68,7 +70,12 @@ class Recording:
     def finish(self, approximation: Approximation, verdict: Verdict, interrupted: bool) -> Solution:
         """Saves the solution. That of an interrupted solve is only a checkpoint, and replaces no earlier result."""
         verdict = replace(verdict, steps=self._before.step + verdict.steps)
-        verdict = unless_collapsed(verdict, Placement.of(self.problem, approximation))
+        verdict = unless_collapsed(verdict, placement := Placement.of(self.problem, approximation))
+        if placement:
+            placed = ((name, placement.user(np.c_[list(times)])) for name, times in verdict.switches.items() if times)
+            verdict = replace(
+                verdict, switches={**verdict.switches, **{n: tuple(at[:, 0].tolist()) for n, at in placed}}
+            )
         solution = Solution(
             self.statement, self.definitions, self.problem, self.plan, approximation, verdict, tuple(self._history)
         )

@@ -102,6 +102,7 @@ def summary(verdict: Verdict, reach: Reach | None) -> dict[str, Any]:
         "status": "converged" if verdict.converged else "not_converged",
         "error_estimate": plain(verdict.estimate),
         **{name: plain(getattr(verdict, name)) for name in numbers},
+        "switches": {name: list(times) for name, times in verdict.switches.items()},
         "reached": reach and reach.time,
         "steps": int(verdict.steps),
         "message": verdict.message,

@@ -81,6 +81,7 @@ def conclude(outcome: Outcome, monitor: Monitor) -> tuple[Approximation, Verdict
         misfit=misfit,
         standard_errors={} if assessment is None or misfit is None else _standard_errors(task, assessment, misfit),
         zero_within={"cost" if name == COST else name: bound for name, bound in bounds.items()},
+        switches=outcome.switches,
         collocation=outcome.collocation,
     )
 
@@ -97,7 +98,8 @@ def _numbers(
         shares = [gap.error / (gap.typical or 1.0) for gap in gaps]
         rtol = float(np.clip(np.nan_to_num(min([assessment.estimate, *shares])) / 10, 1e-14, 1e-6))
     integrals, foci = stated_integrals(system), (*task.stage.foci, *unseen.foci)
-    approximation, errors = integrated(integrals, approximation, system.domain, foci, rtol, task.bases)
+    enough = task.settings.tol / 10 if assessment and not unseen.foci else math.inf
+    approximation, errors = integrated(integrals, approximation, system.domain, foci, rtol, task.bases, enough)
     numbers, slips = {one.name: approximation.numbers[one.name] for one in system.numbers if one.role == "unknown"}, {}
     doubts = [errors.get(name, 0.0) + unseen.totals.get(name, 0.0) for name in approximation.numbers]
     for name, term in stated_numbers(system).items():

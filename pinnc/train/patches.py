@@ -57,6 +57,10 @@ def blank_functions(plan: Plan, rng: np.random.Generator) -> dict[str, Fitted]:
     return {name: Fitted(network, initial_weights(network, rng)) for name, network in networks.items()}
 
 
+def _junctions(level: Level) -> dict[str, float]:
+    return level.rows.arcs.numbers if isinstance(level.rows, ArcRows) else {}
+
+
 class PatchStrategy:
     def __init__(self, system: System, plan: Plan, tiles: Tiles, start: Approximation | None, monitor: Monitor) -> None:
         self.system, self.plan, self.tiles, self.start, self.monitor = system, plan, tiles, start, monitor
@@ -110,6 +114,7 @@ class PatchStrategy:
             self.plan.unseen,
             exhausted=exhausted,
             final=self.plan.settings.network.name == "patches" or bool(self.system.smoothings),
+            switches=self.level.rows.arcs.switches if self.level and isinstance(self.level.rows, ArcRows) else {},
         )
 
     def _first_level(self) -> Level:
@@ -185,13 +190,18 @@ class PatchStrategy:
     def _climb(self, level: Level) -> Finding | None:
         ladder, tol, widened = self.ladder, self.plan.settings.tol, False
         inherited, goal = np.full(len(level.rows.tiling), np.inf), policy.LINEAR
+        junctions: dict[str, float] = {}
         while True:
             self.level, linearization, left = self.newton.solved(level, goal)
             level, residuals = self.level, self.level.residuals()
             if not math.isfinite(defect := float(np.linalg.norm(residuals.norms))):
                 return BROKE_DOWN
             strain = strains(level.rows, residuals)
-            ladder.add(self._approximation(level), defect, max(left, strain.max()), linearization)
+            moved = max(
+                (abs(value - junctions.get(name, value)) for name, value in _junctions(level).items()), default=0
+            )
+            ladder.add(self._approximation(level), defect, max(left, strain.max(), moved), linearization)
+            junctions = _junctions(level)
             if self.sharpening and self.sharpening.station and len(ladder.rungs) == 1:
                 ladder.follows(self.sharpening.station.bias.steps)
             if min(rung.defect for rung in ladder.rungs) > 1 and len(ladder.rungs) > 2:

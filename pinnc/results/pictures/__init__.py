@@ -17,7 +17,7 @@ log = logging.getLogger("pinnc")
 
 
 def illustrate(folder: Folder, solution: Solved) -> None:
-    """Leaves the convergence and each function in the run folder. No failure here may cost the solution."""
+    """Leaves the convergence, each function and each bound in the run folder. No failure may cost the solution."""
     deadline = time.thread_time() + SECONDS
     try:
         from pinnc.results.pictures.canvas import styled
@@ -26,7 +26,9 @@ def illustrate(folder: Folder, solution: Solved) -> None:
 
         views = [View(solution.quantity(name), {}) for name in solution.functions]
         with styled():
-            for count, (_, name, picture) in enumerate(Gallery(solution, views).drawn(["convergence", "field"])):
+            for count, (_, name, picture) in enumerate(
+                Gallery(solution, views).drawn(["convergence", "field", "bounds"])
+            ):
                 folder.write(f"{name}.png", picture.rendered())
                 if 0 < count < len(views) and time.thread_time() > deadline:
                     log.warning("%d of %d functions are drawn; `pinnc plot` draws them all", count, len(views))

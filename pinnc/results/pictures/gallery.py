@@ -18,7 +18,7 @@ from pinnc.model.problem import Measured
 from pinnc.results import summaries
 from pinnc.results.outputs import plain_names, writing
 from pinnc.results.patchworks import tiling_of
-from pinnc.results.pictures import boxes, comparisons, fields, training, zooms
+from pinnc.results.pictures import boxes, comparisons, contacts, fields, training, zooms
 from pinnc.results.pictures.canvas import Picture, styled
 from pinnc.results.pictures.solved import Solved
 from pinnc.results.pictures.views import View
@@ -34,6 +34,7 @@ KINDS = {
     "snapshots": "an expression that varies in space and in time",
     "animation": "an expression that varies in space and in time",
     "layers": "an expression with a thin layer",
+    "bounds": "a bound that holds at every point, on a field or a control",
     "data": "an `observe` statement",
     "error": "an `exact` statement for a function that is drawn",
     "points": "a solve that has ended, with cSA weights on its interior points",
@@ -99,6 +100,9 @@ class Gallery:
 
     def layers(self) -> Drawn:
         return self._each("layers", lambda view: zooms.layers(view.unplaced, self.solution.plan.stages[-1].layers))
+
+    def bounds(self) -> Drawn:
+        return ((one.name, contacts.active(self.views[0], one)) for one in contacts.bounded(self.solution.problem))
 
     def data(self) -> Drawn:
         problem = self.solution.problem

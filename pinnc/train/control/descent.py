@@ -67,7 +67,7 @@ class Descent:
         self.damping = policy.FIRST_DAMPING
 
     def run(self, guesses: Mapping[str, np.ndarray], numbers: Mapping[str, float]) -> Minimum:
-        """From values at the problem's nodes. If those lead to no way of meeting the constraints, the best of others."""
+        """From values at the nodes. If they lead to no way of meeting the constraints, the best of others."""
         first = first_point(self.problem, guessed(self.problem, guesses, numbers), self.rng)
         found = [self._from(*first)]
         while len(found) < policy.MOST_STARTS and not found[0].is_feasible and self.monitor.can_train(np.inf):

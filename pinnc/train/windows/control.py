@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -39,10 +40,17 @@ class ControlStrategy:
     def __init__(
         self, system: System, plan: Plan, tiles: Tiles, windows: Windows, start: Approximation | None, monitor: Monitor
     ) -> None:
-        self.course, self.start, self.monitor, self.tol = Course(system, plan, tiles, windows), start, monitor, plan.settings.tol
+        self.course, self.start, self.monitor, self.tol = (
+            Course(system, plan, tiles, windows),
+            start,
+            monitor,
+            plan.settings.tol,
+        )
         rng = np.random.default_rng(plan.settings.seed)
         self.blank = Approximation(blank_functions(plan, rng), self.course.numbers)
-        self.ladder = WindowLadder(Task(system, plan.settings, plan.stages[-1], rng, {}), self.course.first, self.course.last)
+        self.ladder = WindowLadder(
+            Task(system, plan.settings, plan.stages[-1], rng, {}), self.course.first, self.course.last
+        )
         self.senses = np.array([-1 if system.outputs[name].role == "adjoint" else 1 for name in system.functions])
         self.assessment: Assessment | None = None
         self.done = False
@@ -61,40 +69,52 @@ class ControlStrategy:
         kept = self.ladder.passes[-1].approximation if self.ladder.passes else self.start or self.blank
         task, unseen = self.ladder.task.sized_for(kept), self.course.plan.unseen
         hopeless = bool(finding and self.done)
-        return Outcome(task, kept, self.assessment, self.done, hopeless, lambda: finding, unseen=unseen, exhausted=exhausted, final=True)
+        return Outcome(
+            task, kept, self.assessment, self.done, hopeless, lambda: finding, unseen=unseen, exhausted=exhausted
+        )
 
     def _climb(self) -> Finding | None:
         """Only a pass that is wider both in space and in time can judge the one before."""
         degrees, ladder, tol = policy.DEGREES[self.course.axes], self.ladder, max(self.tol, policy.NOISY_DEFECT)
         sweeps, goal, widened, amplification = self._first(degrees.first + degrees.step), policy.LINEAR, False, math.inf
         coarse, slowest = sweeps, sweeps.slowest(sweeps.computed(sweeps.weights))
+        errors, gain = (0.0, 0.0), 1.0
         while True:
             solver, computed = sweeps.trained(slowest, goal)
-            if not sweeps.left < max(policy.SWEPT * goal, tol / 10):
+            if not sweeps.left < max(policy.SWEPT * goal, tol):
                 return STUCK
             in_space, in_time = solver.remainder(computed, sweeps.sizes), self._tails(sweeps)
             mode, before = weakest_mode(solver.linearization), amplification
             amplification = mode.amplification
             del solver, computed
             ladder.add(self._approximation(sweeps, sweeps.weights, goal), sweeps.time.ends.tolist())
+            if len(ladder.passes) > 2:  # the gap shows what error the last residuals stood for
+                gain = max(ladder.passes[-1].gap / max(errors), 1.0)
             errors = float(np.linalg.norm(in_space.norms)), float(np.linalg.norm(in_time))
             log.debug("%s: %.1e in space, %.1e in time, gap %.1e", sweeps.weights.shape, *errors, ladder.passes[-1].gap)
             if widened and (assessment := ladder.assessed()):
                 isolated = mode.resolved and amplification < max(policy.PLAINLY_STABLE, policy.SETTLED * before)
-                self.assessment = replace(assessment, isolated=isolated)
+                gaps = {name: gap.at_least(sweeps.left * gap.size) for name, gap in assessment.gaps.items()}
+                self.assessment = assessment = replace(assessment, gaps=gaps, isolated=isolated)
                 self.monitor.estimate = assessment.estimate if assessment.confirmed else None
                 self.done = assessment.confirmed and isolated and assessment.estimate < self.tol
-            shown, stage = ladder.passes[-1].approximation, f"sweeping, {len(in_time)} windows of {len(in_space.norms)} patches"
+            shown, stage = (
+                ladder.passes[-1].approximation,
+                f"sweeping, {len(in_time)} windows of {len(in_space.norms)} patches",
+            )
             self.monitor.tell(stage, dict(zip(("in space", "in time"), np.square(errors), strict=True)), shown, shown)
             if self.done:
-                return attempted(lambda: self._second_order(coarse, sweeps, slowest), UNTESTED)
+                return attempted(partial(self._second_order, coarse, sweeps, slowest), UNTESTED)
             if not mode.resolved:
                 return NULL_MODE
             if ladder.has_stalled:
                 return None
-            allowed = max(tol * policy.SWEPT_ERROR, max(errors) * policy.FAR_BELOW)
-            widened = max(errors) < policy.JUDGING * tol or len(ladder.passes) % 2 == 1
-            sweeps, goal = self._finer(sweeps, in_space, in_time, allowed, widened), min(goal / 2, allowed / policy.SWEPT)
+            allowed = max(tol / gain, max(errors) * policy.FAR_BELOW)
+            widened = gain * max(errors) < policy.JUDGING * tol or len(ladder.passes) % 2 == 1
+            sweeps, goal = (
+                self._finer(sweeps, in_space, in_time, allowed, widened),
+                min(goal / 2, gain * allowed / policy.SWEPT),
+            )
 
     def _accuracy(self, degree: int, count: int) -> Accuracy:
         tolerance = max(self.tol, policy.NOISY_DEFECT) / 10
@@ -140,7 +160,9 @@ class ControlStrategy:
         # What can grow no wider is split all over, or its error would not show.
         patches = _worst(in_space.norms / gain, allowed) | (widened and degree == rows.degree)
         windows = _worst(in_time / gain, allowed) | (widened and count == old.time.count)
-        tiling = refined(course.pieces, rows.tiling, np.full(rows.tiling.lower.shape, True), 1 * patches, in_space.centres)
+        tiling = refined(
+            course.pieces, rows.tiling, np.full(rows.tiling.lower.shape, True), 1 * patches, in_space.centres
+        )
         slab, ends = self._slab(tiling.only(course.pieces.filled(tiling)), degree), old.time.ends
         time = TwoWay(np.union1d(ends, ((ends[1:] + ends[:-1]) / 2)[windows]), count, self.senses)
         size = len(time.times) * math.prod(slab.shape)
@@ -150,7 +172,9 @@ class ControlStrategy:
         weights = old.time.carried(moved.reshape(-1, old.time.count, *slab.shape), time)
         return Sweeps(course, slab, time, self.monitor, weights, old.sizes)
 
-    def _approximation(self, sweeps: Sweeps, weights: np.ndarray, tolerance: float, starts: np.ndarray | None = None) -> Approximation:
+    def _approximation(
+        self, sweeps: Sweeps, weights: np.ndarray, tolerance: float, starts: np.ndarray | None = None
+    ) -> Approximation:
         rows = sweeps.slab.rows
         nodes = self._accuracy(rows.degree, sweeps.time.count).nodes
         trail = Trail(self.course, self.blank, nodes, rows.local.frequencies)
@@ -159,7 +183,7 @@ class ControlStrategy:
         return trail.approximation(tolerance)
 
     def _second_order(self, coarse: Sweeps, fine: Sweeps, slowest: float) -> Finding | None:
-        """Smooth loads on the adjoints' equations cause changes that keep the stated ones. The first patches will do."""
+        """Smooth loads on the adjoints' equations cause changes that keep the stated ones. Coarse patches will do."""
         if not self.course.system.curvature:
             return None
         moved = fine.slab.carried(fine.weights.reshape(-1, *fine.slab.shape), coarse.slab)

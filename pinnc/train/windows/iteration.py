@@ -81,4 +81,6 @@ class Anderson:
         gram[-1] = gram[:, -1] = [change @ other for other in self.changes]
         lengths = np.sqrt(np.diag(gram))
         shares = np.linalg.solve(gram / np.outer(lengths, lengths) + 1e-12 * np.eye(len(gram)), 1 / lengths) / lengths
-        return target + sum(w * (one - target) for w, one in zip(shares[:-1] / shares.sum(), self.targets, strict=False))
+        return target + sum(
+            w * (one - target) for w, one in zip(shares[:-1] / shares.sum(), self.targets, strict=False)
+        )

@@ -32,7 +32,7 @@ log = logging.getLogger("pinnc.windows")
 
 @dataclass
 class Sweeps:
-    """`weights` are the best so far, and `left` is the length of their step over the `sizes` of the functions."""
+    """`weights` are the best so far, and `left` is how far they may still move, over the `sizes` of the functions."""
 
     course: Course
     slab: PatchSlab
@@ -84,8 +84,14 @@ class Sweeps:
             loads = []
             for bundle, factors in zip(rows.bundles, solver.linearization.weighing.factors, strict=True):
                 loaded = [bool(one.term and not one.term.constrains) for one in bundle.equations]
-                *rates, pace = rng.normal(size=(domain.axes, len(loaded))) * (1 + 2 * index) / (domain.upper - domain.lower)[:, None]
-                phases = bundle.rule.points.at @ rates + self.time.times[:, None, None] * pace + rng.uniform(0, 2 * np.pi)
+                *rates, pace = (
+                    rng.normal(size=(domain.axes, len(loaded)))
+                    * (1 + 2 * index)
+                    / (domain.upper - domain.lower)[:, None]
+                )
+                phases = (
+                    bundle.rule.points.at @ rates + self.time.times[:, None, None] * pace + rng.uniform(0, 2 * np.pi)
+                )
                 loads.append(np.cos(phases) * loaded * np.median(np.sqrt(bundle.shares)[:, None] / factors, axis=0))
             effect = self.slab.values(solver.response(loads)) / self.sizes[:, None]
             share = PROBE / (np.sqrt(np.square(effect).mean()) or 1.0)
@@ -100,7 +106,8 @@ class Sweeps:
         shift = math.sqrt(max(fastest, slowest) * slowest)
         for _ in range(policy.MOST_FACTORS):
             solver, before = self.solver(computed, shift), self.left
-            computed = self._iterated(solver, computed, goal)
+            computed = self._iterated(solver, computed, goal / (slowness := max(shift / slowest, policy.RESOLVED)))
+            self.left *= slowness  # the slowest changes take the shortest steps
             if self.left < goal or before * policy.CONTRACTION < self.left < math.inf:
                 break
         return solver, computed
