@@ -200,7 +200,7 @@ LONGEST_STEP = 1.5  # of those
 DESCENT_STEPS = 50  # between two updates
 FIRST_DAMPING, LEAST_DAMPING, MOST_DAMPING = 1.0, 1e-7, 1e12
 FIRST_PRICE = 0.05  # of a control that enters linearly: its ramps are then wider than a patch
-FIRST_EXCESS = 0.03  # over a pointwise bound, for the same
+FIRST_EXCESS = 0.01  # over a pointwise bound, for the same
 
 # Smoothings
 
@@ -208,6 +208,7 @@ OFF = 1e30  # a smoothing at which its penalty does nothing
 SHARPER = 8.0  # by which they fall in one step
 LEAST_SHARPER = 1.1  # a path that needs smaller steps has come to a fold
 MOST_STATIONS = 30
+SOFT_STATIONS = 4  # in which only prices fall, since arcs mostly show by then
 AIMED_BIAS = 0.75  # of the tolerance; the rest is for the networks
 LEAST_POWER = 0.2  # of the smoothings, with which an error falls; a bound on a third derivative's integral has 1/4
 UNSEEN_EXCESS = 1e-2  # of the tolerance, times its typical size: an excess that is put down to the networks

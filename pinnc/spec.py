@@ -174,10 +174,11 @@ class Constraint:
     """What a residual of a `Primal` is, and the adjoint, multiplier or smoothing that belongs to it, if any.
 
     An `excess` must be at most 0. A `limit` adds `max(residual, 0)^2/(2*smoothing)` to the cost's integrand, and a
-    `price` adds `smoothing/2*residual^2`.
+    `price` adds `smoothing/2*residual^2`. A `step` only shows the size of a control, whose projected gradient step
+    needs a length.
     """
 
-    role: Literal["cost", "equation", "excess", "limit", "price"]
+    role: Literal["cost", "equation", "excess", "limit", "price", "step"]
     partner: str = ""
 
 

@@ -21,11 +21,15 @@ NUDGE = 1e-7  # of the shortest arc, over which a junction's effect is differenc
 
 @dataclass(frozen=True)
 class Arcs:
-    """For each control, the index of its branch between each two of the `knots`. Those that are `free` move."""
+    """For each control, the index of its branch between each two of the `knots`. Those that are `free` move.
+
+    The `contacts` are the knots at which a pointwise bound begins or ceases to be exceeded, with its smoothing.
+    """
 
     knots: tuple[float, ...]
     free: tuple[int, ...]
     branches: Mapping[str, tuple[int, ...]]
+    contacts: Mapping[int, str]
 
     @property
     def numbers(self) -> dict[str, float]:
@@ -66,6 +70,8 @@ class ArcRows(PatchRows):
         switched = [one for one in system.smoothings if one.control in arcs.branches]
         kept = (term for term in system.residuals if term.label not in {one.equation for one in switched})
         residuals = (*kept, *(term for one in switched for term in _terms(one, arcs)))
+        excesses = {one.number: one.excess for one in system.smoothings}
+        residuals += tuple(_at_knot(excesses[name], arcs, knot) for knot, name in arcs.contacts.items())
         super().__init__(replace(system, residuals=residuals), pieces, tiling, degree, self._own, interfaces, balance)
         self.unknowns += [Number(name, "multiplier") for name in arcs.numbers]
         self.varied[len(self.unknowns) - len(arcs.free) : 0] = range(len(self._own), len(self._own) + len(arcs.free))
@@ -149,4 +155,8 @@ def _terms(smoothing: Smoothing, arcs: Arcs) -> Iterator[Term]:
         between = (smoothing.branches[index] for index in range(min(pair), max(pair) + 1))
         slope = next((branch.term for branch in between if not branch.level), None)
         if slope and pair[0] != pair[1] and knot in arcs.free:
-            yield replace(slope, label=f"junction {knot}", region=Slice(0, arcs.knots[knot]), kind="boundary")
+            yield _at_knot(slope, arcs, knot)
+
+
+def _at_knot(term: Term, arcs: Arcs, knot: int) -> Term:
+    return replace(term, label=f"junction {knot}", region=Slice(0, arcs.knots[knot]), kind="boundary")

@@ -83,7 +83,7 @@ def least_sizes(rows: PatchRows, evaluated: Evaluated, sizes: np.ndarray) -> np.
 
 def local_sizes(rows: PatchRows, evaluated: Evaluated, sizes: np.ndarray) -> np.ndarray:
     """A function such as a pressure, which only balances the others' derivatives, is larger on a smaller patch."""
-    return np.maximum(sizes, FLOOR * _matching_sizes(_couplings(rows, evaluated, rows.tiling.half), sizes))
+    return np.maximum(sizes, FLOOR * _matching_sizes(_couplings(rows, evaluated, rows.half), sizes))
 
 
 def weigh(
@@ -100,11 +100,11 @@ def weigh(
         ).astype(int)
         local, columns = scales[owners].max(axis=0, initial=0.0), []
         for equation, own in zip(bundle.equations, computed, strict=True):
-            squares = (_felt(rows, bundle, equation, own, rows.tiling.half) * local**2).sum(axis=1)
+            squares = (_felt(rows, bundle, equation, own, rows.half) * local**2).sum(axis=1)
             if not bundle.dimension:
                 slopes = own[1 + len(equation.reads) :][rows.varied[: len(number_sizes)]]
                 squares += bundle.summed(bundle.shares * (np.square(number_sizes) @ slopes**2))
-            usual = np.median(squares[squares > 0]) if squares.any() else 1.0
+            usual = np.median(squares[squares > 0]) if (squares > 0).any() else 1.0
             columns.append(np.sqrt(np.where(squares > 0, squares, usual)))
         typical = bundle.spread(np.column_stack(columns))
         if bundle.kind == "total":
@@ -120,7 +120,10 @@ def weigh(
     common = objective_weight / (np.sqrt(sum(np.square(factors[index]).sum() for index in data)) or 1.0)
     for index in data:
         factors[index] = np.broadcast_to(common / rows.bundles[index].noise, factors[index].shape)
-    return Weighing(scales, np.array(number_sizes), factors, [None] * len(factors), float(common))
+    # A cost pulls on every constraint, so joints and conditions must hold as firmly as the balances do.
+    firm = (rows.system.primal and bundle.kind in ("joint", "condition") for bundle in rows.bundles)
+    emphasis = [np.full(own.shape, rows.balance) if heavy else None for own, heavy in zip(factors, firm, strict=True)]
+    return Weighing(scales, np.array(number_sizes), factors, emphasis, float(common))
 
 
 def emphasized(

@@ -29,4 +29,6 @@ def derive(stated: ScalarProblem, formulation: Choice) -> ScalarProblem:
 
 
 def _beside(smoothed: ScalarProblem, sharp: ScalarProblem) -> ScalarProblem:
-    return replace(with_interfaces(smoothed), sharp=with_interfaces(sharp) if smoothed.smoothings else None)
+    return replace(
+        with_interfaces(smoothed), sharp=with_interfaces(sharp) if smoothed.unknowns != sharp.unknowns else None
+    )

@@ -4,7 +4,7 @@ A bound `g <= 0` gets the multiplier `max(g, 0)/smoothing`, which is Moreau and 
 linearly gets the price `smoothing/2*(u - centre)^2`. The trainer lowers each number, and counts what is left as error.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 import sympy
@@ -25,6 +25,8 @@ def smoothed_optimality(found: Optimality) -> ScalarProblem:
     """The optimality system of the cost with those penalties and prices."""
     stated, system, pressures = found.stated, found.system, found.lagrangian.pressures
     linear = list(_linear_controls(found))
+    if system.domain.axes == 1:
+        system = _with_steps(found)
     if not (pressures or linear):
         return system
     numbers, added = _numbers(system, len(pressures) + len(linear), "smoothing"), list[Stated]()
@@ -49,6 +51,32 @@ def smoothed_optimality(found: Optimality) -> ScalarProblem:
         whole = replace(found.lagrangian, terms=(*terms, *added), pressures=())
         system = replace(system, curvature=curvature(replace(stated, limits=()), whole, found.shares, system))
     return system
+
+
+def curved_controls(found: Optimality) -> list[Projection]:
+    """The conditions of bounded controls that enter neither linearly nor with a known price."""
+    controls = {one.applied for one in found.system.functions if one.role == "control"}
+    labels = {one.label for one in found.system.equations if one.region == Whole()}
+    own = (one for one in found.projections if one.value in controls and not one.plain and one.step == 1)
+    return [one for one in own if holds(one.slope, [one.value]) and one.label in labels]
+
+
+def _with_steps(found: Optimality) -> ScalarProblem:
+    """A step of length 1 would depend on the units. So it is a number, which the descent on the cost sets."""
+    system, conditions = found.system, curved_controls(found)
+    definitions, sides = {other.applied: value for other, value in system.eliminated}, {}
+    for condition, step in zip(conditions, _numbers(system, len(conditions), "stride"), strict=True):
+        sides[condition.label] = replace(condition, slope=substitute(condition.slope, definitions), step=step).sides
+        span = next(one.span for one in system.equations if one.label == condition.label)
+        system = replace(system, unknowns=(*system.unknowns, Unknown(step, 1.0, span, "smoothing")))
+    return _restated(system, sides)
+
+
+def _restated(system: ScalarProblem, sides: Mapping[str, tuple[Expr, Expr]]) -> ScalarProblem:
+    changed = (
+        replace(e, lhs=sides[e.label][0], rhs=sides[e.label][1]) if e.label in sides else e for e in system.equations
+    )
+    return replace(system, equations=tuple(changed))
 
 
 def centre(condition: Projection) -> Expr:
@@ -84,9 +112,7 @@ def _priced(
         priced = replace(priced, step=step)
         branches = tuple(_branches(priced)) if free and system.domain.axes == 1 else ()
         record = replace(record, step=step, equation=condition.label, branches=branches)
-    sides = dict(zip(("lhs", "rhs"), priced.sides, strict=True))
-    equations = (replace(one, **sides) if one.label == condition.label else one for one in system.equations)
-    return _with(replace(system, equations=tuple(equations)), record)
+    return _with(_restated(system, {condition.label: priced.sides}), record)
 
 
 def _branches(condition: Projection) -> Iterator[tuple[Expr, bool]]:

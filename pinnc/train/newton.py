@@ -59,7 +59,7 @@ class Newton:
 
     def solved(self, level: Level, goal: float) -> tuple[Level, Linearization, float]:
         """The solution, the last linearization, and the length of the step that would be next."""
-        if level.rows.system.smoothings:
+        if level.rows.system.smoothings or level.rows.system.primal:
             return self._across_kinks(level, goal)
         left = math.inf
         for _ in range(policy.MOST_FACTORS):
@@ -82,20 +82,21 @@ class Newton:
             taken = stride(linearization, [0 * miss for miss in level.misses], goal)
             if taken.left < goal and taken.contraction < policy.CHORD_RATE:
                 return taken.level, linearization, taken.left
-            if taken.length < goal:
+            if taken.length < goal and taken.left < math.inf:
                 return taken.level, linearization, min(taken.length, taken.left)
             idle = 0 if taken.length < policy.CONTRACTION * best[0] else idle + 1
             best = min(best, (taken.length, level), key=lambda pair: pair[0])
             if idle > policy.KINKED_FACTORS[level.rows.system.domain.axes > 1] // 4:
                 break
-            if not taken.left < math.inf or taken.length > policy.ROUGH:
-                share = min(policy.ROUGH / taken.length, 0.5) if taken.contraction > 1 else 1.0
+            if not taken.left < math.inf or (taken.length > policy.ROUGH and taken.contraction > 1):
+                share = min(policy.ROUGH / taken.length, 0.5)
             share = min(share, 0.5) if idle > 1 else share
-            level = (
-                taken.level
-                if share == 1
-                else stride(linearization, [(1 - share) * miss for miss in level.misses], math.inf).level
-            )
+            while policy.LEAST_SHARE**2 < share < 1:
+                taken = stride(linearization, [(1 - share) * miss for miss in level.misses], math.inf)
+                share = 1.0 if taken.left < math.inf else share / 3
+            if not taken.left < math.inf:
+                break
+            level = taken.level
             del linearization
         return best[1], self.linearized(best[1]), best[0]
 

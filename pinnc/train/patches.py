@@ -88,7 +88,7 @@ class PatchStrategy:
             level = self._first_level()
             finding = self._climb(self.sharpening.begun(level) if self.sharpening else level)
         except Lost:
-            finding = BROKE_DOWN
+            finding = Finding("stuck", f"training failed from the start{self._worst_equation()}", "give a `guess`")
         except OutOfTime:
             exhausted = True
         except TooLarge as fault:

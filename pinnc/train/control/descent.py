@@ -16,6 +16,7 @@ from pinnc import policy
 from pinnc.collocation.transcription import Point, Transcription
 from pinnc.networks.patches import Patchwork
 from pinnc.runtime.monitor import Monitor, OutOfTime
+from pinnc.spec import VALUE
 from pinnc.train.control.path import LOG
 from pinnc.train.control.scaling import SHRINKING, Scaling, first_point, guessed, scaling, shaken
 
@@ -80,9 +81,9 @@ class Descent:
         self.damping = policy.FIRST_DAMPING
         point, sizes = self._feasible(point, sizes)
         penalty, multipliers = policy.FIRST_PENALTY, np.zeros(len(self.roles))
-        forces, miss = multipliers, np.inf
+        forces, miss, used = multipliers, np.inf, dict[str, float]()
         for stage in range(policy.MOST_PENALTIES):
-            merit = Merit(self.cost, self._weights(point, sizes, penalty), multipliers, self.one_sided)
+            merit = Merit(self.cost, self._weights(sizes, penalty), multipliers, self.one_sided)
             lower, settled = self._minimized(point, merit, sizes)
             held, pulled = self.hard & (merit.weights > 0), merit.forces(lower.values)
             moves = (pulled - multipliers)[held] ** 2 / merit.weights[held]
@@ -95,13 +96,16 @@ class Descent:
                 continue
             point, forces, multipliers = lower, pulled, np.where(self.hard, pulled, 0.0)
             trapped = stage > 2 and miss > max(policy.CONTRACTION * before, policy.FEASIBLE)
+            used, sizes = dict(self.smoothings), scaling(self.problem, point, sizes.functions)
+            settled = self._keeps_limits(point, sizes) and settled
             if trapped or not np.isfinite(miss) or (settled and miss < policy.DESCENT_MISS and np.isfinite(before)):
                 break
-            sizes = scaling(self.problem, point, sizes.functions)
             if miss > max(before / policy.HARDER, policy.DESCENT_MISS):
                 penalty = min(penalty * policy.HARDER, policy.MOST_PENALTY)
         return Minimum(
-            *self._solution(point, forces), float(point.values[self.cost]), float(np.nan_to_num(miss, nan=np.inf))
+            *self._solution(point, forces, used or self.smoothings),
+            float(point.values[self.cost]),
+            float(np.nan_to_num(miss, nan=np.inf)),
         )
 
     def _feasible(self, point: Point, sizes: Scaling) -> tuple[Point, Scaling]:
@@ -111,7 +115,7 @@ class Descent:
         """
         best = np.inf, point, sizes
         for _ in range(policy.FEASIBLE_STEPS):
-            weights = self._weights(point, sizes, 1.0) / sizes.cost * self.hard
+            weights = self._weights(sizes, 1.0) / sizes.cost * self.hard
             misses = np.where(self.one_sided, np.maximum(point.values, 0), point.values) * self.hard
             miss = float(np.nan_to_num(np.sqrt(weights @ misses**2), nan=np.inf))
             best = min(best, (miss, point, sizes), key=lambda found: found[0])
@@ -127,27 +131,37 @@ class Descent:
         self.smoothings.clear()
         return best[1:]
 
-    def _weights(self, point: Point, sizes: Scaling, penalty: float) -> np.ndarray:
+    def _weights(self, sizes: Scaling, penalty: float) -> np.ndarray:
         """A typical miss of a row costs `penalty` typical changes of the cost. A smoothing's weight is its own."""
-        weights, values = np.zeros(len(self.roles)), point.values
+        weights = np.zeros(len(self.roles))
         for group, size in zip(self.problem.groups, sizes.groups, strict=True):
-            (role, name), measure = (group.constraint.role, group.constraint.partner), group.measure
-            unit = sizes.cost / (size**2 * measure.sum())
-            if group.bundle.kind == "total" or role == "cost":
-                continue
-            if role == "price":
-                self.smoothings[name] = policy.FIRST_PRICE * unit
-            elif role == "limit" and (
-                name not in self.smoothings or values[group.rows].max() > policy.FIRST_EXCESS * size
-            ):
-                self.smoothings[name] = 1 / (penalty * unit)
-            joints = group.bundle.count**2 if group.bundle.kind == "joint" else 1
-            factor = (
-                self.smoothings[name] ** (1 if role == "price" else -1) if name in self.smoothings else penalty * unit
-            )
-            factor *= policy.SOFTER if role == "excess" and penalty > 1 else 1.0
-            weights[group.rows] = factor * joints * measure
+            name, unit = group.constraint.partner, sizes.cost / (size**2 * group.measure.sum())
+            match group.constraint.role if group.bundle.kind != "total" else None:
+                case "equation":
+                    factor = penalty * unit * (group.bundle.count**2 if group.bundle.kind == "joint" else 1)
+                case "excess":
+                    factor = penalty * unit * (policy.SOFTER if penalty > 1 else 1.0)
+                case "limit":
+                    factor = 1 / self.smoothings.setdefault(name, policy.FIRST_EXCESS / unit)
+                case "price":
+                    factor = self.smoothings[name] = policy.FIRST_PRICE * unit
+                case "step":
+                    factor, self.smoothings[name] = 0.0, unit
+                case _:
+                    factor = 0.0
+            weights[group.rows] = factor * group.measure
         return weights
+
+    def _keeps_limits(self, point: Point, sizes: Scaling) -> bool:
+        """Whether each pointwise bound is exceeded by about as much as is wanted. If not, its smoothing is changed."""
+        kept = True
+        for group, size in zip(self.problem.groups, sizes.groups, strict=True):
+            if group.constraint.role == "limit" and (excess := point.values[group.rows].max()) > 0:
+                ratio = float(np.clip(policy.FIRST_EXCESS * size / excess, 1e-2, 1e2))
+                if not 1 / policy.HARDER < ratio < policy.HARDER:
+                    self.smoothings[group.constraint.partner] *= ratio
+                    kept = False
+        return kept
 
     def _minimized(self, point: Point, merit: Merit, sizes: Scaling) -> tuple[Point, bool]:
         """The lowest point that some steps reach, and whether no further one would gain."""
@@ -213,13 +227,12 @@ class Descent:
             )
         return moved
 
-    def _solution(self, point: Point, forces: np.ndarray) -> tuple[dict[str, Patchwork], dict[str, float]]:
+    def _solution(
+        self, point: Point, forces: np.ndarray, smoothings: Mapping[str, float]
+    ) -> tuple[dict[str, Patchwork], dict[str, float]]:
         """An adjoint is the force on its equation for each unit of measure, with the Lagrangian's sign."""
-        problem, nodes = self.problem, self.problem.nodes
-        functions = {
-            name: problem.patchwork(nodes, problem.on_nodes(index) @ point.variables)
-            for index, name in enumerate(problem.system.functions)
-        }
+        problem = self.problem
+        functions = {name: self._function(point, index) for index, name in enumerate(problem.system.functions)}
         numbers = dict(
             zip((one.name for one in problem.unknowns), point.variables[problem.weights :].tolist(), strict=True)
         )
@@ -229,4 +242,20 @@ class Descent:
                 functions[name] = problem.patchwork(group.bundle.rule.points.at, -forces[group.rows] / group.measure)
             elif name and role in ("equation", "excess"):
                 numbers[name] = float(forces[group.rows].sum()) * (1 if role == "excess" else -1)
-        return functions, numbers | self.smoothings
+            elif role == "limit" and not forces[group.rows].any():
+                smoothings = {**smoothings, name: policy.OFF}
+        return functions, {**numbers, **smoothings}
+
+    def _function(self, point: Point, index: int) -> Patchwork:
+        """An angle may have gone round by whole turns at some points, which nothing notices but its network."""
+        problem = self.problem
+        values, turned = problem.on_nodes(index) @ point.variables, point.variables.copy()
+        turned[: problem.weights].reshape(problem.shape)[:, index] += problem.fitted(
+            problem.nodes, 0 * values + 2 * np.pi
+        )
+        felt = self.roles != "step"
+        if not np.allclose(problem.at(turned).values[felt], point.values[felt], rtol=1e-6, atol=1e-6):
+            return problem.patchwork(problem.nodes, values)
+        at = np.sort(next(one for one in problem.groups if one.bundle.kind == "interior").bundle.rule.points.at, axis=0)
+        angles = np.unwrap(problem.reader(at, problem.local.tiling.owners(at), index, VALUE) @ point.variables)
+        return problem.patchwork(at, angles - 2 * np.pi * np.round(angles[0] / (2 * np.pi)))

@@ -1,13 +1,15 @@
 """Finds the arcs of controls that enter linearly, from two solutions with different prices, and tests a set of arcs."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from pinnc import policy
 from pinnc.collocation.arcs import Arcs
+from pinnc.estimate.bias import is_on
+from pinnc.geometry import Whole
 from pinnc.geometry.tiling import Tiling, grid
 from pinnc.networks.approximation import Approximation
 from pinnc.networks.evaluation import evaluate, unweighted
@@ -50,20 +52,34 @@ def without_ramps(smoothing: Smoothing, now: Sequence[Run], before: Sequence[Run
     return [Run(own[0].branch, *span) for own, span in zip(merged, spans, strict=False)], widest
 
 
-def arranged(found: dict[str, list[Run]], marks: Sequence[float], reach: float) -> Arcs:
+def contacts(system: System, solution: Approximation, tiling: Tiling) -> dict[float, str]:
+    """The places at which the excess over a bound changes its sign, each with the bound's smoothing."""
+    edges, found = _cells(tiling), {}
+    points = unweighted(system.domain, (edges[1:] + edges[:-1])[:, None] / 2)
+    for one in system.smoothings:
+        if not one.control and one.excess.region == Whole() and is_on(one, solution.numbers):
+            exceeded = evaluate(one.excess, points, solution) > 0
+            found |= dict.fromkeys(edges[1:-1][exceeded[1:] != exceeded[:-1]].tolist(), one.number)
+    return found
+
+
+def arranged(found: dict[str, list[Run]], touching: Mapping[float, str], marks: Sequence[float], reach: float) -> Arcs:
     """A junction within `reach` of a mark, where the data jump, is at it; and two so near each other are one."""
     knots = list(marks)
     for time in (run.start for own in found.values() for run in own[1:]):
         others = [knot for knot in knots if knot in marks[1:-1] or len(found) > 1]
         if not any(abs(time - knot) < reach for knot in others):
             knots.append(time)
-    knots = sorted(set(knots))
+    knots = sorted({*knots, *touching})
     middles = [(first + last) / 2 for first, last in itertools.pairwise(knots)]
     branches = {
         control: tuple(next(run.branch for run in own if middle <= run.end) for middle in middles)
         for control, own in found.items()
     }
-    return Arcs(tuple(knots), tuple(index for index, knot in enumerate(knots) if knot not in marks), branches)
+    free = tuple(index for index, knot in enumerate(knots) if knot not in marks)
+    return Arcs(
+        tuple(knots), free, branches, {index: touching[knots[index]] for index in free if knots[index] in touching}
+    )
 
 
 def fitting(edges: Sequence[float], arcs: Arcs) -> Tiling:

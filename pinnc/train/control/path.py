@@ -1,7 +1,7 @@
 """Follows a solution on patches as its smoothings fall, splitting the patches where it sharpens."""
 
 import logging
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -27,11 +27,11 @@ class Lost(Exception):
 
 @dataclass(frozen=True, eq=False)
 class Station:
-    """A solution on the path. Its `tangent` is the step for smoothings that vanish, were it linear in them."""
+    """A solution on the path. Each of its `tangents` is the step for a smoothing to vanish, were it linear in that."""
 
     level: Level
     solution: Approximation
-    tangent: np.ndarray
+    tangents: Mapping[str, np.ndarray]
     bias: Bias
     before: tuple[Approximation, Bias] | None
 
@@ -89,12 +89,13 @@ class Path:
             doubtful = not rougher and before and before.bias.steps and found.power < 1.5 * policy.LEAST_POWER
             if left < expected and defect < self._allowed(expected) and not (doubtful and found.relative > self.aim):
                 on = [one.number for one in self.system.smoothings if is_on(one, solution.numbers)]
-                return Station(level, solution, _tangent(level, linearization, on), found, earlier), linearization
+                tangents = {name: _tangent(level, linearization, name) for name in on}
+                return Station(level, solution, tangents, found, earlier), linearization
             del linearization
             level, rougher = self._refined(level, residuals, expected), (solution, defect)
         raise Lost
 
-    def advanced(self, station: Station) -> Station:
+    def advanced(self, station: Station, only_prices: bool) -> Station:
         """With smoothings that are less by a factor that about halves their layers, or as much as can be followed."""
         level, powers, error, power = station.level, station.bias.powers, station.bias.relative, station.bias.power
         factor, residuals = policy.SHARPER * (1 + (1.5 * policy.LEAST_POWER < power < 0.5)), level.residuals()
@@ -102,9 +103,11 @@ class Path:
             factor = max(factor, last)  # a longer step is cheaper than one more
         while factor > policy.LEAST_SHARPER:
             expected = max(min(error / factor ** max(power, 0.4), policy.ROUGH / 3), self.aim)
-            on = (one.number for one in self.system.smoothings if is_on(one, level.state.numbers))
+            falling = (one for one in self.system.smoothings if one.control or not only_prices)
+            on = (one.number for one in falling if is_on(one, level.state.numbers))
             shares = {name: factor ** -(1 + (powers.get(name, 1.0) < policy.LEAST_POWER)) for name in on}
-            start = _along(level, station.tangent * (1 - 1 / factor), shares)
+            step = np.zeros(level.rows.pattern.columns[-1].stop) + sum(station.tangents.get(name, 0) for name in shares)
+            start = _along(level, step * (1 - 1 / factor), shares)
             coming = residuals._replace(norms=residuals.norms * factor**0.5)  # a layer sharpens where it is
             if np.linalg.norm(coming.norms) > self._allowed(expected):
                 start = self._refined(start, coming, expected)
@@ -122,13 +125,13 @@ class Path:
         rougher = level.on(level.rows, {name: earlier.numbers[name] for name in on})
         earlier = self.approximation(self.newton.solved(rougher, policy.PATH_ACCURACY * self.aim)[0])
         found = bias(self.ladder.norms(solution, level.rows), level.rows.points_on, solution, (earlier, before))
-        return Station(level, solution, np.zeros(level.rows.pattern.columns[-1].stop), found, (earlier, before))
+        return Station(level, solution, {}, found, (earlier, before))
 
     def _switched_on(self, level: Level, linearization: Linearization) -> Iterator[tuple[str, float]]:
         """For each bound that is exceeded while its penalty is off, a smoothing that takes off most of the excess."""
         for one in self.system.smoothings:
             if not one.control and (value := level.state.numbers[one.number]) >= policy.OFF:
-                tangent, points = _tangent(level, linearization, [one.number]), level.rows.points_on(one.excess.region)
+                tangent, points = _tangent(level, linearization, one.number), level.rows.points_on(one.excess.region)
                 here = evaluate(one.excess, points, self.approximation(level))
                 weights = points.weight * np.maximum(here, 0)
                 for gain in MAGNIFIED ** np.arange(20) if tangent.any() and weights.any() else ():
@@ -153,9 +156,9 @@ class Path:
         return level.on(self.split(level, residuals, marked * (1 + twice)))
 
 
-def _tangent(level: Level, linearization: Linearization, names: Sequence[str]) -> np.ndarray:
+def _tangent(level: Level, linearization: Linearization, name: str) -> np.ndarray:
     """In the level's own weighing."""
-    loads = level.rows.responses(level.evaluated, {name: -level.state.numbers[name] for name in names})
+    loads = level.rows.responses(level.evaluated, {name: -level.state.numbers[name]})
     weighing = linearization.weighing
     step = linearization.factor.step(linearization.level.rows.residual(loads, weighing))
     return step * _units(level, weighing) / _units(level, level.weighing)

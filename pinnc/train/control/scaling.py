@@ -13,7 +13,7 @@ from pinnc.networks.jets import partial
 
 FLOOR = 0.3  # of the least size at which a function would count as much as the rest of an equation
 SHRINKING = 0.5  # the least share of its last size that a function keeps
-ROOM = 0.25
+ROOM = 0.35
 PROBE = 0.3  # of their sizes, by which the functions are moved to see what the cost does
 SHAKE = 1e-3  # of their sizes, which takes a start off any saddle that symmetry would hold it on
 
@@ -54,7 +54,7 @@ def first_point(problem: Transcription, variables: np.ndarray, rng: np.random.Ge
     change = spsolve(normal.tocsc(), rows.T @ (1e4 * values[chosen] / lengths[chosen]))
     variables = variables - np.r_[change, np.zeros(len(problem.unknowns))]
     point = problem.at(variables)
-    sizes = _function_sizes(problem, point, _ranges(problem, point))
+    sizes = _function_sizes(problem, point, np.zeros(problem.shape[1]))
     point = problem.at(variables + SHAKE * _smooth_change(problem, sizes, rng))
     return point, scaling(problem, point, sizes / SHRINKING)
 
@@ -109,11 +109,16 @@ def _argument_sizes(problem: Transcription, point: Point, functions: np.ndarray)
 
 
 def _ranges(problem: Transcription, point: Point) -> np.ndarray:
-    """For each control with two bounds, a typical share of the room between them."""
+    """For each control that enters linearly, and so goes to its bounds, a share of the room between them."""
     rooms: list[list[float]] = [[] for _ in problem.system.functions]
+    priced = {group.equation.reads[0][1] for group in problem.groups if group.constraint.role == "price"}
     for group, computed in zip(problem.groups, point.computed, strict=True):
-        if group.constraint.role == "excess" and group.bundle.dimension:
-            rooms[group.equation.reads[0][1]].append(-computed[0].mean())
+        if (
+            group.constraint.role == "excess"
+            and group.bundle.dimension
+            and (own := group.equation.reads[0][1]) in priced
+        ):
+            rooms[own].append(-computed[0].mean())
     return np.array([ROOM * sum(own) if len(own) == 2 else 0.0 for own in rooms])
 
 
@@ -121,7 +126,7 @@ def _function_sizes(problem: Transcription, point: Point, least: np.ndarray) -> 
     """Each one's variation; but at least a share of the size at which it would matter in an equation."""
     count = problem.shape[1]
     values = [problem.on_nodes(function) @ point.variables for function in range(count)]
-    sizes = np.maximum(least, [max(own.std(), 1e-6 * abs(own.mean())) for own in values])
+    sizes = np.max([least, _ranges(problem, point), [max(own.std(), 1e-6 * abs(own.mean())) for own in values]], axis=0)
     units, felt, misses = _argument_sizes(problem, point, np.ones(count)), [], []
     for group, computed in zip(problem.groups, point.computed, strict=True):
         if group.constraint.role == "equation" and group.bundle.kind == "interior":

@@ -62,7 +62,7 @@ class Sharpening:
             if moved > max(self.station.bias.relative, path.aim) * policy.MOST_DRIFT:
                 self.station = path.measured_again(self.station, level)
         found = self.station.bias
-        found = replace(found, known=found.known and self._is_optimal(level))
+        found = replace(found, known=found.known and self._regret(level) < policy.REGRET)
         return found.added_to(assessment), not (self.ended or self.station.bias.relative < path.aim)
 
     def finding(self) -> Finding | None:
@@ -72,7 +72,7 @@ class Sharpening:
         """The first station whose bias is under the aim, or else the last that can be reached."""
         path, before = self.path, dict[str, list[Run]]()
         switched = [one for one in path.system.smoothings if one.branches and is_on(one, station.solution.numbers)]
-        for _ in range(policy.MOST_STATIONS):
+        for count in range(policy.MOST_STATIONS):
             tiling = station.level.rows.tiling
             now = {one.control: junctions.runs(path.system, one, station.solution, tiling) for one in switched}
             if before and (sharp := self._on_arcs(station.level, now, before)):
@@ -82,7 +82,8 @@ class Sharpening:
                 break
             try:
                 self.station, before = station, now
-                station = path.advanced(station)
+                # Arcs are found more easily while the pointwise bounds are still soft.
+                station = path.advanced(station, only_prices=bool(switched) and count < policy.SOFT_STATIONS)
             except Lost:
                 break
         return station
@@ -95,33 +96,46 @@ class Sharpening:
         if not all(runs for runs, _ in found.values()):
             return None
         reach = max(widest for _, widest in found.values()) / 2
-        arcs = junctions.arranged({control: runs for control, (runs, _) in found.items()}, self.tiles.marks, reach)
+        touching = junctions.contacts(system, self.path.approximation(level), rows.tiling)
+        arcs = junctions.arranged({name: runs for name, (runs, _) in found.items()}, touching, self.tiles.marks, reach)
         LOG.debug("trying %s", arcs)
         if len(arcs.free) > policy.MOST_JUNCTIONS:
             return None
         numbers = {**level.state.numbers, **{one.number: 0.0 for one in switched}, **arcs.numbers}
         tiling = junctions.fitting(self.tiles.edges[0], arcs)
-        on = ArcRows(system, rows.pieces, tiling, rows.degree, numbers, rows.interfaces, rows.balance, arcs)
+        degree = max(rows.degree, policy.DEGREES[1].first + policy.DEGREES[1].step)  # each arc is smooth
+        on = ArcRows(system, rows.pieces, tiling, degree, numbers, rows.interfaces, rows.balance, arcs)
         smooth = [index for index, name in enumerate(system.functions) if name not in now]
         while len(on.tiling) < len(rows.tiling) and (coarse := _misfits(level, on)[:, smooth] > policy.REFIT).any():
             on = on.retiled(on.tiling.split(np.max(coarse, axis=1, keepdims=True))[0], on.degree, on.balance)
         try:
-            sharp = self.path.station(level.on(on, numbers), policy.REGRET, None)[0]
-            if not self._is_optimal(sharp.level):
+            if not (solved := self._without_regret(level.on(on, numbers))):
                 return None
-            sharp = self._sharpened(sharp)
-        except (Lost, Indefinite, np.linalg.LinAlgError):
+            sharp = self._sharpened(self.path.station(solved, 1.0, None)[0])
+            solved = self._without_regret(sharp.level) if sharp.bias.relative < self.path.aim else None
+        except (Lost, Indefinite, np.linalg.LinAlgError) as fault:
+            LOG.debug("these arcs fail: %r", fault)
             return None
-        return sharp if sharp.bias.relative < self.path.aim and self._is_optimal(sharp.level) else None
+        return replace(sharp, level=solved, tangents={}) if solved else None
 
-    def _is_optimal(self, level: Level) -> bool:
-        """Whether no other arcs would do better. Each arc's own branch says nothing of that."""
+    def _without_regret(self, level: Level) -> Level | None:
+        """Solved, and refined for as long as that lowers the regret. Wrong arcs leave one that stays."""
+        before = np.inf
+        for _ in range(policy.PATH_SPLITS):
+            level, _, left = self.path.newton.solved(level, policy.REGRET / 10)
+            regret = self._regret(level) if left < policy.NEAR else np.inf
+            LOG.debug("%d patches: regret %.1e", len(level.rows.tiling), regret)
+            if regret < policy.REGRET or not regret < policy.CONTRACTION * before:
+                return level if regret < policy.REGRET else None
+            residuals, before = level.residuals(), regret
+            level = level.on(self.path.split(level, residuals, residuals.marked() * (1 + residuals.singular)))
+        return None
+
+    def _regret(self, level: Level) -> float:
+        """By which other arcs would do better. Each arc's own branch says nothing of that."""
         if not isinstance(rows := level.rows, ArcRows):
-            return True
-        regret = junctions.regret(
-            self.path.system, self.path.approximation(level), rows.tiling, list(rows.arcs.branches)
-        )
-        return regret < policy.REGRET
+            return 0.0
+        return junctions.regret(self.path.system, self.path.approximation(level), rows.tiling, list(rows.arcs.branches))
 
 
 def _misfits(level: Level, rows: ArcRows) -> np.ndarray:
