@@ -17,6 +17,7 @@ from pinnc.spec import VARIATION
 ITERATIONS = 3
 DIRECTIONS = 8
 NODES = 2048
+CANCELLED = 1e-5  # of the largest curvature: where few changes are free, the steps cancel, and leave only their errors
 DOUBT = 1e-2  # of the second variation without its cancellations
 
 Change: TypeAlias = tuple[Mapping[str, Fitted], Mapping[str, float]]  # in the functions, on patches, and the unknowns
@@ -99,8 +100,9 @@ def curves_down(task: Task, solution: Approximation, changes: Sequence[Change]) 
     hessian, squares = np.zeros(units.shape), [form(unit).sum() for unit in units]
     for i, j in itertools.combinations_with_replacement(range(len(changes)), 2):
         hessian[i, j] = hessian[j, i] = (form(units[i] + units[j]).sum() - squares[i] - squares[j]) / 2
-    shares = form(np.linalg.eigh(hessian)[1][:, 0])
-    return not shares.sum() >= -DOUBT * np.abs(shares).sum()
+    curvatures, directions = np.linalg.eigh(hessian)
+    shares = form(directions[:, 0])
+    return not shares.sum() >= -DOUBT * np.abs(shares).sum() - CANCELLED * curvatures[-1]
 
 
 def _second_variation(
