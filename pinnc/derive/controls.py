@@ -91,11 +91,12 @@ def projection(
             )
         found = replace(found, slope=combined(terms), weight=weight, kink=kink)
     step = shortest(partials(found.slope, [u]).get(u, sympy.S.Zero))
-    known = problem.written_out(step).xreplace(problem.parameters)
+    plain = problem.chart.unscaled(step)[1] if problem.chart else step  # a size is positive
+    known = problem.written_out(plain).xreplace(problem.parameters)
     if (
-        (least(step) > 0 and cells[0].never_zero(step))
-        if is_data(problem, step)
-        else known.is_positive and not holds(step, [u])
+        (least(plain) > 0 and cells[0].never_zero(plain))
+        if is_data(problem, plain)
+        else known.is_positive and not holds(plain, [u])
     ):
         return replace(found, step=step)
     return found
