@@ -11,9 +11,10 @@ from pinnc.codegen.loading import loaded
 from pinnc.codegen.module import Module
 from pinnc.diagnostics import SourceSpan
 from pinnc.geometry import Whole
+from pinnc.model.fixing import drifts
 from pinnc.model.linearity import is_linear
 from pinnc.model.nodes import unfold_fluxes
-from pinnc.model.problem import Equation, Measured, ScalarProblem, Smoothed, Stated
+from pinnc.model.problem import Equation, Function, Measured, ScalarProblem, Smoothed, Stated
 
 __all__ = ["generate", "generate_expressions", "load", "load_expressions"]
 
@@ -85,6 +86,7 @@ def _whole_system(module: Module) -> spec.System:
             module.term("output", function.name, function.applied, function.region, function.span),
             function.role,
             tuple(map(problem.coordinates.index, function.applied.args)),
+            _drifts(module, function),
         )
         for function in (*problem.functions, *(function for function, _ in problem.eliminated))
     }
@@ -110,6 +112,14 @@ def _whole_system(module: Module) -> spec.System:
         ),
         smoothings=tuple(_smoothing(module, one) for one in problem.smoothings),
     )
+
+
+def _drifts(module: Module, function: Function) -> tuple[tuple[spec.Term, spec.Term], ...]:
+    def term(kind: str, x: sympy.Symbol, expression: sympy.Expr) -> spec.Term:
+        return module.term(kind, f"{x} for {function.name}", expression, function.region, function.span)
+
+    found = drifts(module.problem, function) if function.role != "adjoint" else []
+    return tuple((term("slope along", x, slope), term("position", x, position)) for x, slope, position in found)
 
 
 def _smoothing(module: Module, one: Smoothed) -> spec.Smoothing:

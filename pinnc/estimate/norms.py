@@ -50,7 +50,14 @@ class Norms:
             name: task.batch([(term, task.sample(term.region, 64))], approximation)
             for name, term in stated_numbers(system).items()
         }
-        self.members = Members(self.task, self.outputs, approximation) if system.domain.ranges else None
+        self.drifts = {
+            name: task.batch(((term, placed.points) for pair in pairs for term in pair), approximation)
+            for name, placed in zip(self.outputs, self.functions.placed, strict=True)
+            if (pairs := system.outputs[name].drifts)
+        }
+        # A report is judged over the whole range, in which it may well pass through 0.
+        family = {name: term for name, term in self.outputs.items() if system.outputs[name].role != "report"}
+        self.members = Members(self.task, family, approximation) if system.domain.ranges else None
 
     def gaps(self, judged: Approximation, better: Approximation, finer: "Norms | None" = None) -> dict[str, Gap]:
         """The reports and the cost of `better` are taken with the quadratures of `finer`, if it is given."""
@@ -94,6 +101,11 @@ class Norms:
         errors = self.functions.evaluate(judged).values - values
         for name, placed in zip(self.outputs, self.functions.placed, strict=True):
             rows, points = placed.rows, placed.points
+            if name in self.drifts:  # at the user's point, which a wrong size has moved
+                rough, fine = (
+                    self.drifts[name].evaluate(one).values.reshape(-1, 2, placed.count) for one in (judged, better)
+                )
+                errors[rows] -= (np.nan_to_num(fine[:, 0], posinf=0.0, neginf=0.0) * (rough - fine)[:, 1]).sum(axis=0)
             typical = float(np.median(self.typical[rows])), name in better.functions
             yield name, (whole := function_gap(values[rows], errors[rows], points.weight, *typical))
             for layer in self.task.stage.layers:
