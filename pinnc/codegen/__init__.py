@@ -145,6 +145,7 @@ def _system(module: Module, trained: int, **terms: Any) -> spec.System:
     return spec.System(
         domain=problem.domain,
         coordinates=tuple(coordinate.name for coordinate in problem.coordinates),
+        labels=problem.labels,
         functions=tuple(function.name for function in problem.functions),
         numbers=tuple(module.numbers),
         integrals=tuple(

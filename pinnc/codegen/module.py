@@ -164,7 +164,7 @@ class Module:
         return "\n".join(
             [
                 f"SOURCE = {self.problem.source.name!r}",
-                _bracketed("COORDINATES = [", map(repr, system.coordinates), "]"),
+                _bracketed("COORDINATES = [", map(repr, system.labels), "]"),
                 _bracketed("FUNCTIONS = [", map(repr, system.functions), "]"),
                 f"NUMBERS = {{\n{''.join(numbers)}}}",
                 f"NUDGE = {literal(NUDGE_SHARE * size)}  # the two sides of an interface are read this far from it",

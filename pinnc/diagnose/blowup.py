@@ -17,7 +17,7 @@ def blow_up(system: System, ends: Sequence[float], sizes: Sequence[np.ndarray], 
     usual = np.array(sizes)[shares <= max(USUAL, shares[0])].max(axis=0)
     if not len(grown := np.argwhere(sizes[-1] > UNBOUNDED * usual)):
         return None
-    (order, function), clock = grown[0], system.coordinates[system.domain.space]
+    (order, function), clock = grown[0], system.labels[system.domain.space]
     what = system.functions[function] + "'" * order
     message = f"`{what}` blows up: it becomes infinite near {clock} = {ends[-1]:.4g}, before the final time {last:g}"
     return Finding("blow-up", message, f"end the time before {ends[-1]:.4g}, or add a term that limits the growth")

@@ -54,8 +54,8 @@ def shock(judgement: Judgement) -> Finding | None:
     worst, name, clock = points.at[np.argmax(rates)], names[0], system.coordinates[domain.space]
     viscosity = f"{name}_{system.coordinates[0] * 2}" if domain.space == 1 else f"lap({name})"
     message = (
-        f"a shock forms near {clock} = {breaking:.2g}: characteristics cross, and `{name}` has no continuous solution "
-        f"after that; it is steepest near {place(system, worst)}"
+        f"a shock forms near {system.labels[domain.space]} = {breaking:.2g}: characteristics cross, and `{name}` "
+        f"has no continuous solution after that; it is steepest near {place(system, worst)}"
     )
     hint = f"add a small viscosity, such as `nu*{viscosity}` beside `{name}_{clock} =`, or end the time sooner"
     # A front that is steep from the start may be held open by a source, and only need more training.

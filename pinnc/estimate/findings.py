@@ -47,7 +47,7 @@ def named(term: Term) -> str:
 def place(system: System, point: np.ndarray, axes: Iterable[int] | None = None, digits: int = 4) -> str:
     """Such as `x = 0.5, t = 1`."""
     chosen = range(len(point)) if axes is None else axes
-    return ", ".join(f"{system.coordinates[axis]} = {point[axis] + 0.0:.{digits}g}" for axis in chosen)
+    return ", ".join(f"{system.labels[axis]} = {point[axis] + 0.0:.{digits}g}" for axis in chosen)
 
 
 def near(system: System, term: Term, point: np.ndarray, word: str = "near") -> str:

@@ -144,7 +144,7 @@ def _ends_of_time(operators: Operators, given: Mapping[str, float], thin: float)
 
 
 def _place(operators: Operators, axis: int, value: float) -> str:
-    return f"at {operators.problem.coordinates[axis]} = {value + 0.0:.6g}"
+    return f"at {operators.problem.labels[axis]} = {value + 0.0:.6g}"
 
 
 def crossings(operators: Operators, formula: Formula, axis: int, given: Mapping[str, float]) -> list[float]:

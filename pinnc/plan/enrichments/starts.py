@@ -84,7 +84,7 @@ def _smoothed_breaks(
             feature = add(1.0, mul(-1.0, step_down))
             if periodic:  # the distance changes sign over a period, and so does this factor
                 feature = mul(feature, ("cos", measured_from(axis, at, length / math.pi)))
-        note = f"a {'kink' if order else 'jump'} in the start at {operators.problem.coordinates[axis]} = {at:.4g}"
+        note = f"a {'kink' if order else 'jump'} in the start at {operators.problem.labels[axis]} = {at:.4g}"
         focus = Focus(Slice(axis, at), min(unit, length / 20) / 2)
         yield Enrichment(note, (feature,), foci=(focus,), owners=owners)
 

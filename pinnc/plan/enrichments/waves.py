@@ -59,7 +59,7 @@ def waves(operators: Operators) -> tuple[np.ndarray, list[Enrichment]]:
         own = abs(vector[axis]) * halves[axis]
         if own > FAST and (domain.time is not None or domain.space == 1) and axis not in domain.periodic:
             phase = add(*(measured_from(a, domain.lower[a], 1 / k) for a, k in enumerate(vector) if k))
-            note = f"a wave of period {2 * math.pi / abs(vector[axis]):.3g} in {operators.problem.coordinates[axis]}"
+            note = f"a wave of period {2 * math.pi / abs(vector[axis]):.3g} in {operators.problem.labels[axis]}"
             enrichments.append(Enrichment(note, features=(("sin", phase), ("cos", phase))))
         else:
             radians[axis] = max(radians[axis], own)

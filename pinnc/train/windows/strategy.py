@@ -179,7 +179,7 @@ class WindowStrategy:
             monitor.tell(stage, {"between the nodes in time": march.last.in_time**2}, shown, self._kept())
 
     def _clock(self, time: float) -> str:
-        return f"{self.course.system.coordinates[self.course.system.domain.space]} = {time:.4g}"
+        return f"{self.course.system.labels[self.course.system.domain.space]} = {time:.4g}"
 
     def _stalled(self) -> Finding:
         assert self.march
