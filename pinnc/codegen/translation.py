@@ -185,9 +185,14 @@ class _Expression:
         spelling = self._spelling(function.name, derivative)
         if not moved.keys() & set(function.args):
             return scope.guarded(self.shared.reading(ReadCode(function.name, derivative, None), spelling))
-        # The axes that the function lacks are set to 0, so that a single condition never looks at its point.
+        # The axes that the function lacks get a fixed value, so that a single condition never looks at its point. It
+        # is within the domain, since on patches a field of time alone has values only there.
+        domain = self.problem.domain
+        fixed = dict(zip(coordinates, np.clip(0.0, domain.lower, domain.upper).tolist(), strict=True))
         values = {**self.shared.variables, **moved}
-        site = call("place", *(values[name] if name in function.args else code("0.0") for name in coordinates))
+        site = call(
+            "place", *(values[name] if name in function.args else code(repr(fixed[name])) for name in coordinates)
+        )
         if any(source == "reads" for source, _ in inputs(site)):
             raise NotComputable(
                 f"the place where `{function.name}` is read depends on an unknown function",
