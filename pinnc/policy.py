@@ -59,6 +59,24 @@ PAYING_RATIO = 0.15  # under which another rung gains more than training would, 
 PAYING_WORK = 2.0  # times the work so far, up to which a rung is tried before more training
 CHEAP_COLUMNS = 2000  # a rung that is worth climbing only to tighten the bound on a number that seems to vanish
 
+# Penalties. The weight is that of the cost's rows beside the equations', so the bias goes with its square.
+
+FIRST_COST_WEIGHT = 0.1  # a bias of a few percent, under which the equations do not yet hold training back
+LEAST_TRAINED_COST_WEIGHT = 1e-2  # under a lighter cost, damped steps crawl along the equations and the bounds
+LEAST_COST_WEIGHT = 1e-5  # a bias that is near rounding
+BIAS_SHARE = 0.1  # of training's defect, that the weight squared is; a heavier penalty would lock the networks
+TRAINED_EXCESS = 1e-3  # over a bound, down to which training doubles the bounds' weight; damped steps then crawl
+MOST_BOUND_WEIGHT = 1e3  # beside the cost, in training, for bounds that cannot be met
+LEAST_JUDGED_BOUND_WEIGHT = 100.0  # under which a slight excess may not yield at all, and so show in no gap
+HEAVIER_BOUNDS = (
+    4.0  # on each rung: under a bound on a state, the control's bias falls only about as fast as this rises
+)
+LIGHTER_COST = 1.5  # the least by which a rung lowers the weight, so that its gap holds half of the bias
+BIAS_FALL = 15.0  # of the defect under a penalty that is 100 times heavier, which shows that it is still mostly bias
+HARMLESS_BIAS = 1.0  # times `tol`, which the next two rungs make negligible
+LUCKIEST_FALL = 0.3  # of the error from one rung to the next, that is believed where no residual can show it
+SETTLED_STEP = 0.2  # of `tol`: a Newton step after which the minimum counts as found
+
 # The verdict
 
 CONTRACTION = 0.7  # the most that a gap may be of the one before, for the rest of the series to be bounded

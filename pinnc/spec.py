@@ -277,6 +277,7 @@ class Stage:
     layers: tuple[Layer, ...] = ()
     details: tuple[Details, ...] = ()
     watches: tuple[Watch, ...] = ()
+    bounds: tuple[str, ...] = ()  # the labels of the penalties that stand for inequalities
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from typing import TypeAlias
 import numpy as np
 
 from pinnc.collocation.csa import reweight
+from pinnc.collocation.penalties import has_stated_weights, is_minimized
 from pinnc.collocation.rows import Block, Role, Rows
 from pinnc.collocation.task import Task
 from pinnc.components import stem
@@ -28,23 +29,40 @@ def draw(task: Task, rows: int, all_data: bool = False, as_set: bool = False) ->
     """About so many rows, spread evenly but for the stage's foci. `as_set` obeys the user's `points`."""
     system = task.system
     terms = [*task.system.residuals, *(objective.term for objective in system.objectives)]
-    interior = max(rows // max(sum(term.kind == "interior" for term in terms), 1), 64)
+    shares = len(system.functions) if is_minimized(system) else sum(term.kind == "interior" for term in terms)
+    interior = max(rows // max(shares, 1), 64)
     fixed = task.settings.points.arguments if as_set else {}
+    # At random points a minimizer is off by the root of weights over points, so a cost gets Gauss rules. Its parts
+    # share them, as they may cancel. Their size varies, so that no error stays hidden between the nodes.
+    nodes = round(fixed.get("interior", interior) * task.rng.uniform(1.0, 1.25)) if is_minimized(system) else 0
 
     def points(term: Term) -> Points:
         return task.sample(term.region, int(fixed.get(term.kind) or _count(task, term, interior)))
 
     blocks = [_residual(task, term, task.with_details(term.region, points(term))) for term in task.system.residuals]
     for objective in system.objectives:
-        drawn = points(objective.term)
-        zeros = np.zeros(len(drawn.at))
+        drawn = gauss_rule(task, objective.term, nodes) if nodes else points(objective.term)
         role: Role = "penalty" if objective.penalty else "squared" if objective.squared else "plain"
-        blocks.append(Block(objective.term, drawn, role, 2 * drawn.weight, zeros, zeros + 1))
+        blocks.append(integral(task, objective.term, role, drawn))
     for term in task.bendings:
         rule = task.domain.quadrature(term.region or Whole(), interior // len(task.bendings))
         zeros = np.zeros(len(rule.at))
         blocks.append(Block(term, rule, "smooth", rule.weight / rule.weight.sum(), zeros, zeros + 1))
     return blocks + [_data(task, data, math.inf if all_data else interior) for data in system.observations]
+
+
+def integral(task: Task, term: Term, role: Role, points: Points) -> Block:
+    """Twice the integral of an objective; or the mean of a penalty, if its weight is not the user's."""
+    factor = 1 / points.weight.sum() if role == "penalty" and not has_stated_weights(task) else 2
+    zeros = np.zeros(len(points.at))
+    return Block(term, points, role, factor * points.weight, zeros, zeros + 1)
+
+
+def gauss_rule(task: Task, term: Term, interior: int) -> Points:
+    """A Gauss rule for the term, which is about as fine as one of so many nodes in the interior."""
+    if term.region is None:
+        return task.sample(None, 1)
+    return task.domain.quadrature(term.region, _count(task, term, interior), task.stage.foci)
 
 
 def _count(task: Task, term: Term, interior: int) -> int:

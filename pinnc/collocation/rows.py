@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from pinnc.collocation.penalties import has_stated_weights
 from pinnc.collocation.sizes import term_sizes
 from pinnc.collocation.space import Space
 from pinnc.collocation.task import Task
@@ -73,7 +74,8 @@ class Rows:
         sizes = term_sizes(self.batch, approximation, task.number_sizes, task.strict)
         scales = np.where(role == "residual", 1.0 if task.literal else 1 / sizes, task.objective_factor)
         scales[role == "smooth"] = task.objective_weight * task.smoothing / sizes[role == "smooth"]
-        scales[role == "penalty"] *= task.penalty
+        if not has_stated_weights(task):
+            scales[role == "penalty"] = task.objective_weight * task.penalty / sizes[role == "penalty"]
         if (plain := role == "plain").any():
             # With c far above the changes in g, (g - g0 + 2c)^2/(4c) has the gradient of g, and little curvature.
             shift = 2 * sizes[plain]
@@ -114,6 +116,12 @@ class Rows:
     def defect(self, residual: Residual) -> float:
         """The norm of the rows that should vanish."""
         return math.sqrt(replace(residual, scaled=residual.scaled[self.vanishing]).loss)
+
+    def excess(self, residual: Residual) -> float:
+        """By how much the bounds are passed, beside the size of what they bound."""
+        pairs = zip(self.blocks, self.by_block(residual.scaled), strict=True)
+        weighted = math.hypot(*(np.linalg.norm(scaled) for block, scaled in pairs if block.role == "penalty"))
+        return weighted / (self.task.objective_weight * self.task.penalty)
 
     def losses(self, residual: Residual) -> dict[str, float]:
         pairs = zip(self.blocks, self.by_block(residual.scaled), strict=True)

@@ -7,6 +7,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from pinnc.collocation.penalties import is_minimized
 from pinnc.collocation.rows import Rows
 from pinnc.collocation.sizes import contributions
 from pinnc.collocation.task import Task
@@ -80,7 +81,8 @@ def balanced(rows: Rows, approximation: Approximation, names: Sequence[str]) -> 
     """
     pairs = zip(rows.blocks, contributions(rows.batch, approximation, rows.task.number_sizes), strict=True)
     shares = [(block, [float(np.median(parts.get(name, 0.0))) for name in names]) for block, parts in pairs]
-    coupled = [row for block, row in shares if np.count_nonzero(row) > (block.term.kind != "interior")]
+    square = not is_minimized(rows.task.system)  # so that each function has an interior equation, which counts alone
+    coupled = [row for block, row in shares if np.count_nonzero(row) + (square and block.term.kind == "interior") > 1]
     factors = sinkhorn(np.reshape(coupled, (-1, len(names))))
     functions = dict(approximation.functions)
     for name, factor in zip(names, factors, strict=True):

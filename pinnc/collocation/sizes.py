@@ -1,11 +1,14 @@
 """The typical size of a term at each point, by which residuals are divided so that units do not matter."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
+from pinnc.collocation.two_scale import inner_rates
 from pinnc.networks.approximation import Approximation
 from pinnc.networks.batch import Batch, Placed
+
+FAR = 1e3  # times a typical change
 
 
 def contributions(
@@ -19,6 +22,8 @@ def contributions(
     """
     rates = {name: batch.rates(name, approximation.functions[name].network) for name in batch.bases}
     inputs = batch.inputs(approximation.vector)
+    for name, own in rates.items():
+        own += inner_rates(approximation.functions[name].network, inputs[name].where, approximation.numbers)
     found, spreads = [], np.array([number_sizes.get(name, 0.0) for name in approximation.numbers])
     varied = [index for index, name in enumerate(approximation.numbers) if name in number_sizes]
     for placed in batch.placed:
@@ -33,8 +38,10 @@ def contributions(
         if placed.term.region is None:  # a complementarity condition has two branches, and either may come to hold
             shifts = np.random.default_rng(0).uniform(-3, 3, (12, len(spreads))) * spreads
         reads = levels + np.copysign(typical, levels)
-        computed = np.array([placed.compute(reads, approximation.vector + shift)[1:] for shift in shifts])
-        slopes = np.abs(np.nan_to_num(computed, nan=0.0, posinf=0.0, neginf=0.0)).max(axis=0)
+        slopes = _steepest(placed, [(reads, approximation.vector + shift) for shift in shifts])
+        if placed.reads and (flat := ~slopes[: placed.reads].any(axis=0)).any():
+            beyond = [(levels + far * typical, approximation.vector) for far in (FAR, -FAR)]
+            slopes[:, flat] = _steepest(placed, beyond)[:, flat]  # the excess over a bound is sized where there is one
         changes = slopes[: placed.reads] * typical
         for reading, used, motion in placed.motions(varied, approximation.vector) if moving else ():
             local = rates[reading.function][:, reading.columns].reshape(motion.shape[-1], -1, placed.count)
@@ -45,6 +52,12 @@ def contributions(
                 parts[name] = slope * number_sizes[name]
         found.append(parts)
     return found
+
+
+def _steepest(placed: Placed, trials: Iterable[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
+    """The largest size of each of a term's derivatives, over some reads and numbers."""
+    computed = np.array([placed.compute(*trial)[1:] for trial in trials])
+    return np.abs(np.nan_to_num(computed, nan=0.0, posinf=0.0, neginf=0.0)).max(axis=0)
 
 
 def _by_function(placed: Placed, changes: np.ndarray) -> dict[str, np.ndarray]:

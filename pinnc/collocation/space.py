@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from pinnc.collocation.two_scale import first_weights, leverage
 from pinnc.networks.approximation import Approximation, Fitted, Span, Tangent
-from pinnc.networks.architectures import initial_weights
 from pinnc.networks.batch import Batch, Values
 from pinnc.spec import Number
 
@@ -32,6 +32,14 @@ class Space:
 
     def unknown_columns(self) -> dict[Number, int]:
         return dict(zip(self.unknowns, range(self.size - len(self.unknowns), self.size), strict=True))
+
+    def leverages(self, approximation: Approximation) -> np.ndarray:
+        """For each column, the size of what its weight multiplies, in units of which a step is damped."""
+        sizes = np.ones(self.size)
+        for span, columns in self.columns():
+            own = leverage(approximation.functions[span.function].network, approximation.numbers)
+            sizes[columns] = own if span.chosen is None else own[span.chosen]
+        return sizes
 
     def moved(self, approximation: Approximation, step: np.ndarray) -> Approximation:
         """The step added to the weights, for a space that is anchored at them."""
@@ -111,7 +119,7 @@ def random_spans(approximation: Approximation, rng: np.random.Generator) -> list
     """A few tangents of each network at random weights, which owe nothing to the solution so far."""
     spans = []
     for name, fitted in approximation.functions.items():
-        anchor, last = initial_weights(fitted.network, rng), fitted.layout.last
+        anchor, last = first_weights(fitted.network, rng), fitted.layout.last
         anchor[last] = rng.normal(size=last.stop - last.start) / math.sqrt(fitted.network.width)
         spans.append(span_at(name, fitted, anchor, max(RANDOM_COLUMNS // len(approximation.functions), 100), rng))
     return spans

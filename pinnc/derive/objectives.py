@@ -35,7 +35,7 @@ def fitted(stated: ScalarProblem) -> ScalarProblem:
     return _with_cost(stated)
 
 
-def penalized(stated: ScalarProblem, pde: float, boundary: float) -> ScalarProblem:
+def penalized(stated: ScalarProblem, pde: float = 1e3, boundary: float = 1e4) -> ScalarProblem:
     """The cost, plus pde/2*int(residual^2) for each equation inside, and boundary/2 times the same for all else."""
     hint = "remove `formulation` from the solver settings"
     if stated.observations:
@@ -43,12 +43,10 @@ def penalized(stated: ScalarProblem, pde: float, boundary: float) -> ScalarProbl
         raise error(message, stated.observations[0].span, hint)
     if stated.minimize is None:
         raise error("the penalty formulation needs a `minimize`", stated.equations[0].span, hint)
-    for limit in stated.limits:
-        raise error("the penalty formulation does not take a pointwise bound", limit.span, hint)
     problem = _with_cost(stated)
     weights = {True: sympy.sqrt(exact(pde) / 2), False: sympy.sqrt(exact(boundary) / 2)}
     penalties = tuple(replace(part, integrand=weights[inside] * part.integrand) for part, inside in violations(problem))
-    return replace(problem, equations=(), bounds=(), objectives=problem.objectives + penalties)
+    return replace(problem, equations=(), bounds=(), limits=(), objectives=problem.objectives + penalties)
 
 
 def violations(problem: ScalarProblem) -> Iterator[tuple[ScalarObjective, bool]]:
@@ -61,13 +59,21 @@ def violations(problem: ScalarProblem) -> Iterator[tuple[ScalarObjective, bool]]
     for equation in problem.equations:
         part = penalty(equation.label, equation.residual, equation.region, equation.span)
         yield replace(part, kind=equation.kind), equation.region == Whole()
+    for label, excess, region, span in _excesses(problem):
+        yield replace(penalty(label, Maximum(excess, 0), region, span), kind="slackness"), False
+
+
+def _excesses(problem: ScalarProblem) -> Iterator[tuple[str, Expr, Region | None, SourceSpan]]:
+    """All that must be at most 0."""
     for number, bound in enumerate(problem.bounds, 1):
-        yield penalty(f"bound {number}", Maximum(bound.expression, 0), None, bound.span), False
+        yield f"bound {number}", bound.expression, None, bound.span
+    for number, limit in enumerate(problem.limits, 1):
+        yield f"limit {number}", limit.expression, limit.region, limit.span
     for f in problem.functions:
         if f.lower != -sympy.oo:
-            yield penalty(f"lower {f.name}", Maximum(f.lower - f.applied, 0), f.region, f.span), False
+            yield f"lower {f.name}", f.lower - f.applied, f.region, f.span
         if f.upper != sympy.oo:
-            yield penalty(f"upper {f.name}", Maximum(f.applied - f.upper, 0), f.region, f.span), False
+            yield f"upper {f.name}", f.applied - f.upper, f.region, f.span
 
 
 def _with_cost(stated: ScalarProblem) -> ScalarProblem:

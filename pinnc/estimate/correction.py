@@ -38,6 +38,7 @@ class Correction:
     spikes: Spikes
     peaks: Peaks  # near which the next correction should look
     damping: float = 0.0  # beyond the least
+    settled: bool = True  # whether it has reached the minimum in its space, if it sought one
 
     @property
     def defect(self) -> float:
@@ -48,6 +49,10 @@ class Correction:
         """The share of the defect that the step leaves."""
         before = self.check.defect(self.before)
         return self.defect / before if before > policy.ROUNDING else 0.0
+
+
+def rows_for(columns: int) -> int:
+    return max(round(policy.ROWS_PER_COLUMN * columns), policy.LEAST_ROWS)
 
 
 def correction_work(columns: int) -> float:
@@ -62,7 +67,7 @@ def correct(
     near: Peaks = NO_PEAKS,
     earlier: Spikes = (),
 ) -> Correction:
-    rows = max(round(policy.ROWS_PER_COLUMN * space.size), policy.LEAST_ROWS)
+    rows = rows_for(space.size)
 
     def parts(blocks: Sequence[Block]) -> Iterator[Rows]:
         for some in in_parts(task, blocks, approximation, ROWS_AT_ONCE):

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from pinnc import policy
+from pinnc.collocation.penalties import has_stated_weights
 from pinnc.collocation.task import Task
 from pinnc.estimate.assessment import QUADRATURE, UNDETERMINED, Assessment, FurtherError
 from pinnc.estimate.correction import correct
@@ -22,7 +23,7 @@ def assessed(judgement: Judgement) -> Assessment:
         judgement.isolated,
         judgement.mode.amplification,
         at_rounding=judgement.change < policy.ERROR_AT_ROUNDING,
-        penalty_bias=judgement.norms.task.penalized and judgement.reliable,
+        penalty_bias=has_stated_weights(judgement.norms.task) and judgement.reliable,
         further_errors=(
             FurtherError(QUADRATURE, lambda: _quadrature_errors(judgement)),
             FurtherError(UNDETERMINED, lambda: smoothing_errors(judgement.judge, judgement.norms)),

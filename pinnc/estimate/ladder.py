@@ -7,15 +7,19 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pinnc import policy
+from pinnc.collocation.penalties import has_stated_weights, is_minimized, with_own_weights
 from pinnc.collocation.points import Peaks
+from pinnc.collocation.rows import Rows
 from pinnc.collocation.space import span_at
 from pinnc.collocation.task import Task
 from pinnc.estimate.audit import balance
 from pinnc.estimate.correction import Correction, Spikes, correct, correction_work, persevered
 from pinnc.estimate.gaps import Gap
-from pinnc.estimate.isolation import Mode, is_isolated, is_steep, weakest_mode
+from pinnc.estimate.isolation import Mode, is_isolated, is_steep, residuals_caused, weakest_mode
 from pinnc.estimate.norms import Norms
+from pinnc.estimate.optimum import minimized, optimum_work
 from pinnc.estimate.polynomials import PolynomialMode, polynomial_mode
+from pinnc.estimate.sharpening import sharpened, sharpens
 from pinnc.networks.approximation import Approximation, Span
 from pinnc.networks.hardware import hardware
 from pinnc.runtime.monitor import Monitor
@@ -68,6 +72,10 @@ def is_spanned(weights: float) -> bool:
     return weights <= policy.MOST_COLUMNS_A_COPY * hardware().room
 
 
+def rung_work(task: Task, columns: int) -> float:
+    return optimum_work(columns) if is_minimized(task.system) else correction_work(columns)
+
+
 def first_rungs_work(approximation: Approximation) -> float:
     weights = sum(fitted.layout.size for fitted in approximation.functions.values())
     columns = weights if is_spanned(weights) else policy.LARGE_MODEL_COLUMNS
@@ -77,34 +85,42 @@ def first_rungs_work(approximation: Approximation) -> float:
 def climb(task: Task, trained: Approximation, monitor: Monitor, corrected: bool, near: Peaks) -> Iterator[Judgement]:
     """Judgements of ever better approximations; or, unless `corrected`, ever better judgements of the trained one."""
     norms, current, poorer = Norms(task, trained), trained, None
+    # Stated penalties are corrected as they stand, and then judged by the optimum, which must not replace them.
+    keeps, direct = corrected and not has_stated_weights(task), is_minimized(task.system)
     spans: list[Span] = []
     spikes: Spikes = ()
     second: PolynomialMode | None = None
     lower: list[Judgement] = []
     for rung, copies in enumerate(policy.COPIES):
         for share in (1.0, 0.7, 0.5, 0.3):  # of the new tangents, if there is no time or room for all
-            grown = _with_copies(task, trained, spans, copies, share)
-            work = correction_work(columns := task.space(grown).size)
+            grown = _with_copies(task, trained, spans, copies, share, lower[-1].judge if lower else None)
+            work = rung_work(task, columns := task.space(grown).size)
             if columns <= policy.MOST_COLUMNS * hardware().room and monitor.has_time(work):
                 break
         else:
             return
         spans = grown
         task, since = _stricter(task, current, rung), monitor.seconds
-        judge = correct(task, current, task.space(spans), monitor.has_time, near, spikes)
+        if direct:
+            judge = minimized(task, current, task.space(spans), norms, monitor.has_time, near)
+            task = judge.check.task
+        else:
+            judge = correct(task, current, task.space(spans), monitor.has_time, near, spikes)
         if rung == 0 and task.system.observations:
             judge = persevered(judge, monitor.has_time)
         near, spikes = judge.peaks, judge.spikes
         mode = weakest_mode(judge, norms, poorer)
+        if direct and mode.amplification < policy.PLAINLY_STABLE:  # it is then as the light cost feels it
+            caused = residuals_caused(judge, mode.step, spikes=0.0)
+            mode = replace(mode, amplification=float(np.linalg.norm(mode.change) / (caused + 1e-300)))
         monitor.spent(work, since)
-        # The judge of a penalty solves the problem that the penalty stands for, so it must not replace it.
-        judgement = _judgement(current if corrected and not task.penalized else trained, judge, norms, mode, rung)
+        judgement = _judgement(current if keeps else trained, judge, norms, mode, rung)
         if rung == 0 and corrected and judge.after.loss < judge.before.loss:
             trained = judge.after.approximation
         elif judgement.reliable:
-            second = second or polynomial_mode(judge, norms)
+            second = second or polynomial_mode(_evenly_weighed(judge) if direct else judge, norms)
             yield _cross_checked(_confirmed(judgement, lower), second)
-        elif rung > 0 or not (judge.ratio < policy.FALL or task.penalized):  # the first rung shares a penalty's bias
+        elif rung > 0 or not (judge.ratio < policy.FALL or direct):  # the first rung shares a penalty's bias
             yield judgement
         if rung and task.is_vast and not judge.ratio < policy.GOOD_RATIO:  # more copies would only fit the sample
             return
@@ -112,7 +128,9 @@ def climb(task: Task, trained: Approximation, monitor: Monitor, corrected: bool,
         current, poorer = judge.after.approximation if judge.after.loss < judge.before.loss else current, mode
 
 
-def _with_copies(task: Task, trained: Approximation, spans: list[Span], copies: int, share: float) -> list[Span]:
+def _with_copies(
+    task: Task, trained: Approximation, spans: list[Span], copies: int, share: float, below: Correction | None
+) -> list[Span]:
     """A copy with shaken weights has other tangents, and costs no training."""
     functions, grown = trained.functions, list(spans)
     weights = sum(fitted.layout.size for fitted in functions.values())
@@ -124,6 +142,9 @@ def _with_copies(task: Task, trained: Approximation, spans: list[Span], copies: 
                 anchor = anchor * (1 + SHAKE * task.rng.normal(size=anchor.size))
                 # Under a last layer of zeros, the other layers would have no tangents.
                 anchor[last] += SHAKE * task.rng.normal(size=anchor[last].size) / fitted.network.width
+                if below and sharpens(task):
+                    ends = below.before.approximation, below.after.approximation
+                    anchor = sharpened(task, name, anchor, copies * weights, *ends)
             taken = round(share * min(most, len(anchor)))
             grown.append(span_at(name, fitted, anchor, taken, task.rng, pieces=not copy))
     return grown
@@ -132,9 +153,13 @@ def _with_copies(task: Task, trained: Approximation, spans: list[Span], copies: 
 def _stricter(task: Task, current: Approximation, rung: int) -> Task:
     """Each rung also shrinks the other sources of error, so that its gap holds them: quadrature, and biases."""
     task = replace(task, strict=True, nodes=1500 * (rung + 2))
-    if task.penalized:
-        task = replace(task, penalty=min(30.0**rung, 1e4))
-    elif task.has_objectives:
+    if has_stated_weights(task) and rung:
+        task = with_own_weights(task)
+    if is_minimized(task.system) and not has_stated_weights(task):
+        lighter = task.objective_weight / (policy.LIGHTER_COST if rung else 1.0)
+        heavier = max(task.penalty * policy.HEAVIER_BOUNDS, policy.LEAST_JUDGED_BOUND_WEIGHT)
+        task = replace(task, objective_weight=lighter, penalty=heavier)
+    elif task.system.observations:
         task = replace(task, objective_weight=max(task.objective_weight / 4, 1e-7))
     return task.sized_for(current)
 
@@ -146,7 +171,7 @@ def _judgement(judged: Approximation, judge: Correction, norms: Norms, mode: Mod
     understood = judge.ratio < policy.FALL and judge.damping < policy.LIGHT_DAMPING
     # What no judge can explain is still bounded, by the whole defect times an amplification that is plainly small.
     bounded = judge.check.task.is_vast and mode.amplification < policy.HARMLESS and math.isfinite(factor)
-    reliable = rung > 0 and (understood or bounded or mode.defect < policy.NOISY_DEFECT)
+    reliable = rung > 0 and judge.settled and (understood or bounded or mode.defect < policy.NOISY_DEFECT)
     change = max(gaps[name].relative for name in norms.outputs)
     gaps = {name: replace(gap, error=gap.error * factor if factor < math.inf else factor) for name, gap in gaps.items()}
     gap = max(gap.relative for gap in gaps.values())
@@ -163,7 +188,9 @@ def _confirmed(judgement: Judgement, lower: Sequence[Judgement]) -> Judgement:
     # One fall is enough if the judge explains nearly all of the residual. Otherwise it takes two.
     rungs = 1 if judge.ratio < policy.SWIFT and audit.ratio < policy.ROUGH else 2
     rate = (changes[-1] / (changes[-1 - rungs] + 1e-300)) ** (1 / rungs) if rungs < len(changes) else math.inf
-    vast = judge.check.task.is_vast
+    vast, direct = judge.check.task.is_vast, is_minimized(judge.check.task.system)
+    if direct:  # the first gap is training's, and says nothing of how fast the bias falls
+        rate = max(rate, changes[-1] / (changes[-2] + 1e-300))
     contracts = rate < policy.CONTRACTION and judge.ratio < policy.FALL and not (vast and judge.damping)
     # The later gaps are nearly orthogonal to this one.
     tail = 1 / math.sqrt(1 - rate**2) if contracts else 1.0
@@ -178,11 +205,24 @@ def _confirmed(judgement: Judgement, lower: Sequence[Judgement]) -> Judgement:
         gaps[name] = gaps[name].at_least(float(np.nan_to_num(last.gaps[name].error * last.judge.ratio * judge.ratio)))
     # Without a series to sum, all of the defect is taken to be amplified, which is pessimistic.
     bound = 0.0 if contracts else amplification * mode.defect
+    if direct:
+        gaps = {name: gaps[name].at_least(error) for name, error in _summed(judgement, last, rate, contracts)}
     judgement = replace(judgement, gaps=gaps).at_least(max(bound, _left_in_conditions(judge) if vast else 0.0))
     errors = (judgement.gaps[name].relative for name in judgement.norms.outputs)
-    penalty = judge.check.task.penalty  # which multiplies the defects
-    largest = max(mode.defect / penalty, amplification * judge.defect / penalty, *errors)
-    return replace(judgement, confirmed=bool(largest < policy.ROUGH and max(bound, leak) < policy.LINEAR))
+    largest = max(mode.defect, amplification * judge.defect, *errors)
+    confirmed = largest < policy.ROUGH and max(bound, leak) < policy.LINEAR and not (direct and len(lower) < 2)
+    return replace(judgement, confirmed=bool(confirmed))
+
+
+def _summed(judgement: Judgement, last: Judgement, rate: float, contracts: bool) -> Iterator[tuple[str, float]]:
+    """The errors of a minimizer. The gaps of a bias add up, and no defect bounds them, as any control can have none."""
+    rate = rate if contracts else policy.CONTRACTION
+    for name, gap in judgement.gaps.items():
+        before = last.gaps[name].error
+        if judgement.approximation is last.approximation:
+            yield name, gap.error + abs(gap.error - before) * rate / (1 - rate)
+        else:  # a rung's random units may happen to add nothing
+            yield name, max(gap.error / (1 - rate), before * (policy.LUCKIEST_FALL if contracts else 1 / (1 - rate)))
 
 
 def _left_in_conditions(judge: Correction) -> float:
@@ -190,6 +230,13 @@ def _left_in_conditions(judge: Correction) -> float:
     pairs = zip(judge.check.blocks, judge.check.by_block(judge.after.scaled), strict=True)
     misfits = (own for block, own in pairs if block.role == "residual" and block.term.kind != "interior")
     return math.hypot(*map(np.linalg.norm, misfits))
+
+
+def _evenly_weighed(judge: Correction) -> Correction:
+    """With a cost that counts as much as the equations. A change that only a light cost feels is no weak mode."""
+    check = judge.check
+    task = replace(check.task, objective_weight=1.0, penalty=1.0)
+    return replace(judge, check=Rows(task, check.blocks, judge.before.approximation))
 
 
 def _cross_checked(judgement: Judgement, second: PolynomialMode) -> Judgement:

@@ -67,7 +67,7 @@ _NOT_NEGATIVE = _real(lambda value: value >= 0, "0 or more")
 _STEPS, _POINTS = _whole(1, 10**9), _whole(1, 10**7)
 _LAYERS: Signature = {"width": (_whole(1, 4096), 64), "depth": (_whole(1, 64), 4), "activation": (_activation, "tanh")}
 CHOICES: dict[str, dict[str, Signature]] = {
-    "formulation": {"optimality": {}, "penalty": {"pde": (_POSITIVE, 1e3), "boundary": (_POSITIVE, 1e4)}},
+    "formulation": {"optimality": {}, "penalty": dict.fromkeys(("pde", "boundary"), (_POSITIVE, ABSENT))},
     "network": {
         "auto": {},
         **dict.fromkeys(("mlp", "modified_mlp", "resmnet"), _LAYERS),

@@ -49,7 +49,9 @@ def make_plan(problem: ScalarProblem, settings: Settings) -> Plan:
     used = [*needed, *enrichments] if automatic else needed
     foci = list(dict.fromkeys(focus for enrichment in used for focus in enrichment.foci))
     schedule = stages(operators, settings.continuation, small, layers, foci)
-    schedule = tuple(replace(stage, details=tuple(narrow.details), watches=tuple(narrow.watches)) for stage in schedule)
+    details, watches = tuple(narrow.details), tuple(narrow.watches)
+    bounds = tuple(part.label for part in problem.objectives if part.kind == "slackness")
+    schedule = tuple(replace(stage, details=details, watches=watches, bounds=bounds) for stage in schedule)
     notes = [enrichment.note for enrichment in used if enrichment.features or enrichment.pieces or enrichment.foci]
     notes += [*_describe_networks(networks), *_describe_stages(schedule)]
     grid = _tiles(operators, settings, radians, layers, small, narrow.spots)

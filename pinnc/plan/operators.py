@@ -60,12 +60,12 @@ class Operators:
         self.numbers = {symbol.name: float(value) for symbol, value in problem.parameters.items()}
         self.numbers |= {unknown.symbol.name: unknown.guess for unknown in problem.unknowns}
         stated = [(equation.region, equation.residual) for equation in problem.equations]
-        stated += [(objective.region, objective.integrand) for objective in problem.objectives if objective.penalty]
+        stated += [(one.region, one.integrand) for one in problem.objectives if one.penalty and one.kind != "slackness"]
         self.all = [self._operator(region, residual) for region, residual in stated if region is not None]
         self.interior = [operator for operator in self.all if operator.interior]
         self.conditions = [op for op in self.all if not op.interior and not op.expression.has(NUDGE)]
         self.interfaces = tuple(dict.fromkeys(op.region for op in self.all if op.expression.has(NUDGE)))
-        costs = [problem.written_out(objective.integrand) for objective in problem.objectives if not objective.penalty]
+        costs = [problem.written_out(o.integrand) for o in problem.objectives if not o.penalty or o.kind == "slackness"]
         self.expressions = [operator.expression for operator in self.all] + costs
         # Each function of a system asks about the same corners.
         self._holding_at, self._prescribed = functools.cache(self._find_holding), functools.cache(self._find_prescribed)

@@ -11,8 +11,8 @@ from pinnc.collocation.rows import Rows
 from pinnc.collocation.scales import balanced, rescaled
 from pinnc.collocation.space import RANDOM_COLUMNS, random_spans
 from pinnc.collocation.task import Task
+from pinnc.collocation.two_scale import first_weights
 from pinnc.networks.approximation import Approximation, Fitted
-from pinnc.networks.architectures import initial_weights
 from pinnc.spec import Settings
 
 STEPS = 8
@@ -55,7 +55,7 @@ def _small(fitted: Fitted, task: Task) -> Fitted:
     if fitted.layout.size <= 4 * RANDOM_COLUMNS:
         return fitted
     network = replace(fitted.network, architecture="mlp", width=min(fitted.network.width, 24), depth=2)
-    return Fitted(network, initial_weights(network, task.rng), fitted.offset, fitted.scale)
+    return Fitted(network, first_weights(network, task.rng), fitted.offset, fitted.scale)
 
 
 def _raised(approximation: Approximation, given: Set[str]) -> Approximation:

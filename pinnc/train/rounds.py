@@ -5,10 +5,12 @@ from dataclasses import dataclass, field, replace
 
 from pinnc import policy
 from pinnc.collocation.csa import rate_and_blend
+from pinnc.collocation.penalties import has_stated_weights, is_minimized
 from pinnc.collocation.points import Peaks, draw, draw_refined, emphasized, with_fresh_conditions, with_worst
 from pinnc.collocation.rows import Block, Rows
 from pinnc.collocation.scales import rescaled
 from pinnc.collocation.task import Task
+from pinnc.collocation.two_scale import continued
 from pinnc.networks.approximation import Approximation, Fitted
 from pinnc.networks.architectures import widened
 from pinnc.runtime.monitor import Monitor
@@ -29,6 +31,7 @@ class Training:
     defects: list[float] = field(default_factory=list)
     kept: Approximation | None = None  # a judged one, which checkpoints prefer
     peaks: Peaks = field(default_factory=dict)  # a judge starts from these, and keeps its own
+    tightening: bool = False  # whether the weight of the bounds is still rising
     _refined_at: int = 0
 
     @property
@@ -36,7 +39,7 @@ class Training:
         return sum(fitted.layout.size for fitted in self.approximation.functions.values())
 
     def enter(self, stage: Stage) -> None:
-        self.approximation = self.approximation.with_numbers(stage.parameters)
+        self.approximation = continued(self.approximation, stage.parameters)
         self.task = replace(self.task, stage=stage).sized_for(self.approximation)
         self.blocks, self.defects, self.peaks = [], [], {}
 
@@ -70,11 +73,22 @@ class Training:
             self.task, self.approximation = rescaled(rows, residual.approximation)
             if self.task is not rows.task:  # defects under other scales do not compare
                 self.defects = self.defects[-1:]
-        if self.task.has_objectives and self.task.system.residuals and not self.task.penalized:
+        if is_minimized(self.task.system):
+            self._reweigh(rows.defect(residual), rows.excess(residual))
+        elif self.task.has_objectives and self.task.system.residuals:
             # The objectives pull on the equations with their weight squared, which should stay below the defect.
             weight = max(math.sqrt(rows.defect(residual)), policy.LEAST_OBJECTIVE_WEIGHT)
             self.task = replace(self.task, objective_weight=min(self.task.objective_weight, weight))
         monitor.tell(label, rows.losses(residual), self.approximation, self.kept or self.approximation)
+
+    def _reweigh(self, defect: float, excess: float) -> None:
+        """The bias of the equations follows the defect down, and that of the bounds falls in stages."""
+        task = self.task
+        if not has_stated_weights(task):
+            weight = max(math.sqrt(policy.BIAS_SHARE * defect), policy.LEAST_TRAINED_COST_WEIGHT)
+            self.tightening = excess > policy.TRAINED_EXCESS and task.penalty < policy.MOST_BOUND_WEIGHT
+            penalty = task.penalty * (2 if self.tightening else 1)
+            self.task = replace(task, objective_weight=min(policy.FIRST_COST_WEIGHT, weight), penalty=penalty)
 
     def _points(self, optimizer: Optimizer) -> list[Block]:
         task, settings, rows = self.task, self.task.settings, optimizer.rows_for(self.weights)
@@ -83,6 +97,9 @@ class Training:
             return blocks
         if not self.blocks:
             self.blocks, self._refined_at = draw(task, rows, as_set=True), self.monitor.steps
+        elif is_minimized(task.system) and optimizer.adapts:  # it would learn to exploit one rule of quadrature
+            kept = [block for block in self.blocks if block.role == "residual"]
+            self.blocks = kept + draw(task, rows, as_set=True)[len(kept) :]
         if settings.refine.name == "auto":
             self.blocks = with_fresh_conditions(task, self.blocks, TURNS if optimizer.reweights else 1)
         if settings.refine.name == "none" or (settings.refine.name == "auto" and settings.points.name == "fixed"):

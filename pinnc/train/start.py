@@ -7,12 +7,13 @@ from dataclasses import replace
 import numpy as np
 
 from pinnc import policy
+from pinnc.collocation.penalties import has_stated_weights, is_minimized, with_own_weights
 from pinnc.collocation.rows import Block, Rows
 from pinnc.collocation.scales import level_and_scale
 from pinnc.collocation.task import Task
+from pinnc.collocation.two_scale import continued, first_weights
 from pinnc.geometry import Points
 from pinnc.networks.approximation import Approximation, Fitted
-from pinnc.networks.architectures import initial_weights
 from pinnc.networks.evaluation import evaluate
 from pinnc.spec import Plan, Settings, Stage, System
 from pinnc.train.envelopes import with_envelopes
@@ -27,17 +28,20 @@ def begin(
     system: System, plan: Plan, stage: Stage, earlier: Approximation | None, has_time: Callable[[], bool] = lambda: True
 ) -> tuple[Task, Approximation]:
     rng = np.random.default_rng(plan.settings.seed)
-    known = {} if earlier is None else earlier.functions
     numbers = {number.name: number.value for number in system.numbers} | dict(stage.parameters)
+    known = {} if earlier is None else continued(earlier, numbers).functions
     unknowns = [number for number in system.numbers if number.role in ("unknown", "multiplier")]
     for number in unknowns:
         value = (earlier.numbers if earlier else {}).get(number.name, number.value)
         numbers[number.name] = float(np.clip(value, number.lower, number.upper))
-    functions = {name: Fitted(network, initial_weights(network, rng)) for name, network in plan.networks.items()}
+    functions = {name: Fitted(network, first_weights(network, rng)) for name, network in plan.networks.items()}
     kept = {name: known[name] for name in functions if name in known and _fits(known[name], plan, name)}
     approximation = Approximation(functions | kept, numbers)
     sizes = {number.name: abs(numbers[number.name]) or 1.0 for number in unknowns}
-    task = Task(system, plan.settings, stage, rng, sizes).sized_for(approximation)
+    task = Task(system, plan.settings, stage, rng, sizes)
+    if is_minimized(system) and not has_stated_weights(task):
+        task = with_own_weights(task)
+    task = task.sized_for(approximation)
 
     targets: dict[str, Callable[[Points], np.ndarray]] = {}
     for name in functions.keys() - kept:
@@ -110,7 +114,7 @@ def begin_again(task: Task, stuck: Approximation, has_time: Callable[[], bool]) 
 def _blank(like: Approximation, rng: np.random.Generator) -> dict[str, Fitted]:
     """New weights. Under an envelope the offset stays, as no weight can make up for it."""
     return {
-        name: Fitted(f.network, initial_weights(f.network, rng), f.offset if f.network.envelope else 0.0)
+        name: Fitted(f.network, first_weights(f.network, rng), f.offset if f.network.envelope else 0.0)
         for name, f in like.functions.items()
     }
 

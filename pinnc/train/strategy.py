@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable, Sequence
 
 from pinnc import policy
+from pinnc.collocation.penalties import is_minimized
 from pinnc.collocation.points import draw, is_interior
 from pinnc.collocation.rows import Residual, Rows
 from pinnc.diagnose.evidence import Evidence
@@ -13,7 +14,7 @@ from pinnc.diagnose.outcome import Outcome
 from pinnc.estimate.correction import correction_work
 from pinnc.estimate.final import assessed
 from pinnc.estimate.findings import Hopeless, worst_equation
-from pinnc.estimate.ladder import Judgement, climb, first_rungs_work, is_spanned
+from pinnc.estimate.ladder import Judgement, climb, first_rungs_work, is_spanned, rung_work
 from pinnc.estimate.smoothing import with_smoothing
 from pinnc.estimate.stability import may_branch, stability, trivial_members, unstable
 from pinnc.networks.architectures import Layout
@@ -141,7 +142,9 @@ class Strategy:
         for stage in stages:
             training.enter(stage)
             most = policy.FIRST_ROUNDS if stage is stages[-1] else policy.STAGE_ROUNDS
-            self._train(optimizer, stage, least=1, most=most, goal=policy.NEAR)
+            # Any control can make the equations hold, so a minimizer's defect does not show that it is near.
+            least = policy.LEAST_ROUNDS if stage is stages[-1] and is_minimized(training.task.system) else 1
+            self._train(optimizer, stage, least=least, most=most, goal=policy.NEAR)
         rounds, idle, failed = policy.LEAST_ROUNDS, 0, 0
         may_restart = not (training.task.has_objectives or self.guided)
         while True:
@@ -173,7 +176,7 @@ class Strategy:
         training = self.training
         for done in range(most):
             near = done > least and (training.defects[-1] < goal or training.has_stalled(*policy.STALL))
-            if near or not self._has_time():
+            if (near and not training.tightening) or not self._has_time():
                 return
             training.round(optimizer, optimizer.round_steps, self._label(stage, "training"), self._reserve())
 
@@ -182,7 +185,7 @@ class Strategy:
         training = self.training
         wider = round(training.weights * policy.WIDEN**2)
         work = rounds * GaussNewton.round_steps * step_work(round(policy.ROWS_PER_WEIGHT * wider), wider)
-        work += sum(correction_work(copies * wider) for copies in (1, 2, 3))
+        work += sum(rung_work(training.task, copies * wider) for copies in (1, 2, 3))
         ripe = len(training.defects) >= policy.ROUNDS_TO_WIDEN or training.has_stalled(*policy.STALL_TO_WIDEN)
         if ripe and is_affordable(wider) and self.monitor.has_time(policy.WORK_MARGIN * work):
             training.widen(policy.WIDEN)
@@ -193,7 +196,7 @@ class Strategy:
         if training.task.stage is not self.plan.stages[-1]:
             training.enter(self.plan.stages[-1])
         corrected &= self.settings.correction.name == "auto"
-        trained_work = monitor.work
+        trained_work, direct, last_gap = monitor.work, is_minimized(training.task.system), math.inf
         training.task = with_smoothing(training.task, training.approximation, monitor.has_time, training.peaks)
         for judgement in climb(training.task, training.approximation, monitor, corrected, training.peaks):
             self.latest, judge = judgement, judgement.judge
@@ -207,14 +210,16 @@ class Strategy:
             label = f"judging, {judge.space.size} tangents"
             monitor.tell(label, judge.check.losses(judge.before), judgement.approximation, self.best.approximation)
             self.evidence.weigh(judgement, self.done)
-            work = correction_work(round(1.4 * judge.space.size))
+            work = rung_work(training.task, round(1.4 * judge.space.size))
             pays = work < policy.PAYING_WORK * trained_work or judge.ratio < policy.PAYING_RATIO
+            # A minimizer trains slowly, as its loss hardly falls. Rungs are better for as long as they gain.
+            pays, last_gap = pays or (direct and judgement.gap < last_gap), judgement.gap
             if self.done:  # a number that seems to vanish may yet show itself
                 cheap = work < correction_work(policy.CHEAP_COLUMNS)
                 if not (corrected and pays and cheap and judgement.has_loose_bound):
                     return
             elif (
-                (judgement.mode.defect < policy.ROUNDING and judgement.isolated)
+                (judgement.mode.defect < policy.ROUNDING and judgement.isolated and not direct)
                 or not judgement.reliable
                 or (not corrected and judgement.gap > tol and judgement.confirmed)
             ):

@@ -41,7 +41,7 @@ def test_every_key():
     """
     narrow = Choice("mlp", {"width": 8, "depth": 4, "activation": "tanh"})
     assert settings(block, eps=0.25) == Settings(
-        formulation=Choice("penalty", {"pde": 10, "boundary": 1e4}),
+        formulation=Choice("penalty", {"pde": 10}),
         network=Choice("resmnet", {"width": 64, "depth": 2, "activation": "sin"}),
         networks={"v[1]": narrow, "v[2]": narrow},
         features=Choice("fourier", {"count": 32, "scale": 2}),

@@ -82,7 +82,7 @@ def two_scale(operators: Operators, function: Function, choice: Choice, small: s
     stretched = [
         mul(factor, measured_from(axis, centre[axis])) for axis in axes if axis not in operators.domain.periodic
     ]
-    return [(feature, 1.0) for feature in (*stretched, factor)]
+    return [(feature, 0.0) for feature in (*stretched, factor)]  # `collocation.two_scale` gives them their weights
 
 
 def two_scale_foci(operators: Operators, function: Function, choice: Choice, small: str | None) -> Iterator[Focus]:

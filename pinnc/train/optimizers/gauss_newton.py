@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import norm
 
 from pinnc import policy
 from pinnc.collocation.rows import Residual, Rows
@@ -56,14 +55,15 @@ class GaussNewton(Optimizer):
         active = space.blocked(approximation, -gradient)
         gradient[active] = 0.0
         normal.square(active)
+        metric = space.leverages(approximation) ** 2
         for _ in range(TRIES):
-            if solve := normal.solver(self.damping):
+            if solve := normal.solver(self.damping * metric):
                 velocity = -solve(gradient)
                 probed = rows.residual(space.moved(approximation, PROBE * velocity)).scaled
                 with np.errstate(all="ignore"):
                     bend = 2 / PROBE * ((probed - residual.scaled) / PROBE - normal.forward(velocity))
                 acceleration = -solve(normal.backward(bend))
-                if not norm(acceleration, check_finite=False) < 2 * norm(velocity, check_finite=False):
+                if not metric @ acceleration**2 < 4 * metric @ velocity**2:
                     acceleration[:] = 0.0
                 trial = rows.residual(space.moved(approximation, velocity + acceleration / 2))
                 if trial.loss < residual.loss:

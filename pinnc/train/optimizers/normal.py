@@ -35,8 +35,8 @@ class Normal(Protocol):
     def square(self, active: list[int]) -> None:
         """Forms `J'J`, with zeros for the unknowns whose bounds are active."""
 
-    def solver(self, damping: float) -> Solve | None:
-        """Applies the inverse of `J'J + damping`. None if rounding has made that indefinite."""
+    def solver(self, damping: np.ndarray) -> Solve | None:
+        """Applies the inverse of `J'J + diag(damping)`. None if rounding has made that indefinite."""
 
 
 def normal_equations(rows: Rows) -> Normal:
@@ -65,7 +65,7 @@ class OnHost:
         self.jacobian[:, active] = 0.0
         blas.dsyrk(1.0, self.jacobian, c=self.gram, trans=1, lower=1, overwrite_c=1)
 
-    def solver(self, damping: float) -> Solve | None:
+    def solver(self, damping: np.ndarray) -> Solve | None:
         self.factor[:] = self.gram
         self.factor[np.diag_indices_from(self.gram)] += damping
         factor, failed = lapack.dpotrf(self.factor, lower=1, clean=0, overwrite_a=1)
@@ -104,7 +104,7 @@ class OnDevices:
         self.gram = self._whole(_square, self.free, PartitionSpec())
 
     @jax.enable_x64()
-    def solver(self, damping: float) -> Solve | None:
+    def solver(self, damping: np.ndarray) -> Solve | None:
         factor, finite = _factor(self.gram, damping)
         return jax.enable_x64()(lambda right: np.array(_solve(factor, right * self.free))) if finite else None
 
@@ -134,7 +134,7 @@ def _square(jacobian: jax.Array, free: jax.Array) -> jax.Array:
 
 
 @jax.jit
-def _factor(gram: jax.Array, damping: float) -> tuple[jax.Array, jax.Array]:
+def _factor(gram: jax.Array, damping: np.ndarray) -> tuple[jax.Array, jax.Array]:
     factor = jnp.linalg.cholesky(gram + damping * jnp.eye(len(gram)))
     return factor, jnp.isfinite(factor[-1, -1])
 
