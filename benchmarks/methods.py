@@ -1,9 +1,10 @@
-"""Compares the two papers' methods at a small size, and runs cSPINN's recipes in full.
+"""Compares cSPINN's parts at a small size, and runs both papers' recipes in full.
 
 python benchmarks/methods.py [weights] [control] [recipes]
 """
 
 import sys
+import time
 
 from common import error, header, known, row
 
@@ -28,18 +29,23 @@ def weights():
 
 
 def control():
-    header("`eps`", *(f"{name}, {inputs}" for name in FORMULATIONS for inputs in ("plain", "two-scale")), "defaults")
+    """Each recipe in full, with and without its inputs; then each formulation with no other setting."""
+
+    def cell(problem, solver):
+        start = time.process_time()
+        solution = problem.solve(solver=solver)
+        mark = "" if solution.summary["status"] == "converged" else ", not converged"
+        return f"{error(solution):.1e} ({time.process_time() - start:.0f} s{mark})"
+
+    recipes = (f"{name}, {inputs}" for name in FORMULATIONS for inputs in ("plain", "two-scale"))
+    header("`eps`", *recipes, "`formulation = penalty`", "No settings")
     for eps in (1e-1, 1e-2, 1e-3):
         cells = []
         for formulation, second in FORMULATIONS.items():
             problem = known(f"control_layers_{formulation}", eps=eps)
-            stages = 1 + {1e-1: 0, 1e-2: 2, 1e-3: 4}[eps]  # all take the same steps in all
-            plain = {"features y": "none", f"features {second}": "none", "continuation": "none"}
-            for steps, solver in ((6000, plain), (6000 // stages, {})):
-                small = {"network": "mlp(width = 20, depth = 3)", "precision": "float32"}
-                small["optimizer"] = f"adam(steps = {steps}, rate = 5e-3)"
-                cells.append(f"{error(problem.solve(solver=solver | small)):.1e}")
-        row(f"{eps:.0e}", *cells, f"{error(known('control_layers', eps=eps).solve()):.1e}")
+            cells += [cell(problem, solver) for solver in ({"features y": "none", f"features {second}": "none"}, {})]
+        problem = known("control_layers", eps=eps)
+        row(f"{eps:.0e}", *cells, *(cell(problem, solver) for solver in ({"formulation": "penalty"}, {})))
 
 
 def recipes():
