@@ -31,21 +31,20 @@ def weights():
 def control():
     """Each recipe in full, with and without its inputs; then each formulation with no other setting."""
 
-    def cell(problem, solver):
+    def solved(title, name, eps, solver):
         start = time.process_time()
-        solution = problem.solve(solver=solver)
-        mark = "" if solution.summary["status"] == "converged" else ", not converged"
-        return f"{error(solution):.1e} ({time.process_time() - start:.0f} s{mark})"
+        summary = known(name, eps=eps).solve(solver=solver).summary
+        errors = (f"{summary['errors'][function]:.1e}" for function in "yu")
+        row(title, f"{eps:.0e}", *errors, summary["status"].replace("_", " "), f"{time.process_time() - start:.0f}")
 
-    recipes = (f"{name}, {inputs}" for name in FORMULATIONS for inputs in ("plain", "two-scale"))
-    header("`eps`", *recipes, "`formulation = penalty`", "No settings")
+    header("Solve", "`eps`", "State", "Control", "Verdict", "CPU seconds")
+    for formulation, second in FORMULATIONS.items():
+        name = f"control_layers_{formulation}"
+        solved(f"`{name}`", name, 1e-3, {})
+        solved("the same with `features = none`", name, 1e-3, {"features y": "none", f"features {second}": "none"})
     for eps in (1e-1, 1e-2, 1e-3):
-        cells = []
-        for formulation, second in FORMULATIONS.items():
-            problem = known(f"control_layers_{formulation}", eps=eps)
-            cells += [cell(problem, solver) for solver in ({"features y": "none", f"features {second}": "none"}, {})]
-        problem = known("control_layers", eps=eps)
-        row(f"{eps:.0e}", *cells, *(cell(problem, solver) for solver in ({"formulation": "penalty"}, {})))
+        solved("Only `formulation = penalty`", "control_layers", eps, {"formulation": "penalty"})
+    solved("No settings", "control_layers", 1e-3, {})
 
 
 def recipes():

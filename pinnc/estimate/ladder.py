@@ -8,7 +8,7 @@ import numpy as np
 
 from pinnc import policy
 from pinnc.collocation.penalties import has_stated_weights, is_minimized, with_own_weights
-from pinnc.collocation.points import Peaks
+from pinnc.collocation.points import Peaks, draw
 from pinnc.collocation.rows import Rows
 from pinnc.collocation.space import span_at
 from pinnc.collocation.task import Task
@@ -154,7 +154,7 @@ def _stricter(task: Task, current: Approximation, rung: int) -> Task:
     """Each rung also shrinks the other sources of error, so that its gap holds them: quadrature, and biases."""
     task = replace(task, strict=True, nodes=1500 * (rung + 2))
     if has_stated_weights(task) and rung:
-        task = with_own_weights(task)
+        task = _surpassing(with_own_weights(task).sized_for(current), current)
     if is_minimized(task.system) and not has_stated_weights(task):
         lighter = task.objective_weight / (policy.LIGHTER_COST if rung else 1.0)
         heavier = max(task.penalty * policy.HEAVIER_BOUNDS, policy.LEAST_JUDGED_BOUND_WEIGHT)
@@ -162,6 +162,17 @@ def _stricter(task: Task, current: Approximation, rung: int) -> Task:
     elif task.system.observations:
         task = replace(task, objective_weight=max(task.objective_weight / 4, 1e-7))
     return task.sized_for(current)
+
+
+def _surpassing(task: Task, judged: Approximation) -> Task:
+    """With weights under which a judge keeps to the equations and the bounds far better than the stated ones have."""
+    rows = Rows(task, draw(task, policy.LEAST_ROWS), judged)
+    residual = rows.residual(judged)
+    weight = min(
+        max(policy.BIAS_SHARE * math.sqrt(rows.defect(residual)), policy.LEAST_COST_WEIGHT), task.objective_weight
+    )
+    penalty = min((rows.excess(residual) or 1.0) ** -0.5, policy.MOST_BOUND_WEIGHT)
+    return replace(task, objective_weight=weight, penalty=penalty)
 
 
 def _judgement(judged: Approximation, judge: Correction, norms: Norms, mode: Mode, rung: int) -> Judgement:

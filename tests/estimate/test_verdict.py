@@ -82,10 +82,12 @@ def test_a_spike_in_a_report_is_not_overlooked():
     assert reports == pytest.approx(dict.fromkeys(reports, 2 + np.sqrt(np.pi)), rel=1e-3)
 
 
-def test_the_estimate_holds_the_bias_of_a_penalty():
+def test_the_estimate_holds_the_bias_of_a_penalty(monkeypatch):
+    monkeypatch.setattr("pinnc.policy.MOST_IDLE", 0)
+    monkeypatch.setattr("pinnc.policy.COPIES", (1, 2, 3))
     text = "domain x in [0, 1]\nfield y\ncontrol u\n-y'' = u\ny = 0 on boundary\n"
     text += "minimize int((y - (1 + pi^4/100)*sin(pi*x))^2 + u^2/100)\nexact y = sin(pi*x)\nexact u = pi^2*sin(pi*x)"
-    solution = pinnc.parse(text).solve(time=5, solver={"formulation": "penalty(pde = 1, boundary = 10)"})
+    solution = pinnc.parse(text).solve(solver={"formulation": "penalty(pde = 1, boundary = 10)"})
     error = max(solution.summary["errors"].values())
     assert solution.summary["status"] == "not_converged"
     assert error > 3e-3

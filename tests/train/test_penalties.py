@@ -64,6 +64,14 @@ def test_stated_weights_give_the_minimum_of_the_penalized_cost():
     np.testing.assert_allclose(solution.eval("y", x=x), 1 / 4 + x**2 / 2, atol=1e-5)
 
 
+def test_stated_weights_that_are_heavy_enough_converge():
+    summary = (
+        pinnc.parse(PROBLEMS["a budget"]).solve(solver={"formulation": "penalty(pde = 1e5, boundary = 1e5)"}).summary
+    )
+    assert summary["status"] == "converged"
+    assert summary["errors"]["u"] / 3 < summary["error_estimate"] < 1e-3
+
+
 def test_a_minimum_that_was_not_reached_confirms_nothing(monkeypatch):
     minimized, seen = ladder.minimized, []
 
