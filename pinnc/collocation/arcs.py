@@ -62,9 +62,9 @@ class ArcRows(PatchRows):
         degree: int,
         numbers: Mapping[str, float],
         interfaces: Sequence[Region],
-        balance: float,
         arcs: Arcs,
     ) -> None:
+        """Each arc is smooth, and a singular one needs all the digits of the factor, so balances weigh little."""
         self.stated, self.arcs = system, arcs
         self._own = {number.name: numbers[number.name] for number in system.numbers}
         switched = [one for one in system.smoothings if one.control in arcs.branches]
@@ -72,7 +72,7 @@ class ArcRows(PatchRows):
         residuals = (*kept, *(term for one in switched for term in _terms(one, arcs)))
         excesses = {one.number: one.excess for one in system.smoothings}
         residuals += tuple(_at_knot(excesses[name], arcs, knot) for knot, name in arcs.contacts.items())
-        super().__init__(replace(system, residuals=residuals), pieces, tiling, degree, self._own, interfaces, balance)
+        super().__init__(replace(system, residuals=residuals), pieces, tiling, degree, self._own, interfaces, 1.0)
         self.unknowns += [Number(name, "multiplier") for name in arcs.numbers]
         self.varied[len(self.unknowns) - len(arcs.free) : 0] = range(len(self._own), len(self._own) + len(arcs.free))
         arc = np.searchsorted(arcs.knots, tiling.middle[:, 0]) - 1
@@ -83,7 +83,7 @@ class ArcRows(PatchRows):
         }
 
     def retiled(self, tiling: Tiling, degree: int, balance: float, arcs: Arcs | None = None) -> "ArcRows":
-        return ArcRows(self.stated, self.pieces, tiling, degree, self._own, self.interfaces, balance, arcs or self.arcs)
+        return ArcRows(self.stated, self.pieces, tiling, degree, self._own, self.interfaces, arcs or self.arcs)
 
     def following(self, state: State) -> "ArcRows":
         moved = self.arcs.at(state.numbers)

@@ -82,10 +82,11 @@ class PatchRows:
         self.varied = [list(numbers).index(name) for name in (*(one.name for one in self.unknowns), *self.totals)]
         counts = [1 if bundle.kind == "total" else bundle.count * len(bundle.equations) for bundle in self.bundles]
         self.rows = list(itertools.starmap(slice, itertools.pairwise(itertools.accumulate(counts, initial=0))))
-        # A control along one axis is as rough as the rates that it drives. So the rows count those rates in the L2 norm,
-        # and not as the typical ones of each patch, beside which the control would be lost on a small one.
-        self.half = np.broadcast_to(tiling.size / 2, tiling.half.shape) if system.primal else tiling.half
-        weights = tiling.half.prod(axis=1) ** (0.5 if system.primal else PATCH_POWER)
+        # The ramps of a linear control are as rough as the rates that it drives. Beside the typical rates of a small
+        # patch the control would be lost, so the rows then count those of the whole axis, in the L2 norm.
+        self.has_ramps = any(one.branches for one in system.smoothings) and not self.stretches
+        self.half = np.broadcast_to(tiling.size / 2, tiling.half.shape) if self.has_ramps else tiling.half
+        weights = tiling.half.prod(axis=1) ** (0.5 if self.has_ramps else PATCH_POWER)
         self.patch_weights = weights / np.linalg.norm(weights)
         self.symbols = functools.cache(lambda derivative, local=self.local: local.symbols([derivative])[:, 0])
         self._balances = [self._balance(bundle) for bundle in self.bundles]

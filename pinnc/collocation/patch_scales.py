@@ -120,8 +120,8 @@ def weigh(
     common = objective_weight / (np.sqrt(sum(np.square(factors[index]).sum() for index in data)) or 1.0)
     for index in data:
         factors[index] = np.broadcast_to(common / rows.bundles[index].noise, factors[index].shape)
-    # A cost pulls on every constraint, so joints and conditions must hold as firmly as the balances do.
-    firm = (rows.system.primal and bundle.kind in ("joint", "condition") for bundle in rows.bundles)
+    # What a ramp leaves unresolved would be traded for jumps, unless joints hold as firmly as the balances do.
+    firm = (rows.has_ramps and bundle.kind in ("joint", "condition") for bundle in rows.bundles)
     emphasis = [np.full(own.shape, rows.balance) if heavy else None for own, heavy in zip(factors, firm, strict=True)]
     return Weighing(scales, np.array(number_sizes), factors, emphasis, float(common))
 

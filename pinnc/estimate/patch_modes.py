@@ -1,14 +1,14 @@
 """What the sparse factor shows of a solution on patches: its weakest mode, standard errors, and any saddle."""
 
 import itertools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from pinnc import policy
-from pinnc.collocation.levels import Linearization
+from pinnc.collocation.levels import Level, Linearization
 from pinnc.collocation.patch_rows import State
 from pinnc.collocation.task import Task
 from pinnc.networks.approximation import Approximation, Fitted
@@ -70,13 +70,13 @@ def is_saddle(linearization: Linearization, task: Task, solution: Approximation,
     A smooth load on the derived equations alone causes such a change, and most of all along the flattest directions.
     """
     rows = linearization.level.rows
-    loaded = [[bool(one.term and not one.term.constrains) for one in bundle.equations] for bundle in rows.bundles]
+    loaded = list(_loaded(linearization.level))
     size, changes = task.domain.upper - task.domain.lower, []
     for index in range(DIRECTIONS):
         misses = []
         for bundle, factors, own in zip(rows.bundles, linearization.weighing.factors, loaded, strict=True):
-            rates = rng.normal(size=(len(size), len(own))) * (1 + index) / size[:, None]
-            waves = np.cos(bundle.rule.points.at @ rates + rng.uniform(0, 2 * np.pi, len(own)))
+            rates = rng.normal(size=(len(size), own.shape[1])) * (1 + index) / size[:, None]
+            waves = np.cos(bundle.rule.points.at @ rates + rng.uniform(0, 2 * np.pi, own.shape[1]))
             misses.append(
                 waves * own * (bundle.kind != "data") * np.median(np.sqrt(bundle.shares)[:, None] / factors, axis=0)
             )
@@ -92,6 +92,19 @@ def is_saddle(linearization: Linearization, task: Task, solution: Approximation,
         }
         changes.append((functions, {unknown.name: move for unknown, move in zip(rows.unknowns, moves, strict=True)}))
     return curves_down(task, solution, changes)
+
+
+def _loaded(level: Level) -> Iterator[np.ndarray]:
+    """The derived equations at each point, but not where one has come down to holding a control at its bound."""
+    system = level.rows.system
+    controls = [system.outputs[name].role == "control" for name in system.functions]
+    for bundle, computed in zip(level.rows.bundles, level.evaluated.computed, strict=True):
+        found = np.zeros((bundle.count, len(computed)))
+        for column, one, own in zip(found.T, bundle.equations, computed, strict=True):
+            others = [1 + index for index, read in enumerate(one.reads) if not controls[read[1]]]
+            if one.term and not one.term.constrains:
+                column[:] = own[others].any(axis=0) if 0 < len(others) < len(one.reads) else 1.0
+        yield found
 
 
 def curves_down(task: Task, solution: Approximation, changes: Sequence[Change]) -> bool:

@@ -78,7 +78,7 @@ def _by_strategies(
         """Whether patches have the solution. They are tried once, when one network has failed often enough."""
         if tiles and failed >= tiles.patience and not outcomes:
             if tiles.windows is None:
-                outcomes.append(PatchStrategy(system, plan, tiles, start, monitor).run())
+                outcomes.append(PatchStrategy(system, plan, tiles, start, resumed, monitor).run())
             elif tiles.windows.two_way:
                 outcomes.append(ControlStrategy(system, plan, tiles, tiles.windows, start, monitor).run())
             else:

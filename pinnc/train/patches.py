@@ -35,7 +35,7 @@ from pinnc.spec import Plan, System, Tiles
 from pinnc.train.continuation import Continuation, Stuck
 from pinnc.train.control.path import Lost, Path
 from pinnc.train.control.sharpening import Sharpening
-from pinnc.train.control.start import descended
+from pinnc.train.control.start import descended, resumed_smoothings
 from pinnc.train.newton import Newton, TooLarge
 
 SADDLE = Finding(
@@ -62,7 +62,15 @@ def _junctions(level: Level) -> dict[str, float]:
 
 
 class PatchStrategy:
-    def __init__(self, system: System, plan: Plan, tiles: Tiles, start: Approximation | None, monitor: Monitor) -> None:
+    def __init__(
+        self,
+        system: System,
+        plan: Plan,
+        tiles: Tiles,
+        start: Approximation | None,
+        resumed: Approximation | None,
+        monitor: Monitor,
+    ) -> None:
         self.system, self.plan, self.tiles, self.start, self.monitor = system, plan, tiles, start, monitor
         settings, rng = plan.settings, np.random.default_rng(plan.settings.seed)
         self.pieces, self.degrees = Pieces(system.domain), policy.DEGREES[system.domain.axes]
@@ -71,12 +79,14 @@ class PatchStrategy:
         unknowns = [number for number in system.numbers if number.role in ("unknown", "multiplier")]
         earlier = {one.name: start.numbers[one.name] for one in unknowns if start and one.name in start.numbers}
         self.blank = Approximation(blank, {number.name: number.value for number in system.numbers} | earlier)
-        self.blank = self.blank.with_numbers({one.number: policy.OFF for one in system.smoothings})
+        self.blank = self.blank.with_numbers(
+            {name: policy.OFF for one in system.smoothings for name in (one.number, one.step) if name}
+        )
         sizes = {one.name: abs(self.blank.numbers[one.name]) or 1.0 for one in unknowns}
         self.ladder = PatchLadder(Task(system, settings, plan.stages[-1], rng, sizes))
         self.level: Level | None = None
         self.assessment: Assessment | None = None
-        self.done, self.balance, self.rng = False, policy.BALANCE, rng
+        self.done, self.balance, self.rng, self.resumed = False, policy.BALANCE, rng, resumed
         aim = policy.AIMED_BIAS * settings.tol
         path = Path(system, self.newton, self.ladder, self._approximation, self._split, self._tell, aim)
         self.sharpening = Sharpening(path, tiles) if system.smoothings else None
@@ -118,18 +128,20 @@ class PatchStrategy:
         )
 
     def _first_level(self) -> Level:
-        rows = self._first_rows()
-        if self.system.primal and not self.system.linear:
+        """After a descent on the cost, where a solve with smoothings left off, or else by continuation from rest."""
+        system, rows = self.system, self._first_rows()
+        found = None
+        if system.primal and not system.linear:
             tiling = graded(self.pieces, grid(*map(np.array, self.tiles.edges)), self.plan.stages[-1].foci)
-            if found := descended(self.system, self.tiles, tiling, self.blank, self.start, self.monitor, self.rng):
-                self.start, self.blank = found, self.blank.with_numbers(found.numbers)
-                rows = self._rows(
-                    next(own.patches.tiling for own in found.functions.values() if own.patches), rows.degree
-                )
-                steps = {one.step: self.blank.numbers[one.number] for one in self.system.smoothings if one.step}
-                self.blank = self.blank.with_numbers(steps)
-                return self._at_rest(rows)
-        self.blank = self.blank.with_numbers({one.step: policy.OFF for one in self.system.smoothings if one.step})
+            found = descended(system, self.tiles, tiling, self.blank, self.start, self.monitor, self.rng)
+        if found:
+            self.start, self.blank = found, self.blank.with_numbers(found.numbers)
+            return self._at_rest(
+                self._rows(next(f.patches.tiling for f in found.functions.values() if f.patches), rows.degree)
+            )
+        if self.resumed and (numbers := resumed_smoothings(system, self.resumed)):
+            self.blank = self.blank.with_numbers(numbers)
+            return self._at_rest(rows)
         return Continuation(self.newton, self._at_rest, self._split, self._tell).followed(self._at_rest(rows))
 
     def _first_rows(self) -> PatchRows:

@@ -83,7 +83,7 @@ def _shade(panel: Axes, plane: maps.Plane, met: np.ndarray) -> None:
     mesh = plane.mesh
     if not len(mesh.cells):
         edges = plane.shape.at[plane.shape.outline[met]][..., plane.axes]
-        panel.add_collection(LineCollection(edges, colors="tab:red", linewidths=3, clip_on=False, zorder=4))  # type: ignore[arg-type]
+        panel.add_collection(LineCollection(edges, colors="tab:red", linewidths=3, clip_on=False, zorder=4))
     elif met.any():
         grid = Triangulation(mesh.at[:, plane.axes[0]], mesh.at[:, plane.axes[1]], mesh.cells)
         panel.tricontourf(grid, 1.0 * met, [0.5, 1.5], colors="tab:red", alpha=0.6)

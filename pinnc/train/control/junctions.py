@@ -36,13 +36,19 @@ def runs(system: System, smoothing: Smoothing, solution: Approximation, tiling: 
     return [Run(int(chosen[a]), float(edges[a]), float(edges[b])) for a, b in itertools.pairwise(ends)]
 
 
-def without_ramps(smoothing: Smoothing, now: Sequence[Run], before: Sequence[Run]) -> tuple[list[Run], float]:
-    """The arcs that stay as the price falls, and the widest ramp. A ramp shrinks with it; a singular arc does not."""
+def without_ramps(
+    smoothing: Smoothing, now: Sequence[Run], before: Sequence[Run], fall: float, crossing: bool
+) -> tuple[list[Run], float]:
+    """The arcs that stay as the price falls, and the widest ramp. A ramp shrinks with it; a singular arc does not.
+
+    A patch may be too wide to show that. So `crossing` takes every stretch from one level to another for a ramp too.
+    """
+    crossings = {run for first, run, last in zip(now, now[1:], now[2:], strict=False) if first.branch != last.branch}
 
     def is_ramp(run: Run) -> bool:
         earlier = (one for one in before if one.branch == run.branch and one.start < run.end and run.start < one.end)
-        shrinks = run.end - run.start < policy.RAMP * sum(one.end - one.start for one in earlier)
-        return not smoothing.branches[run.branch].level and shrinks
+        shrinks = run.end - run.start < fall**-policy.RAMP * sum(one.end - one.start for one in earlier)
+        return not smoothing.branches[run.branch].level and (shrinks or (crossing and run in crossings))
 
     kept = [run for run in now if not is_ramp(run)]
     merged = [list(own) for _, own in itertools.groupby(kept, lambda run: run.branch)]
@@ -54,7 +60,7 @@ def without_ramps(smoothing: Smoothing, now: Sequence[Run], before: Sequence[Run
 
 def contacts(system: System, solution: Approximation, tiling: Tiling) -> dict[float, str]:
     """The places at which the excess over a bound changes its sign, each with the bound's smoothing."""
-    edges, found = _cells(tiling), {}
+    edges, found = _cells(tiling), dict[float, str]()
     points = unweighted(system.domain, (edges[1:] + edges[:-1])[:, None] / 2)
     for one in system.smoothings:
         if not one.control and one.excess.region == Whole() and is_on(one, solution.numbers):

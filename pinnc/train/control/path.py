@@ -12,6 +12,7 @@ from pinnc.collocation.patch_rows import PatchRows, Weighing
 from pinnc.collocation.tiles import Residuals
 from pinnc.estimate.bias import Bias, bias, is_on
 from pinnc.estimate.patch_ladder import PatchLadder
+from pinnc.linear.cholesky import Indefinite
 from pinnc.networks.approximation import Approximation
 from pinnc.networks.evaluation import evaluate
 from pinnc.spec import System
@@ -64,13 +65,15 @@ class Path:
         earlier = (before.solution, before.bias) if before else None
         for _ in range(policy.PATH_SPLITS):
             level, linearization, left = self.newton.solved(level, policy.PATH_ACCURACY * expected)
-            if not left < policy.ROUGH:
+            if not (left < policy.ROUGH and all(np.isfinite(miss).all() for miss in level.misses)):
                 break
             if started := dict(self._switched_on(level, linearization)):
                 level, rougher = level.on(level.rows, started), None
                 continue
             solution, residuals = self.approximation(level), level.residuals()
             norms, defect = self.ladder.norms(solution, level.rows), float(np.linalg.norm(residuals.norms))
+            if before and not rougher and level.rows.has_ramps and defect > policy.STUCK_DEFECT:
+                break  # a false valley, which a shorter step avoids and no patch would mend
             if rougher:
                 change = max(gap.relative for gap in norms.gaps(rougher[0], solution).values())
                 shown = change / max(rougher[1] - defect, rougher[1] / 3)
@@ -113,7 +116,7 @@ class Path:
                 start = self._refined(start, coming, expected)
             try:
                 return self.station(start, expected, station)[0]
-            except Lost:
+            except (Lost, Indefinite):
                 factor **= 0.4
         raise Lost
 
@@ -146,8 +149,17 @@ class Path:
         share = policy.PATH_RESOLUTION[self.system.domain.axes > 1] * (4 if expected <= self.aim else 1)
         return share * expected / self.amplification
 
+    def finer(self, level: Level, widen: bool = True) -> Level:
+        """On arcs. Each is smooth, and small patches would only magnify the rounding in a singular one."""
+        rows, residuals, degrees = level.rows, level.residuals(), policy.DEGREES[1]
+        if widen and rows.degree + degrees.step < degrees.most:
+            return level.on(rows.retiled(rows.tiling, rows.degree + degrees.step, rows.balance))
+        return level.on(self.split(level, residuals, 1 * residuals.marked()))
+
     def _refined(self, level: Level, residuals: Residuals, expected: float) -> Level:
         """Splits the worst patches, until the others leave room for what is left in those."""
+        if level.rows.stretches:
+            return self.finer(level)
         order = np.argsort(residuals.norms)
         marked = np.sqrt(np.cumsum(residuals.norms[order] ** 2))[np.argsort(order)] > self._allowed(expected) / 2
         marked |= residuals.marked(policy.FEW_MARKED)

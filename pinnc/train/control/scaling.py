@@ -126,7 +126,8 @@ def _function_sizes(problem: Transcription, point: Point, least: np.ndarray) -> 
     """Each one's variation; but at least a share of the size at which it would matter in an equation."""
     count = problem.shape[1]
     values = [problem.on_nodes(function) @ point.variables for function in range(count)]
-    sizes = np.max([least, _ranges(problem, point), [max(own.std(), 1e-6 * abs(own.mean())) for own in values]], axis=0)
+    sizes = np.array([max(own.std(), 1e-6 * abs(own.mean())) for own in values])
+    sizes = np.maximum(sizes, np.maximum(least, _ranges(problem, point)))
     units, felt, misses = _argument_sizes(problem, point, np.ones(count)), [], []
     for group, computed in zip(problem.groups, point.computed, strict=True):
         if group.constraint.role == "equation" and group.bundle.kind == "interior":

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pinnc import policy
-from pinnc.collocation.arcs import ArcRows
+from pinnc.collocation.arcs import ArcRows, Arcs
 from pinnc.collocation.bundles import Side
 from pinnc.collocation.levels import Level
 from pinnc.estimate.assessment import Assessment
@@ -62,7 +62,7 @@ class Sharpening:
             if moved > max(self.station.bias.relative, path.aim) * policy.MOST_DRIFT:
                 self.station = path.measured_again(self.station, level)
         found = self.station.bias
-        found = replace(found, known=found.known and self._regret(level) < policy.REGRET)
+        found = replace(found, known=found.known and self._regret(level) < self._allowed)
         return found.added_to(assessment), not (self.ended or self.station.bias.relative < path.aim)
 
     def finding(self) -> Finding | None:
@@ -75,8 +75,9 @@ class Sharpening:
         for count in range(policy.MOST_STATIONS):
             tiling = station.level.rows.tiling
             now = {one.control: junctions.runs(path.system, one, station.solution, tiling) for one in switched}
-            if before and (sharp := self._on_arcs(station.level, now, before)):
-                return sharp
+            for arcs in self._candidates(station, now, before) if before else ():
+                if sharp := self._on_arcs(station.level, arcs):
+                    return sharp
             on = any(is_on(one, station.solution.numbers) for one in path.system.smoothings)
             if station.bias.relative < self.path.aim or not on:
                 break
@@ -88,24 +89,29 @@ class Sharpening:
                 break
         return station
 
-    def _on_arcs(self, level: Level, now: dict[str, list[Run]], before: dict[str, list[Run]]) -> Station | None:
+    def _candidates(self, station: Station, now: dict[str, list[Run]], before: dict[str, list[Run]]) -> list[Arcs]:
+        assert station.before
+        system, numbers, earlier = self.path.system, station.solution.numbers, station.before[0].numbers
+        switched, found = [one for one in system.smoothings if one.control in now], list[Arcs]()
+        fall = min(earlier[one.number] / numbers[one.number] for one in switched)
+        touching = junctions.contacts(system, station.solution, station.level.rows.tiling)
+        for crossing in (False, True):
+            own = [junctions.without_ramps(s, now[s.control], before[s.control], fall, crossing) for s in switched]
+            if all(runs for runs, _ in own):
+                runs, reach = dict(zip(now, (runs for runs, _ in own), strict=True)), max(ramp for _, ramp in own) / 2
+                arcs = junctions.arranged(runs, touching, self.tiles.marks, reach)
+                found += [arcs] * (len(arcs.free) <= policy.MOST_JUNCTIONS and arcs not in found)
+        return found
+
+    def _on_arcs(self, level: Level, arcs: Arcs) -> Station | None:
         """The solution with no price at all, if it meets the sharp conditions at every point."""
-        system, rows = self.path.system, level.rows
-        switched = [one for one in system.smoothings if one.control in now]
-        found = {one.control: junctions.without_ramps(one, now[one.control], before[one.control]) for one in switched}
-        if not all(runs for runs, _ in found.values()):
-            return None
-        reach = max(widest for _, widest in found.values()) / 2
-        touching = junctions.contacts(system, self.path.approximation(level), rows.tiling)
-        arcs = junctions.arranged({name: runs for name, (runs, _) in found.items()}, touching, self.tiles.marks, reach)
         LOG.debug("trying %s", arcs)
-        if len(arcs.free) > policy.MOST_JUNCTIONS:
-            return None
-        numbers = {**level.state.numbers, **{one.number: 0.0 for one in switched}, **arcs.numbers}
+        system, rows = self.path.system, level.rows
+        prices = {one.number: 0.0 for one in system.smoothings if one.control in arcs.branches}
+        numbers = {**level.state.numbers, **prices, **arcs.numbers}
         tiling = junctions.fitting(self.tiles.edges[0], arcs)
-        degree = max(rows.degree, policy.DEGREES[1].first + policy.DEGREES[1].step)  # each arc is smooth
-        on = ArcRows(system, rows.pieces, tiling, degree, numbers, rows.interfaces, rows.balance, arcs)
-        smooth = [index for index, name in enumerate(system.functions) if name not in now]
+        on = ArcRows(system, rows.pieces, tiling, rows.degree, numbers, rows.interfaces, arcs)
+        smooth = [index for index, name in enumerate(system.functions) if name not in arcs.branches]
         while len(on.tiling) < len(rows.tiling) and (coarse := _misfits(level, on)[:, smooth] > policy.REFIT).any():
             on = on.retiled(on.tiling.split(np.max(coarse, axis=1, keepdims=True))[0], on.degree, on.balance)
         try:
@@ -122,14 +128,20 @@ class Sharpening:
         """Solved, and refined for as long as that lowers the regret. Wrong arcs leave one that stays."""
         before = np.inf
         for _ in range(policy.PATH_SPLITS):
-            level, _, left = self.path.newton.solved(level, policy.REGRET / 10)
-            regret = self._regret(level) if left < policy.NEAR else np.inf
+            level, _, left = self.path.newton.solved(level, self._allowed / 10)
+            regret = self._regret(level) if left < policy.NEAR and np.isfinite(level.misses[-1]).all() else np.inf
             LOG.debug("%d patches: regret %.1e", len(level.rows.tiling), regret)
-            if regret < policy.REGRET or not regret < policy.CONTRACTION * before:
-                return level if regret < policy.REGRET else None
-            residuals, before = level.residuals(), regret
-            level = level.on(self.path.split(level, residuals, residuals.marked() * (1 + residuals.singular)))
+            if regret < self._allowed or not regret < policy.CONTRACTION * before:
+                return level if regret < self._allowed else None
+            # Wider networks could mimic a junction that is still misplaced.
+            level, before = self.path.finer(level, widen=regret < policy.ACCURATE), regret
         return None
+
+    @property
+    def _allowed(self) -> float:
+        """The regret. A stiff penalty magnifies rounding, and leaves a bias in any case."""
+        penalized = any(not one.control for one in self.path.system.smoothings)
+        return max(policy.REGRET, penalized * self.path.aim / 10)
 
     def _regret(self, level: Level) -> float:
         """By which other arcs would do better. Each arc's own branch says nothing of that."""

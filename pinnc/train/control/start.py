@@ -47,4 +47,11 @@ def descended(
         for name, own in found.functions.items()
         if name in blank.functions
     }
-    return Approximation(functions, {**blank.numbers, **found.numbers})
+    steps = {one.step: found.numbers[one.number] for one in system.smoothings if one.step}
+    return Approximation(functions, {**blank.numbers, **found.numbers, **steps})
+
+
+def resumed_smoothings(system: System, resumed: Approximation) -> dict[str, float]:
+    """Those of two steps before an earlier solve ended, since two steps must show the bias again."""
+    values = {one.number: resumed.numbers.get(one.number, 0.0) * policy.SHARPER**2 for one in system.smoothings}
+    return {name: min(value, policy.OFF) for name, value in values.items()} if all(values.values()) else {}

@@ -16,7 +16,7 @@ from pinnc.diagnose.evidence import UNTESTED
 from pinnc.diagnose.outcome import Outcome
 from pinnc.estimate.assessment import Assessment
 from pinnc.estimate.findings import Finding, attempted
-from pinnc.estimate.patch_modes import DIRECTIONS, curves_down, weakest_mode
+from pinnc.estimate.patch_modes import DIRECTIONS, Change, curves_down, weakest_mode
 from pinnc.estimate.window_ladder import WindowLadder
 from pinnc.geometry import Points
 from pinnc.geometry.elimination import TooIntricate
@@ -188,7 +188,7 @@ class ControlStrategy:
             return None
         moved = fine.slab.carried(fine.weights.reshape(-1, *fine.slab.shape), coarse.slab)
         weights = fine.time.carried(moved.reshape(-1, fine.time.count, *coarse.slab.shape), coarse.time)
-        sweeps, changes = replace(coarse, weights=weights, sizes=fine.sizes), []
+        sweeps, changes = replace(coarse, weights=weights, sizes=fine.sizes), list[Change]()
         for change in sweeps.responses(slowest, DIRECTIONS // 2, self.ladder.task.rng):
             starts = sweeps.starts(sweeps.weights + change) - sweeps.starts(sweeps.weights)
             changes.append((self._approximation(sweeps, change, 1.0, starts).functions, {}))
