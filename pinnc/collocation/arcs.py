@@ -89,12 +89,12 @@ class ArcRows(PatchRows):
         moved = self.arcs.at(state.numbers)
         if not self._has_moved(moved) or not _in_order(moved):
             return self
-        return self.retiled(self._stretched(moved), self.degree, self.balance, moved)
+        return self.retiled(self.stretched(moved), self.degree, self.balance, moved)
 
     def _has_moved(self, arcs: Arcs) -> bool:
         return bool(np.abs(np.subtract(arcs.knots, self.arcs.knots)).max() > 1e-15 * self.tiling.size[0])
 
-    def _stretched(self, arcs: Arcs) -> Tiling:
+    def stretched(self, arcs: Arcs) -> Tiling:
         return Tiling(
             *(np.interp(ends, self.arcs.knots, arcs.knots) for ends in (self.tiling.lower, self.tiling.upper))
         )
@@ -122,7 +122,7 @@ class ArcRows(PatchRows):
     def _computed(self, bundle: Bundle, weights: np.ndarray, vector: np.ndarray, arcs: Arcs) -> Iterator[np.ndarray]:
         """Each point keeps its place within its patch, and so the values of the units there."""
         local, points, pairs = (
-            replace(self.local, tiling=self._stretched(arcs)),
+            replace(self.local, tiling=self.stretched(arcs)),
             bundle.rule.points,
             weights.view(complex),
         )

@@ -39,7 +39,9 @@ def bounded(problem: ScalarProblem) -> Iterator[Bounded]:
         slack = Minimum(control.applied - control.lower, control.upper - control.applied)
         yield Bounded(f"{control.name} bounds", control.name, control.applied, slack)
     multipliers = [function.applied for function, _ in problem.eliminated if function.role == "adjoint"]
-    slacks = [(one.span, -one.expression) for one in problem.limits]
+    # A problem that was just solved is smoothed, and one from a run folder is as it was stated.
+    slacks = [(one.span, -one.excess) for one in problem.smoothings if not one.control]
+    slacks += [(one.span, -one.expression) for one in problem.limits]
     slacks += [(one.span, way * gap) for one in problem.equations for way, gap in obstacles(problem, one)[1]]
     for index, (span, slack) in enumerate(slacks):
         title, slack = f"slack on line {span.line}", unfold_fluxes(slack)

@@ -69,6 +69,17 @@ def contacts(system: System, solution: Approximation, tiling: Tiling) -> dict[fl
     return found
 
 
+def before_arcs(touching: Mapping[float, str], smoothing: Smoothing, runs: Sequence[Run]) -> dict[float, str]:
+    """A bound is met just before the singular arc that rides on it, though a price makes that arc start early."""
+    span, found = runs[-1].end - runs[0].start, {}
+    ends = [end for run in runs if not smoothing.branches[run.branch].level for end in (run.start, run.end)]
+    for place, name in touching.items():
+        inside = np.searchsorted(ends, place) % 2
+        near = [end for end in ends if abs(end - place) < policy.NEAR * span and runs[0].start < end < runs[-1].end]
+        found[2 * near[0] - place if inside and near else place] = name
+    return found
+
+
 def arranged(found: dict[str, list[Run]], touching: Mapping[float, str], marks: Sequence[float], reach: float) -> Arcs:
     """A junction within `reach` of a mark, where the data jump, is at it; and two so near each other are one."""
     knots = list(marks)

@@ -2,11 +2,12 @@
 
 import logging
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from pinnc import policy
+from pinnc.collocation.arcs import ArcRows
 from pinnc.collocation.levels import Level, Linearization
 from pinnc.collocation.patch_rows import PatchRows, Weighing
 from pinnc.collocation.tiles import Residuals
@@ -62,9 +63,10 @@ class Path:
     def station(self, level: Level, expected: float, before: Station | None) -> tuple[Station, Linearization]:
         """Solved from this start, and refined for the bias that is `expected`, or for the one found if that is less."""
         expected, rougher = min(expected, policy.ROUGH / 3), None
-        earlier = (before.solution, before.bias) if before else None
         for _ in range(policy.PATH_SPLITS):
-            level, linearization, left = self.newton.solved(level, policy.PATH_ACCURACY * expected)
+            # A junction that is slightly off is mended by a spike in the singular arc, which would pass for bias.
+            goal = policy.PATH_ACCURACY * (policy.REGRET if isinstance(level.rows, ArcRows) else expected)
+            level, linearization, left = self.newton.solved(level, goal)
             if not (left < policy.ROUGH and all(np.isfinite(miss).all() for miss in level.misses)):
                 break
             if started := dict(self._switched_on(level, linearization)):
@@ -78,6 +80,7 @@ class Path:
                 change = max(gap.relative for gap in norms.gaps(rougher[0], solution).values())
                 shown = change / max(rougher[1] - defect, rougher[1] / 3)
                 self.amplification = float(np.clip(shown, self.amplification / 3, self.amplification * 10))
+            earlier = (_aligned(before, level.rows), before.bias) if before else None
             found = bias(norms, level.rows.points_on, solution, earlier)
             expected = min(expected, max(found.relative, self.aim))
             LOG.debug(
@@ -158,7 +161,7 @@ class Path:
 
     def _refined(self, level: Level, residuals: Residuals, expected: float) -> Level:
         """Splits the worst patches, until the others leave room for what is left in those."""
-        if level.rows.stretches:
+        if isinstance(level.rows, ArcRows):
             return self.finer(level)
         order = np.argsort(residuals.norms)
         marked = np.sqrt(np.cumsum(residuals.norms[order] ** 2))[np.argsort(order)] > self._allowed(expected) / 2
@@ -166,6 +169,16 @@ class Path:
         marked &= residuals.norms > policy.MARKED / 2 * residuals.norms.max()
         twice = residuals.singular & (residuals.norms > np.linalg.norm(residuals.norms) / 3)
         return level.on(self.split(level, residuals, marked * (1 + twice)))
+
+
+def _aligned(station: Station, rows: PatchRows) -> Approximation:
+    """With its controls' junctions where these rows have theirs. How far they have moved shows in the states."""
+    own, functions = station.level.rows, dict(station.solution.functions)
+    if isinstance(own, ArcRows) and isinstance(rows, ArcRows):
+        for name in own.arcs.branches:
+            patches = functions[name].patches
+            functions[name] = replace(functions[name], patches=patches and replace(patches, tiling=own.stretched(rows.arcs)))
+    return replace(station.solution, functions=functions)
 
 
 def _tangent(level: Level, linearization: Linearization, name: str) -> np.ndarray:

@@ -70,7 +70,7 @@ class Sharpening:
 
     def _sharpened(self, station: Station) -> Station:
         """The first station whose bias is under the aim, or else the last that can be reached."""
-        path, before = self.path, dict[str, list[Run]]()
+        path, before, unkept = self.path, dict[str, list[Run]](), 0
         switched = [one for one in path.system.smoothings if one.branches and is_on(one, station.solution.numbers)]
         for count in range(policy.MOST_STATIONS):
             tiling = station.level.rows.tiling
@@ -79,7 +79,8 @@ class Sharpening:
                 if sharp := self._on_arcs(station.level, arcs):
                     return sharp
             on = any(is_on(one, station.solution.numbers) for one in path.system.smoothings)
-            if station.bias.relative < self.path.aim or not on:
+            unkept = unkept + 1 if station.bias.steps and station.bias.finding(path.system) else 0
+            if station.bias.relative < self.path.aim or not on or unkept > policy.STALLED_RUNGS // 2:
                 break
             try:
                 self.station, before = station, now
@@ -99,7 +100,10 @@ class Sharpening:
             own = [junctions.without_ramps(s, now[s.control], before[s.control], fall, crossing) for s in switched]
             if all(runs for runs, _ in own):
                 runs, reach = dict(zip(now, (runs for runs, _ in own), strict=True)), max(ramp for _, ramp in own) / 2
-                arcs = junctions.arranged(runs, touching, self.tiles.marks, reach)
+                placed = touching
+                for one in switched:
+                    placed = junctions.before_arcs(placed, one, runs[one.control])
+                arcs = junctions.arranged(runs, placed, self.tiles.marks, reach)
                 found += [arcs] * (len(arcs.free) <= policy.MOST_JUNCTIONS and arcs not in found)
         return found
 

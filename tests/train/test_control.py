@@ -1,0 +1,182 @@
+"""Optimal control with bounds, switches and rough guesses, against closed forms and published optima."""
+
+import numpy as np
+import pytest
+
+import pinnc
+
+CART = "field x, v\nx' = v\nv' = a\n"
+TURN = (
+    "time t in [0, 1]\ncontrol a\nparam line = 1/9\nminimize 1/2*int(a^2)\nx <= line\n"
+    + CART
+    + "(x, v) = (0, 1) at t = 0\n(x, v) = (0, -1) at t = 1\n"
+)
+MOVE = (
+    "unknown T = 5\ntime t in [0, T]\ncontrol a in [-2, 1]\nminimize T\n"
+    + CART
+    + "(x, v) = (0, 0) at t = 0\n(x, v) = (3, 0) at t = T\n"
+)
+# A string under a load rests on a table from x = 1/2 on.
+STRING = "domain x in [0, 1]\nfield u\nu = 1 at x = 0\nu = 0 at x = 1\nexact u = 4*max(1/2 - x, 0)^2\n"
+
+
+def solved(text, tol=1e-3, **options):
+    solution = pinnc.parse(text, set=options.pop("set", None)).solve(tol=tol, time=120, **options)
+    summary = solution.summary
+    assert summary["status"] == "converged", summary["message"]
+    assert all(error < 2 * tol for error in summary["errors"].values())
+    return solution
+
+
+def test_a_bound_on_a_state_has_its_bias_counted(tmp_path):
+    solution, t = solved(TURN, out=tmp_path / "run"), np.linspace(0, 1, 601)
+    exact = -6 * np.maximum(1 - 3 * np.minimum(t, 1 - t), 0)
+    error = np.sqrt(np.mean((solution.eval("a", t=t) - exact) ** 2)) / exact.std()
+    assert error < 2 * solution.summary["estimates"]["a"] < 2e-3
+    assert solution.summary["cost"] == pytest.approx(4, rel=1e-3)
+    # The multiplier is two point masses of 18, and the folder knows it.
+    reopened = pinnc.open_run(tmp_path / "run")
+    assert reopened.eval("p1(t = 0) - p1(t = 1)") == pytest.approx(36, rel=1e-2)
+    assert reopened.eval("mu", t=0.1) == 0
+    assert (tmp_path / "run" / "line_5_bound.png").exists()
+
+
+@pytest.mark.parametrize(("line", "cost"), [(0.3, 2), (0.249, 2 + 96 * 0.001**2)])
+def test_a_bound_that_is_slack_or_barely_met(line, cost):
+    solution = solved(TURN, set={"line": line})
+    assert solution.summary["cost"] == pytest.approx(cost, rel=1e-5)
+    assert solution.eval("x", t=0.5) == pytest.approx(min(line, 0.25), abs=2e-5)
+
+
+def test_a_bound_that_cannot_be_kept_is_named():
+    text = "time t in [0, 1]\nfield x\ncontrol u in [-1, 1]\nminimize int(u^2)\nx' = u\nx = 0 at t = 0\nx >= 2*t - 0.2"
+    summary = pinnc.parse(text).solve(time=60).summary
+    assert summary["status"] == "not_converged"
+    assert "the bound on line 7 cannot be kept" in summary["message"]
+
+
+@pytest.mark.parametrize(
+    "statements",
+    ["minimize int(u'^2/2 + 8*u)\nu >= 0", "min(8 - u'', u) = 0", "max(u'' - 8, -u) = 0"],
+    ids=["energy", "min", "max"],
+)
+def test_an_obstacle_however_it_is_stated(statements):
+    solved(STRING + statements, tol=1e-5)
+
+
+def test_an_obstacle_on_one_network():
+    solved(STRING + "min(8 - u'', u) = 0", tol=1e-2, solver={"network": "mlp(width = 10, depth = 2)"})
+
+
+def test_an_obstacle_in_the_plane():
+    """The membrane touches the table out to the radius 1."""
+    solution = solved("""
+        domain (x, y) in disk((0, 0), 2)
+        field u
+        let rr = max(x^2 + y^2, 1)
+        minimize int(dot(grad(u), grad(u))/2 + 4*u)
+        u >= 0
+        u = 3 - log(4) on boundary
+        exact u = rr - 1 - log(rr)
+    """)
+    assert set(solution.plot(kind="bounds")) == {"line_6_bound"}
+
+
+def test_bang_bang_in_the_least_time():
+    solution = solved(MOVE, tol=1e-6)
+    assert solution.summary["unknowns"]["T"] == pytest.approx(3, rel=1e-7)
+    assert solution.summary["switches"] == {"a": [pytest.approx(2, rel=1e-7)]}
+    assert solution.eval("a", t=[1.999, 2.001]) == pytest.approx([1, -2])
+    assert "a switches at 2.000" in solution.text
+
+
+def test_a_speed_limit_gives_an_arc_between_the_bounds():
+    summary = solved(MOVE + "v <= 1").summary
+    assert summary["unknowns"]["T"] == pytest.approx(3.75, rel=1e-3)
+    assert summary["switches"]["a"] == pytest.approx([1, 3.25], rel=2e-3)
+
+
+def test_least_fuel_coasts():
+    summary = solved("""
+        time t in [0, 3]
+        field x
+        control u in [-1, 1]
+        minimize int(abs(u))
+        x'' = u
+        (x, x') = (0, 0) at t = 0
+        (x, x') = (1, 0) at t = 3
+    """).summary
+    burn = (3 - np.sqrt(5)) / 2
+    assert summary["switches"]["u"] == pytest.approx([burn, 3 - burn], rel=1e-6)
+
+
+def test_a_singular_arc():
+    """Gunn and Thomas's catalyst mixture, whose singular control is known."""
+    solution = solved("""
+        time t in [0, 1]
+        field a, b
+        control u in [0, 1]
+        minimize a(t = 1) + b(t = 1) - 1
+        a' = u*(10*b - a)
+        b' = u*(a - 10*b) - (1 - u)*b
+        (a, b) = (1, 0) at t = 0
+    """)
+    assert solution.summary["switches"]["u"] == pytest.approx([0.136299, 0.725230], abs=1e-6)
+    assert solution.eval("u", t=[0.2, 0.7]) == pytest.approx(0.227142, abs=1e-6)
+    assert solution.summary["cost"] == pytest.approx(-0.048055686, rel=1e-7)
+
+
+ROUGH = {
+    "an angle that turns round": (
+        """
+        time t in [0, 3.32]
+        field r, u, v
+        control phi
+        let a = 0.1405/(1 - 0.0749*t)
+        minimize -r(t = 3.32)
+        r' = u
+        u' = v^2/r - 1/r^2 + a*sin(phi)
+        v' = -u*v/r + a*cos(phi)
+        (r, u, v) = (1, 0, 1) at t = 0
+        (u, v) = (0, 1/sqrt(r)) at t = 3.32
+        """,
+        -1.525278,
+    ),
+    "bounds far from 0": (
+        """
+        time t in [0, 1]
+        field a, b
+        control T in [298, 398]
+        minimize -b(t = 1)
+        a' = -4000*exp(-2500/T)*a^2
+        b' = 4000*exp(-2500/T)*a^2 - 620000*exp(-5000/T)*b
+        (a, b) = (1, 0) at t = 0
+        """,
+        -0.610803,
+    ),
+}
+
+
+@pytest.mark.parametrize("name", ROUGH)
+def test_a_nonlinear_control_needs_no_guess(name):
+    text, cost = ROUGH[name]
+    assert solved(text).summary["cost"] == pytest.approx(cost, rel=1e-5)
+
+
+def test_a_nonlinear_control_in_the_plane_and_time():
+    solution = solved("""
+        domain (x1, x2) in [0, 1]^2
+        time t in [0, 1]
+        let S = sin(pi*x1)*sin(pi*x2)
+        let Y = (1 + t^2)*S
+        let P = 0.02*cos(2*t)*S
+        field y
+        control u
+        minimize int((y - Y - diff(P, t) - lap(P) + 3*Y^2*P)^2 + 0.01*u^2)/2 + int((y - Y + P)^2 at t = 1)/2
+        y_t - lap(y) + y^3 = u + diff(Y, t) - lap(Y) + Y^3 + 100*P
+        y = 0 on boundary
+        y = S at t = 0
+        exact y = Y
+        exact u = -100*P
+    """)
+    assert solution.plan.tiles.windows.two_way
