@@ -72,7 +72,7 @@ def projection(
         raise error(
             f"the bounds of `{u.name}` depend on what is solved for",
             declared.span,
-            "scale the control, so that its bounds hold only coordinates and parameters",
+            "state such a bound by itself, with `<=` or `>=`",
         )
     if (acting := patch(problem, declared)) != 1:
         gradient = replaced_here(gradient, {acting: sympy.S.One})

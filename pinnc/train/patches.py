@@ -87,7 +87,7 @@ class PatchStrategy:
         self.level: Level | None = None
         self.assessment: Assessment | None = None
         self.done, self.balance, self.rng, self.resumed = False, policy.BALANCE, rng, resumed
-        aim = policy.AIMED_BIAS * settings.tol
+        aim = policy.AIMED_BIAS * max(settings.tol, policy.NOISY_DEFECT)
         path = Path(system, self.newton, self.ladder, self._approximation, self._split, self._tell, aim)
         self.sharpening = Sharpening(path, tiles) if system.smoothings else None
 

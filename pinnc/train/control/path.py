@@ -105,8 +105,10 @@ class Path:
         """With smoothings that are less by a factor that about halves their layers, or as much as can be followed."""
         level, powers, error, power = station.level, station.bias.powers, station.bias.relative, station.bias.power
         factor, residuals = policy.SHARPER * (1 + (1.5 * policy.LEAST_POWER < power < 0.5)), level.residuals()
-        if (last := (policy.PROGRESS * error / self.aim) ** (1 / max(power, policy.LEAST_POWER))) < 2.5 * factor:
-            factor = max(factor, last)  # a longer step is cheaper than one more
+        if (
+            last := np.float64(policy.PROGRESS * error / self.aim) ** (1 / max(power, policy.LEAST_POWER))
+        ) < 2.5 * factor:
+            factor = max(factor, float(last))  # a longer step is cheaper than one more
         while factor > policy.LEAST_SHARPER:
             expected = max(min(error / factor ** max(power, 0.4), policy.ROUGH / 3), self.aim)
             falling = (one for one in self.system.smoothings if one.control or not only_prices)
@@ -177,7 +179,9 @@ def _aligned(station: Station, rows: PatchRows) -> Approximation:
     if isinstance(own, ArcRows) and isinstance(rows, ArcRows):
         for name in own.arcs.branches:
             patches = functions[name].patches
-            functions[name] = replace(functions[name], patches=patches and replace(patches, tiling=own.stretched(rows.arcs)))
+            functions[name] = replace(
+                functions[name], patches=patches and replace(patches, tiling=own.stretched(rows.arcs))
+            )
     return replace(station.solution, functions=functions)
 
 
