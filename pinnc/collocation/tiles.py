@@ -73,6 +73,12 @@ class Residuals(NamedTuple):
         return (self.norms >= least) & (self.norms > policy.MARKED * self.norms.max())
 
 
+def beyond(errors: np.ndarray, allowed: float) -> np.ndarray:
+    """The largest errors, without which the norm of the others is what is allowed."""
+    order = np.argsort(errors)
+    return np.sqrt(np.cumsum(errors[order] ** 2))[np.argsort(order)] > allowed
+
+
 def by_patch(rows: PatchRows, scaled: Sequence[np.ndarray]) -> Residuals:
     tiling = rows.tiling
     squares, moments = np.zeros(len(tiling)), np.zeros(tiling.lower.shape)

@@ -89,9 +89,8 @@ class Descent:
             moves = (pulled - multipliers)[held] ** 2 / merit.weights[held]
             before, miss = miss, float(np.sqrt(moves.sum() / (penalty * sizes.cost)))
             LOG.debug("descent: cost %.6g, miss %.1e, penalty %.0e", lower.values[self.cost], miss, penalty)
-            if (
-                not miss < policy.STRAYED and penalty < policy.MOST_PENALTY
-            ):  # the cost has pulled it off the constraints
+            # The cost may have pulled it off the constraints.
+            if not miss < policy.STRAYED and penalty < policy.MOST_PENALTY:
                 penalty *= policy.HARDER**2
                 continue
             point, forces, multipliers = lower, pulled, np.where(self.hard, pulled, 0.0)

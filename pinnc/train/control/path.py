@@ -10,7 +10,7 @@ from pinnc import policy
 from pinnc.collocation.arcs import ArcRows
 from pinnc.collocation.levels import Level, Linearization
 from pinnc.collocation.patch_rows import PatchRows, Weighing
-from pinnc.collocation.tiles import Residuals
+from pinnc.collocation.tiles import Residuals, beyond
 from pinnc.estimate.bias import Bias, bias, is_on
 from pinnc.estimate.patch_ladder import PatchLadder
 from pinnc.linear.cholesky import Indefinite
@@ -83,16 +83,10 @@ class Path:
             earlier = (_aligned(before, level.rows), before.bias) if before else None
             found = bias(norms, level.rows.points_on, solution, earlier)
             expected = min(expected, max(found.relative, self.aim))
-            LOG.debug(
-                "%d patches: defect %.1e, bias %.1e, at %s",
-                len(level.rows.tiling),
-                defect,
-                found.relative,
-                solution.numbers,
-            )
+            LOG.debug("defect %.1e, bias %.1e, at %s", defect, found.relative, solution.numbers)
             self.tell(f"sharpening, {len(level.rows.tiling)} patches", level)
             # A bias that hardly falls is more often the patches' own error, which only a finer solution shows.
-            doubtful = not rougher and before and before.bias.steps and found.power < 1.5 * policy.LEAST_POWER
+            doubtful = not rougher and before and before.bias.steps and found.power < policy.DOUBTFUL_POWER
             if left < expected and defect < self._allowed(expected) and not (doubtful and found.relative > self.aim):
                 on = [one.number for one in self.system.smoothings if is_on(one, solution.numbers)]
                 tangents = {name: _tangent(level, linearization, name) for name in on}
@@ -104,11 +98,9 @@ class Path:
     def advanced(self, station: Station, only_prices: bool) -> Station:
         """With smoothings that are less by a factor that about halves their layers, or as much as can be followed."""
         level, powers, error, power = station.level, station.bias.powers, station.bias.relative, station.bias.power
-        factor, residuals = policy.SHARPER * (1 + (1.5 * policy.LEAST_POWER < power < 0.5)), level.residuals()
-        if (
-            last := np.float64(policy.PROGRESS * error / self.aim) ** (1 / max(power, policy.LEAST_POWER))
-        ) < 2.5 * factor:
-            factor = max(factor, float(last))  # a longer step is cheaper than one more
+        factor, residuals = policy.SHARPER * (1 + (policy.DOUBTFUL_POWER < power < 0.5)), level.residuals()
+        last = float(np.float64(policy.PROGRESS * error / self.aim) ** (1 / max(power, policy.LEAST_POWER)))
+        factor = max(factor, last) if last < policy.LONGER * factor else factor
         while factor > policy.LEAST_SHARPER:
             expected = max(min(error / factor ** max(power, 0.4), policy.ROUGH / 3), self.aim)
             falling = (one for one in self.system.smoothings if one.control or not only_prices)
@@ -151,7 +143,9 @@ class Path:
 
     def _allowed(self, expected: float) -> float:
         """The defect. No step follows the last station, so the ladder can be left to refine that."""
-        share = policy.PATH_RESOLUTION[self.system.domain.axes > 1] * (4 if expected <= self.aim else 1)
+        share = policy.PATH_RESOLUTION[self.system.domain.axes > 1] * (
+            policy.LAST_STATION if expected <= self.aim else 1
+        )
         return share * expected / self.amplification
 
     def finer(self, level: Level, widen: bool = True) -> Level:
@@ -165,9 +159,7 @@ class Path:
         """Splits the worst patches, until the others leave room for what is left in those."""
         if isinstance(level.rows, ArcRows):
             return self.finer(level)
-        order = np.argsort(residuals.norms)
-        marked = np.sqrt(np.cumsum(residuals.norms[order] ** 2))[np.argsort(order)] > self._allowed(expected) / 2
-        marked |= residuals.marked(policy.FEW_MARKED)
+        marked = beyond(residuals.norms, self._allowed(expected) / 2) | residuals.marked(policy.FEW_MARKED)
         marked &= residuals.norms > policy.MARKED / 2 * residuals.norms.max()
         twice = residuals.singular & (residuals.norms > np.linalg.norm(residuals.norms) / 3)
         return level.on(self.split(level, residuals, marked * (1 + twice)))

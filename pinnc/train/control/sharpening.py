@@ -55,8 +55,10 @@ class Sharpening:
         assert self.station
         path, solution = self.path, self.path.approximation(level)
         norms = path.ladder.norms(solution, level.rows)
-        if not any(is_on(one, solution.numbers) for one in path.system.smoothings):
-            self.station = replace(self.station, bias=bias(norms, level.rows.points_on, solution, None))
+        alone = bias(norms, level.rows.points_on, solution, None)
+        on = {one.number for one in path.system.smoothings if is_on(one, solution.numbers)}
+        if not on or alone.powers.keys() - on:  # a bound whose penalty is off may now be exceeded
+            self.station = replace(self.station, bias=alone)
         elif self.station.before and assessment.estimate < path.ladder.task.settings.tol:
             moved = max(gap.relative for gap in norms.gaps(self.station.solution, solution).values())
             if moved > max(self.station.bias.relative, path.aim) * policy.MOST_DRIFT:

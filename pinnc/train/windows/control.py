@@ -9,7 +9,7 @@ import numpy as np
 from pinnc import policy
 from pinnc.collocation.patch_slabs import PatchSlab
 from pinnc.collocation.task import Task
-from pinnc.collocation.tiles import Residuals, refined
+from pinnc.collocation.tiles import Residuals, beyond, refined
 from pinnc.collocation.time_nodes import TimeNodes
 from pinnc.collocation.two_way import TwoWay
 from pinnc.diagnose.evidence import UNTESTED
@@ -196,10 +196,8 @@ class ControlStrategy:
 
 
 def _worst(errors: np.ndarray, allowed: float) -> np.ndarray:
-    """The largest errors, without which the others are well within what is allowed."""
-    order = np.argsort(errors)
-    beyond = np.sqrt(np.cumsum(errors[order] ** 2))[np.argsort(order)] > allowed / 2
-    return beyond & (np.linalg.norm(errors) > allowed) & (errors > policy.FAR_BELOW * errors.max())
+    worst = beyond(errors, allowed / 2) & (errors > policy.FAR_BELOW * errors.max())
+    return worst & (np.linalg.norm(errors) > allowed)
 
 
 def _in_time(points: Points, times: np.ndarray) -> np.ndarray:
