@@ -55,7 +55,7 @@ class Level:
         """Another solution on the same tiling, with sizes that fit it."""
         if (rows := self.rows.following(evaluated.state)) is not self.rows:
             evaluated = rows.evaluate(evaluated.state)
-        found = variations(rows, evaluated)
+        found = variations(rows, evaluated, self.sizes * (evaluated is not self.evaluated))
         sizes = np.where(np.isfinite(found) & (found > 0), found, self.sizes)
         return replace(self, rows=rows, evaluated=evaluated, sizes=sizes)
 

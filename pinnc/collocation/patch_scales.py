@@ -15,6 +15,7 @@ from pinnc.spec import VALUE
 RATE = 3.0  # a derivative is typically so many times the function, over half the width of the patch
 FLOOR = 0.5  # of the least size at which a function would count as much as the rest of an equation
 OVERALL_FLOOR = 0.1  # the same over the whole domain
+VANISHED = 1e-2  # of its size before a step
 
 
 def _felt(
@@ -66,7 +67,7 @@ def rest_levels(rows: PatchRows, at_zero: Evaluated) -> np.ndarray:
     return np.array([np.clip(0.0, min(own), max(own)) if own else 0.0 for own in asked])
 
 
-def variations(rows: PatchRows, evaluated: Evaluated) -> np.ndarray:
+def variations(rows: PatchRows, evaluated: Evaluated, before: np.ndarray | float = 0.0) -> np.ndarray:
     """Each function's variation about its mean. A constant one needs a size too, from its level or its equations."""
     values, measure = rows.values(evaluated.state.weights), rows.whole.rule.points.weight
     means, sizes = np.transpose([mean_and_variation(own, measure) for own in values])
@@ -74,6 +75,8 @@ def variations(rows: PatchRows, evaluated: Evaluated) -> np.ndarray:
     sizes, felt = np.maximum(sizes, np.where(adjoint, FLOOR, 1e-6) * np.abs(means)), _overall(rows, evaluated)
     # An adjoint is often constant or zero by an equation of its own, and matters only as far as it moves the others.
     coupled = _matching_sizes(felt * (np.count_nonzero(felt, axis=1, keepdims=True) > 1), sizes)
+    # Behind a control at its bounds it moves nothing. If a step takes it to rounding, it keeps the size from `before`.
+    sizes = np.where(adjoint & (coupled == 0) & (sizes < VANISHED * before), before, sizes)
     return np.maximum(sizes, OVERALL_FLOOR * np.where(adjoint, coupled, _matching_sizes(felt, sizes)))
 
 

@@ -101,7 +101,9 @@ def _priced(
     u, middle, ends = control.applied, centre(condition), (condition.lower, condition.upper)
     slope = substitute(condition.slope, {other.applied: value for other, value in system.eliminated})
     width = ends[1] - ends[0] if not any(end.is_infinite for end in ends) else sympy.S.One
-    record = Smoothed(number, 2 * Abs(slope) / width, control.region, control.span, control.name)
+    record = Smoothed(
+        number, 2 * Abs(Abs(slope) - condition.weight) / width, control.region, control.span, control.name
+    )
     priced = replace(condition, slope=slope + number * (u - middle), step=number)
     pressures = [one.applied for one in system.functions if one.role == "adjoint"]
     bounds = (one.lhs for one in system.equations if one.kind == "complementarity")

@@ -87,7 +87,8 @@ def _difference(problem: ScalarProblem, first: Expr, second: Expr, region: Regio
         return 0.0
     points, trials = nodes(problem, region or Whole()), []
     for sampler in (TrialFunctions(problem, seed, spread=seed) for seed in range(6)):
-        size = sum(abs(sampler.on(term, points)) for term in (*sympy.Add.make_args(first), second))
+        with np.errstate(over="ignore"):  # such points are left out
+            size = sum(abs(sampler.on(term, points)) for term in (*sympy.Add.make_args(first), second))
         trials.append((sampler.on(first, points), sampler.on(second, points), size))
     return _relative(*np.moveaxis(np.array(trials), 1, 0))
 

@@ -12,6 +12,7 @@ import numpy as np
 from pinnc import policy
 from pinnc.collocation.sizes import term_sizes
 from pinnc.estimate.assessment import Assessment
+from pinnc.estimate.edges import steps_beside_edges
 from pinnc.estimate.findings import Finding
 from pinnc.estimate.gaps import Gap
 from pinnc.estimate.norms import Norms
@@ -36,6 +37,8 @@ class Bias:
     powers: Mapping[str, float] = field(default_factory=dict)
     known: bool = True
     rates: Mapping[str, float] = field(default_factory=dict)  # the power that each step bears out
+    doubts: Mapping[str, float] = field(default_factory=dict)  # errors that no step shows, of controls and reports
+    lasting: tuple[str, ...] = ()  # those of them that do not fall with the smoothings
 
     @property
     def relative(self) -> float:
@@ -53,16 +56,25 @@ class Bias:
         gaps = {
             name: gap.plus(self.errors[name].error) if self.errors else gap for name, gap in assessment.gaps.items()
         }
+        gaps |= {name: gaps[name].at_least(self.doubts[name]) for name in self.lasting}
         return replace(assessment, gaps=gaps, confirmed=assessment.confirmed and self.known)
 
+    def unkept(self, system: System) -> list[Smoothing]:
+        """The bounds whose excess stays as their penalty grows."""
+        return [one for one in system.smoothings if self.powers.get(one.number, 1.0) < policy.LEAST_POWER / 4]
+
     def finding(self, system: System) -> Finding | None:
-        """A bound whose excess stays as its penalty grows."""
-        for one in system.smoothings:
-            if self.powers.get(one.number, 1.0) < policy.LEAST_POWER / 4:
-                message = (
-                    f"the bound on line {one.excess.line} cannot be kept: however dear the excess, it does not fall"
-                )
-                return Finding("infeasible", message, "see that the conditions and the bounds of the controls allow it")
+        for one in self.unkept(system):
+            message = f"the bound on line {one.excess.line} is not kept: as its excess grows dearer, it does not fall"
+            hint = "see that the conditions and the other bounds allow it; if they do, give a `guess` that keeps it"
+            return Finding("infeasible", message, hint)
+        for name in self.lasting:
+            if name in system.reports:
+                message = f"`{name}` reads the boundary where a bound meets a condition, and the value there jumps"
+                return Finding("jump", message, "read it a little inside")
+            if name in system.outputs:
+                message = f"the cost may not determine `{name}`: off its bounds, it has no slope"
+                return Finding("null mode", message, f"add a price, such as a small multiple of `int({name}^2)`")
         return None
 
 
@@ -79,16 +91,21 @@ def bias(
     task, earlier = norms.task, before[0] if before else solution
     on = [one for one in task.system.smoothings if is_on(one, solution.numbers)]
     fall = min((earlier.numbers[one.number] / solution.numbers[one.number] for one in on), default=1.0)
-    powers, floors = {}, {}
+    powers, shares = {}, {}
+    slack = {one.number: policy.OFF for one in task.system.smoothings if not one.control}
     for one in (one for one in task.system.smoothings if solution.numbers[one.number]):
-        points = sample(one.excess.region)
-        batch = task.batch([(one.excess, points)], solution)
-        here, there = (np.maximum(batch.evaluate(task.settled(own)).values, 0) for own in (solution, earlier))
-        if one.control:
-            floors[one.control] = _undecided(here, there, solution.numbers[one.number], fall, points)
+        points, number = sample(one.excess.region), solution.numbers[one.number]
+        batch, pair = task.batch([(one.excess, points)], solution), (task.settled(own) for own in (solution, earlier))
+        here, there = (
+            np.maximum(batch.evaluate(own.with_numbers(slack) if one.control else own).values, 0) for own in pair
+        )
+        if one.control:  # its slope is no more than the price makes it, or falls with that
+            shares[one.control] = float(np.average(here < np.maximum(number, there / fall**0.5), weights=points.weight))
         elif here.max() > policy.UNSEEN_EXCESS * task.settings.tol * np.median(term_sizes(batch, solution, {})):
-            ratio = earlier.numbers[one.number] / solution.numbers[one.number]
+            ratio = earlier.numbers[one.number] / number
             shrunk = math.sqrt((points.weight @ there**2) / (points.weight @ here**2))
+            if there.max() < here.max() * ratio ** (policy.LEAST_POWER / 4):  # a condition may hold it up at an edge
+                shrunk = 1.0
             powers[one.number] = math.log(max(shrunk, 1.0)) / math.log(ratio) if 1 < ratio < policy.OFF**0.5 else 0.0
     if not (before and on and 1 < fall < policy.OFF**0.5):
         return Bias(known=not (on or powers))
@@ -96,9 +113,12 @@ def bias(
     for name, gap in steps.items():
         step, rates[name] = _fallen(gap.error, before[1].steps.get(name), before[1].fall, fall)
         power = max(rates[name], (rates[name] + before[1].rates.get(name, 0.0)) / 2)
-        error = step / max(fall ** min([power, *powers.values()]) - 1, 1e-30)
-        errors[name] = replace(gap, error=max(error, floors.get(name, 0.0) * gap.size))
-    return Bias(errors, steps, fall, powers, True, rates)
+        errors[name] = replace(gap, error=step / max(fall ** min([power, *powers.values()]) - 1, 1e-30))
+    doubts = {name: math.sqrt(share) * max(steps[name].size, steps[name].typical) for name, share in shares.items()}
+    doubts |= steps_beside_edges(norms, earlier, solution)
+    floors = {name: before[1].doubts.get(name, 0.0) / fall**policy.DOUBTFUL_POWER for name in doubts}
+    lasting = (name for name in doubts if doubts[name] > max(floors[name], task.settings.tol * steps[name].size))
+    return Bias(errors, steps, fall, powers, True, rates, doubts, tuple(lasting))
 
 
 def _fallen(step: float, earlier: Gap | None, earlier_fall: float, fall: float) -> tuple[float, float]:
@@ -107,9 +127,3 @@ def _fallen(step: float, earlier: Gap | None, earlier_fall: float, fall: float) 
         return step, policy.LEAST_POWER
     expected = earlier.error * (1 - fall**-POWERS) / (earlier_fall**POWERS - 1)
     return max(step, float(expected[-1])), float(POWERS[expected >= step].max(initial=policy.LEAST_POWER))
-
-
-def _undecided(here: np.ndarray, there: np.ndarray, price: float, fall: float, points: Points) -> float:
-    """The root of the share where only the price keeps a control off its bounds: its slope there does not fall."""
-    stays = (here < price) & (np.abs(here - there) < (fall**policy.LEAST_POWER - 1) * here)
-    return math.sqrt(np.average(stays, weights=points.weight))

@@ -93,6 +93,13 @@ class _Statements:
             files=tuple(self.scope.files),
             names=declared,
         )
+        for count, limit in enumerate(problem.limits, 1):  # each may narrow the bounds of a control
+            with self.faults.gathered(limit.span):
+                narrower, wider = (
+                    bounds.folded(replace(problem, limits=problem.limits[:n])) for n in (count, count - 1)
+                )
+                for one in set(narrower.functions) - set(wider.functions):
+                    sampled_checks.check_order(self.scope, one.lower, one.upper, one.region, limit.span)
         problem = with_ranged_reports(on_fixed_domain(problem, self.scope, self.faults))
         with self.faults.gathered(self.program.statements[0].span):
             checks.check_problem(problem, self.faults)

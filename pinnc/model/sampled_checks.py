@@ -33,12 +33,13 @@ def check_places(scope: Scope, value: Tensor, region: Region | None) -> None:
 
 def check_order(scope: Scope, lower: sympy.Expr, upper: sympy.Expr, region: Region, span: SourceSpan) -> None:
     """Refuses bounds that cross somewhere in the region."""
-    if lower != -sympy.oo and upper != sympy.oo and scope.frame.free(lower, upper):
+    if lower != -sympy.oo and upper != sympy.oo:
         cloud = _cloud(scope, region)
         low, high = (_values(scope, scope.frame.mapped(end), cloud) for end in (lower, upper))
         if low is not None and high is not None and (low - high > 1e-12 * np.max(abs(high))).any():
             where = ", ".join(_named(scope, x, cloud[x][np.argmax(low - high)]) for x in scope.frame.free(lower, upper))
-            raise error(f"these bounds are reversed at {where}", span, "keep the lower below the upper everywhere")
+            message = "these bounds are reversed" + f" at {where}" * bool(where)
+            raise error(message, span, "keep the lower below the upper everywhere")
 
 
 def check_tables(scope: Scope, expression: sympy.Basic, region: Region | None, sizes: Sequence[Unknown]) -> None:

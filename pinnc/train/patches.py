@@ -234,7 +234,8 @@ class PatchStrategy:
             mode = ladder.rungs[-1].mode
             if ladder.is_singular or not (mode.resolved or self.balance > 1):
                 return NULL_MODE
-            if ladder.has_stalled or (defect < policy.ROUNDING and self.assessment):
+            in_vain = defect < policy.ROUNDING or (self.sharpening and not stale and self.sharpening.finding())
+            if ladder.has_stalled or (in_vain and self.assessment):
                 return None
             if not mode.resolved:  # lighter balance rows leave more digits for the weakest mode
                 self.balance = max(self.balance / policy.LIGHTER, 1.0)

@@ -21,7 +21,7 @@ PROBLEMS = {
     "at an instant": (HEAT + "y <= 0.3 at t = 1", "p = mu on t = 1", "u = clip(-p/smoothing2, -3, 3)"),
     "on a patch": (HEAT + "y >= 0.1 where x < 0.3", "min(mu, y - 0.1) = 0 where x < 0.3"),
     "on a wall": (
-        "domain (x, y) in [0, 1]^2\nfield u\nminimize int(dot(grad(u), grad(u))/2 + u)\nu = 0 on y = 1\nu >= 0 on y = 0",
+        "domain (x, y) in [0, 1]^2\nfield u\nminimize int((u_x^2 + u_y^2)/2 + u)\nu = 0 on y = 1\nu >= 0 on y = 0",
         "dn(u) = mu on y = 0",
     ),
     "a linear control": (BANG, "smoothing"),

@@ -1,5 +1,7 @@
 """Optimal control with bounds, switches and rough guesses, against closed forms and published optima."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -52,7 +54,39 @@ def test_a_bound_that_cannot_be_kept_is_named():
     text = "time t in [0, 1]\nfield x\ncontrol u in [-1, 1]\nminimize int(u^2)\nx' = u\nx = 0 at t = 0\nx >= 2*t - 0.2"
     summary = pinnc.parse(text).solve(time=60).summary
     assert summary["status"] == "not_converged"
-    assert "the bound on line 7 cannot be kept" in summary["message"]
+    assert "the bound on line 7 is not kept" in summary["message"]
+
+
+DRIFT = "time t in [0, 1]\nfield x\ncontrol u in [-1, 1]\nx' = u\nx = 0 at t = 0\n"
+UNANSWERED = {
+    "a condition beyond the obstacle": (STRING.replace("u = 1 at", "u = -0.3 at") + "min(8 - u'', u) = 0", "not kept"),
+    "a report in a pinned layer": (STRING + "min(8 - u'', u) = 0\nreport bend = u''(x = 1)", "`bend` reads the bound"),
+    "any control that spends as much": (DRIFT + "minimize int(abs(u))\nx = 0.3 at t = 1", "solution|determine"),
+    "a free control in the plane": (
+        "domain (x, y) in [0, 1]^2\nfield w\ncontrol u in [-1, 1]\nminimize 1 + (int(w) - 0.01)^2\n-lap(w) = u\n"
+        "w = 0 on boundary",
+        "determine `u`",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", UNANSWERED)
+def test_what_every_smoothing_agrees_on_may_still_be_no_answer(name):
+    text, cause = UNANSWERED[name]
+    summary = pinnc.parse(text).solve(time=60).summary
+    assert summary["status"] == "not_converged"
+    assert re.search(cause, summary["message"])
+
+
+@pytest.mark.parametrize("bounds", ["u >= 2", "u >= t\nu <= 0.5"])
+def test_bounds_of_a_control_that_cross_are_refused(bounds):
+    with pytest.raises(pinnc.PinncError, match="reversed"):
+        pinnc.parse(DRIFT + "minimize int(x^2 + u^2)\n" + bounds)
+
+
+def test_a_state_that_only_keeps_a_tally():
+    """Its adjoint vanishes."""
+    assert solved(DRIFT + "minimize int((t - 0.4)*u)").summary["switches"]["u"] == pytest.approx([0.4])
 
 
 @pytest.mark.parametrize(

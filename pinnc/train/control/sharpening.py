@@ -72,7 +72,7 @@ class Sharpening:
 
     def _sharpened(self, station: Station) -> Station:
         """The first station whose bias is under the aim, or else the last that can be reached."""
-        path, before, unkept = self.path, dict[str, list[Run]](), 0
+        path, before, vain = self.path, dict[str, list[Run]](), 0
         switched = [one for one in path.system.smoothings if one.branches and is_on(one, station.solution.numbers)]
         for count in range(policy.MOST_STATIONS):
             tiling = station.level.rows.tiling
@@ -81,8 +81,10 @@ class Sharpening:
                 if sharp := self._on_arcs(station.level, arcs):
                     return sharp
             on = any(is_on(one, station.solution.numbers) for one in path.system.smoothings)
-            unkept = unkept + 1 if station.bias.steps and station.bias.finding(path.system) else 0
-            if station.bias.relative < self.path.aim or not on or unkept > policy.STALLED_RUNGS // 2:
+            found = station.bias
+            small = all(gap.relative < path.aim for name, gap in found.errors.items() if name not in found.lasting)
+            vain = vain + 1 if found.unkept(path.system) or (small and found.lasting) else 0
+            if (found.relative < path.aim and not vain) or not on or vain > policy.STALLED_RUNGS // 2:
                 break
             try:
                 self.station, before = station, now
