@@ -244,6 +244,7 @@ PATH_SPLITS = 10  # at most, in one step
 RAMP = 0.25  # the power of the price; what shrinks faster off the bounds is a ramp, and no singular arc
 REFIT = 1e-2  # by which the first patches of a set of arcs may miss the solution before
 REGRET = 1e-6  # by which a gradient step may move a control whose arcs count as right
+LASTING_REGRET = 1e-11  # the same, if finer patches do not change it
 MOST_JUNCTIONS = 60  # beyond which a control chatters
 
 # Sweeps through all windows at once

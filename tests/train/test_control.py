@@ -89,6 +89,11 @@ def test_a_state_that_only_keeps_a_tally():
     assert solved(DRIFT + "minimize int((t - 0.4)*u)").summary["switches"]["u"] == pytest.approx([0.4])
 
 
+def test_an_arc_is_not_missed_for_being_short_and_cheap():
+    summary = pinnc.parse(DRIFT + "minimize int(((t - 0.37)^2 - 2e-4^2)*u)").solve(time=6).summary
+    assert summary["status"] != "converged" or summary["switches"]["u"] == pytest.approx([0.3698, 0.3702])
+
+
 @pytest.mark.parametrize(
     "statements",
     ["minimize int(u'^2/2 + 8*u)\nu >= 0", "min(8 - u'', u) = 0", "max(u'' - 8, -u) = 0"],

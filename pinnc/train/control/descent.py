@@ -4,6 +4,7 @@ Least squares on an optimality system has false valleys, and cannot tell a minim
 minimum with its multipliers, from which the optimality system is easily solved.
 """
 
+import logging
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -17,9 +18,9 @@ from pinnc.collocation.transcription import Point, Transcription
 from pinnc.networks.patches import Patchwork
 from pinnc.runtime.monitor import Monitor, OutOfTime
 from pinnc.spec import VALUE
-from pinnc.train.control.path import LOG
 from pinnc.train.control.scaling import SHRINKING, Scaling, first_point, guessed, scaling, shaken
 
+log = logging.getLogger(__name__)
 SHARES = (1.0, 0.5, 0.2, 0.06)  # of a step, that are tried before it is damped more
 
 
@@ -88,7 +89,7 @@ class Descent:
             held, pulled = self.hard & (merit.weights > 0), merit.forces(lower.values)
             moves = (pulled - multipliers)[held] ** 2 / merit.weights[held]
             before, miss = miss, float(np.sqrt(moves.sum() / (penalty * sizes.cost)))
-            LOG.debug("descent: cost %.6g, miss %.1e, penalty %.0e", lower.values[self.cost], miss, penalty)
+            log.debug("descent: cost %.6g, miss %.1e, penalty %.0e", lower.values[self.cost], miss, penalty)
             # The cost may have pulled it off the constraints.
             if not miss < policy.STRAYED and penalty < policy.MOST_PENALTY:
                 penalty *= policy.HARDER**2

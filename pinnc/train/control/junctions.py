@@ -9,7 +9,7 @@ import numpy as np
 from pinnc import policy
 from pinnc.collocation.arcs import Arcs
 from pinnc.estimate.bias import is_on
-from pinnc.geometry import Whole
+from pinnc.geometry import Points, Whole
 from pinnc.geometry.tiling import Tiling, grid
 from pinnc.networks.approximation import Approximation
 from pinnc.networks.evaluation import evaluate, unweighted
@@ -26,8 +26,7 @@ class Run(NamedTuple):
 
 def runs(system: System, smoothing: Smoothing, solution: Approximation, tiling: Tiling) -> list[Run]:
     """The stretches on which the control's equation comes down to one branch."""
-    edges = _cells(tiling)
-    points = unweighted(system.domain, (edges[1:] + edges[:-1])[:, None] / 2)
+    edges, points = _cells(system, tiling)
     equation = next(term for term in system.residuals if term.label == smoothing.equation)
     residual, step = evaluate(equation, points, solution), solution.numbers[smoothing.step]
     branches = [evaluate(one.term, points, solution) / (1.0 if one.level else step) for one in smoothing.branches]
@@ -60,8 +59,7 @@ def without_ramps(
 
 def contacts(system: System, solution: Approximation, tiling: Tiling) -> dict[float, str]:
     """The places at which the excess over a bound changes its sign, each with the bound's smoothing."""
-    edges, found = _cells(tiling), dict[float, str]()
-    points = unweighted(system.domain, (edges[1:] + edges[:-1])[:, None] / 2)
+    (edges, points), found = _cells(system, tiling), dict[float, str]()
     for one in system.smoothings:
         if not one.control and one.excess.region == Whole() and is_on(one, solution.numbers):
             exceeded = evaluate(one.excess, points, solution) > 0
@@ -108,15 +106,21 @@ def fitting(edges: Sequence[float], arcs: Arcs) -> Tiling:
 
 def regret(system: System, solution: Approximation, tiling: Tiling, controls: Sequence[str]) -> float:
     """How far a projected gradient step would move a control, as a share of its size. It is 0 if the arcs are right."""
-    edges, worst = _cells(tiling), 0.0
-    points = unweighted(system.domain, (edges[1:] + edges[:-1])[:, None] / 2)
+    worst = 0.0
     for one in (one for one in system.smoothings if one.control in controls):
+        points = _cells(system, tiling)[1]
+        for _ in range(2):  # a short arc would lie where the slope comes nearest to 0
+            slope, at = evaluate(one.excess, points, solution), points.at[:, 0]
+            dips = np.flatnonzero((slope[1:-1] < slope[:-2]) & (slope[1:-1] < slope[2:]))[:CELLS]
+            points = unweighted(system.domain, np.union1d(at, np.linspace(at[dips], at[dips + 2], 32))[:, None])
         equation = next(term for term in system.residuals if term.label == one.equation)
         size = np.abs(evaluate(system.outputs[one.control].term, points, solution)).max() or 1.0
         worst = max(worst, float(np.nan_to_num(np.abs(evaluate(equation, points, solution)).max() / size, nan=np.inf)))
     return worst
 
 
-def _cells(tiling: Tiling) -> np.ndarray:
-    edges = np.unique([tiling.lower, tiling.upper])
-    return np.interp(np.arange(CELLS * len(tiling) + 1) / CELLS, np.arange(len(edges)), edges)
+def _cells(system: System, tiling: Tiling) -> tuple[np.ndarray, Points]:
+    """Their edges and their middles."""
+    ends = np.unique([tiling.lower, tiling.upper])
+    edges = np.interp(np.arange(CELLS * len(tiling) + 1) / CELLS, np.arange(len(ends)), ends)
+    return edges, unweighted(system.domain, (edges[1:] + edges[:-1])[:, None] / 2)

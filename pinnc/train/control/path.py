@@ -20,7 +20,7 @@ from pinnc.spec import System
 from pinnc.train.newton import Newton
 
 MAGNIFIED = 1e4  # by which the effect of a penalty that is still off is, until it shows above rounding
-LOG = logging.getLogger("pinnc.control")
+log = logging.getLogger(__name__)
 
 
 class Lost(Exception):
@@ -83,7 +83,7 @@ class Path:
             earlier = (_aligned(before, level.rows), before.bias) if before else None
             found = bias(norms, level.rows.points_on, solution, earlier)
             expected = min(expected, max(found.relative, self.aim))
-            LOG.debug("defect %.1e, bias %.1e, at %s", defect, found.relative, solution.numbers)
+            log.debug("defect %.1e, bias %.1e, at %s", defect, found.relative, solution.numbers)
             self.tell(f"sharpening, {len(level.rows.tiling)} patches", level)
             # A bias that hardly falls is more often the patches' own error, which only a finer solution shows.
             doubtful = not rougher and before and before.bias.steps and found.power < policy.DOUBTFUL_POWER

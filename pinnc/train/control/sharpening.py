@@ -1,5 +1,6 @@
 """Lowers the smoothings until their bias is small, and does without a price as soon as the arcs of its control show."""
 
+import logging
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -16,7 +17,9 @@ from pinnc.linear.cholesky import Indefinite
 from pinnc.spec import Tiles
 from pinnc.train.control import junctions
 from pinnc.train.control.junctions import Run
-from pinnc.train.control.path import LOG, Lost, Path, Station
+from pinnc.train.control.path import Lost, Path, Station
+
+log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -113,7 +116,7 @@ class Sharpening:
 
     def _on_arcs(self, level: Level, arcs: Arcs) -> Station | None:
         """The solution with no price at all, if it meets the sharp conditions at every point."""
-        LOG.debug("trying %s", arcs)
+        log.debug("trying %s", arcs)
         system, rows = self.path.system, level.rows
         prices = {one.number: 0.0 for one in system.smoothings if one.control in arcs.branches}
         numbers = {**level.state.numbers, **prices, **arcs.numbers}
@@ -128,7 +131,7 @@ class Sharpening:
             sharp = self._sharpened(self.path.station(solved, 1.0, None)[0])
             solved = self._without_regret(sharp.level) if sharp.bias.relative < self.path.aim else None
         except (Lost, Indefinite, np.linalg.LinAlgError) as fault:
-            LOG.debug("these arcs fail: %r", fault)
+            log.debug("these arcs fail: %r", fault)
             return None
         return replace(sharp, level=solved, tangents={}) if solved else None
 
@@ -138,18 +141,25 @@ class Sharpening:
         for _ in range(policy.PATH_SPLITS):
             level, _, left = self.path.newton.solved(level, self._allowed / 10)
             regret = self._regret(level) if left < policy.NEAR and np.isfinite(level.misses[-1]).all() else np.inf
-            LOG.debug("%d patches: regret %.1e", len(level.rows.tiling), regret)
-            if regret < self._allowed or not regret < policy.CONTRACTION * before:
-                return level if regret < self._allowed else None
+            log.debug("%d patches: regret %.1e", len(level.rows.tiling), regret)
+            stays = policy.CONTRACTION * before < regret < before / policy.CONTRACTION
+            if regret < self._rounding or (regret < self._allowed and before < np.inf and not stays):
+                return level
+            if not regret < policy.CONTRACTION * before:
+                return None
             # Wider networks could mimic a junction that is still misplaced.
             level, before = self.path.finer(level, widen=regret < policy.ACCURATE), regret
         return None
 
     @property
     def _allowed(self) -> float:
-        """The regret. A stiff penalty magnifies rounding, and leaves a bias in any case."""
+        return max(policy.REGRET, self._rounding)
+
+    @property
+    def _rounding(self) -> float:
+        """A regret that may stay. A stiff penalty magnifies rounding, and leaves a bias in any case."""
         penalized = any(not one.control for one in self.path.system.smoothings)
-        return max(policy.REGRET, penalized * self.path.aim / 10)
+        return max(policy.REGRET, self.path.aim / 10) if penalized else policy.LASTING_REGRET
 
     def _regret(self, level: Level) -> float:
         """By which other arcs would do better. Each arc's own branch says nothing of that."""

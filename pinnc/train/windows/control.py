@@ -1,5 +1,6 @@
 """The strategy for a control in time and several dimensions: sweeps on ever finer windows and patches."""
 
+import logging
 import math
 from dataclasses import replace
 from functools import partial
@@ -30,9 +31,10 @@ from pinnc.spec import Plan, System, Tiles, Windows
 from pinnc.train.newton import Newton, TooLarge, memory
 from pinnc.train.patches import BROKE_DOWN, NULL_MODE, SADDLE, blank_functions
 from pinnc.train.windows.course import Accuracy, Course
-from pinnc.train.windows.sweeps import MEMORY, Sweeps, log
+from pinnc.train.windows.sweeps import MEMORY, Sweeps
 from pinnc.train.windows.trail import Trail
 
+log = logging.getLogger(__name__)
 STUCK = Finding("stuck", "training failed: the sweeps through time do not settle", "give a `guess`")
 
 
