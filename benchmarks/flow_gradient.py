@@ -10,7 +10,7 @@ param step = 0
 let force = 0.3*(sin(pi*x2)*x1, x1*x2 - 0.2)
 let direction = (cos(2*x1)*sin(pi*x2), x1^2 - x2*x1)
 """
-STEP, TOL = 0.01, 1e-3
+STEP, TOL = 0.01, 1e-4
 
 
 def converged(text: str, **values: float) -> dict:

@@ -41,7 +41,7 @@ class Task:
     totals: tuple[Total, ...] = ()
     objective_size: float = 1.0
     objective_weight: float = 1.0
-    penalty: float = 1.0  # multiplies the terms that stand for equations
+    penalty: float = 1.0  # the weight of the bounds' penalties beside the cost
     smoothing: float = 1e-6  # weighs the bending of a function that only data determine, against those data
     bending: int = 3  # the order that is smoothed; 2 would straighten a function toward the ends of the data
     strict: bool = False  # while judging and correcting

@@ -118,6 +118,8 @@ def _excesses(stated: ScalarProblem) -> Iterator[tuple[str, Expr, Region | None]
     """What the bounds require to be at most zero."""
     for number, bound in enumerate(stated.bounds, 1):
         yield f"bound {number}", regular(sifted(stated, bound.expression, bound.span)), None
+    for number, limit in enumerate(stated.limits, 1):
+        yield f"limit {number}", regular(limit.expression), limit.region
     for f in stated.functions:
         sides = (("lower", f.lower, f.lower - f.applied), ("upper", f.upper, f.applied - f.upper))
         yield from ((f"{side} {f.name}", excess, f.region) for side, bound, excess in sides if not bound.is_infinite)
