@@ -49,7 +49,9 @@ def control():
 
 def recipes():
     header("Recipe", "Error", "Estimate", "Seconds")
-    for name in ("burgers_cspinn", "helmholtz_cspinn", "poisson_10d_cspinn"):
+    for name in (
+        f"{one}_cspinn" for one in ("burgers", "helmholtz", "poisson_square", "poisson_lshape", "poisson_10d")
+    ):
         solution = known(name).solve()
         summary = solution.summary
         row(f"`{name}`", f"{error(solution):.1e}", f"{summary['error_estimate']:.1e}", f"{summary['seconds']:.0f}")

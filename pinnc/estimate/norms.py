@@ -34,6 +34,18 @@ def stated_integrals(system: System) -> list[Integral]:
     return [integral for integral in system.integrals if not integral.integrand.reads_a_variation]
 
 
+def gaps_with_layers(
+    task: Task, name: str, values: np.ndarray, errors: np.ndarray, points: Points, at: Approximation, typical: float
+) -> Iterator[tuple[str, Gap]]:
+    """A function's gap over its region, then that in each layer."""
+    yield name, (whole := function_gap(values, errors, points.weight, typical, name in at.functions))
+    for layer in task.stage.layers:
+        weights = points.weight * (evaluate(layer.stretched, points.at.T, at.numbers) < LAYER_WIDTHS)
+        if np.count_nonzero(weights) >= 8:
+            local = function_gap(values, errors, weights, typical, name in at.functions)
+            yield f"{name} in the layer {layer.name}", replace(local, size=max(local.size, whole.size))
+
+
 class Norms:
     def __init__(
         self, task: Task, approximation: Approximation, sample: Callable[[Region | None], Points] | None = None
@@ -106,13 +118,8 @@ class Norms:
                     self.drifts[name].evaluate(one).values.reshape(-1, 2, placed.count) for one in (judged, better)
                 )
                 errors[rows] -= (np.nan_to_num(fine[:, 0], posinf=0.0, neginf=0.0) * (rough - fine)[:, 1]).sum(axis=0)
-            typical = float(np.median(self.typical[rows])), name in better.functions
-            yield name, (whole := function_gap(values[rows], errors[rows], points.weight, *typical))
-            for layer in self.task.stage.layers:
-                weights = points.weight * (evaluate(layer.stretched, points.at.T, better.numbers) < LAYER_WIDTHS)
-                if np.count_nonzero(weights) >= 8:
-                    local = function_gap(values[rows], errors[rows], weights, *typical)
-                    yield f"{name} in the layer {layer.name}", replace(local, size=max(local.size, whole.size))
+            typical = float(np.median(self.typical[rows]))
+            yield from gaps_with_layers(self.task, name, values[rows], errors[rows], points, better, typical)
 
     def jacobian(self, approximation: Approximation, space: Space) -> np.ndarray:
         """Maps a step to the relative changes in the functions and the unknowns, with the L2 norm: (columns, rows)."""

@@ -8,11 +8,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pinnc import formula
 from pinnc.collocation.task import Task
 from pinnc.estimate.assessment import Assessment
-from pinnc.estimate.gaps import Gap, function_gap
-from pinnc.estimate.norms import COST, LAYER_WIDTHS, stated_integrals, stated_numbers
+from pinnc.estimate.gaps import Gap
+from pinnc.estimate.norms import COST, gaps_with_layers, stated_integrals, stated_numbers
 from pinnc.networks.approximation import Approximation
 from pinnc.networks.evaluation import anywhere, evaluate, integrated
 from pinnc.spec import Verdict
@@ -44,16 +43,7 @@ class Reference:
             points, own = self.task.sample(output.term.region, SAMPLES), self.assessment.gaps[name]
             values = evaluate(output.term, points, self.approximation, self.task.bases)
             errors = evaluate(task.system.outputs[name].term, points, judged, task.bases) - values
-            whole = function_gap(values, errors, points.weight, own.typical, name in self.approximation.functions)
-            yield name, whole
-            for layer in self.task.stage.layers:
-                inside = formula.evaluate(layer.stretched, points.at.T, self.approximation.numbers) < LAYER_WIDTHS
-                if (weights := points.weight * inside).any():
-                    local = function_gap(values, errors, weights, own.typical, trained=True)
-                    yield (
-                        f"{name} in the layer {layer.name}",
-                        Gap(local.error, max(local.size, whole.size), own.typical, whole.negligible),
-                    )
+            yield from gaps_with_layers(self.task, name, values, errors, points, self.approximation, own.typical)
 
     def _number_gaps(self, task: Task, judged: Approximation) -> Iterator[tuple[str, Gap]]:
         system, verdict, foci = task.system, self.verdict, self.task.stage.foci

@@ -42,6 +42,10 @@ def test_what_is_derived(name):
     assert "smoothing" in derivation.latex
 
 
+def test_a_bound_verifies_as_a_penalty():
+    assert pinnc.parse(ROD + "y <= 0.5\nsolver { formulation = penalty }").derive().verify().passed
+
+
 def test_verify_fails_on_a_wrong_complementarity():
     derivation = pinnc.parse(ROD + "y <= 0.5").derive()
     system = derivation.system
