@@ -75,8 +75,9 @@ def variations(rows: PatchRows, evaluated: Evaluated, before: np.ndarray | float
     sizes, felt = np.maximum(sizes, np.where(adjoint, FLOOR, 1e-6) * np.abs(means)), _overall(rows, evaluated)
     # An adjoint is often constant or zero by an equation of its own, and matters only as far as it moves the others.
     coupled = _matching_sizes(felt * (np.count_nonzero(felt, axis=1, keepdims=True) > 1), sizes)
-    # Behind a control at its bounds it moves nothing. If a step takes it to rounding, it keeps the size from `before`.
-    sizes = np.where(adjoint & (coupled == 0) & (sizes < VANISHED * before), before, sizes)
+    if any(one.branches for one in rows.system.smoothings):
+        # Between switches it may move nothing. If a step takes it toward 0, it keeps the size from `before`.
+        sizes = np.where(adjoint & (coupled == 0) & (sizes < VANISHED * before), before, sizes)
     return np.maximum(sizes, OVERALL_FLOOR * np.where(adjoint, coupled, _matching_sizes(felt, sizes)))
 
 

@@ -91,7 +91,7 @@ def bias(
     task, earlier = norms.task, before[0] if before else solution
     on = [one for one in task.system.smoothings if is_on(one, solution.numbers)]
     fall = min((earlier.numbers[one.number] / solution.numbers[one.number] for one in on), default=1.0)
-    powers, shares = {}, {}
+    powers, shares, unseen = {}, {}, policy.UNSEEN_EXCESS * task.settings.tol
     slack = {one.number: policy.OFF for one in task.system.smoothings if not one.control}
     for one in (one for one in task.system.smoothings if solution.numbers[one.number]):
         points, number = sample(one.excess.region), solution.numbers[one.number]
@@ -101,11 +101,11 @@ def bias(
         )
         if one.control:  # its slope is no more than the price makes it, or falls with that
             shares[one.control] = float(np.average(here < np.maximum(number, there / fall**0.5), weights=points.weight))
-        elif here.max() > policy.UNSEEN_EXCESS * task.settings.tol * np.median(term_sizes(batch, solution, {})):
+        elif (share := here.max() / (np.median(term_sizes(batch, solution, {})) or 1.0)) > unseen:
             ratio = earlier.numbers[one.number] / number
             shrunk = math.sqrt((points.weight @ there**2) / (points.weight @ here**2))
-            if there.max() < here.max() * ratio ** (policy.LEAST_POWER / 4):  # a condition may hold it up at an edge
-                shrunk = 1.0
+            if share > policy.LINEAR and there.max() < here.max() * ratio ** (policy.LEAST_POWER / 4):
+                shrunk = 1.0  # a condition holds it up at an edge, and only its layer thins
             powers[one.number] = math.log(max(shrunk, 1.0)) / math.log(ratio) if 1 < ratio < policy.OFF**0.5 else 0.0
     if not (before and on and 1 < fall < policy.OFF**0.5):
         return Bias(known=not (on or powers))

@@ -1,5 +1,6 @@
 """A condition can pin a smoothing's layer to the boundary. A value there is then wrong, and the same at each step."""
 
+from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from pinnc.geometry import Whole
 from pinnc.networks.approximation import Approximation
 from pinnc.networks.batch import Batch, Reading
 from pinnc.networks.evaluation import evaluate, unweighted
-from pinnc.spec import Read, Term
+from pinnc.spec import Read, System, Term
 
 DEPTHS = policy.NEAR * 4.0 ** -np.arange(12)  # as shares of the domain's size
 PLACES = 32  # of a wall, at most
@@ -25,6 +26,8 @@ def steps_beside_edges(norms: Norms, earlier: Approximation, solution: Approxima
         (placed,), values = batch.placed, batch.evaluate(solution)
         found = float(np.abs(values.in_numbers).mean(axis=1) @ moves)
         for reading in (one for one in placed.readings if one.site or placed.term.region != Whole()):
+            if _is_continuous(task.system, reading):
+                continue
             where, slopes = values.inputs[reading.function].where[reading.columns], values.in_reads[0][reading.rows]
             found += np.abs(slopes).sum(axis=0).mean() * _beside(norms, reading, where, earlier, solution)
         return float(np.nan_to_num(found))
@@ -32,6 +35,14 @@ def steps_beside_edges(norms: Norms, earlier: Approximation, solution: Approxima
     for total in task.totals:
         moves[names.index(total.integral.total)] = moved(total.batch) * total.points.weight.sum()
     return {name: moved(batch) for name, batch in norms.numbers.items()}
+
+
+def _is_continuous(system: System, reading: Reading) -> bool:
+    """The equations hold a higher derivative of it. An adjoint jumps all the same under a point mass."""
+    reads = (read for term in system.residuals for read in term.reads if read.function == reading.function)
+    held = [Counter(along) for read in reads for along, _ in read.derivative]
+    below = all(any(Counter(along) < other for other in held) for along, _ in reading.derivative)
+    return below and system.outputs[reading.function].role != "adjoint"
 
 
 def _beside(

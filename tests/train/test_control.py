@@ -219,3 +219,38 @@ def test_a_nonlinear_control_in_the_plane_and_time():
         exact u = -100*P
     """)
     assert solution.plan.tiles.windows.two_way
+
+
+def test_an_option_is_read_on_the_boundary_without_doubt():
+    """Against binomial trees. The patches' own error there must pass neither for a layer nor for an excess."""
+    solution = solved(
+        """
+        domain S in [0, 400]
+        time tau in [0, 1]
+        let payoff = max(100 - S, 0)
+        field V
+        min(V_tau - S^2*V_SS/32 - 0.05*S*V_S + 0.05*V, V - payoff) = 0
+        V = payoff at tau = 0
+        V = 100 on S = 0
+        V = 0 on S = 400
+        report price = V(S = 100, tau = 1)
+        """,
+        tol=3.3e-4,
+    )
+    assert solution.summary["reports"]["price"] == pytest.approx(7.974485, rel=5e-4)
+
+
+def test_an_adjoint_that_shrinks_as_the_target_is_reached():
+    """Against eigenfunctions and bounded least squares."""
+    solution = solved("""
+        domain x in [0, 1]
+        time t in [0, 1.58]
+        field y
+        control u in [-1, 1] on x = 1
+        minimize int((y - (1 - x^2)/2)^2 at t = 1.58)/2 + 0.001*int(u^2 on x = 1)/2
+        y_t = y_xx
+        y_x = 0 on x = 0
+        y_x = u - y on x = 1
+        y = 0 at t = 0
+    """)
+    assert solution.summary["cost"] == pytest.approx(6.53178e-4, rel=1e-3)
