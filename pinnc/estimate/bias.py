@@ -12,7 +12,7 @@ import numpy as np
 from pinnc import policy
 from pinnc.collocation.sizes import term_sizes
 from pinnc.estimate.assessment import Assessment
-from pinnc.estimate.edges import steps_beside_edges
+from pinnc.estimate.edges import is_held_beyond, steps_beside_edges
 from pinnc.estimate.findings import Finding
 from pinnc.estimate.gaps import Gap
 from pinnc.estimate.norms import Norms
@@ -104,7 +104,8 @@ def bias(
         elif (share := here.max() / (np.median(term_sizes(batch, solution, {})) or 1.0)) > unseen:
             ratio = earlier.numbers[one.number] / number
             shrunk = math.sqrt((points.weight @ there**2) / (points.weight @ here**2))
-            if share > policy.LINEAR and there.max() < here.max() * ratio ** (policy.LEAST_POWER / 4):
+            stays = share > policy.LINEAR and there.max() < here.max() * ratio ** (policy.LEAST_POWER / 4)
+            if stays or is_held_beyond(task, one.excess, earlier, solution, task.settings.tol * here.max() / share):
                 shrunk = 1.0  # a condition holds it up at an edge, and only its layer thins
             powers[one.number] = math.log(max(shrunk, 1.0)) / math.log(ratio) if 1 < ratio < policy.OFF**0.5 else 0.0
     if not (before and on and 1 < fall < policy.OFF**0.5):

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from pinnc import policy
+from pinnc.collocation.task import Task
 from pinnc.estimate.norms import Norms
 from pinnc.geometry import Whole
 from pinnc.networks.approximation import Approximation
@@ -35,6 +36,18 @@ def steps_beside_edges(norms: Norms, earlier: Approximation, solution: Approxima
     for total in task.totals:
         moves[names.index(total.integral.total)] = moved(total.batch) * total.points.weight.sum()
     return {name: moved(batch) for name, batch in norms.numbers.items()}
+
+
+def is_held_beyond(task: Task, excess: Term, earlier: Approximation, solution: Approximation, least: float) -> bool:
+    """Whether a condition at an end of the only axis holds the excess above `least`, whatever the smoothing.
+
+    With more axes, a network's own misfit along a wall would pass for that.
+    """
+    domain, ends = task.domain, np.array([task.domain.lower, task.domain.upper])
+    if domain.axes > 1 or not len(at := ends[domain.contains(excess.region or Whole(), ends)]):
+        return False
+    there, here = (evaluate(excess, unweighted(domain, at), task.settled(one)) for one in (earlier, solution))
+    return bool(((here > least) & (np.abs(here - there) < policy.LINEAR * here)).any())
 
 
 def _is_continuous(system: System, reading: Reading) -> bool:

@@ -60,6 +60,7 @@ def test_a_bound_that_cannot_be_kept_is_named():
 DRIFT = "time t in [0, 1]\nfield x\ncontrol u in [-1, 1]\nx' = u\nx = 0 at t = 0\n"
 UNANSWERED = {
     "a condition beyond the obstacle": (STRING.replace("u = 1 at", "u = -0.3 at") + "min(8 - u'', u) = 0", "not kept"),
+    "one barely beyond it": (STRING.replace("u = 0 at", "u = -0.002 at") + "min(8 - u'', u) = 0", "not kept"),
     "a report in a pinned layer": (STRING + "min(8 - u'', u) = 0\nreport bend = u''(x = 1)", "`bend` reads the bound"),
     "any control that spends as much": (DRIFT + "minimize int(abs(u))\nx = 0.3 at t = 1", "solution|determine"),
     "a free control in the plane": (
