@@ -1,7 +1,7 @@
 """Closed-form functions as plain data, so that conditions and features can be saved and run without running code.
 
 A formula is a number or a tuple `(operation, operand, ...)`. The leaves are `("coordinate", axis)` and
-`("parameter", name)`.
+`("parameter", name)`. The condition of a region may also hold `("inside", shape, x, y)`.
 """
 
 import functools
@@ -40,6 +40,7 @@ NUMPY: Operations = {
     "less": np.less,
     "less_equal": np.less_equal,
     "if": np.where,
+    "inside": lambda shape, *coordinates: shape.contains(*coordinates),
     "erf": _erf,
     "complex": lambda real, imaginary: real + 1j * imaginary,
     **{name: getattr(np, name) for name in (*ELEMENTARY, "atan2", "abs", "sign", "real", "imag")},

@@ -8,14 +8,11 @@ import numpy as np
 
 from pinnc import policy
 from pinnc.collocation.patch_rows import PatchRows
-from pinnc.geometry import Both, Focus, Slice
-from pinnc.geometry.pieces import Pieces, meets
-from pinnc.geometry.surfaces import outline
+from pinnc.geometry import Both, Boundary, Focus, Slice
+from pinnc.geometry.pieces import Pieces
 from pinnc.geometry.tiling import Tiling
 from pinnc.networks.jets import partial
 
-CURVED = 1.3  # the longest side of a patch that a sphere cuts, in radii
-CROWDED = 3  # the most slanted or curved walls in one patch
 GRADED = 4.0  # the side of a patch at a focus, in widths of it
 MOST_BOXES = 20000
 THIN = 0.2  # a patch is split along the axes on which its finest detail is at least this share of the largest
@@ -27,18 +24,12 @@ DETAIL = 4  # the order of the derivative that measures it
 def graded(pieces: Pieces, tiling: Tiling, foci: Sequence[Focus], earlier: Tiling | None = None) -> Tiling:
     """Split at walls that the boxes do not follow, toward the foci, and to be half as fine as an earlier tiling."""
     domain = pieces.domain
-    walls = [wall for wall in (outline(domain.shape, domain.frame) if domain.shape else ()) if wall.level is None]
+    walls = [Boundary()] * bool(domain.shape) + list(pieces.interfaces)
 
     def wanted(tiling: Tiling) -> np.ndarray:
-        longest, counts = np.full(tiling.lower.shape, np.inf), np.zeros(len(tiling))
+        longest = np.full(tiling.lower.shape, np.inf)
         for wall in walls:
-            counts += (cut := meets(wall, tiling))
-            if not wall.flat:
-                side = CURVED * np.sqrt(-wall.matrix[-1, -1]) * (1.0 if domain.space < 3 else 1.5)
-                sides = np.ix_(cut, np.array(wall.axes))
-                longest[sides] = np.minimum(longest[sides], side)
-        crowded = (counts > CROWDED)[:, None] & (np.arange(domain.axes) < domain.space)
-        longest[crowded] = np.minimum(longest, 1e-2 * domain.frame.size)[crowded]
+            longest[pieces.bending(tiling, wall)] = 0.0
         for focus in foci:
             slices = focus.region.parts if isinstance(focus.region, Both) else (focus.region,)
             places = {one.axis: one.value for one in slices if isinstance(one, Slice)}

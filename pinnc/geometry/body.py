@@ -2,6 +2,8 @@
 
 from typing import Protocol
 
+import numpy as np
+
 from pinnc.geometry.regions import Slice
 from pinnc.geometry.shapes import Shape
 from pinnc.geometry.surfaces import Frame
@@ -24,6 +26,12 @@ class Body(Protocol):
 
     @property
     def axes(self) -> int: ...
+
+    @property
+    def lower(self) -> np.ndarray: ...
+
+    @property
+    def upper(self) -> np.ndarray: ...
 
     @property
     def frame(self) -> Frame: ...

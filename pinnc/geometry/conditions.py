@@ -2,12 +2,13 @@
 
 import functools
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from pinnc.formula import NUMPY, Formula, evaluate
 from pinnc.geometry.bisection import bisected
+from pinnc.geometry.shapes import Shape
 from pinnc.geometry.surfaces import Frame, Surface, axis_plane
 
 COMPARISONS = ("less", "less_equal")
@@ -19,11 +20,16 @@ class _NotQuadratic(Exception):
     pass
 
 
-def holds(condition: Formula, at: np.ndarray, margin: np.ndarray) -> np.ndarray:
-    """Which points meet the condition. The sides of a comparison are equal if a move by `margin` could make them so."""
+def holds(condition: Formula, at: np.ndarray, margin: np.ndarray, within: Callable[[Shape], np.ndarray]) -> np.ndarray:
+    """Which points meet the condition. The sides of a comparison are equal if a move by `margin` could make them so.
+
+    `within` tells which of them lie in a closed shape.
+    """
     match condition:
-        case ("and" | "or" | "not" as operation, *operands):
-            return NUMPY[operation](*(holds(operand, at, margin) for operand in operands))
+        case ("and" | "or" | "not" | "if" as operation, *operands):
+            return NUMPY[operation](*(holds(operand, at, margin, within) for operand in operands))
+        case ("inside", shape, *_):
+            return within(shape)
         case ("less" | "less_equal" as operation, left, right):
             gap = _gap(left, right)
             value = _values(gap, at)
@@ -36,11 +42,11 @@ def holds(condition: Formula, at: np.ndarray, margin: np.ndarray) -> np.ndarray:
 
 @functools.lru_cache(maxsize=256)
 def borders(condition: Formula, frame: Frame) -> tuple[tuple[Surface, ...], bool]:
-    """Surfaces on which the condition may change, and whether it changes nowhere else."""
+    """Surfaces on which the condition may change, and whether it changes nowhere else but at its shapes."""
     origin = (frame.lower + frame.upper) / 2
     found: list[Surface] = []
     complete = True
-    for left, right in dict.fromkeys(_comparisons(condition)):
+    for left, right in dict.fromkeys(comparisons(condition)):
         gap = _gap(left, right)
         try:
             found += [Surface(origin, matrix, frame) for matrix in _branches(_without_root(gap), origin)]
@@ -72,8 +78,13 @@ def _axes(formula: Formula) -> list[int]:
     return sorted({node[1] for node in _nodes(formula) if node[0] == "coordinate"})
 
 
-def _comparisons(formula: Formula) -> list[tuple[Formula, Formula]]:
+def comparisons(formula: Formula) -> list[tuple[Formula, Formula]]:
     return [(node[1], node[2]) for node in _nodes(formula) if node[0] in COMPARISONS]
+
+
+def shapes_in(condition: Formula) -> list[Shape]:
+    """Those that it asks a point to be `inside`."""
+    return [node[1] for node in _nodes(condition) if node[0] == "inside"]
 
 
 def _without_root(gap: Formula) -> Formula:

@@ -46,3 +46,8 @@ def _sobol(axes: int, log_count: int) -> np.ndarray:
     from scipy.stats import qmc  # slow to import, and only many dimensions need it
 
     return (qmc.Sobol(axes, scramble=False).random_base2(log_count) * 2**30).astype(np.int32)
+
+
+@functools.cache
+def tensor(orders: tuple[int, ...]) -> CubeRule:
+    return product([gauss(order) for order in orders])

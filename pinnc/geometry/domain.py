@@ -2,19 +2,22 @@
 
 import functools
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from pinnc.geometry import faces, integration, membership, quadrature, relations, sampling
+from pinnc.geometry import faces, membership, relations
 from pinnc.geometry.faces import Corner, Face
-from pinnc.geometry.integration import Integrand
+from pinnc.geometry.layouts import has_facets, layout
+from pinnc.geometry.mesh import Mesh
 from pinnc.geometry.partition import partition
-from pinnc.geometry.points import Points
-from pinnc.geometry.regions import Focus, Region, Slice, Whole
-from pinnc.geometry.shapes import Shape, hull, operands, reordered
+from pinnc.geometry.points import Integrand, Points
+from pinnc.geometry.regions import Boundary, Focus, Region, Slice, Whole
+from pinnc.geometry.shapes import Extrusion, Mapped, Shape, Union, hull, leaves, operands
 from pinnc.geometry.surfaces import Frame
+from pinnc.geometry.tiling import Tiling
+from pinnc.geometry.transforms import reordered
 
 SLACK = 1e-9
 
@@ -73,8 +76,21 @@ class Domain:
         """Whether a part of the region, of its own dimension, lies in the `pole`."""
         if self.pole is None:
             return False
-        parts = partition(self, region)
-        return bool(parts.holds(self.pole, parts.sample_points).any())
+        return bool(layout(self, region).members(self.pole).any())
+
+    @property
+    def boundaries(self) -> dict[str, Region]:
+        """The parts of the boundary that the shape's files name."""
+        return _boundaries(self)
+
+    def has_facets(self, *regions: Region) -> bool:
+        """Whether these regions, or else the domain, are laid out in facets. `faces` and `corners` then know little."""
+        return has_facets(self, *regions)
+
+    def stand_in_error(self, regions: Iterable[Region] = ()) -> float:
+        """By what share a file's curves may miss its true walls, or the fixed rules on these regions their measure."""
+        meshes = (one.error for one in (leaves(self.shape) if self.shape else ()) if isinstance(one, Mesh))
+        return max([0.0, *meshes, *(abs(layout(self, region).stand_in_error) for region in regions)])
 
     @property
     def _intervals(self) -> tuple[tuple[float, float], ...]:
@@ -82,15 +98,14 @@ class Domain:
 
     def dimension(self, region: Region) -> int:
         """The region's dimension in space and time, or -1 if it is empty."""
-        cells = partition(self, region).cells
-        return sum(axis < self.axes - len(self.ranges) for axis in cells[0].axes) if cells else -1
+        return layout(self, region).dimension
 
     def is_empty(self, region: Region) -> bool:
-        return not partition(self, region).cells
+        return layout(self, region).rank < 0
 
     def measure(self, region: Region) -> float:
         """Length, area or volume in space and time. Each point of a finite region counts 1."""
-        return sampling.measure(self, region)
+        return layout(self, region).measure()
 
     def on_boundary(self, region: Region) -> bool:
         """Whether the region lies in the boundary in space, and is not empty."""
@@ -121,20 +136,27 @@ class Domain:
 
     def sample(self, region: Region, count: int, rng: np.random.Generator, foci: Iterable[Focus] = ()) -> Points:
         """Exactly `count` evenly scattered points, half of them graded toward the foci; or all of a finite region."""
-        return sampling.sample(self, region, count, rng, tuple(foci))
+        return layout(self, region, (), foci := tuple(foci)).sample(count, rng, foci)
 
     def quadrature(self, region: Region, count: int, foci: Iterable[Focus] = ()) -> Points:
         """A fixed rule of about `count` points. A focus of width 0 marks a place where the integrand may break."""
-        return quadrature.quadrature(self, region, count, tuple(foci))
+        return layout(self, region, (), foci := tuple(foci)).quadrature(count, foci)
 
     def integrate(
-        self, f: Integrand, region: Region, rtol: float = 1e-8, foci: Iterable[Focus] = (), limit: int = 500_000
+        self,
+        f: Integrand,
+        region: Region,
+        rtol: float = 1e-8,
+        foci: Iterable[Focus] = (),
+        limit: int = 500_000,
+        boxes: Tiling | None = None,
     ) -> tuple[Any, Any]:
         """The integral of `f` and its estimated error, from at most `limit` values.
 
         `f` maps `Points` to an array of shape (count, ...). The aim is an error of `rtol` times the integral of `|f|`.
+        On facets the error includes theirs, and the rule starts from `boxes` in which `f` is smooth, if there are any.
         """
-        return integration.integrate(self, f, region, rtol, tuple(foci), limit)
+        return layout(self, region, (), foci := tuple(foci)).integrate(f, rtol, foci, limit, boxes)
 
 
 @functools.lru_cache(maxsize=256)
@@ -147,7 +169,11 @@ def _frame(domain: Domain) -> Frame:
 @functools.lru_cache(maxsize=256)
 def _bounds(domain: Domain) -> Frame:
     """The smallest box around the domain. Cells have constant limits on their first axis, so each axis takes a turn."""
-    if domain.shape is None or not operands(domain.shape):
+    if has_facets(domain):
+        from pinnc.geometry.facets.features import extent  # slow to import
+
+        return extent(domain)
+    if domain.shape is None or not (operands(domain.shape) or len(list(leaves(domain.shape))) > 1):
         return domain.frame
     limits = []
     for axis in range(domain.space):
@@ -156,3 +182,21 @@ def _bounds(domain: Domain) -> Frame:
         ends = [float(sheet.height(cell.centre)) for cell in cells for sheet in cell.limits[0]]
         limits.append((min(ends), max(ends)))
     return domain.frame.common(domain.frame.narrowed(*np.transpose(limits)))
+
+
+@functools.lru_cache(maxsize=256)
+def _boundaries(domain: Domain) -> dict[str, Region]:
+    def named(part: Shape, name: str) -> Shape | None:
+        match part:
+            case Mesh():
+                return part.boundary(name) if name in part.boundaries else None
+            case Extrusion(base, _):
+                return (own := named(base, name)) and replace(part, base=own)
+            case Mapped(inner, _, _):
+                return (own := named(inner, name)) and replace(part, shape=own)  # type: ignore[arg-type]
+        found = tuple(filter(None, (named(one, name) for one in operands(part))))
+        return Union(found) if len(found) > 1 else next(iter(found), None)
+
+    meshes = (one for one in (leaves(domain.shape) if domain.shape else ()) if isinstance(one, Mesh))
+    names = dict.fromkeys(name for mesh in meshes for name in mesh.boundaries)
+    return {name: Boundary(named(domain.shape, name), f'boundary("{name}")') for name in names if domain.shape}

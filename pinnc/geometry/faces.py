@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,11 +10,12 @@ import numpy as np
 from pinnc.formula import Formula
 from pinnc.geometry.body import Body
 from pinnc.geometry.cells import Cell
+from pinnc.geometry.layouts import has_facets, layout
 from pinnc.geometry.partition import partition
-from pinnc.geometry.regions import Both, Boundary, Region, Slice, Where
+from pinnc.geometry.regions import Both, Boundary, Either, Except, Region, Slice, Where
 from pinnc.geometry.relations import on_boundary
 from pinnc.geometry.shapes import Ball, Point
-from pinnc.geometry.surfaces import Surface
+from pinnc.geometry.surfaces import Surface, axis_plane
 
 SAME_POINT = 1e-7  # of the domain's size: the end of an arc at its rim is known to the root of the rounding
 SAME_ANGLE = 1e-5
@@ -21,11 +23,14 @@ SAME_ANGLE = 1e-5
 
 @dataclass(frozen=True)
 class Face:
-    """`normal` is None on a sphere. `distance` is from the whole plane or sphere, and positive on the domain's side."""
+    """`normal` is None on a curved wall. `distance` is about that from the whole wall, and positive inside.
+
+    With facets, all but the flat ends of the axes is one face, which has neither.
+    """
 
     region: Region
     normal: Point | None
-    distance: Formula
+    distance: Formula | None
 
 
 @dataclass(frozen=True)
@@ -38,6 +43,8 @@ class Corner:
 
 
 def faces(domain: Body) -> tuple[Face, ...]:
+    if has_facets(domain):
+        return tuple(_of_facets(domain))
     parts = partition(domain, Boundary())
     margin = domain.frame.margin(1e-9)
     groups: dict[Surface, dict[float, list[Cell]]] = {}
@@ -59,7 +66,7 @@ def faces(domain: Body) -> tuple[Face, ...]:
 
 
 def corners(domain: Body) -> tuple[Corner, ...]:
-    if domain.space != 2:
+    if domain.space != 2 or has_facets(domain):
         return ()
     parts = partition(domain, Boundary())
     rays = []  # each end of each cell: its point, its direction from there, and whether the domain is on its left
@@ -82,6 +89,17 @@ def corners(domain: Body) -> tuple[Corner, ...]:
             place = tuple(points[here][0].tolist())
             found.append(Corner(place, float(start % (2 * np.pi)), max(float(turns[0]), 0.0)))
     return tuple(sorted(found, key=lambda corner: (corner.point, corner.start)))
+
+
+def _of_facets(domain: Body) -> Iterator[Face]:
+    from pinnc.geometry.facets.features import planes  # slow to import
+
+    found = planes(domain, Boundary())
+    ends = [(axis, level, side) for axis, level, side in found if level in (domain.lower[axis], domain.upper[axis])]
+    ends = [end for end in ends if end[0] not in domain.periodic and Slice(*end[:2]) != domain.pole]
+    faces = [_flat_face(domain, axis_plane(axis, level, domain.frame), side) for axis, level, side in ends]
+    rest = Except(Boundary(), Either(tuple(face.region for face in faces))) if faces else Boundary()
+    yield from faces + [Face(rest, None, None)] * (layout(domain, rest).rank >= 0)
 
 
 def _coincide(first: Surface, second: Surface, at: np.ndarray, margin: np.ndarray) -> bool:
@@ -109,6 +127,13 @@ def _flat_face(domain: Body, surface: Surface, side: float) -> Face:
 
 def _round_face(domain: Body, surface: Surface, side: float) -> Face:
     centre, radius = tuple(surface.origin[: domain.space].tolist()), float(np.sqrt(-surface.matrix[-1, -1]))
+    if not np.allclose(
+        form := surface.matrix[: domain.space, : domain.space], np.eye(domain.space), rtol=0, atol=1e-14
+    ):
+        offsets = [_offset(axis, place) for axis, place in enumerate(centre)]
+        square = ("add", *(("mul", float(form[i, j]), offsets[i], offsets[j]) for i, j in np.argwhere(form)))
+        distance: Formula = ("mul", -side, ("add", ("pow", ("abs", square), 0.5), -radius))
+        return Face(Where(Boundary(), ("less_equal", ("abs", distance), 0.0)), None, distance)
     squares = [("pow", _offset(axis, centre[axis]), 2.0) for axis in range(domain.space)]
     distance = ("mul", -side, ("add", ("pow", ("add", *squares), 0.5), -radius))
     return Face(Boundary(Ball(centre, radius)), None, distance)

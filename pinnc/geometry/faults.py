@@ -4,7 +4,7 @@ import numpy as np
 
 from pinnc.geometry.domain import Domain
 from pinnc.geometry.regions import Whole
-from pinnc.geometry.shapes import Ball, Box, Polygon, Shape, hull, primitives
+from pinnc.geometry.shapes import Ball, Box, Extrusion, Mapped, Polygon, Shape, hull, leaves, primitives
 from pinnc.geometry.surfaces import EPSILON
 
 LONGEST = 1e70  # crossings of spheres take the fourth power of a length
@@ -13,18 +13,18 @@ LONGEST = 1e70  # crossings of spheres take the fourth power of a length
 def shape_fault(shape: Shape) -> str | None:
     """A sentence that says what is wrong with the shape, if anything is."""
     parts = primitives(shape)
-    for part in parts:
+    for part in (*leaves(shape), *(part for part in parts if isinstance(part, Extrusion | Mapped))):
         if fault := _primitive_fault(part):
             return fault
     if len(dimensions := sorted({len(hull(part)[0]) for part in parts})) > 1:
         return f"the shape mixes parts in {dimensions[0]} and {dimensions[-1]} dimensions"
     lower, upper = hull(shape)
-    if (lower >= upper).any() or (len(parts) > 1 and Domain(shape).is_empty(Whole())):
+    if (lower >= upper).any() or (len(list(leaves(shape))) > 1 and Domain(shape).is_empty(Whole())):
         return "the shape is empty"
     return None
 
 
-def _primitive_fault(shape: Box | Ball | Polygon) -> str | None:
+def _primitive_fault(shape: Shape) -> str | None:
     match shape:
         case Box(lower, upper) if len(lower) != len(upper):
             return "the corners of the box differ in dimension"

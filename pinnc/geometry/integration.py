@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import itertools
 import math
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,12 +14,10 @@ from pinnc.geometry.body import Body
 from pinnc.geometry.cubes import MOST_GAUSS_AXES, gauss, product
 from pinnc.geometry.grading import graded, stretched
 from pinnc.geometry.partition import Partition
-from pinnc.geometry.points import Points, joined
+from pinnc.geometry.points import Integrand, Points, joined
 from pinnc.geometry.quadrature import Stretch, stretches
 from pinnc.geometry.regions import Focus, Region
 from pinnc.geometry.sampling import Sampler, isolated, sampler
-
-Integrand = Callable[[Points], Any]
 
 ORDERS = {1: 10, 2: 8, 3: 6, 4: 6}  # Gauss points along each axis of a panel, by its dimension
 INSET = 1e-9  # from the side of a panel to the lookouts, which see what lies beyond the last Gauss point

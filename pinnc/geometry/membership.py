@@ -6,6 +6,7 @@ probes, one in each wedge between the surfaces that pass through it.
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -14,9 +15,11 @@ import numpy as np
 
 from pinnc.geometry.body import Body
 from pinnc.geometry.conditions import holds
+from pinnc.geometry.mesh import Mesh
 from pinnc.geometry.regions import Both, Boundary, Either, Except, Interface, Region, Slice, Where, Whole
-from pinnc.geometry.shapes import Shape, hull, inside
-from pinnc.geometry.surfaces import Frame, Surface, axis_plane, outline
+from pinnc.geometry.shapes import Shape, candidates, dimension, inside, leaves
+from pinnc.geometry.surfaces import Frame, axis_plane
+from pinnc.geometry.walls import Freeform, Wall, outline
 
 STEP = 0.25  # from a probe to each surface, in units of the margin
 MOST_SURFACES = 6  # where more than these meet, only some of the wedges are probed
@@ -38,14 +41,25 @@ def contains(domain: Body, region: Region, at: np.ndarray, margin: np.ndarray) -
     closed = frame.holds(at, margin)
     interior = closed.copy()
     if domain.shape is not None:
-        some, every = _surroundings(domain.shape, frame, at, margin)
+        some, every = surroundings(domain.shape, frame, at, margin)
         closed, interior = closed & some, closed & every
+    return member(domain, region, at, margin, closed, interior)
+
+
+def member(
+    domain: Body, region: Region, at: np.ndarray, margin: np.ndarray, closed: np.ndarray, interior: np.ndarray
+) -> np.ndarray:
+    """The same, for points of which it is known whether they lie in the closed domain, and in its interior."""
+    around = functools.cache(lambda shape, joined=None: surroundings(shape, domain.frame, at, margin, joined))
 
     def on_outline(shape: Shape, joined: Body | None = None) -> np.ndarray:
-        some, every = _surroundings(shape, frame, at, margin, joined)
+        if any(isinstance(leaf, Mesh) and not leaf.closed for leaf in leaves(shape)):  # a named part of a boundary
+            walls = (wall for wall in outline(shape, domain.frame) if isinstance(wall, Freeform))
+            return np.isin(np.arange(len(at)), [row for wall in walls for row in wall.touching(at, margin)[0]])
+        some, every = around(shape, joined)
         return some & ~every
 
-    def member(region: Region) -> np.ndarray:
+    def lies_in(region: Region) -> np.ndarray:
         match region:
             case Whole():
                 return closed
@@ -53,21 +67,21 @@ def contains(domain: Body, region: Region, at: np.ndarray, margin: np.ndarray) -
                 wall = closed & ~interior
                 if (domain.periodic or domain.pole) and domain.shape is not None:
                     wall &= on_outline(domain.shape, domain)
-                return wall if shape is None else wall & on_outline(shape)
+                return wall if shape in (None, domain.shape) else wall & on_outline(shape)
             case Interface(shape):
                 return interior & on_outline(shape)
             case Slice(axis, value):
                 return closed & (abs(at[:, axis] - value) <= margin[axis])
             case Both(parts):
-                return np.all([member(part) for part in parts], axis=0)
+                return np.all([lies_in(part) for part in parts], axis=0)
             case Either(parts):
-                return np.any([member(part) for part in parts], axis=0)
+                return np.any([lies_in(part) for part in parts], axis=0)
             case Except(kept, removed):
-                return member(kept) & ~member(removed)
+                return lies_in(kept) & ~lies_in(removed)
             case Where(within, condition):
-                return member(within) & holds(condition, at, margin)
+                return lies_in(within) & holds(condition, at, margin, lambda shape: around(shape)[0])
 
-    return member(region)
+    return lies_in(region)
 
 
 def normals(domain: Body, region: Region, at: np.ndarray, margin: np.ndarray) -> np.ndarray:
@@ -101,14 +115,14 @@ def normals(domain: Body, region: Region, at: np.ndarray, margin: np.ndarray) ->
     return normal
 
 
-def _surroundings(
+def surroundings(
     shape: Shape, frame: Frame, at: np.ndarray, margin: np.ndarray, joined: Body | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
     """Whether the shape fills some of each point's surroundings, and whether it fills them all.
 
     The shape goes on beyond the periodic faces and the pole of a `joined` domain.
     """
-    space = len(hull(shape)[0])
+    space = dimension(shape)
     some = inside(shape, at[:, :space])
     every = some.copy()
     for probes in _probe(outline(shape, frame), frame, at, margin):
@@ -124,7 +138,7 @@ def _surroundings(
 
 def _outward(
     shape: Shape,
-    surfaces: Sequence[Surface],
+    surfaces: Sequence[Wall],
     at: np.ndarray,
     margin: np.ndarray,
     domain: Body,
@@ -155,9 +169,12 @@ def _excess(shape: Shape, probes: _Probes, space: int) -> np.ndarray:
     return below - above
 
 
-def _probe(surfaces: Sequence[Surface], frame: Frame, at: np.ndarray, margin: np.ndarray) -> Iterator[_Probes]:
-    touched = [(surface, np.flatnonzero(surface.touches(at, margin))) for surface in surfaces]
-    found = [(rows, *surface.value_and_gradient(at[rows])) for surface, rows in touched if len(rows)]
+def _probe(surfaces: Sequence[Wall], frame: Frame, at: np.ndarray, margin: np.ndarray) -> Iterator[_Probes]:
+    boxes = [(one.extent.lower - margin, one.extent.upper + margin) for one in surfaces]
+    index = np.arange(len(at))
+    near = ((one, rows) for one, rows in zip(surfaces, candidates(boxes, at), strict=True) if len(index[rows]))
+    touched = ((index[rows], *one.touching(at[rows], margin)) for one, rows in near)
+    found = [(rows[own], values, gradients) for rows, own, values, gradients in touched if len(own)]
     if not found:
         return
     rows, values, gradients = map(np.concatenate, zip(*found, strict=True))

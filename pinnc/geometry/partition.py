@@ -4,20 +4,21 @@ from __future__ import annotations
 
 import functools
 import itertools
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from pinnc.geometry.body import Body
 from pinnc.geometry.cells import Cell
-from pinnc.geometry.conditions import borders
+from pinnc.geometry.conditions import borders, shapes_in
 from pinnc.geometry.decomposition import Arrangement, decompose
 from pinnc.geometry.elimination import TooIntricate
 from pinnc.geometry.membership import contains, normals
 from pinnc.geometry.points import Points
-from pinnc.geometry.regions import Both, Boundary, Either, Except, Interface, Region, Slice, Where, Whole
-from pinnc.geometry.surfaces import RESOLUTION, Surface, axis_plane, outline, sides, vertex_marks
+from pinnc.geometry.regions import Both, Boundary, Either, Except, Interface, Region, Slice, Where, Whole, parts_in
+from pinnc.geometry.shapes import Shape
+from pinnc.geometry.surfaces import RESOLUTION, Surface, axis_plane, sides
+from pinnc.geometry.walls import outline, vertex_marks
 
 SLACK = 4 * RESOLUTION
 TRIALS = 2**16  # points that look for a region in cells that it only partly fills
@@ -36,6 +37,7 @@ class Partition:
     cells: tuple[Cell, ...]
     exact: bool
     sample_points: np.ndarray
+    intricate: bool = False  # whether the surfaces cross in ways that cells cannot follow
 
     @property
     def rank(self) -> int:
@@ -74,14 +76,15 @@ def partition(domain: Body, region: Region, others: tuple[Region, ...] = ()) -> 
     ends = sides(frame, range(domain.space, domain.axes))
     surfaces, exact = borders_of(domain, (Boundary(domain.shape), region, *others))
     carriers = carriers_of(domain, region)
+    intricate = False
     try:
         cuts = Arrangement([*ends, *surfaces], frame)
         cells = [cell for carrier in carriers for cell in decompose(carrier, cuts)]
     except TooIntricate:
         box, bare = Arrangement(sides(frame, range(domain.axes)), frame), Arrangement(ends, frame)
-        exact = False
+        exact, intricate = False, True
         cells = [cell for on in carriers for cell in decompose(on, box if all(s.flat for s in on) else bare)]
-    found = _select(domain, region, cells, exact)
+    found = replace(_select(domain, region, cells, exact), intricate=intricate)
     if not found.cells and _only_slices(region) and domain.shape is not None:  # a slice may just touch the domain
         return replace(partition(domain, Both((region, Boundary())), others), region=region)
     return found
@@ -116,7 +119,7 @@ def carriers_of(domain: Body, region: Region) -> list[tuple[Surface, ...]]:
             return [()]
         case Boundary(shape) | Interface(shape):
             shape = shape or domain.shape
-            return [(surface,) for surface in outline(shape, frame)] if shape else []
+            return [(surface,) for surface in _quadrics(domain, shape)] if shape else []
         case Slice(axis, value):
             return [(axis_plane(axis, value, frame),)]
         case Except(within, _) | Where(within, _):
@@ -135,30 +138,22 @@ def borders_of(domain: Body, regions: tuple[Region, ...]) -> tuple[list[Surface]
     """Surfaces on which membership of the regions may change, and whether it changes nowhere else."""
     frame, complete = domain.frame, True
     found: list[Surface] = []
-    for part in dict.fromkeys(itertools.chain(*map(_parts, regions))):
+    for part in dict.fromkeys(itertools.chain(*map(parts_in, regions))):
         match part:
             case Boundary(shape) | Interface(shape) if shape is not None:
-                found += outline(shape, frame) + vertex_marks(shape, frame)
+                found += _quadrics(domain, shape) + vertex_marks(shape, frame)
             case Slice(axis, value):
                 found.append(axis_plane(axis, value, frame))
             case Where(_, condition):
                 surfaces, known = borders(condition, frame)
-                found += surfaces
+                found += [*surfaces, *borders_of(domain, tuple(map(Interface, shapes_in(condition))))[0]]
                 complete &= known
     return found, complete
 
 
-def _parts(region: Region) -> Iterator[Region]:
-    yield region
-    match region:
-        case Both(parts) | Either(parts):
-            for part in parts:
-                yield from _parts(part)
-        case Except(kept, removed):
-            yield from itertools.chain(_parts(kept), _parts(removed))
-        case Where(within, _):
-            yield from _parts(within)
+def _quadrics(domain: Body, shape: Shape) -> tuple[Surface, ...]:
+    return tuple(wall for wall in outline(shape, domain.frame) if isinstance(wall, Surface))
 
 
 def _only_slices(region: Region) -> bool:
-    return all(isinstance(part, Slice | Both | Either) for part in _parts(region))
+    return all(isinstance(part, Slice | Both | Either) for part in parts_in(region))

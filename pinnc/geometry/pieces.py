@@ -1,23 +1,31 @@
 """Gauss rules on the pieces into which the boxes of a tiling cut a region."""
 
 import functools
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
 from pinnc.geometry.cells import Cell
-from pinnc.geometry.cubes import gauss, product
+from pinnc.geometry.conditions import borders
+from pinnc.geometry.cubes import tensor
 from pinnc.geometry.decomposition import Arrangement, decompose
 from pinnc.geometry.domain import Domain
+from pinnc.geometry.facets import features
+from pinnc.geometry.facets import pieces as on_facets
+from pinnc.geometry.facets.strata import strata
 from pinnc.geometry.partition import SLACK, borders_of, carriers_of
-from pinnc.geometry.points import Points
-from pinnc.geometry.regions import Boundary, Region, Whole
+from pinnc.geometry.points import Points, joined
+from pinnc.geometry.regions import Boundary, Either, Interface, Region, Slice, Where, Whole, parts_in, shapes_of
 from pinnc.geometry.surfaces import Frame, Surface, axis_plane, sides
 from pinnc.geometry.tiling import Joint, Tiling
 
 CROWDED = 1.2
+CURVED = 1.3  # the longest side of a patch that a sphere cuts, in radii
+MOST_WALLS = 3  # that are slanted or curved, in one patch
+SMALLEST_PLANE = 0.02  # of the section of the domain's box
+SMALLEST_BEND = 1e-2  # of the domain: a box that is no longer split for its walls alone
 
 Carrier = tuple[Surface, ...]
 
@@ -40,17 +48,43 @@ class _Part(NamedTuple):
 
 @dataclass
 class Pieces:
-    """It keeps the cells of each box, since most boxes of a tiling are in the next one too."""
+    """It keeps the cells of each box, since most boxes of a tiling are in the next one too.
+
+    Boxes are split at the curves of the `interfaces` between bodies, as at those of the boundary.
+    """
 
     domain: Domain
+    interfaces: Sequence[Region] = ()
     _known: dict[tuple, list[_Part]] = field(default_factory=dict)
 
-    def filled(self, tiling: Tiling) -> np.ndarray:
-        """The boxes that hold some of the domain."""
-        return np.unique(self.of_region(Whole(), tiling, (), 1).hosts)
+    def filled(self, tiling: Tiling, region: Region = Whole()) -> np.ndarray:  # noqa: B008
+        """The boxes that hold some of a region that has a volume."""
+        if self.domain.has_facets(region):
+            return np.flatnonzero(on_facets.filled(strata(self.domain, region), tiling.lower, tiling.upper))
+        return np.unique(self.of_region(region, tiling, (), 1).hosts)
+
+    def bending(self, tiling: Tiling, region: Region) -> np.ndarray:
+        """For each box, the axes along which a region's walls turn too far, or are too many, for one patch."""
+        domain, longest = self.domain, np.full(tiling.lower.shape, np.inf)
+        crowded = np.zeros(tiling.lower.shape, bool)
+        if domain.has_facets(region):
+            crowded[:, : domain.space] = features.bending(domain, region, tiling.lower, tiling.upper)
+            return crowded & (2 * tiling.half > SMALLEST_BEND * domain.frame.size[: domain.space].max())
+        counts = np.zeros(len(tiling))
+        for wall in (wall for (wall, *_) in carriers_of(domain, region) if wall.level is None):
+            counts += (cut := meets(wall, tiling))
+            if not wall.flat:
+                side = CURVED * np.sqrt(-wall.matrix[-1, -1]) * (1.0 if domain.space < 3 else 1.5)
+                sides = np.ix_(cut, np.array(wall.axes))
+                longest[sides] = np.minimum(longest[sides], side)
+        crowded[:, : domain.space] = (counts > MOST_WALLS)[:, None]
+        longest[crowded] = np.minimum(longest, 1e-2 * domain.frame.size)[crowded]
+        return 2 * tiling.half > longest
 
     def of_region(self, region: Region, tiling: Tiling, joints: Sequence[Joint], order: int) -> Rule:
         """A plane inside the domain is cut by the joints that lie in it, so that each piece has one box on a side."""
+        if self.domain.has_facets(region):
+            return self._joined(on_facets.in_boxes(strata(self.domain, region), tiling.lower, tiling.upper, order))
         hosts, inner = [], not self.domain.on_boundary(region)
         for carrier in carriers_of(self.domain, region):
             plane = (carrier[0].axes[0], carrier[0].level) if inner and len(carrier) == 1 else None
@@ -61,11 +95,21 @@ class Pieces:
             hosts += [(int(box), carrier, Frame(tiling.lower[box], tiling.upper[box])) for box in np.flatnonzero(near)]
         return self._rule(region, hosts, order)
 
-    def of_joints(self, joints: Sequence[Joint], tiling: Tiling, order: int) -> Rule:
+    def of_joints(self, joints: Sequence[Joint], tiling: Tiling, order: int, region: Region = Whole()) -> Rule:  # noqa: B008
+        """The parts of the joints that have a region on both sides."""
+        if self.domain.has_facets(region):
+            return self._joined(on_facets.on_joints(strata(self.domain, region), joints, order))
         frames = (_thickened(joint, tiling) for joint in joints)
         planes = functools.cache(lambda axis, level: (axis_plane(axis, level, self.domain.frame),))
         hosts = [(i, planes(j.axis, j.lower[j.axis]), f) for i, (j, f) in enumerate(zip(joints, frames, strict=True))]
-        return self._rule(Whole(), hosts, order, across=True)
+        return self._rule(region, hosts, order, across=True)
+
+    def _joined(self, pieces: Sequence[tuple[int, Points]]) -> Rule:
+        none = Points(np.empty((0, self.domain.axes)), np.empty((0, self.domain.space)), np.empty(0))
+        starts = np.cumsum([0, *(len(points.at) for _, points in pieces)])
+        return Rule(
+            joined([none, *(points for _, points in pieces)]), starts, np.array([one for one, _ in pieces], int)
+        )
 
     def _rule(
         self, region: Region, hosts: Iterable[tuple[int, Carrier, Frame]], order: int, across: bool = False
@@ -86,7 +130,8 @@ class Pieces:
         centres = np.reshape([part.centre for *_, part in parts], (-1, domain.axes))
         kept = domain.contains(region if exact else Whole(), centres, SLACK)
         if across:  # a wall between two boxes is no joint
-            kept &= ~domain.contains(Boundary(), centres, SLACK)
+            walls = Either((Boundary(), *map(Interface, shapes_of((region,)))))
+            kept &= ~domain.contains(walls, centres, SLACK)
         parts = [part for part, keep in zip(parts, kept, strict=True) if keep]
         # A piece of many cells takes not many more points than a whole box.
         demands = np.bincount([piece for piece, *_ in parts], [_orders(part, 1.0).prod() for *_, part in parts])
@@ -146,19 +191,31 @@ def _parts(carrier: Carrier, crossing: list[Surface], box: Frame, whole: Frame) 
     return parts
 
 
-@functools.cache
-def _tensor(orders: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
-    return product([gauss(order) for order in orders])
-
-
 def _orders(part: _Part, order: float) -> np.ndarray:
     """The points along each axis of a part, before rounding."""
     return order * np.sqrt(np.minimum(part.extents + 0.03, 1.3)) if part.cell else np.where(part.extents, order, 1)
 
 
 def _placed(part: _Part, order: float) -> tuple[np.ndarray, np.ndarray]:
-    unit, weights = _tensor(tuple(np.ceil(_orders(part, order)).astype(int).tolist()))
+    unit, weights = tensor(tuple(np.ceil(_orders(part, order)).astype(int).tolist()))
     if part.cell is None:
         return part.centre + (unit - 0.5) * part.extents, weights * part.extents[part.extents > 0].prod()
     at, density = part.cell.place(unit)
     return at, weights * density
+
+
+def levels(domain: Domain, region: Region) -> Iterator[tuple[int, float]]:
+    """The planes square to an axis in which the domain's walls or a region's borders lie. Small facets do not count."""
+    if not domain.has_facets(region):
+        walls = borders_of(domain, (region,))[0]
+        yield from ((wall.axes[0], wall.level) for wall in walls if wall.level is not None)
+        return
+    for part in parts_in(region):
+        if isinstance(part, Slice):
+            yield part.axis, part.value
+        elif isinstance(part, Where):
+            yield from ((w.axes[0], w.level) for w in borders(part.condition, domain.frame)[0] if w.level is not None)
+    for shape in dict.fromkeys(shapes_of((region,))):
+        found = features.planes(domain, Boundary() if shape == domain.shape else Interface(shape))
+        least = SMALLEST_PLANE * domain.frame.size[: domain.space].prod()
+        yield from ((axis, level) for (axis, level, _), size in found.items() if size * domain.frame.size[axis] > least)

@@ -1,7 +1,7 @@
 """Points of a region, with their normals and weights."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,6 +12,9 @@ class Points(NamedTuple):
     at: np.ndarray  # (count, axes)
     normal: np.ndarray  # (count, space)
     weight: np.ndarray  # (count,)
+
+
+Integrand = Callable[[Points], Any]
 
 
 def joined(parts: Sequence[Points]) -> Points:

@@ -3,10 +3,12 @@
 Axes count the space coordinates, then time, then each ranged parameter. A `text` is the user's spelling, for printing.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
 from pinnc.formula import Formula
+from pinnc.geometry.conditions import shapes_in
 from pinnc.geometry.shapes import Shape
 
 
@@ -74,6 +76,27 @@ class Focus:
 
     region: Region
     width: float
+
+
+def parts_in(region: Region) -> Iterator[Region]:
+    """The region, and all that it is made from or leaves out."""
+    yield region
+    match region:
+        case Both(parts) | Either(parts):
+            for part in parts:
+                yield from parts_in(part)
+        case Except(kept, removed):
+            yield from (*parts_in(kept), *parts_in(removed))
+        case Where(within, _):
+            yield from parts_in(within)
+
+
+def shapes_of(regions: tuple[Region, ...]) -> Iterator[Shape]:
+    for part in (part for region in regions for part in parts_in(region)):
+        if isinstance(part, Boundary | Interface) and part.shape:
+            yield part.shape
+        elif isinstance(part, Where):
+            yield from shapes_in(part.condition)
 
 
 def sliced_axes(region: Region) -> list[frozenset[int]]:

@@ -7,27 +7,27 @@ from collections.abc import Sequence
 import numpy as np
 
 from pinnc.geometry.body import Body
-from pinnc.geometry.partition import partition
-from pinnc.geometry.regions import Both, Boundary, Either, Except, Region
+from pinnc.geometry.layouts import layout
+from pinnc.geometry.regions import Both, Boundary, Either, Except, Region, Whole
 
 
 def on_boundary(domain: Body, region: Region) -> bool:
-    parts = partition(domain, region)
-    return bool(parts.cells) and bool(parts.holds(Boundary(), parts.sample_points).all())
+    parts = layout(domain, region)
+    return parts.rank >= 0 and bool(parts.members(Boundary()).all())
 
 
 def overlap(domain: Body, first: Region, second: Region) -> bool:
-    if partition(domain, first).rank != partition(domain, second).rank:
+    if layout(domain, first).rank != layout(domain, second).rank:
         return False
-    parts = partition(domain, first, (second,))
-    return bool(parts.holds(second, parts.sample_points).any())
+    return bool(layout(domain, first, (second,)).members(second).any())
 
 
 def split(domain: Body, regions: Sequence[Region]) -> list[tuple[Region, tuple[int, ...]]]:
-    parts = partition(domain, Boundary(), tuple(regions))
-    covers = np.array([parts.holds(region, parts.sample_points) for region in regions], bool)
-    covers = covers.reshape(len(regions), len(parts.sample_points))
-    patterns = sorted({tuple(np.flatnonzero(column).tolist()) for column in covers.T}, key=lambda p: (not p, p))
+    parts = layout(domain, Boundary(), tuple(regions))
+    covers = np.array([parts.members(region) for region in (*regions, Whole())], bool)[:-1]
+    patterns = sorted(
+        {tuple(np.flatnonzero(column).tolist()) for column in np.unique(covers, axis=1).T}, key=lambda p: (not p, p)
+    )
     return [(_spelled(domain, regions, covers, pattern), pattern) for pattern in patterns]
 
 

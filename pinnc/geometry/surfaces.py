@@ -1,11 +1,9 @@
 """The planes and quadrics that bound shapes and regions."""
 
 import functools
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
-
-from pinnc.geometry.shapes import Ball, Box, Polygon, Shape, hull, primitives
 
 EPSILON = float(np.finfo(float).eps)
 RESOLUTION = 1e-12  # places that differ by less than this share of the domain are one place
@@ -89,6 +87,11 @@ class Surface:
         value, gradient = self.value_and_gradient(at)
         return (abs(value) <= np.linalg.norm(gradient * margin, axis=-1)) & self.extent.holds(at, margin)
 
+    def touching(self, at: np.ndarray, margin: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The indices of the points that it touches, with its value and gradient there."""
+        rows = np.flatnonzero(self.touches(at, margin))
+        return rows, *(self.value_and_gradient(at[rows]) if len(rows) else (at[:0, 0], at[:0]))
+
     def crossings(self, at: np.ndarray, axis: int) -> tuple[np.ndarray, np.ndarray | None]:
         """Lines along an axis cross at `middle ± sqrt(spread)`, or only at `middle` if there is no spread."""
         foot = at.copy()
@@ -115,43 +118,3 @@ def axis_plane(axis: int, value: float, frame: Frame) -> Surface:
 
 def sides(frame: Frame, axes: range) -> list[Surface]:
     return [axis_plane(axis, limits[axis], frame) for axis in axes for limits in (frame.lower, frame.upper)]
-
-
-@functools.lru_cache(maxsize=256)
-def outline(shape: Shape, frame: Frame) -> tuple[Surface, ...]:
-    """The sides of the shape's primitives that come within the frame. The shape's boundary is a part of them."""
-    found: list[Surface] = []
-    for primitive in dict.fromkeys(primitives(shape)):
-        match primitive:
-            case Box(point, _) | Ball((_,) as point, _):  # a ball in one dimension is an interval
-                found += sides(frame.narrowed(*hull(primitive)), range(len(point)))
-            case Ball(centre, radius):
-                found.append(_sphere(np.array(centre), radius, frame))
-            case Polygon(vertices):
-                corners = np.array(vertices, float)
-                ends = zip(corners, np.roll(corners, -1, axis=0), strict=True)
-                found += [_edge(start, end, frame) for start, end in ends if (start != end).any()]
-    return tuple(surface for surface in found if surface.extent.meets(frame, frame.tolerance))
-
-
-@functools.lru_cache(maxsize=256)
-def vertex_marks(shape: Shape, frame: Frame) -> tuple[Surface, ...]:
-    """Planes no larger than a vertex, which end a polygon's edge even where the next edge goes straight on."""
-    vertices = [np.array(v) for part in primitives(shape) if isinstance(part, Polygon) for v in part.vertices]
-    return tuple(axis_plane(axis, v[axis], frame.narrowed(v, v)) for v in vertices for axis in (0, 1))
-
-
-def _sphere(centre: np.ndarray, radius: float, frame: Frame) -> Surface:
-    diagonal = np.append(np.arange(len(frame.lower)) < len(centre), -(radius**2))
-    origin = np.append(centre, frame.lower[len(centre) :])
-    return Surface(origin, np.diag(diagonal), frame.narrowed(centre - radius, centre + radius))
-
-
-def _edge(start: np.ndarray, end: np.ndarray, frame: Frame) -> Surface:
-    extent = frame.narrowed(np.minimum(start, end), np.maximum(start, end))
-    for axis in (0, 1):
-        if extent.size[axis] <= frame.tolerance[axis]:
-            return replace(axis_plane(axis, start[axis], extent), extent=extent)
-    normal = np.zeros_like(frame.lower)
-    normal[:2] = end[1] - start[1], start[0] - end[0]
-    return plane(np.append(start, frame.lower[2:]), normal / np.linalg.norm(normal), extent)

@@ -3,7 +3,9 @@
 The search runs in the cubes of the region's cells, so it stays on a curved wall and finds a valley of any width.
 """
 
-from collections.abc import Callable
+import functools
+import itertools
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
@@ -11,7 +13,7 @@ import numpy as np
 
 from pinnc.geometry.cubes import MOST_GAUSS_AXES, scattered
 from pinnc.geometry.domain import Domain
-from pinnc.geometry.partition import Partition, partition
+from pinnc.geometry.partition import partition
 from pinnc.geometry.regions import Region
 
 Height: TypeAlias = Callable[[np.ndarray], np.ndarray]
@@ -22,6 +24,7 @@ DEPTH = 30.0  # a valley so far above the lowest is the foot of a bell, where no
 FLAT = 1e-3
 NARROWEST = 1e-12  # of a cell; a narrower valley is a singular point, or rounding
 POINTS = 32
+SEEDS, TANGENTS = 2048, 12  # on facets: the points that are looked at, and the lowest of them that are searched from
 
 
 class Valley(NamedTuple):
@@ -38,15 +41,18 @@ class Valley(NamedTuple):
 
 @dataclass(frozen=True)
 class _Terrain:
-    parts: Partition
+    """Each of the `cells` maps points of the unit cube to points of the domain, and their densities."""
+
+    cells: Sequence[Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]]
+    axes: int
     height: Height
 
     def placed(self, cells: np.ndarray, unit: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Points and their densities, for places of shape (walkers, ..., rank) in each walker's own cell."""
-        at, density = np.empty((*unit.shape[:-1], self.parts.domain.axes)), np.empty(unit.shape[:-1])
+        """For places of shape (walkers, ..., rank) in each walker's own cell."""
+        at, density = np.empty((*unit.shape[:-1], self.axes)), np.empty(unit.shape[:-1])
         for index in np.unique(cells):
             own = unit[cells == index]
-            points, densities = self.parts.cells[index].place(own.reshape(-1, unit.shape[-1]))
+            points, densities = self.cells[index](own.reshape(-1, unit.shape[-1]))
             at[cells == index] = points.reshape(*own.shape[:-1], -1)
             density[cells == index] = densities.reshape(own.shape[:-1])
         return at, density
@@ -64,8 +70,50 @@ def low_share(heights: np.ndarray) -> float:
 
 def valleys(domain: Domain, region: Region, height: Height, walkers: int, most_share: float) -> list[Valley]:
     """The valley that each walker ends in, if it covers less than that share of the region."""
-    parts, rng = partition(domain, region), np.random.default_rng(0)
-    terrain, rank, count = _Terrain(parts, height), parts.rank, len(parts.cells)
+    if domain.has_facets(region):
+        return _on_facets(domain, region, height, walkers, most_share)
+    parts = partition(domain, region)
+    terrain = _Terrain([cell.place for cell in parts.cells], domain.axes, height)
+    found = _search(terrain, parts.rank, walkers, most_share)
+    middles = np.reshape([valley.points[0] for valley in found], (-1, domain.axes))
+    return list(itertools.compress(found, parts.holds(region, middles)))
+
+
+def _on_facets(domain: Domain, region: Region, height: Height, walkers: int, most_share: float) -> list[Valley]:
+    """Facets are too small to walk in. A solid is searched in its box, and a wall in its tangents at low points."""
+    from pinnc.geometry.facets.layout import FacetLayout  # slow to import
+
+    own, size = FacetLayout(domain, region), domain.upper - domain.lower
+    if own.rank < 1:
+        return []
+    points = own.sample(SEEDS, np.random.default_rng(0), ())
+    heights, bins = np.nan_to_num(height(points.at), nan=np.inf), np.floor(3.99 * (points.at - domain.lower) / size)
+    lowest = np.argsort(heights)
+    lowest = lowest[np.sort(np.unique(bins[lowest], axis=0, return_index=True)[1])[:TANGENTS]]
+    varied, charts = np.flatnonzero(np.ptp(points.at, axis=0) > 1e-9 * size), []
+    for at, normal in zip(points.at[lowest], points.normal[lowest], strict=True):
+        along, across, free = np.diag(size), np.r_[normal, np.zeros(domain.axes - domain.space)], varied
+        if len(varied) > own.rank:  # the tangent is a graph over the other axes
+            last = varied[abs(across[varied]).argmax()]
+            along[:, last], free = -size * across / (across[last] or 1.0), varied[varied != last]
+        charts.append(functools.partial(_affine, at - ((at - domain.lower) / size)[free] @ along[free], along[free]))
+    terrain = _Terrain(charts if len(free) < len(varied) else charts[:1], domain.axes, height)
+    found = []
+    for valley in _search(terrain, len(free), walkers, most_share):
+        at = own.nearest(valley.points)
+        at = at[domain.contains(region, at) & (height(at) < height(valley.points[:1]) + DEPTH)]
+        if len(at):
+            at = np.resize(at[np.argsort(height(at), kind="stable")], valley.points.shape)
+            found.append(valley._replace(points=at, share=valley.share * len(terrain.cells)))
+    return [valley for valley in found if valley.share < most_share]
+
+
+def _affine(origin: np.ndarray, edges: np.ndarray, unit: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return origin + unit @ edges, np.ones(len(unit))
+
+
+def _search(terrain: _Terrain, rank: int, walkers: int, most_share: float) -> list[Valley]:
+    rng, count = np.random.default_rng(0), len(terrain.cells)
     if rank < 1:
         return []
     each = -(-walkers // count)
@@ -91,7 +139,6 @@ def valleys(domain: Domain, region: Region, height: Height, walkers: int, most_s
     around = unit[:, None] + 1.5 * widths[:, None] * rng.uniform(-0.5, 0.5, (len(unit), POINTS, rank))
     around[:, 0] = unit
     points = terrain.placed(cells, 1 - np.abs(1 - np.abs(around)))[0]  # mirrored at the sides of the cube
-    narrow &= parts.holds(region, middles)
     return [Valley(radii[i], float(shares[i]), points[i], float(widths[i].min())) for i in np.flatnonzero(narrow)]
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from pinnc.geometry import Domain, Focus, Points, Region, Slice, Whole
 from pinnc.geometry.pieces import Pieces
+from pinnc.geometry.tiling import Tiling
 from pinnc.networks.approximation import Approximation
 from pinnc.networks.batch import Batch
 from pinnc.networks.jets import Basis
@@ -59,6 +60,15 @@ def time_cuts(domain: Domain, approximation: Approximation) -> list[Focus]:
     return cuts
 
 
+def boxes_of(approximation: Approximation, domain: Domain) -> Tiling | None:
+    """Those in which all functions are smooth, if they are on patches over all axes."""
+    tilings = [one.patches.tiling for one in approximation.functions.values() if one.patches]
+    if not tilings or tilings[0].lower.shape[1] != domain.axes:
+        return None
+    corners = np.unique(np.vstack([np.hstack([one.lower, one.upper]) for one in tilings]), axis=0)
+    return Tiling(*np.hsplit(corners, 2))
+
+
 def integrated(
     integrals: Iterable[Integral],
     approximation: Approximation,
@@ -78,8 +88,10 @@ def integrated(
         assert term.region is not None
         values = functools.partial(evaluate, term, approximation=approximation, compiled=compiled)
         limit = 60_000 + 30 * 8**domain.axes * len(cuts)
-        value, error = domain.integrate(values, term.region, rtol, (*foci, *cuts), limit=limit)
-        if error > enough * abs(value) and domain.dimension(term.region):
+        value, error = domain.integrate(
+            values, term.region, rtol, (*foci, *cuts), limit, boxes_of(approximation, domain)
+        )
+        if error > enough * abs(value) and domain.dimension(term.region) and not domain.has_facets(term.region):
             for own, doubt in _on_patches(values, term.region, domain, approximation):
                 value, error = (own, doubt) if doubt < error and abs(own - value) < 4 * error else (value, error)
                 if error < enough * abs(value):

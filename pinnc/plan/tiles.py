@@ -10,6 +10,7 @@ import sympy
 from pinnc.formula import axes_of, parameters_of
 from pinnc.geometry import Both, Boundary, Domain, Focus, Region, Slice, Whole
 from pinnc.geometry.partition import borders_of
+from pinnc.geometry.pieces import levels
 from pinnc.geometry.tiling import grid
 from pinnc.model.linearity import is_linear
 from pinnc.model.nodes import NUDGE, Along, At, Maximum, Table, switches, walk
@@ -159,7 +160,7 @@ def _inner_corners(operators: Operators, edges: Sequence[Sequence[float]], tol: 
 
 
 def _planes(domain: Domain, regions: tuple[Region, ...]) -> Iterator[tuple[int, float]]:
-    return ((wall.axes[0], wall.level) for wall in borders_of(domain, regions)[0] if wall.level is not None)
+    return (plane for region in dict.fromkeys(regions) for plane in levels(domain, region))
 
 
 def _levels(operators: Operators, tiled: Sequence[int]) -> Iterator[tuple[int, float]]:
@@ -167,8 +168,8 @@ def _levels(operators: Operators, tiled: Sequence[int]) -> Iterator[tuple[int, f
     domain = operators.domain
     regions = (*operators.interfaces, Boundary(domain.shape), *(operator.region for operator in operators.all))
     yield from ((axis, level) for axis, level in (_planes(domain, regions) if tiled else ()) if axis in tiled)
-    levels = dict.fromkeys(level for one in operators.expressions for level, _ in breaks_in(operators, one))
-    for level in levels:
+    breaks = dict.fromkeys(level for one in operators.expressions for level, _ in breaks_in(operators, one))
+    for level in breaks:
         if len(axes := axes_of(level)) == 1 and min(axes) in tiled:
             yield from ((min(axes), place) for place in crossings(operators, level, min(axes), {}))
     for table in (node for one in operators.expressions for node in walk(one) if isinstance(node, Table)):

@@ -45,7 +45,7 @@ def _distance(operators: Operators, region: Region) -> Formula:
     assert isinstance(region, Interface)
     if isinstance(ball := region.shape, Ball):
         return add(-1.0, *(power(measured_from(axis, c, ball.radius), 2) for axis, c in enumerate(ball.centre)))
-    return ("min", *(face.distance for face in Domain(region.shape).faces()))
+    return ("min", *(face.distance for face in Domain(region.shape).faces() if face.distance))
 
 
 def from_seam(operators: Operators, axis: int, value: float) -> Formula:

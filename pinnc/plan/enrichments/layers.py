@@ -104,6 +104,8 @@ def _walls(operators: Operators, given: Mapping[str, float], thin: float) -> Ite
     domain, space = operators.domain, operators.domain.space
     controls = frozenset(function.name for function in operators.problem.functions if function.role == "control")
     for index, face in enumerate(domain.faces() if space else ()):
+        if face.distance is None:
+            continue
         points, modes = domain.sample(face.region, 3 if face.normal else 12, operators.rng), []
         for point, normal in zip(points.at, points.normal, strict=True):
             inward = np.r_[-normal, np.zeros(domain.axes - space)]
