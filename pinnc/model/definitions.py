@@ -9,7 +9,7 @@ import sympy
 from sympy.core.function import AppliedUndef
 
 from pinnc.diagnostics import PinncError, Source, error, suggest
-from pinnc.geometry import Box
+from pinnc.geometry import Box, Region, Where
 from pinnc.model import calculus, regions, shapes
 from pinnc.model.axes import Axes
 from pinnc.model.coordinates import lower_symmetry
@@ -79,12 +79,19 @@ class ScopeBuilder:
                 finally:
                     self.scope.lowered.add(declaration.name.text)
 
-    def add_adjoint(self, name: str, value: Tensor) -> None:
+    def add_adjoint(self, name: str, value: Tensor, region: Region) -> None:
         """Defines a name that the derivation gives a meaning, unless the file uses it for something else."""
         declaration = self.names.add(Declaration(tree.Name(name), "adjoint", tree.Name(name)))
         if declaration.kind == "adjoint":
             self.scope.meanings[name] = Binding(value)
             calculus.note_odd(self.scope, value)
+            if self.scope.bodies:
+                self._settle(value, region)
+
+    def _settle(self, value: Tensor, region: Region) -> None:
+        """Puts functions on a body. One of time alone is the same everywhere."""
+        if isinstance(region, Where) and not set(self.scope.frame.space).isdisjoint(value.flat[0].args):
+            self.scope.bodies |= dict.fromkeys(value.flat, region)
 
     def _terms(self, call: tree.Call) -> int:
         return 1 - self.lowering.integer(call.arguments[2]) + self.lowering.integer(call.arguments[3])
@@ -95,7 +102,7 @@ class ScopeBuilder:
 
     def _define(self, declaration: Declaration) -> None:
         scope, lowering, name, node = self.scope, self.lowering, declaration.name.text, declaration.node
-        for mention in self.names.mentions(node):
+        for mention in self.names.needs(declaration):
             needed = self.names.declared.get(mention.text)
             if needed and needed.kind not in SET_APART and mention.text not in scope.meanings:
                 raise PinncError()  # it is faulty, or in a circle
@@ -115,7 +122,10 @@ class ScopeBuilder:
             case tree.Region(_, value):
                 scope.meanings[name] = regions.placed(lowering, value, None)
             case tree.Function():
-                scope.meanings[name] = self._function(node)
+                binding = self._function(node)
+                if declaration.shape and scope.known_frame:
+                    self._settle(binding.value, regions.body(lowering, declaration.shape))
+                scope.meanings[name] = binding
             case tree.Unknown():
                 scope.meanings[name] = Binding(symbols(name, ()))
             case tree.Report(_, value):

@@ -11,7 +11,7 @@ import sympy
 from pinnc.components import stem
 from pinnc.diagnostics import error
 from pinnc.geometry import Whole
-from pinnc.model import calculus, data, regions, shapes
+from pinnc.model import bodies, calculus, data, regions, shapes
 from pinnc.model.constants import product, shortened
 from pinnc.model.extents import varies
 from pinnc.model.faults import Fault, quoted
@@ -89,6 +89,7 @@ def _integral(lowering: Operands, call: tree.Call) -> Tensor:
     if not rest:
         whole = body if isinstance(body, tree.Restricted) else tree.Restricted(body, None, None)
         region, value = regions.placed(lowering, whole.region, whole.condition), lowering.value(whole.body)
+        region = bodies.confined(lowering.scope, sympy.Tuple(*value.flat), region)
         regions.check_normal(frame, value, region, body.span)
         if frame.basis and frame.domain.on_pole(region):
             hint = f"take the value there, as in `u({frame.basis.radius} = 0)`"
@@ -109,7 +110,8 @@ def _over_coordinates(lowering: Operands, value: Tensor, variables: list[sympy.S
     if frame.basis and frame.basis.radius in variables:
         value = each(lambda entry: frame.girth * entry, value)
     if set(variables) == set(frame.space_time):
-        return each(lambda entry: Over(entry, Whole(), frame.space_time), value)
+        region = bodies.confined(lowering.scope, sympy.Tuple(*value.flat), Whole())
+        return each(lambda entry: Over(entry, region, frame.space_time), value)
     for variable in (
         sorted(variables, key=frame.coordinates.index) if frame.chart else variables
     ):  # limits hold later ones

@@ -11,8 +11,8 @@ import sympy
 from sympy.core.function import AppliedUndef
 
 from pinnc.diagnostics import SourceSpan, error, suggest
-from pinnc.geometry import Boundary, Region, Slice, Whole
-from pinnc.model import bounds, checks, data, regions, sampled_checks, shapes
+from pinnc.geometry import Boundary, Interface, Region, Slice, Whole
+from pinnc.model import bodies, bounds, checks, data, regions, sampled_checks, shapes
 from pinnc.model.calculus import holds_function, holds_normal, holds_unknown
 from pinnc.model.definitions import DataFolder, Overrides, ScopeBuilder, functions, overridden
 from pinnc.model.faults import Fault, Faults, quoted
@@ -56,7 +56,7 @@ class _Statements:
         self.guesses: dict[str, Stated] = {}
         self.exact: dict[str, Stated | Measured] = {}
         self.reports: dict[str, Stated] = {}
-        self.interior: list[Tensor] = []  # the residuals of each interior statement
+        self.interior: list[tuple[Tensor, Region]] = []  # the residuals of each interior statement, and its region
         self.labels: set[str] = set()
         self.chosen_labels = {s.label.text for s in self.of_kind(tree.Equation) if s.label}
         self.unlabelled: Counter[str] = Counter()
@@ -138,7 +138,8 @@ class _Statements:
                         self._report(statement)
 
     def _components(self, name: tree.Name, role: Any) -> list[Function]:
-        return [Function(f.name, name.text, f, role, name.span) for f in self.lowering.meaning(name).value.flat]
+        value, homes = self.lowering.meaning(name).value, self.scope.bodies
+        return [Function(f.name, name.text, f, role, name.span, homes.get(f, Whole())) for f in value.flat]
 
     def _control(self, node: tree.Control) -> None:
         components = self._components(node.function.name, "control")
@@ -189,6 +190,7 @@ class _Statements:
         region: Region | None = regions.placed(self.lowering, node.region, node.condition)
         if node.region is None and node.condition is None:
             left, right, region = self._implied_region(left, right)
+        region = region and bodies.confined(self.scope, sympy.Tuple(*left.flat, *right.flat), region)
         if region is not None and self.frame.domain.on_pole(region):
             if self.of_kind(tree.Minimize):
                 raise Fault("under `minimize`, no condition can hold on the axis", "remove it: the axis needs none")
@@ -204,8 +206,8 @@ class _Statements:
             hint = "an equation needs a field, control or unknown that does not cancel; a constant is set by `param`"
             raise Fault("this equation says nothing about any unknown", hint)
         self.equations += equations
-        if regions.is_interior(region):
-            self.interior.append(tensor(left - right))
+        if region is not None and regions.is_interior(region):
+            self.interior.append((tensor(left - right), region))
 
     def _implied_region(self, left: Tensor, right: Tensor) -> tuple[Tensor, Tensor, Region | None]:
         """Without a region an equation holds in the interior, or once; but `u(x = 0) = g` is `u = g at x = 0`."""
@@ -239,11 +241,16 @@ class _Statements:
     def _kind(self, region: Region | None) -> str:
         if region is None or regions.is_interior(region):
             return "condition" if region is None else "interior"
-        domain, parts = self.frame.domain, [p for p in regions.parts_of(region) if isinstance(p, Slice | Boundary)]
+        domain = self.frame.domain
+        parts = [part for part in regions.parts_of(region) if isinstance(part, Slice | Boundary | Interface)]
         if domain.time and all(isinstance(part, Slice) and part.axis == domain.space for part in parts):
             instants = {part.value for part in parts if isinstance(part, Slice)}
             return "initial" if instants == {domain.time[0]} else "final" if instants == {domain.time[1]} else "instant"
-        return "boundary" if domain.on_boundary(region) else "slice"
+        if domain.on_boundary(region):
+            return "boundary"
+        if any(isinstance(part, Interface) for part in parts):
+            return "boundary" if domain.overlap(region, Boundary()) else "interface"
+        return "slice"
 
     def _number(self, value: Tensor, what: str, span: SourceSpan, ranged: bool = False) -> Iterator[Stated]:
         """Checks that each component is one number, or if `ranged` one for each value of the ranged parameters."""
@@ -267,6 +274,7 @@ class _Statements:
         if not (free := self.frame.free(*excess.flat)):
             self.bounds += self._number(excess, "a bound", node.span)
             return
+        region = bodies.confined(self.scope, sympy.Tuple(*excess.flat), region)
         self._check(excess, region, node.span)
         if (places := bounds.points_of(self.frame.coordinates, region, free)) is None:
             self.limits += (Limit(side, node.span, region) for entry in excess.flat for side in bounds.sides(entry))
@@ -287,7 +295,7 @@ class _Statements:
         values = [self.lowering.value(name) for name in node.names]
         named: dict[str, sympy.Expr] = {}
         for name, value in zip(node.names, values, strict=True):
-            self._check(value, Whole(), name.span)
+            self._check(value, bodies.confined(self.scope, sympy.Tuple(*value.flat), Whole()), name.span)
             if not holds_unknown(self.scope, sympy.Tuple(*value.flat)):
                 raise error(f"{quoted(name)} holds nothing unknown", name.span, "observe a field, or a `let` of fields")
             if (first := next(component_names(name.text, value.shape))) in named:
@@ -328,8 +336,9 @@ class _Statements:
             suffixes = [""] if count == 1 else [str(number + 1) for number in range(count)]
             stem = "adj" if any(f"p{suffix}" in self.scope.names.declared for suffix in suffixes) else "p"
             defaults = [stem + suffix for suffix in suffixes[len(names) :]]
-            for name, residual in zip(names + defaults, self.interior, strict=False):
-                self.definitions.add_adjoint(name, functions(name, residual.shape, self.frame.free(*residual.flat)))
+            for name, (residual, region) in zip(names + defaults, self.interior, strict=False):
+                value = functions(name, residual.shape, self.frame.free(*residual.flat))
+                self.definitions.add_adjoint(name, value, region)
             if any(name.text in defaults for s in self.of_kind(_LATE) for name in self._mentions(s)):
                 names += defaults
         return tuple(names)
@@ -354,6 +363,7 @@ class _Statements:
         target = self._target(node.name)
         _, value = self.lowering.fitted([node.name, node.value], f"`{node.name.text}` and its value")
         region = next((function.region for function in self.functions if function.group == node.name.text), Whole())
+        region = self.scope.bodies.get(target.flat[0], region)
         self._closed_form(value, f"`{word}`", target.flat[0], region, node.value.span)
         for function, entry in zip(target.flat, value.flat, strict=True):
             self._store(known, word, function.name, Stated(entry, node.span), node.name.span)

@@ -16,6 +16,7 @@ class Declaration:
     name: tree.Name
     kind: str  # as messages call it: "coordinate", "param", "field", ...
     node: tree.Node  # what defines it
+    shape: tree.Expression | None = None  # on which a field lives
 
     @property
     def takes_arguments(self) -> bool:
@@ -30,8 +31,8 @@ def _declared(statement: tree.Statement) -> Iterator[Declaration]:
             yield Declaration(name, "coordinate", statement)
         case tree.RangedParam(name):
             yield Declaration(name, "ranged param", statement)
-        case tree.Field(functions):
-            yield from (Declaration(function.name, "field", function) for function in functions)
+        case tree.Field(functions, shape):
+            yield from (Declaration(function.name, "field", function, shape) for function in functions)
         case tree.Control(function):
             yield Declaration(function.name, "control", function)
         case tree.Adjoint(names):
@@ -136,6 +137,10 @@ class Names:
                     parts = list(parts)[1:]  # without the name that it declares
             pending.extend((part, local) for part in reversed(list(parts)))
 
+    def needs(self, declaration: Declaration) -> Iterator[tree.Name]:
+        yield from self.mentions(declaration.node)
+        yield from self.mentions(declaration.shape) if declaration.shape else ()
+
     def in_order(self, roots: Iterable[str], done: set[str], faults: Faults) -> Iterator[Declaration]:
         """The roots and all that they need, each after what it needs. `done` grows; a circle is reported."""
         path: dict[str, Iterator[str]] = {"": iter(roots)}
@@ -152,4 +157,4 @@ class Names:
                 shown = " needs ".join(f"`{name}`" for name in (circle if len(circle) < 8 else [*circle[:5], "..."]))
                 faults.add(f"`{needed}` is defined in a circle", self.declared[needed].name.span, shown)
             elif needed in self.declared and needed not in done and self.declared[needed].kind not in SET_APART:
-                path[needed] = iter(dict.fromkeys(name.text for name in self.mentions(self.declared[needed].node)))
+                path[needed] = iter(dict.fromkeys(name.text for name in self.needs(self.declared[needed])))

@@ -7,9 +7,11 @@ from collections.abc import Iterator
 import sympy
 
 from pinnc.diagnostics import SourceSpan, error, suggest
-from pinnc.geometry import Both, Boundary, Either, Except, Region, Slice, Where, Whole
+from pinnc.geometry import Both, Boundary, Domain, Either, Except, Interface, Region, Shape, Slice, Where, Whole
+from pinnc.geometry.transforms import within
+from pinnc.model import bodies
 from pinnc.model.calculus import holds_normal
-from pinnc.model.faults import Fault, quoted
+from pinnc.model.faults import Fault, located, quoted
 from pinnc.model.formulas import to_formula
 from pinnc.model.names import named_argument
 from pinnc.model.operands import Operands
@@ -43,11 +45,31 @@ def parts_of(region: Region | None) -> Iterator[Region]:
 
 def is_interior(region: Region | None) -> bool:
     """Whether a region has the full dimension of space and time."""
-    return region is not None and not any(isinstance(part, Boundary | Slice) for part in parts_of(region))
+    return region is not None and not any(isinstance(part, Boundary | Interface | Slice) for part in parts_of(region))
+
+
+def has_normal(domain: Domain, region: Region) -> bool:
+    """Whether a region lies in the boundary and in the interfaces that it names."""
+    named = [part for part in parts_of(region) if isinstance(part, Interface)]
+    if not named:
+        return domain.on_boundary(region)
+    return bodies.lies_in(domain, region, Either((Boundary(), *named)))
+
+
+def body(lowering: Operands, node: tree.Expression) -> Region:
+    """The region of `field u on SHAPE`."""
+    names = lowering.scope.names
+    calls = isinstance(node, tree.Call) and node.function in map(tree.Name, ("boundary", "interface", "inside"))
+    named = isinstance(node, tree.Name) and node.text in ("boundary", *names.of_kind("region"))
+    if calls or named or isinstance(node, tree.Compare):
+        hint = "name a shape of the domain's dimension, as in `on box((0, 0), (1, 1))` or `on (SHAPE where x < 1)`"
+        raise error(f"a field lives on a shape, and {quoted(node)} is none", node.span, hint)
+    with located(node.span):
+        return bodies.body(lowering.scope, _fixed_shape(lowering, node, "on"), _text(lowering, node))
 
 
 def check_normal(frame: CoordinateFrame, value: Tensor, region: Region | None, span: SourceSpan) -> None:
-    if any(map(holds_normal, value.flat)) and (region is None or not frame.domain.on_boundary(region)):
+    if any(map(holds_normal, value.flat)) and (region is None or not has_normal(frame.domain, region)):
         if region is not None and frame.domain.on_pole(region):
             raise error("the axis is no boundary, so it has no `normal` or `dn`", span, "it needs no condition")
         message = "`normal` and `dn` exist only on the boundary, and this is taken in the interior"
@@ -99,9 +121,12 @@ def _region(lowering: Operands, node: tree.Expression) -> Region:
         case tree.Name("boundary"):
             return Boundary(text="boundary")
         case tree.Call(tree.Name("boundary")):
-            (shape,), space = lowering.arguments(node, 1, usage="boundary(SHAPE)"), lowering.space("boundary")
-            fixed = in_fixed_domain(lower_shape(lowering, shape, len(space)), shape, space, lowering.scope.frame.chart)
-            return Boundary(fixed, _text(lowering, node))
+            (shape,) = lowering.arguments(node, 1, usage="boundary(SHAPE)")
+            if isinstance(shape, tree.String):
+                return _named_boundary(lowering.scope.frame.domain, shape)
+            return Boundary(_fixed_shape(lowering, shape, "boundary"), _text(lowering, node))
+        case tree.Call(tree.Name("interface")):
+            return _interface(lowering, node)
         case tree.Name(text) if text in names.of_kind("region"):
             return lowering.meaning(node)
         case tree.Name(text) if text in names.of_kind("shape"):
@@ -129,6 +154,36 @@ def _region(lowering: Operands, node: tree.Expression) -> Region:
         case tree.Restricted(body, None, condition):
             return placed(lowering, body, condition)
     raise error(f"{quoted(node)} is not a region", node.span, _REGION_HINT)
+
+
+def _fixed_shape(lowering: Operands, node: tree.Expression, user: str) -> Shape:
+    space = lowering.space(user)
+    return in_fixed_domain(lower_shape(lowering, node, len(space)), node, space, lowering.scope.frame.chart)
+
+
+def _named_boundary(domain: Domain, name: tree.String) -> Region:
+    if name.text not in (known := domain.boundaries):
+        listed = ", ".join(f'"{one}"' for one in list(known)[:12]) + ", ..." * (len(known) > 12)
+        hint = f"the names are {listed}" if known else "only a `geometry` file names boundaries; give a shape"
+        hint = ", ".join(filter(None, (suggest(name.text[:100], known), hint))).replace("?,", "?")
+        raise error(f"the domain has no boundary named {quoted(name)}", name.span, hint)
+    if domain.dimension(known[name.text]) < domain.dimension(Whole()) - 1:
+        hint = "if it runs inside, between two bodies, write `interface(A, B)` with their shapes"
+        raise error(f"{quoted(name)} is no part of the domain's boundary", name.span, hint)
+    return known[name.text]
+
+
+def _interface(lowering: Operands, call: tree.Call) -> Region:
+    nodes, domain = lowering.arguments(call, 2, usage="interface(A, B)"), lowering.scope.frame.domain
+    first, second = (_fixed_shape(lowering, node, "interface") for node in nodes)
+    both, full = " and ".join(map(quoted, nodes)), domain.dimension(Whole())
+    if domain.dimension(Where(Where(Whole(), within(first)), within(second))) == full:
+        raise error(f"{both} overlap, so they share no border", call.span, "take one from the other, as in `B - A`")
+    region = Where(Interface(first), within(second), _text(lowering, call))
+    if domain.dimension(region) < full - 1:
+        hint = "they must touch along a surface inside the domain; check their places and sizes"
+        raise error(f"{both} share no border", call.span, hint)
+    return region
 
 
 def _text(lowering: Operands, node: tree.Expression) -> str:

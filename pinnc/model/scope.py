@@ -9,7 +9,7 @@ from typing import NamedTuple
 import sympy
 
 from pinnc.diagnostics import Source
-from pinnc.geometry import Domain, Region, Shape
+from pinnc.geometry import Domain, Region, Shape, Where
 from pinnc.model.chart import Chart, spelled
 from pinnc.model.constants import Constants
 from pinnc.model.faults import Fault
@@ -110,6 +110,7 @@ class Scope:
     abbreviations: dict[sympy.Expr, sympy.Expr] = field(default_factory=dict)
     unfolded: dict[sympy.Expr, sympy.Expr] = field(default_factory=dict)
     odd: set[sympy.Expr] = field(default_factory=set)  # the functions that are odd in the radius of a symmetry
+    bodies: dict[sympy.Expr, Where] = field(default_factory=dict)  # of the fields and adjoints that live on a part
     files: dict[str, None] = field(default_factory=dict)
     known_frame: CoordinateFrame | None = None
     has_coordinates: bool = False  # whether their system is settled

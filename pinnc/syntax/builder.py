@@ -105,7 +105,7 @@ class Builder:
     let = _node(tree.Let, lambda _, name, parameters, __, value: (name, parameters or (), value))
     shape = _node(tree.Shape)
     region = _node(tree.Region)
-    field = _node(tree.Field, _nodes)
+    field = _node(tree.Field, lambda *contents: (*_nodes(*contents[:-1]), contents[-1]))
     control = _node(tree.Control)
     unknown = _node(tree.Unknown)
     equation = _node(tree.Equation, lambda *contents: contents)

@@ -108,8 +108,10 @@ def _statement(node: tree.Node) -> Parts:
     match node:
         case tree.Program(statements):
             return [part for statement in statements for part in (statement, "\n")]
-        case tree.Domain(items) | tree.Field(items) | tree.Periodic(items) | tree.Adjoint(items):
+        case tree.Domain(items) | tree.Periodic(items) | tree.Adjoint(items):
             return [keyword, *_listed(items)]
+        case tree.Field(functions, shape):
+            return [keyword, *_listed(functions), *_place(shape, None)]
         case tree.Extent(names, shape):
             return [*(names if len(names) == 1 else _parameters(names)), *_clause("in", shape)]
         case tree.Function(name, size, coordinates):

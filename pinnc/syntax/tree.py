@@ -276,9 +276,10 @@ class Region(Statement):
 
 @dataclass(frozen=True)
 class Field(Statement):
-    """`field u, v[2], q(x)`."""
+    """`field u, v[2], q(x) on SHAPE`; the clause is optional."""
 
     functions: tuple[Function, ...]
+    shape: Expression | None = None
 
 
 @dataclass(frozen=True)
