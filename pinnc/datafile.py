@@ -153,20 +153,29 @@ class DataFile:
 
 
 def read_columns(
-    path: str | Path, wanted: Iterable[str], span: SourceSpan | None = None, declared: Iterable[str] = ()
+    path: str | Path,
+    wanted: Iterable[str],
+    span: SourceSpan | None = None,
+    declared: Iterable[str] = (),
+    unnamed: bool = False,
 ) -> DataFile:
     """The table in a file. `wanted` has the names that may be asked for, which tell the header from a title.
 
     `declared` has the problem's names, none of which is ever taken for another in a different letter case.
+    If the columns may be `unnamed`, a file that has no header gets the names `1`, `2` and so on.
     """
     origin, wanted = Origin(str(path), span), frozenset(wanted)
     lines = _lines(origin)
     top = list(islice(lines, HEADER_LINES))
-    start = _find_header(top, wanted, origin)
+    bare = _find_bare_start(top) if unnamed else None
+    start = _find_header(top, wanted, origin) if bare is None else bare
     top[start] = top[start].lstrip(" ").lstrip("#%")  # as NumPy and MATLAB write it
     separator = _find_separator(top[start : start + SAMPLE_LINES], origin, start + 1)
     rows = _split(chain(top[start:], lines), separator, start, origin)
-    header = tuple(map(_name, next(rows)[1]))
+    first = next(rows)
+    header = tuple(map(_name, first[1]))
+    if bare is not None:
+        header, rows = tuple(str(j + 1) if cell else "" for j, cell in enumerate(header)), chain([first], rows)
     cells, numbers = _gather(rows, len(header), separator, origin)
     kept = [j for j, name in enumerate(header) if name or any(cells[j])]
     header, columns = tuple(header[j] for j in kept), tuple(cells[j] for j in kept)
@@ -185,6 +194,18 @@ def _lines(origin: Origin) -> Iterator[str]:
     if bad >= 0:
         raise origin.fault("the file is not UTF-8 text", "save it as `CSV UTF-8`", len(content[: bad + 1].splitlines()))
     return io.TextIOWrapper(io.BytesIO(content), encoding="utf-8-sig")
+
+
+def _find_bare_start(top: list[str]) -> int | None:
+    """The index of the first row of numbers, unless the line above it has a name for each. It may be a title."""
+    words = [(i, found) for i, line in enumerate(top) if (found := re.findall(r"[^\s,;|\"#%]+", line))]
+    for place, (i, found) in enumerate(words):
+        if len(found) > 1 and all(map(NUMBER.fullmatch, found)):
+            above = top[words[place - 1][0]] if place else "#"
+            separator = next((mark for mark in ";\t|," if mark in top[i]), None)
+            named = len(above.split(separator)) == len(top[i].split(separator)) and not above.startswith(("#", "%"))
+            return None if named else i
+    return None
 
 
 def _find_header(top: list[str], wanted: frozenset[str], origin: Origin) -> int:

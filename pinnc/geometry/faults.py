@@ -14,7 +14,7 @@ def shape_fault(shape: Shape) -> str | None:
     """A sentence that says what is wrong with the shape, if anything is."""
     parts = primitives(shape)
     for part in (*leaves(shape), *(part for part in parts if isinstance(part, Extrusion | Mapped))):
-        if fault := _primitive_fault(part):
+        if fault := part_fault(part):
             return fault
     if len(dimensions := sorted({len(hull(part)[0]) for part in parts})) > 1:
         return f"the shape mixes parts in {dimensions[0]} and {dimensions[-1]} dimensions"
@@ -24,7 +24,8 @@ def shape_fault(shape: Shape) -> str | None:
     return None
 
 
-def _primitive_fault(shape: Shape) -> str | None:
+def part_fault(shape: Shape) -> str | None:
+    """What is wrong with one primitive."""
     match shape:
         case Box(lower, upper) if len(lower) != len(upper):
             return "the corners of the box differ in dimension"

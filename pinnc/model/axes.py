@@ -8,11 +8,14 @@ from sympy import Symbol
 
 from pinnc.diagnostics import error
 from pinnc.geometry import Box, Domain, Shape
+from pinnc.geometry.shapes import dimension
 from pinnc.model import shapes
 from pinnc.model.chart import Chart, Stretch
 from pinnc.model.extents import UNEVEN, Trials, stretches
+from pinnc.model.faults import Fault
 from pinnc.model.operands import Operands
 from pinnc.model.scope import CoordinateFrame
+from pinnc.model.sized import product
 from pinnc.syntax import tree
 
 
@@ -41,6 +44,11 @@ class Axes:
     def add_space(self, node: tree.Extent, shape: Shape, names: Sequence[Symbol]) -> None:
         self._parts.append(self._fixed(shape, node.shape, names))
         self._space += names
+        line, *others = parts = sorted(self._parts, key=dimension)
+        is_prism = isinstance(line, Box) and list(map(dimension, parts)) == [1, 2]
+        if others and not is_prism and not all(isinstance(part, Box) for part in parts):
+            hint = "write `domain (x, y) in SHAPE, z in [a, b]`, or name all the coordinates with one shape"
+            raise Fault("only boxes, or a plane shape and one interval, can be multiplied into a domain", hint)
         for stretch in self._stretches.values():
             if len(self._space) > 1 and any(size.is_Function for size in stretch.sizes):
                 hint = (
@@ -51,7 +59,10 @@ class Axes:
 
     def frame(self) -> CoordinateFrame:
         parts, boxes = self._parts, [part for part in self._parts if isinstance(part, Box)]
-        if len(boxes) > 1:
+        if len(parts) == 2 and len(boxes) == 1:
+            first = parts[0] is boxes[0]
+            parts = [product(parts[first], boxes[0], interval_first=first)]
+        elif len(boxes) > 1:
             parts = [Box(sum((box.lower for box in boxes), ()), sum((box.upper for box in boxes), ()))]
         domain = Domain(parts[0] if parts else None, next(iter(self._time.values()), None), (*self._ranges.values(),))
         return CoordinateFrame(domain, (*self._space, *self._time, *self._ranges), self._chart())

@@ -6,8 +6,8 @@ from collections.abc import Callable, Mapping, Sequence
 import sympy
 from sympy.core.function import AppliedUndef
 
-from pinnc.geometry import Ball, Slice
-from pinnc.geometry.shapes import primitives
+from pinnc.geometry import Box, Polygon, Slice
+from pinnc.geometry.shapes import leaves
 from pinnc.model.constants import Constants
 from pinnc.model.faults import Fault
 from pinnc.model.limits import MAX_NODES, MAX_ORDER, too_large
@@ -46,7 +46,11 @@ def raise_order(scope: Scope, value: Tensor, along: Sequence[sympy.Symbol], orde
 def check_flat(scope: Scope, value: Tensor) -> None:
     """The normal counts as constant, which is right along itself and on a flat face."""
     shape = scope.frame.domain.shape
-    if shape and any(map(holds_normal, value.flat)) and any(isinstance(part, Ball) for part in primitives(shape)):
+    if (
+        shape
+        and any(map(holds_normal, value.flat))
+        and not all(isinstance(part, Box | Polygon) for part in leaves(shape))
+    ):
         message = "a derivative of `normal` or `dn` is not supported on a domain with curved sides"
         raise Fault(message, "differentiate first, as in `dot(dot(hess(u), normal), normal)`, or write the normal out")
 

@@ -9,8 +9,8 @@ import sympy
 from sympy.core.function import AppliedUndef
 
 from pinnc.diagnostics import PinncError, Source, error, suggest
-from pinnc.geometry import Box, Region, Where
-from pinnc.model import calculus, regions, shapes
+from pinnc.geometry import Region, Where
+from pinnc.model import calculus, cuts, regions, shapes
 from pinnc.model.axes import Axes
 from pinnc.model.coordinates import lower_symmetry
 from pinnc.model.expressions import CONSTANTS, Lowering
@@ -219,16 +219,13 @@ class ScopeBuilder:
         axes = Axes(lowering, self._guess, symbols(radii[0], ()).item() if radii else None)
         steps: list[tree.RangedParam | tree.Time | tree.Extent] = [*ranged, *times, *extents]
         named: dict[str, Tensor] = {}
+        cuts.declare_early(self.scope, program)
         for step in steps:
             self.define(name.text for name in self.names.mentions(step))
             with faults.gathered(step.span):
                 self.sizes.count(step)
                 if isinstance(step, tree.Extent):
-                    part = shapes.lower_shape(lowering, step.shape, len(step.names) if step.names[1:] else None)
-                    if len(extents) > 1 and not isinstance(part, Box):
-                        hint = "name all of them with one shape, as in `domain (x, y, z) in SHAPE`"
-                        message = "a product of a shape with further coordinates is not supported, except for boxes"
-                        raise Fault(message, hint)
+                    part = shapes.lower_extent(lowering, step)
                     size = shapes.dimension(part) // len(step.names)
                     own = {name.text: symbols(name.text, (size,) if size > 1 else ()) for name in step.names}
                     axes.add_space(step, part, [symbol for value in own.values() for symbol in value.flat])

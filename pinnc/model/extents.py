@@ -1,7 +1,7 @@
 """Finds the stretches that turn a shape or an interval with varying sizes into a fixed one."""
 
 import itertools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,11 +12,13 @@ from sympy.core.function import AppliedUndef
 
 from pinnc.diagnostics import SourceSpan
 from pinnc.formula import evaluate
-from pinnc.geometry import Ball, Box, Difference, Polygon, Shape
-from pinnc.geometry.shapes import primitives
+from pinnc.geometry import Ball, Box, Extrusion, Mapped, Polygon, Shape
+from pinnc.geometry.shapes import hull, operands, primitives, with_primitives
+from pinnc.geometry.transforms import extruded, mapped
 from pinnc.model.chart import Chart, Stretch, cancelled
 from pinnc.model.faults import Fault
-from pinnc.model.formulas import from_formula, to_formula
+from pinnc.model.formulas import to_formula
+from pinnc.model.sized import exact, pairing, varies
 
 TRIALS = 256
 UNEVEN = (
@@ -30,25 +32,26 @@ ADRIFT = (
 )
 
 
-def varies(shape: Shape) -> bool:
-    """Whether some of its lengths are SymPy expressions. No such shape leaves the model."""
-    return any(isinstance(length, Expr) for part in primitives(shape) for point in _given(part) for length in point)
-
-
-def _given(part: Box | Ball | Polygon) -> Sequence[Sequence[Any]]:
-    if isinstance(part, Polygon):
-        return part.vertices
-    return (part.lower, part.upper) if isinstance(part, Box) else (part.centre, [part.radius])
-
-
-def _corners(part: Box | Ball | Polygon) -> list[list[Expr]]:
-    """For a ball, those of the box around it."""
-    points = [list(map(_exact, point)) for point in _given(part)]
-    return [[x + way * points[1][0] for x in points[0]] for way in (-1, 1)] if isinstance(part, Ball) else points
-
-
-def _exact(length: Any) -> Expr:
-    return length if isinstance(length, Expr) else from_formula(length, ())
+def _marks(shape: Shape) -> list[list[Expr]]:
+    """For each axis, where the parts begin and end along it, and where their corners are."""
+    match shape:
+        case Box(lower, upper):
+            points: Sequence[Sequence[Any]] = (lower, upper)
+        case Ball(centre, radius):
+            points = [[exact(x) + way * exact(radius) for x in centre] for way in (-1, 1)]
+        case Polygon(vertices):
+            points = vertices
+        case Extrusion(base, box):
+            return _marks(base) + _marks(box)
+        case Mapped(own, matrix, shift) if varies(shape):
+            return [
+                [exact(shift[i]) + exact(matrix[i][j]) * mark for mark in _marks(own)[j]] for i, j in pairing(matrix)
+            ]
+        case _ if parts := operands(shape):
+            return [list(itertools.chain(*columns)) for columns in zip(*map(_marks, parts), strict=True)]
+        case _:
+            points = [end.tolist() for end in hull(shape)]
+    return [list(map(exact, column)) for column in zip(*points, strict=True)]
 
 
 @dataclass(frozen=True)
@@ -85,8 +88,7 @@ def stretches(
     if not varies(shape):
         return {}
     parts = primitives(shape)
-    columns = zip(*(point for part in parts for point in _corners(part)), strict=True)
-    marks = dict(zip(names, columns, strict=True))
+    marks = dict(zip(names, _marks(shape), strict=True))
     ordered = isinstance(shape, Box | Ball)
     if not ordered and any(mark.has(AppliedUndef) for column in marks.values() for mark in column):
         raise Fault("an end that moves with a field must be the end of one interval", "write `domain x in [0, s]`")
@@ -105,7 +107,7 @@ def stretches(
             trials.require_positive(ends[x][0])
             offset = ends[x][0] - scale
         else:
-            offset = _exact(shape.centre[names.index(x)]) if isinstance(shape, Ball) else ends[x][0]
+            offset = exact(shape.centre[names.index(x)]) if isinstance(shape, Ball) else ends[x][0]
         if (offset, scale) != (0, 1):
             found[x] = Stretch(offset, scale, span)
     return found
@@ -119,7 +121,7 @@ def _without_factor(width: Expr) -> Expr:
 
 def fixed_shape(shape: Shape, names: Sequence[Symbol], chart: Chart | None, fault: tuple[str, str]) -> Shape:
     """The shape in the coordinates of the fixed domain. It must keep its place there, or else has the `fault`."""
-    if chart is None and not varies(shape):
+    if not varies(shape) and (chart is None or chart.stretches.keys().isdisjoint(names)):
         return shape
     known = chart or Chart.plain()
 
@@ -129,7 +131,7 @@ def fixed_shape(shape: Shape, names: Sequence[Symbol], chart: Chart | None, faul
         return float(value)
 
     def point(lengths: Sequence[Any]) -> tuple[float, ...]:
-        return tuple(number(known.fixed(x, _exact(length))) for x, length in zip(names, lengths, strict=True))
+        return tuple(number(known.fixed(x, exact(length))) for x, length in zip(names, lengths, strict=True))
 
     def primitive(part: Shape) -> Shape:
         match part:
@@ -139,16 +141,26 @@ def fixed_shape(shape: Shape, names: Sequence[Symbol], chart: Chart | None, faul
                 scales = set(map(known.scale, names))
                 if len(scales) > 1:
                     raise Fault(*fault)
-                return Ball(point(centre), number(cancelled(_exact(radius) / scales.pop())))
-        assert isinstance(part, Polygon)
-        return Polygon(tuple(map(point, part.vertices)))
+                return Ball(point(centre), number(cancelled(exact(radius) / scales.pop())))
+            case Polygon(vertices):
+                return Polygon(tuple(map(point, vertices)))
+            case Extrusion(base, box) if varies(part):
+                plane, ends = fixed_shape(base, names[:2], chart, fault), fixed_shape(box, names[2:], chart, fault)
+                assert isinstance(ends, Box)
+                return extruded(plane, ends)
+        own, matrix, shift = (
+            (part.shape, part.matrix, part.shift)
+            if isinstance(part, Mapped) and varies(part)
+            else (part, np.eye(len(names)).tolist(), [0.0] * len(names))
+        )
+        order = dict(pairing(matrix))
+        if varies(own):
+            own = fixed_shape(own, [names[i] for i in sorted(order, key=order.__getitem__)], chart, fault)
+            return mapped(own, np.array(matrix), np.array(shift))
+        factors = [
+            [number(cancelled(exact(one) / known.scale(x))) for one in row]
+            for x, row in zip(names, matrix, strict=True)
+        ]
+        return mapped(own, np.array(factors), np.array(point(shift)))
 
-    return _with_primitives(shape, primitive)
-
-
-def _with_primitives(shape: Shape, changed: Callable[[Shape], Shape]) -> Shape:
-    if isinstance(shape, Box | Ball | Polygon):
-        return changed(shape)
-    if isinstance(shape, Difference):
-        return Difference(_with_primitives(shape.kept, changed), _with_primitives(shape.removed, changed))
-    return type(shape)(tuple(_with_primitives(part, changed) for part in shape.parts))
+    return with_primitives(shape, primitive)

@@ -14,6 +14,8 @@ MAX_NODES = 100_000
 MAX_MAGNITUDE = 10**300
 MAX_NESTING = 210  # of a SymPy expression, which every later stage walks by recursion
 MAX_DIMENSION = 200  # of space
+MAX_PARTS = 10_000  # of a shape: its boxes, balls, polygons, cuts and files
+MAX_CORNERS = 200_000  # of all the polygons in a shape
 MAX_COMPONENTS = 2_000  # of a vector of functions
 
 # A number of nodes: the count under the key "", plus so many copies of each argument of a `let`.

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import sympy
 
@@ -19,6 +19,9 @@ from pinnc.model.nodes import at, substitute
 from pinnc.model.symmetry import UnitVectors, girth
 from pinnc.model.tensors import Tensor
 from pinnc.syntax import tree
+
+if TYPE_CHECKING:
+    from pinnc.shapefiles import GeometryFile
 
 SIZES = "build the domain from numbers, `param`s, `unknown`s, time and fields of time alone, such as `field s(t)`"
 
@@ -112,6 +115,7 @@ class Scope:
     odd: set[sympy.Expr] = field(default_factory=set)  # the functions that are odd in the radius of a symmetry
     bodies: dict[sympy.Expr, Where] = field(default_factory=dict)  # of the fields and adjoints that live on a part
     files: dict[str, None] = field(default_factory=dict)
+    geometries: dict[str, "GeometryFile"] = field(default_factory=dict)  # by the name that the source gives each
     known_frame: CoordinateFrame | None = None
     has_coordinates: bool = False  # whether their system is settled
     order: int = 0  # the highest derivative in what has been lowered of the current node
