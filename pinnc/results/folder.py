@@ -18,7 +18,8 @@ from pinnc.results.ledger import LEDGER, VERSION_FILE
 FORMAT = 2
 LOCK = ".pinnc-lock"
 PARTIAL = ".pinnc-partial"  # a file that is still being written; one name will do, under the lock
-STORED = re.compile(r"(data|weights)/[0-9a-f]{16}\.(csv|npz)")
+SHAPES = (".step", ".stp", ".stl", ".msh")
+STORED = re.compile(rf"(data|weights)/[0-9a-f]{{16}}({'|'.join(map(re.escape, ('.csv', '.npz', *SHAPES)))})")
 TEXTS = ("problem.pinn", "summary.json", "history.csv")  # these and the pictures are only for people to read
 ASIDE = "earlier-"
 

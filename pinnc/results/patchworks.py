@@ -11,16 +11,33 @@ from pinnc.networks.approximation import Approximation
 from pinnc.networks.patches import Patchwork
 
 
+def tilings_of(approximation: Approximation) -> dict[str, Tiling]:
+    """That of each function on patches: one on a part has only some of the boxes. Equal ones are one object."""
+    tilings = {name: one.patches.tiling for name, one in approximation.functions.items() if one.patches}
+    shared: dict[bytes, Tiling] = {}
+    first = {one: shared.setdefault(_corners(one).tobytes(), one) for one in dict.fromkeys(tilings.values())}
+    return {name: first[one] for name, one in tilings.items()}
+
+
 def tiling_of(approximation: Approximation) -> Tiling | None:
-    """The one tiling that all functions on patches share."""
-    return next((one.patches.tiling for one in approximation.functions.values() if one.patches), None)
+    """The boxes of all functions on patches."""
+    distinct = list(dict.fromkeys(tilings_of(approximation).values()))
+    if len(distinct) < 2:
+        return next(iter(distinct), None)
+    return Tiling(*np.unique(np.hstack([_corners(one) for one in distinct]), axis=1))
+
+
+def _corners(tiling: Tiling) -> np.ndarray:
+    return np.array([tiling.lower, tiling.upper])
 
 
 def arrays(approximation: Approximation) -> dict[str, np.ndarray]:
-    found = {"tiling corners": np.array([tiling.lower, tiling.upper])} if (tiling := tiling_of(approximation)) else {}
+    """The first function's tiling serves every function that has no corners of its own."""
+    tilings, found = tilings_of(approximation), {}
     for name, fitted in approximation.functions.items():
         if patches := fitted.patches:
-            assert np.array_equal([patches.tiling.lower, patches.tiling.upper], found["tiling corners"])
+            own = tilings[name] is not next(iter(tilings.values()))
+            found[f"{name} box corners" if own else "tiling corners"] = _corners(patches.tiling)
             found |= {f"{name} frequencies": patches.frequencies, f"{name} patch weights": patches.weights}
     return found
 
@@ -34,13 +51,15 @@ def restored(saved: Mapping[str, np.ndarray], names: Sequence[str]) -> dict[str,
     wanted = ["tiling corners", *(f"{name} {part}" for name in names for part in ("frequencies", "patch weights"))]
     if missing := [key for key in wanted if key not in saved]:
         raise ValueError(f"the array `{missing[0]}` is missing")
-    corners = saved["tiling corners"]
-    if corners.ndim != 3 or len(corners) != 2 or not corners.size:
-        raise ValueError("the tiling does not have two corners for each box")
-    if not (np.isfinite(corners).all() and (corners[0] < corners[1]).all()):
-        raise ValueError("a box of the tiling is empty or endless")
-    tiling, found = Tiling(*corners), {}
+    tilings: dict[bytes, Tiling] = {}
+    found = {}
     for name in names:
+        corners = saved.get(f"{name} box corners", saved["tiling corners"])
+        if corners.ndim != 3 or len(corners) != 2 or not corners.size:
+            raise ValueError("the tiling does not have two corners for each box")
+        if not (np.isfinite(corners).all() and (corners[0] < corners[1]).all()):
+            raise ValueError("a box of the tiling is empty or endless")
+        tiling = tilings.setdefault(corners.tobytes(), Tiling(*corners))
         frequencies, weights = saved[f"{name} frequencies"], saved[f"{name} patch weights"]
         if frequencies.shape[:-1] != corners.shape[2:] or not (frequencies.size and np.isfinite(frequencies).all()):
             raise ValueError(f"the frequencies of `{name}` do not fit the tiling")

@@ -2,7 +2,7 @@
 
 import functools
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -12,12 +12,13 @@ import sympy
 from pinnc.codegen import load_expressions
 from pinnc.components import stem
 from pinnc.diagnostics import PinncError, error, suggest
-from pinnc.geometry import Both, Boundary, Domain, Except, Focus, Points, Region, Slice, Where, Whole
-from pinnc.model.nodes import Along, At, Over, is_normal, substitute, walk
+from pinnc.geometry import Both, Boundary, Domain, Either, Except, Focus, Points, Region, Slice, Where, Whole
+from pinnc.model.nodes import Along, At, Over, is_normal, substitute
 from pinnc.model.problem import Function, ScalarProblem
 from pinnc.model.tensors import component_names
 from pinnc.networks.approximation import Approximation
-from pinnc.results.patchworks import tiling_of
+from pinnc.results.bodies import interfaces_of, is_interface
+from pinnc.results.patchworks import tilings_of
 from pinnc.results.placement import Placement
 from pinnc.results.reach import HINT, Reach, known, reach_of
 from pinnc.results.terms import evaluated, with_totals
@@ -158,28 +159,42 @@ class Quantity:
         for axis, lowest in enumerate(self.extent.lower):
             given[:, axis] = columns.get(axis, lowest)
         at = self._located(given, columns)
-        if tiling_of(self.trained):  # a box at an end may be thinner than the rounding that is allowed for
-            np.clip(at, domain.lower, domain.upper, out=at)
-        defined = np.ones(count, bool)
-        for function in self._confined:
-            defined &= self._in_region(at, function)
-            if strict:
+        if strict:
+            for function, lacking in self._lacking(at):
                 hint = f"`{function.group}` is declared only on a part of the domain; give points there"
-                self._require(defined, given, columns, f"is outside the region of `{function.group}`", hint)
+                self._require(~lacking, given, columns, f"is outside the region of `{function.group}`", hint)
+        defined = np.ones(count, bool) if strict else self._lives(at)
         at, given = (at, given) if defined.all() else (at[defined], given[defined])
-        normal = np.zeros((len(at), domain.space))
-        if self.needs_normal:  # at a corner, that of the face on which a control acts
-            faces = [function.region for function in self._confined if domain.on_boundary(function.region)]
-            region = faces[0] if faces else Boundary()
-            normal = domain.normals(region, at, ROUNDING)
-            hint = f"`{self.text}` needs a normal; give points on the boundary"
-            self._require(np.count_nonzero(normal, axis=1) > 0, given, columns, "is not on the boundary", hint)
-        points, values = Points(at, normal, np.ones(len(at))), np.full((count, self.components.size), np.nan)
+        points, values = self._points(at), np.full((count, self.components.size), np.nan)
+        if self.needs_normal:
+            place = "the boundary or an interface" if len(self._walls) > 1 else "the boundary"
+            hint = f"`{self.text}` needs a normal; give points on {place}"
+            self._require(points.normal.any(axis=1), given, columns, f"is not on {place}", hint)
         reached = self._meets(self.known, points)
         if not gaps:
             self._require(reached, given, columns, f"is out of reach for `{self.text}`: {self.reach}", HINT)
         values[defined] = np.where(reached[:, None], self._at(points), np.nan)
         return values.reshape(count, *self.components.shape)
+
+    def _points(self, at: np.ndarray) -> Points:
+        """With their normals, if it needs them: of the first of its `_walls` that a point is on."""
+        domain, normal = self.problem.domain, np.zeros((len(at), self.problem.domain.space))
+        if tilings_of(self.trained):  # a box at an end may be thinner than the rounding that is allowed for
+            at = np.clip(at, domain.lower, domain.upper)
+        if self.needs_normal:
+            normal = domain.normals(self._wall, at, ROUNDING)
+        return Points(at, normal, np.ones(len(at)))
+
+    @functools.cached_property
+    def _walls(self) -> list[Region]:
+        """Where it has a normal. At a corner, that is the normal of the face on which a control acts."""
+        domain = self.problem.domain
+        faces = [one.region for one in self._confined if is_interface(one.region) or domain.on_boundary(one.region)]
+        return faces[:1] or [Boundary(), *interfaces_of(self.problem)]
+
+    @property
+    def _wall(self) -> Region:
+        return Either(tuple(self._walls)) if len(self._walls) > 1 else self._walls[0]
 
     def _located(self, given: np.ndarray, columns: Mapping[int, np.ndarray]) -> np.ndarray:
         """The points on the fixed domain, which they must be in. Past the times reached, no end is known."""
@@ -217,7 +232,7 @@ class Quantity:
     @property
     def regions(self) -> list[Region]:
         """Where it has a value, if that is only a part of the domain: in all of these."""
-        return [function.region for function in self._confined] + [Boundary()] * self.needs_normal
+        return [function.region for function in self._confined] + ([self._wall] if self.needs_normal else [])
 
     @property
     def slices(self) -> dict[int, float]:
@@ -233,25 +248,56 @@ class Quantity:
         """Which points of the domain, of shape (count, axes), are in its regions."""
         if self.placement:
             return self.placement.contains(at, self.axes, ROUNDING) & self.unplaced.defined(self.placement.fixed(at))
-        tests = [self._in_region(at, function) for function in self._confined]
-        tests += [self.problem.domain.contains(Boundary(), at, ROUNDING)] if self.needs_normal else []
-        return functools.reduce(np.logical_and, tests, np.ones(len(at), bool))
+        lives = self._lives(at)
+        return lives & self.problem.domain.contains(self._wall, at, ROUNDING) if self.needs_normal else lives
 
     def where_defined(self, at: np.ndarray) -> np.ndarray:
         """The components at points of the domain, as (count, components), with NaN where it has no value."""
         defined, values = self.defined(at), np.full((len(at), self.components.size), np.nan)
-        found = self.values(
-            {axis: at[defined, axis] for axis in self.axes}, int(defined.sum()), strict=False, gaps=True
-        )
-        values[defined] = found.reshape(-1, self.components.size)
+        values[defined] = self.unchecked(at[defined])
         return values
+
+    def unchecked(self, at: np.ndarray) -> np.ndarray:
+        """The same at points that are in its regions, or on the facets that stand in for their walls."""
+        if self.placement:
+            found = self.values({axis: at[:, axis] for axis in self.axes}, len(at), strict=False, gaps=True)
+            return found.reshape(-1, self.components.size)
+        points = self._points(at)
+        return np.where(self._meets(self.known, points)[:, None], self._at(points), np.nan)
+
+    @functools.cached_property
+    def _reads(self) -> dict[Function, sympy.Basic]:
+        """Each function on a part of the domain that is read at the point itself, with the condition for that."""
+        functions = (*self.problem.functions, *(control for control, _ in self.problem.eliminated))
+        confined = {one.applied: one for one in functions if one.region != Whole()}
+
+        @functools.cache
+        def visit(node: sympy.Basic) -> dict[Function, sympy.Basic]:
+            if node in confined or isinstance(node, At | Over | Along):
+                return {confined[node]: sympy.true} if node in confined else {}
+            found: dict[Function, sympy.Basic] = {}
+            for part, taken in _branches(node):
+                for function, condition in visit(part).items():
+                    found[function] = found.get(function, sympy.false) | (taken & condition)
+            return found
+
+        return visit(sympy.Tuple(*self.components.flat)) if confined else {}
 
     @property
     def _confined(self) -> list[Function]:
-        """The functions that are read at the point itself, and are declared on only a part of the domain."""
-        here = set(walk(sympy.Tuple(*self.components.flat), closed=(At, Over, Along)))
-        functions = (*self.problem.functions, *(control for control, _ in self.problem.eliminated))
-        return [one for one in functions if one.applied in here and one.region != Whole()]
+        """Those of `_reads` that no `if` guards."""
+        return [function for function, condition in self._reads.items() if condition == sympy.true]
+
+    def _lacking(self, at: np.ndarray) -> Iterator[tuple[Function, np.ndarray]]:
+        """Each function on a part, with the points at which it is read and does not live."""
+        for function, condition in {(f.region, f.applied.args, c): (f, c) for f, c in self._reads.items()}.values():
+            lacking = ~self._in_region(at, function)
+            if condition != sympy.true and lacking.any():
+                lacking[lacking] = self._meets(condition, self._points(at[lacking]))
+            yield function, lacking
+
+    def _lives(self, at: np.ndarray) -> np.ndarray:
+        return ~functools.reduce(np.logical_or, (lacking for _, lacking in self._lacking(at)), np.zeros(len(at), bool))
 
     def _all_space(self, axes: Iterable[int]) -> bool:
         return set(axes) >= set(range(self.problem.domain.space))
@@ -285,6 +331,17 @@ class Quantity:
             outside = Outside(*error(f"the point {place} {fault}", "eval", hint).diagnostics)
             outside.index = index
             raise outside
+
+
+def _branches(node: sympy.Basic) -> Iterator[tuple[sympy.Basic, sympy.Basic]]:
+    """The node's operands, each with the condition under which it counts."""
+    if not isinstance(node, sympy.Piecewise):
+        yield from ((part, sympy.true) for part in node.args)
+        return
+    open_ = sympy.true
+    for value, condition in node.args:
+        yield from ((condition, open_), (value, open_ & condition))
+        open_ &= ~condition
 
 
 def _slices(region: Region) -> dict[int, float]:

@@ -118,16 +118,20 @@ def _cloud(domain: Domain, reach: Reach, region: Region) -> Points:
 
 def continued(problem: ScalarProblem, approximation: Approximation) -> Approximation:
     """As a first guess: each function keeps its last values through the times that its patches do not cover."""
-    if not (reach := reach_of(problem, approximation)) or not (tiling := tiling_of(approximation)):
+    if not (reach := reach_of(problem, approximation)):
         return approximation
     axis, forward = reach.axis, reach.way > 0
-    last = np.flatnonzero((tiling.upper if forward else tiling.lower)[:, axis] == reach.time)
-    lower, upper = tiling.lower[last], tiling.upper[last]
     ends = problem.domain.lower[axis], reach.time, problem.domain.upper[axis]
-    lower[:, axis], upper[:, axis] = ends[1:] if forward else ends[:2]
-    whole = Tiling(np.r_[tiling.lower, lower], np.r_[tiling.upper, upper])
+
+    @functools.cache
+    def longer(tiling: Tiling) -> tuple[Tiling, np.ndarray]:
+        last = np.flatnonzero((tiling.upper if forward else tiling.lower)[:, axis] == reach.time)
+        lower, upper = tiling.lower[last], tiling.upper[last]
+        lower[:, axis], upper[:, axis] = ends[1:] if forward else ends[:2]
+        return Tiling(np.r_[tiling.lower, lower], np.r_[tiling.upper, upper]), last
 
     def held(patches: Patchwork) -> Patchwork:
+        whole, last = longer(patches.tiling)
         z = np.cos(np.pi * np.random.default_rng(0).random((4 * patches.weights.shape[1], len(patches.frequencies))))
         on_face = np.where(np.arange(z.shape[1]) == axis, reach.way, z)
         units, there = (np.exp(1j * points @ patches.frequencies).view(float) for points in (z, on_face))

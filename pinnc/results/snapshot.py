@@ -15,7 +15,7 @@ from pinnc.diagnostics import Source
 from pinnc.networks.approximation import Approximation, Fitted, Tangent
 from pinnc.results import patchworks
 from pinnc.results.definitions import Definitions
-from pinnc.results.folder import FORMAT, Folder
+from pinnc.results.folder import FORMAT, SHAPES, Folder
 from pinnc.results.reach import Reach
 from pinnc.results.records import TAG, decoded, encoded
 from pinnc.results.statement import Statement
@@ -124,7 +124,9 @@ def texts(snapshot: Snapshot) -> dict[str, bytes]:
 
 
 def store_data(folder: Folder, statement: Statement) -> dict[str, str]:
-    return {name: folder.store("data", ".csv", content) for name, content in statement.data.items()}
+    """A file of shapes keeps its suffix, so that other programs open the copy."""
+    suffixes = {name: own if (own := Path(name).suffix.lower()) in SHAPES else ".csv" for name in statement.data}
+    return {name: folder.store("data", suffixes[name], content) for name, content in statement.data.items()}
 
 
 def write(folder: Folder, file: str, snapshot: Snapshot, data: Mapping[str, str]) -> None:
@@ -136,7 +138,6 @@ def write(folder: Folder, file: str, snapshot: Snapshot, data: Mapping[str, str]
         for index, tangent in enumerate(fitted.tangents):
             arrays |= {f"{name} anchor {index}": tangent.anchor, f"{name} direction {index}": tangent.direction}
     arrays |= patchworks.arrays(approximation)
-    np.savez(archive := io.BytesIO(), **arrays)
     manifest = Manifest(
         Path(statement.source.name).name,
         statement.source.text,
@@ -149,7 +150,7 @@ def write(folder: Folder, file: str, snapshot: Snapshot, data: Mapping[str, str]
             for name, one in approximation.functions.items()
         },
         approximation.numbers,
-        folder.store("weights", ".npz", archive.getvalue()),
+        "",  # the name of the weights, which the arrays of the other records are to join
         snapshot.probes,
         replace(verdict, collocation=None),
         snapshot.history,
@@ -157,16 +158,19 @@ def write(folder: Folder, file: str, snapshot: Snapshot, data: Mapping[str, str]
         snapshot.reach,
         approximation.window_tolerance,
     )
+    record = encoded(manifest, arrays)
+    np.savez(archive := io.BytesIO(), **arrays)
+    record["weights"] = folder.store("weights", ".npz", archive.getvalue())
     if folder.check_format() < FORMAT:  # first, so that an earlier pinnc never meets a record that it would misread
         folder.mark(FORMAT)
-    folder.write(file, json.dumps(encoded(manifest), allow_nan=False).encode())
+    folder.write(file, json.dumps(record, allow_nan=False).encode())
     if file == RESULT:
         folder.remove(CHECKPOINT)
     if file == RESULT or not folder.has(RESULT):
         for name, text in texts(snapshot).items():
             folder.write(name, text)
     earlier = folder.read(RESULT).decode(errors="replace") if file != RESULT and folder.has(RESULT) else ""
-    folder.keep_only(lambda name: name in (manifest.weights, *data.values()) or name in earlier)
+    folder.keep_only(lambda name: name in (record["weights"], *data.values()) or name in earlier)
 
 
 def read(folder: Folder, *files: str) -> Snapshot:
@@ -174,8 +178,9 @@ def read(folder: Folder, *files: str) -> Snapshot:
     folder.check_format()
     if not (file := next(filter(folder.has, files), None)):
         raise folder.fault("the run folder holds no solution", "its solve has saved no checkpoint; solve it again")
-    manifest: Manifest = decoded(json.loads(folder.read(file), object_hook=_migrated), Manifest)
-    arrays = _arrays(folder.stored(manifest.weights))
+    record = json.loads(folder.read(file), object_hook=_migrated)
+    arrays = _arrays(folder.stored(decoded(record["weights"], str)))
+    manifest: Manifest = decoded(record, Manifest, arrays)
     try:
         patches = patchworks.restored(arrays, [name for name, saved in manifest.functions.items() if saved.patched])
     except ValueError as fault:

@@ -21,7 +21,7 @@ from pinnc.results import snapshot, summaries
 from pinnc.results.definitions import Definitions
 from pinnc.results.export import export
 from pinnc.results.folder import Folder
-from pinnc.results.patchworks import tiling_of
+from pinnc.results.patchworks import tilings_of
 from pinnc.results.placement import Placement
 from pinnc.results.pointsfile import tabulated
 from pinnc.results.quantity import Quantity
@@ -220,7 +220,7 @@ def restored(folder: Folder, *files: str) -> Solution:
             raise folder.damaged(f"its problem is refused: {fault.diagnostics[0].message}") from None
         if {function.name for function in problem.functions} - saved.approximation.functions.keys():
             raise folder.damaged("a function has no weights")
-        if (tiling := tiling_of(saved.approximation)) and tiling.lower.shape[1] != problem.domain.axes:
+        if any(one.lower.shape[1] != problem.domain.axes for one in tilings_of(saved.approximation).values()):
             raise folder.damaged("the tiling does not have the axes of the domain")
         solution = Solution(
             statement, saved.definitions, problem, saved.plan, saved.approximation, saved.verdict, saved.history

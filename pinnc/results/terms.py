@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -19,34 +19,39 @@ from pinnc.networks.chunking import chunks, joined
 from pinnc.networks.evaluation import BLOCK, evaluate, part
 from pinnc.networks.patches import width
 from pinnc.networks.places import Locator, sites
-from pinnc.results.patchworks import tiling_of
+from pinnc.results.patchworks import tiling_of, tilings_of
 from pinnc.spec import Derivative, System, Term
 
 UNITS = 2**18  # pairs of a point and a frequency that are held at once
 RTOL = 1e-10
 ADAPTIVE_POINTS, PIECEWISE_POINTS = 60_000, 1_000_000
+FACETS_RTOL, FACETS_POINTS = 1e-7, 300_000
 
 
 def evaluated(terms: Sequence[Term], points: Points, approximation: Approximation) -> np.ndarray:
     """(points, terms). On patches all terms are compiled together, and share the search for each point's box."""
     functions = [approximation.functions[read.function] for term in terms for read in term.reads]
-    values, tiling = np.empty((len(points.at), len(terms))), tiling_of(approximation)
-    if not (functions and tiling) or any(one.tangents or not one.patches for one in functions):
+    values, tilings = np.empty((len(points.at), len(terms))), tilings_of(approximation)
+    if not functions or any(one.tangents or not one.patches for one in functions):
         return np.stack([evaluate(term, points, approximation) for term in terms], axis=1)
     for start in range(0, len(values), BLOCK):
         block = slice(start, start + BLOCK)
-        values[block] = _block(terms, part(points, block), approximation, tiling).T
+        values[block] = _block(terms, part(points, block), approximation, tilings).T
     return values
 
 
-def _block(terms: Sequence[Term], points: Points, approximation: Approximation, tiling: Tiling) -> np.ndarray:
+def _block(
+    terms: Sequence[Term], points: Points, approximation: Approximation, tilings: Mapping[str, Tiling]
+) -> np.ndarray:
     reads, count = [read for term in terms for read in term.reads], len(points.at)
     found: dict[tuple[str, Derivative, Locator | None], np.ndarray] = {}
     for site in dict.fromkeys(read.site for read in reads):
         where = sites(site, points, approximation.vector)
-        wanted = list(dict.fromkeys((read.function, read.derivative) for read in reads if read.site is site))
-        jets = _jets(wanted, where.reshape(-1, where.shape[-1]), approximation, tiling)
-        found |= {(*key, site): row.reshape(where.shape[:-1]) for key, row in zip(wanted, jets, strict=True)}
+        wanted = dict.fromkeys((read.function, read.derivative) for read in reads if read.site is site)
+        for tiling in dict.fromkeys(tilings[name] for name, _ in wanted):
+            own = [key for key in wanted if tilings[key[0]] is tiling]
+            jets = _jets(own, where.reshape(-1, where.shape[-1]), approximation, tiling)
+            found |= {(*key, site): row.reshape(where.shape[:-1]) for key, row in zip(own, jets, strict=True)}
     taken = [found[read.function, read.derivative, read.site] for read in reads]
     shapes = iter(one.shape[:-1] for one in taken)
     layout = tuple((term.compute, tuple(itertools.islice(shapes, len(term.reads)))) for term in terms)
@@ -114,6 +119,9 @@ def _integral(term: Term, approximation: Approximation, domain: Domain, foci: Se
     def integrand(points: Points) -> np.ndarray:
         return evaluated([term], points, approximation)[:, 0]
 
+    if domain.has_facets(term.region):
+        boxes = tiling_of(approximation) if term.reads else None
+        return float(domain.integrate(integrand, term.region, FACETS_RTOL, tuple(foci), FACETS_POINTS, boxes)[0])
     rules = [points.weight * integrand(points) for points in _on_boxes(term, approximation, domain)]
     doubt = abs(rules[1].sum() - rules[0].sum()) if rules else np.inf
     if rules and doubt <= RTOL * abs(rules[1]).sum():
@@ -125,10 +133,11 @@ def _integral(term: Term, approximation: Approximation, domain: Domain, foci: Se
 def _on_boxes(term: Term, approximation: Approximation, domain: Domain) -> Iterator[Points]:
     """A rule and a finer one; or none, without patches."""
     patches = next((one.patches for one in approximation.functions.values() if one.patches), None)
-    if patches is None or term.region is None or not term.reads or domain.dimension(term.region) < 1:
+    tiling = tiling_of(approximation)
+    if patches is None or tiling is None or term.region is None or not term.reads or domain.dimension(term.region) < 1:
         return
     degree = next(d for d in itertools.count() if width(domain.axes, d) >= patches.weights.shape[1])
-    affordable = (PIECEWISE_POINTS / len(patches.tiling)) ** (1 / domain.dimension(term.region))
+    affordable = (PIECEWISE_POINTS / len(tiling)) ** (1 / domain.dimension(term.region))
     order, pieces = int(np.clip(affordable, 3, degree + 3)), Pieces(domain)
     for points in (order - 1, order):
-        yield pieces.of_region(term.region, patches.tiling, (), points).points
+        yield pieces.of_region(term.region, tiling, (), points).points

@@ -12,12 +12,13 @@ import numpy as np
 from pinnc import formula
 from pinnc.components import stem
 from pinnc.diagnostics import error
+from pinnc.geometry.tiling import Tiling
 from pinnc.networks import kernels
 from pinnc.networks.approximation import Fitted
 from pinnc.networks.features import OPERATIONS
 from pinnc.networks.jets import VALUE_ONLY
 from pinnc.networks.patches import Patchwork
-from pinnc.results.patchworks import Search, polar, tiling_of
+from pinnc.results.patchworks import Search, polar, tilings_of
 from pinnc.results.quantity import Quantity
 from pinnc.spec import Read
 
@@ -34,7 +35,7 @@ def traceable(quantity: Quantity) -> Callable[..., jax.Array]:
     names = list(dict.fromkeys(stem(name) for name in quantity.coordinates))
     domain, value = quantity.extent, _pointwise(quantity)
     place = _placer(quantity)
-    at_points = _in_float64(lambda point: value(place(point)), BLOCK if tiling_of(quantity.trained) else None)
+    at_points = _in_float64(lambda point: value(place(point)), BLOCK if tilings_of(quantity.trained) else None)
 
     def function(*ordered: Any, **named: Any) -> jax.Array:
         if len(ordered) > len(names):
@@ -75,10 +76,13 @@ def _placer(quantity: Quantity) -> Pointwise:
 def _pointwise(quantity: Quantity) -> Pointwise:
     """At one point of the fixed domain."""
     domain, approximation = quantity.problem.domain, quantity.approximation
-    search = Search.of(tiling) if (tiling := tiling_of(approximation)) else None
+    tilings = tilings_of(approximation)
+    searches = {tiling: Search.of(tiling) for tiling in dict.fromkeys(tilings.values())}
 
-    def located(site: Callable[..., Any] | None, point: jax.Array, fixed: tuple[Any, ...]) -> tuple[jax.Array, Any]:
-        places = point if site is None else site(point, *fixed)
+    def located(
+        site: Callable[..., Any] | None, tiling: Tiling | None, point: jax.Array, fixed: tuple[Any, ...]
+    ) -> tuple[jax.Array, Any]:
+        places, search = point if site is None else site(point, *fixed), tiling and searches[tiling]
         owner = jnp.vectorize(lambda place: _owner(search, place) if search else 0, signature="(n)->()")
         return places, owner(jax.lax.stop_gradient(places))
 
@@ -94,8 +98,10 @@ def _pointwise(quantity: Quantity) -> Pointwise:
     def at_one_point(point: jax.Array) -> jax.Array:
         fixed = jnp.zeros(domain.space), jnp.asarray(approximation.vector)
         terms = quantity.system.reports.values()
-        where = functools.cache(lambda site: located(site, point, fixed))  # one search serves all reads at a place
-        values = [f.compute(point, *fixed, tuple(read(one, *where(one.site)) for one in f.reads)) for f in terms]
+        # One search serves all reads at a place that share a tiling.
+        where = functools.cache(lambda site, tiling: located(site, tiling, point, fixed))
+        reads = (tuple(read(one, *where(one.site, tilings.get(one.function))) for one in f.reads) for f in terms)
+        values = [f.compute(point, *fixed, own) for f, own in zip(terms, reads, strict=True)]
         return jnp.array(values, float).reshape(quantity.components.shape)
 
     return at_one_point

@@ -17,7 +17,7 @@ from pinnc.geometry.tiling import Tiling
 from pinnc.networks.approximation import Fitted
 from pinnc.networks.patches import Patchwork
 from pinnc.results.export.closed_forms import inputs_function
-from pinnc.results.patchworks import Search, polar, tiling_of
+from pinnc.results.patchworks import Search, polar, tilings_of
 from pinnc.results.quantity import Quantity
 from pinnc.results.terms import with_totals
 
@@ -57,7 +57,7 @@ def source(quantities: Sequence[Quantity]) -> str:
             if not one.patches
         ),
         runtime,
-        _saved(fitted, approximation.vector, pointwise, tiling_of(approximation) if fitted else None),
+        _saved(fitted, approximation.vector, pointwise, tilings_of(approximation)),
     ]
     names = Namespace(
         ["np", "base64", "math", "functools", "Any", "FUNCTIONS", "SOURCE", *_definitions("\n".join(body))]
@@ -134,14 +134,21 @@ def _needed(definitions: Mapping[str, ast.stmt], wanted: Iterable[str]) -> set[s
     return needed
 
 
-def _saved(fitted: Mapping[str, Fitted], numbers: np.ndarray, pointwise: Sequence[str], tiling: Tiling | None) -> str:
+def _saved(
+    fitted: Mapping[str, Fitted], numbers: np.ndarray, pointwise: Sequence[str], tilings: Mapping[str, Tiling]
+) -> str:
     lines = ["_SAVED = {", f'    "pointwise": [{", ".join(pointwise)}],', f'    "numbers": {_array(numbers, 4)},']
-    if tiling:
+    distinct = list(dict.fromkeys(tilings[name] for name in fitted if name in tilings))
+    lines.append('    "tilings": [')
+    for tiling in distinct:
         search = Search.of(tiling)._asdict().items()
-        lines += ['    "tiling": {', *(f'        "{key}": {_encoded(value)},' for key, value in search), "    },"]
-    lines.append('    "networks": {')
+        lines += ["        {", *(f'            "{key}": {_encoded(value)},' for key, value in search), "        },"]
+    lines += ["    ],", '    "networks": {']
     for index, (name, one) in enumerate(fitted.items()):
-        entries = _patches(one.patches) if one.patches else {"inputs": f"inputs_{index}", **_network(one)}
+        if one.patches:
+            entries = {"tiling": repr(distinct.index(tilings[name])), **_patches(one.patches)}
+        else:
+            entries = {"inputs": f"inputs_{index}", **_network(one)}
         entries |= {"offset": literal(one.offset), "scale": literal(one.scale)}
         lines += [f"        {name!r}: {{", *(f'            "{key}": {text},' for key, text in entries.items())]
         lines.append("        },")

@@ -198,7 +198,8 @@ def term_values(compute: Any, saved: dict[str, Any], points: np.ndarray, normals
         rows, network = places.reshape(-1, len(points)), saved["networks"][name]
         blocks = [rows[start : start + BLOCK].T for start in range(0, len(rows), BLOCK)]
         if "frequencies" in network:
-            values: list[Any] = [_on_patches(network, parts, block, saved["tiling"]) for block in blocks]
+            tiling = saved["tilings"][network["tiling"]]
+            values: list[Any] = [_on_patches(network, parts, block, tiling) for block in blocks]
         else:
             values = [sum(weight * derivative(network, axes, block) for axes, weight in parts) for block in blocks]
         reads.append(np.concatenate(values).reshape(places.shape[:-1]))
