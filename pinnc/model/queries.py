@@ -6,6 +6,7 @@ from itertools import groupby
 import sympy
 
 from pinnc.diagnostics import Source
+from pinnc.geometry import Whole
 from pinnc.model import checks
 from pinnc.model.definitions import DataFolder, Overrides, ScopeBuilder, overridden
 from pinnc.model.faults import Faults
@@ -35,11 +36,12 @@ def lower_expression(
     definitions.scope.has_coordinates |= applies_radial_operator(definitions.names, program)
     every = (*problem.functions, *(function for function, _ in problem.eliminated))
     for group, members in groupby((f for f in every if f.role == "adjoint"), lambda function: function.group):
-        applied = tensor([function.applied for function in members])
-        definitions.add_adjoint(group, applied.reshape(()) if applied[0].name == group else applied)
+        parts = list(members)
+        applied = tensor([function.applied for function in parts])
+        definitions.add_adjoint(group, applied.reshape(()) if applied[0].name == group else applied, parts[0].region)
     for unknown in problem.unknowns:
         if unknown.role != "unknown":
-            definitions.add_adjoint(unknown.symbol.name, tensor(unknown.symbol))
+            definitions.add_adjoint(unknown.symbol.name, tensor(unknown.symbol), Whole())
     definitions.define(name.text for name in definitions.names.mentions(node))
     with faults.gathered(node.span):
         definitions.sizes.count(node)
