@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from pinnc.formula import Formula
-from pinnc.geometry import Domain, Focus, Region
+from pinnc.geometry import Domain, Focus, Region, Whole
 
 # A linear combination of partial derivatives, each named by its sorted axes. With axes (x, y): the value is
 # (((), 1.0),), u_xy is (((0, 1), 1.0),), and the Laplacian is (((0, 0), 1.0), ((1, 1), 1.0)).
@@ -215,6 +215,11 @@ class System:
     primal: Callable[[], Primal] | None = None  # loads it, if the system is an optimality system
     linear: bool = False  # whether the text of every equation is linear in the functions and unknowns together
     labels: tuple[str, ...] = ()  # what messages call the coordinates: `x`, or `x/L` if it is stretched
+
+    @property
+    def bodies(self) -> tuple[Region, ...]:
+        """Where each function lives."""
+        return tuple(self.outputs[name].term.region or Whole() for name in self.functions)
 
 
 VARIATION = "δ "  # no user's name holds a space

@@ -65,7 +65,12 @@ def steady(system: System, terms: Sequence[Term], pins: Sequence[str], time: flo
             )
             own = replace(term, reads=reads, region=region)
             found.append(replace(own, region=None, kind="single") if term.label in pins else own)
-    return System(without_time(system.domain), (), system.functions, system.numbers, tuple(found), {})
+    outputs = {
+        name: replace(own, term=replace(own.term, region=at_instant(system.domain, body, time)))
+        for name, body in zip(system.functions, system.bodies, strict=True)
+        for own in [system.outputs[name]]
+    }
+    return System(without_time(system.domain), (), system.functions, system.numbers, tuple(found), outputs)
 
 
 @functools.lru_cache(maxsize=4096)

@@ -101,5 +101,5 @@ class Linearization:
         rows = self.level.rows
         weights, moves = rows.parted(step, self.weighing)
         squares = rows.values(weights / self.weighing.scales[..., None]) ** 2
-        functions = np.sqrt(np.average(squares, axis=1, weights=rows.whole.rule.points.weight))
+        functions = np.sqrt(np.vecdot(squares, rows.interior.measures))
         return np.r_[functions, np.abs(moves) / self.weighing.number_sizes[: len(moves)]]

@@ -3,7 +3,7 @@
 import functools
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -11,8 +11,9 @@ from scipy.linalg import solve_triangular
 from scipy.sparse import csr_array
 
 from pinnc.collocation.balance import moments, polynomials
-from pinnc.collocation.bundles import Bundle, Side, bundles, runs
-from pinnc.geometry import Points, Region, Whole
+from pinnc.collocation.bodies import Bodies, Side, runs
+from pinnc.collocation.bundles import Bundle, bundles
+from pinnc.geometry import Points, Region
 from pinnc.geometry.pieces import Pieces
 from pinnc.geometry.tiling import Tiling
 from pinnc.linear.sparse import Pattern, Strip
@@ -50,7 +51,10 @@ class Weighing:
 
 
 class PatchRows:
-    """A block of columns is one patch's weights of all functions. Unknown numbers and totals are one more block."""
+    """A block of columns is one patch's weights of the functions that live there.
+
+    Unknown numbers and totals are one more block.
+    """
 
     stretches = False  # whether some of the numbers move the patches, so that joints feel them too
 
@@ -71,12 +75,10 @@ class PatchRows:
         self.local = Patchwork(tiling, rates, np.zeros((len(tiling), 2 * rates.shape[1])))
         self.shape = len(tiling), len(system.functions), 2 * rates.shape[1]
         vector = np.fromiter(numbers.values(), float)
-        self.bundles = list(
-            bundles(system, pieces, self.local, degree + 1 + (system.domain.axes < 3), vector, interfaces)
-        )
-        interior = ((bundle, bundle.equations[0].term) for bundle in self.bundles if bundle.kind == "interior")
-        self.whole = next(bundle for bundle, term in interior if term and term.region == Whole())
-        self.inside = next(side for side in self.whole.sides if side.at is self.whole.rule.points.at)
+        self.bodies = Bodies(system.bodies, pieces, self.local)
+        order = degree + 1 + (system.domain.axes < 3)
+        self.bundles, self.interior = bundles(system, pieces, self.bodies, order, vector, interfaces)
+        self.count = int(self.bodies.live.sum()) * self.shape[2]  # of the weights
         self.totals = [integral.total for integral in system.integrals if integral.trained]
         self.unknowns = [number for number in system.numbers if number.role in ("unknown", "multiplier")]
         self.varied = [list(numbers).index(name) for name in (*(one.name for one in self.unknowns), *self.totals)]
@@ -103,8 +105,8 @@ class PatchRows:
         domain = self.system.domain
         if region is None or not domain.dimension(region):
             return anywhere(domain) if region is None else domain.sample(region, 1, np.random.default_rng(0))
-        if region == Whole():
-            return self.whole.rule.points
+        if set(self.bodies.regions) == {region}:
+            return self.interior.rule.points
         return self.pieces.of_region(region, self.tiling, list(self.tiling.joints(domain.periodic)), self.degree).points
 
     def _balance(self, bundle: Bundle) -> tuple[np.ndarray, np.ndarray] | None:
@@ -139,7 +141,7 @@ class PatchRows:
             for piece in bundle.pieces:
                 own = slice(rows.start + each * piece.start, rows.start + each * piece.stop)
                 strips.append(Strip(own, (*np.unique(owners[:, piece]).tolist(), *last)))
-        sizes = [self.shape[1] * self.shape[2]] * border + [len(self.varied)] * bool(self.varied)
+        sizes = (self.bodies.live.sum(axis=1) * self.shape[2]).tolist() + [len(self.varied)] * bool(self.varied)
         return Pattern(sizes, strips)
 
     def read(self, side: Side, weights: np.ndarray, wanted: Sequence[tuple[int, Derivative]]) -> np.ndarray:
@@ -148,14 +150,24 @@ class PatchRows:
         return side.read(np.stack([pairs[:, function] * self.symbols(one).conj() for function, one in wanted], axis=1))
 
     def values(self, weights: np.ndarray) -> np.ndarray:
-        """Each function at the interior points."""
-        return self.inside.read(weights.view(complex))
+        """Each function at the interior points, or 0 at those of another body."""
+        found = self.interior.side.read(weights.view(complex))
+        return found if len(set(self.bodies.regions)) == 1 else found * self.interior.mask(len(found))
 
     def gradients(self, cotangents: np.ndarray) -> np.ndarray:
-        """The transpose of `values`."""
-        found, units = np.zeros(self.shape), self.inside.units.view(float)
-        for rows in runs(self.inside.owners):
-            found[self.inside.owners[rows.start]] += cotangents[:, rows] @ units[rows]
+        """The transpose of `values`, as a step."""
+        found, side, cotangents = np.zeros(self.shape), self.interior.side, cotangents * self.interior.lives
+        for rows in runs(side.owners):
+            found[side.owners[rows.start]] += cotangents[:, rows] @ side.units.view(float)[rows]
+        return found[self.bodies.live].ravel()
+
+    def unpacked(self, steps: np.ndarray) -> np.ndarray:
+        """The weights in a step, or in each of several."""
+        cases, live = steps.shape[:-1], self.bodies.live
+        if live.all():
+            return steps[..., : self.count].reshape(*cases, *self.shape)
+        found = np.zeros((*cases, *self.shape))
+        found[..., live, :] = steps[..., : self.count].reshape(*cases, -1, self.shape[2])
         return found
 
     def evaluate(self, state: State) -> Evaluated:
@@ -264,7 +276,9 @@ class PatchRows:
                 found[patch][rows, equation, function] += side.units[piece][rows] * (
                     slopes[piece][rows] @ symbols[patch]
                 ).view(complex)
-        blocks = {patch: rows.view(float).reshape(*shape, -1) for patch, rows in found.items()}
+        live = self.bodies.live
+        kept = {patch: rows if live[patch].all() else rows.compress(live[patch], 2) for patch, rows in found.items()}
+        blocks = {patch: rows.view(float).reshape(*shape, -1) for patch, rows in kept.items()}
         return blocks | {len(self.tiling): in_numbers[piece]}
 
     def _balanced(self, index: int, piece: slice, rows: np.ndarray, weighing: Weighing, out: np.ndarray) -> None:
@@ -277,10 +291,8 @@ class PatchRows:
 
     def parted(self, step: np.ndarray, weighing: Weighing) -> tuple[np.ndarray, np.ndarray]:
         """A step as changes in the weights, and in the unknown numbers."""
-        count = int(np.prod(self.shape))
-        return step[:count].reshape(self.shape) * weighing.scales[..., None], (step[count:] * weighing.number_sizes)[
-            : len(self.unknowns)
-        ]
+        moves = step[self.count :] * weighing.number_sizes
+        return self.unpacked(step) * weighing.scales[..., None], moves[: len(self.unknowns)]
 
     def moved(self, state: State, step: np.ndarray, weighing: Weighing) -> State:
         weights, moves = self.parted(step, weighing)
@@ -291,14 +303,15 @@ class PatchRows:
 
     def fitted(self, values: np.ndarray) -> np.ndarray:
         """The weights that come closest to these values of each function at the interior points."""
-        weights, units = np.zeros((len(self.tiling), len(values), self.shape[2])), self.inside.units.view(float)
-        for piece, patch in zip(self.whole.pieces, self.whole.rule.hosts, strict=True):
-            weights[patch] = closest(units[piece], values[:, piece], self.whole.shares[piece], self.accuracy)[0]
+        weights, interior = np.zeros((len(self.tiling), len(values), self.shape[2])), self.interior
+        units, lives = interior.side.units.view(float), interior.mask(len(values))[:, interior.rule.starts[:-1]].T
+        for piece, patch, own in zip(interior.pieces, interior.rule.hosts, lives, strict=True):
+            weights[patch, own] = closest(units[piece], values[own, piece], interior.shares[piece], self.accuracy)[0]
         return weights
 
     def carried(self, weights: np.ndarray, rows: "PatchRows") -> np.ndarray:
         """The closest weights on another tiling, or for other networks."""
-        owners = self.tiling.owners(at := rows.inside.at)
+        owners = self.tiling.owners(at := rows.interior.side.at)
         found = rows.fitted(Side(at, owners, self.local.units(owners, at)).read(weights.view(complex)))
         if np.array_equal(rows.local.frequencies, self.local.frequencies):
             old = self.tiling.owners(rows.tiling.middle)
@@ -309,7 +322,8 @@ class PatchRows:
         return found
 
     def patchwork(self, state: State, function: int) -> Patchwork:
-        return replace(self.local, weights=np.ascontiguousarray(state.weights[:, function]))
+        boxes, tiling = self.bodies.tiling_of(function)
+        return Patchwork(tiling, self.local.frequencies, state.weights[boxes, function])
 
 
 def closest(

@@ -30,18 +30,18 @@ def _felt(
 
 
 def _couplings(rows: PatchRows, evaluated: Evaluated, half: np.ndarray) -> np.ndarray:
-    """`_felt` for the equations of the interior: (equations, patches, functions)."""
-    computed, whole = evaluated.computed[rows.bundles.index(rows.whole)], rows.whole
-    found = np.zeros((len(whole.equations), *rows.shape[:2]))
-    found[:, whole.rule.hosts] = [
-        _felt(rows, whole, *pair, half) for pair in zip(whole.equations, computed, strict=True)
-    ]
-    return found
+    """`_felt` for the equations of the interior: (equations, patches, functions), NaN where one does not hold."""
+    found = []
+    for bundle, computed in zip(rows.bundles, evaluated.computed, strict=True):
+        for pair in zip(bundle.equations, computed, strict=True) if bundle.kind == "interior" else ():
+            found.append(np.full(rows.shape[:2], np.nan))
+            found[-1][bundle.rule.hosts] = _felt(rows, bundle, *pair, half)
+    return np.array(found)
 
 
 def _overall(rows: PatchRows, evaluated: Evaluated) -> np.ndarray:
     """The same for changes as wide as the domain: (equations, functions)."""
-    return np.median(_couplings(rows, evaluated, np.broadcast_to(rows.tiling.size, rows.tiling.half.shape)), axis=1)
+    return np.nanmedian(_couplings(rows, evaluated, np.broadcast_to(rows.tiling.size, rows.tiling.half.shape)), axis=1)
 
 
 def _matching_sizes(felt: np.ndarray, sizes: np.ndarray) -> np.ndarray:
@@ -69,8 +69,8 @@ def rest_levels(rows: PatchRows, at_zero: Evaluated) -> np.ndarray:
 
 def variations(rows: PatchRows, evaluated: Evaluated, before: np.ndarray | float = 0.0) -> np.ndarray:
     """Each function's variation about its mean. A constant one needs a size too, from its level or its equations."""
-    values, measure = rows.values(evaluated.state.weights), rows.whole.rule.points.weight
-    means, sizes = np.transpose([mean_and_variation(own, measure) for own in values])
+    pairs = zip(rows.values(evaluated.state.weights), rows.interior.measures, strict=True)
+    means, sizes = np.transpose([mean_and_variation(*pair) for pair in pairs])
     adjoint = np.array([rows.system.outputs[name].role == "adjoint" for name in rows.system.functions])
     sizes, felt = np.maximum(sizes, np.where(adjoint, FLOOR, 1e-6) * np.abs(means)), _overall(rows, evaluated)
     # An adjoint is often constant or zero by an equation of its own, and matters only as far as it moves the others.
@@ -87,7 +87,7 @@ def least_sizes(rows: PatchRows, evaluated: Evaluated, sizes: np.ndarray) -> np.
 
 def local_sizes(rows: PatchRows, evaluated: Evaluated, sizes: np.ndarray) -> np.ndarray:
     """A function such as a pressure, which only balances the others' derivatives, is larger on a smaller patch."""
-    return np.maximum(sizes, FLOOR * _matching_sizes(_couplings(rows, evaluated, rows.half), sizes))
+    return np.maximum(sizes, FLOOR * _matching_sizes(np.nan_to_num(_couplings(rows, evaluated, rows.half)), sizes))
 
 
 def weigh(

@@ -4,17 +4,19 @@ One sparse factor, of the steady problem in which `d/dt` is a number, then serve
 """
 
 import functools
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 
 import numpy as np
 
-from pinnc.collocation.bundles import Bundle, Side
+from pinnc.collocation.bodies import Side
+from pinnc.collocation.bundles import Bundle
 from pinnc.collocation.instants import Group, Part
 from pinnc.collocation.levels import Level, Linearization
 from pinnc.collocation.patch_rows import Evaluated, PatchRows, State, closest
 from pinnc.collocation.patch_scales import first_sizes, least_sizes
-from pinnc.collocation.slabs import Computed, Recall, Slab
+from pinnc.collocation.slabs import BodyTerms, Computed, Recall, Slab
 from pinnc.collocation.tiles import Residuals, by_patch, strains
 from pinnc.collocation.time_nodes import TimeNodes
 from pinnc.geometry.tiling import Tiling
@@ -33,10 +35,14 @@ class PatchSlab:
         self.rows, self.shape, self.level_share = rows, rows.shape, level_share
         stated = ([terms[one.term.label] for one in bundle.equations if one.term] for bundle in rows.bundles)
         self.groups = [Group(system, own) if own else None for own in stated]
-        index, points = rows.bundles.index(rows.whole), rows.whole.rule.points
-        group = self.groups[index]
-        assert group is not None
-        self.interior, self.points = (index, group), points._replace(weight=points.weight / points.weight.sum())
+        points, self.lives = rows.interior.rule.points, rows.interior.lives
+        self.points = points._replace(weight=points.weight / (self.lives @ points.weight).max())
+        self.interiors = [
+            BodyTerms(index, group, bundle.rule.points, functions)
+            for index, (bundle, group) in enumerate(zip(rows.bundles, self.groups, strict=True))
+            if group and (term := bundle.equations[0].term)
+            if (functions := [function for function, body in enumerate(rows.bodies.regions) if body == term.region])
+        ]
         self.order = max(part.order for own in self.groups if own for part in own.parts)
         self.numbers = {number.name: number.value for number in system.numbers}
 
@@ -51,12 +57,14 @@ class PatchSlab:
 
     def sizes(self, values: np.ndarray) -> np.ndarray:
         """The largest variation about the mean over the window."""
-        means = (values @ self.points.weight).mean(axis=0)
-        squares = np.square(values - means[:, None]) @ self.points.weight
+        means = np.vecdot(values, measures := self.rows.interior.measures).mean(axis=0)
+        squares = np.vecdot(np.square(values - means[:, None]), measures)
         return np.maximum(np.sqrt(squares.max(axis=0)), self.level_share * np.abs(means))
 
     def read(self, jets: np.ndarray, parts: Sequence[Part]) -> np.ndarray:
-        return self._read([self.rows.inside], jets, [(0, part.function, part.order, part.derivative) for part in parts])
+        return self._read(
+            [self.rows.interior.side], jets, [(0, part.function, part.order, part.derivative) for part in parts]
+        )
 
     def _read(
         self, sides: Sequence[Side], jets: np.ndarray, wanted: Sequence[tuple[int, int, int, Derivative]]
@@ -131,25 +139,35 @@ class PatchSlab:
 
     def by_patch(self, misfit: np.ndarray) -> Residuals:
         """Of a value at each interior point, weighed as the residuals are."""
-        rows, whole = self.rows, self.rows.whole
-        weighed = (misfit * np.sqrt(whole.shares) * rows.patch_weights[rows.inside.owners])[:, None]
-        return by_patch(rows, [weighed if one is whole else np.zeros((one.count, 1)) for one in rows.bundles])
+        rows, interior = self.rows, self.rows.interior
+        weighed = misfit * np.sqrt(interior.shares) * rows.patch_weights[interior.side.owners]
+        return Residuals.of(rows.tiling, [(interior.side, np.square(weighed))])
 
     def coarser(self, roots: Tiling, weights: np.ndarray, sizes: np.ndarray, idle: np.ndarray, misfit: float) -> Tiling:
         """Pairs of `idle` halves are merged, if one network follows both to this share of the sizes."""
         rows, tiling, values = self.rows, self.rows.tiling, self.values(weights) / sizes[:, None]
-        pieces = dict(zip(rows.whole.rule.hosts.tolist(), rows.whole.pieces, strict=True))
+        interior, pieces = rows.interior, defaultdict[int, list[slice]](list)
+        for host, piece in zip(interior.rule.hosts.tolist(), interior.pieces, strict=True):
+            pieces[host].append(piece)
+        bodies = ([own == body for own in rows.bodies.regions] for body in dict.fromkeys(rows.bodies.regions))
+        by_body = [(self.lives[own][0], values[:, own].reshape(-1, values.shape[2])) for own in bodies]
         pairs, free = list[tuple[int, int]](), idle.copy()
         for axis in range(tiling.lower.shape[1]):
             for below, above in tiling.halves(roots, axis):
                 if free[below] and free[above] and below in pieces and above in pieces:
                     both, box = (
-                        np.r_[pieces[below], pieces[above]],
+                        np.r_[*pieces[below], *pieces[above]],
                         Tiling(tiling.lower[[below]], tiling.upper[[above]]),
                     )
-                    units = Patchwork(box, rows.local.frequencies, rows.local.weights).units(0, rows.inside.at[both])
-                    own = values[..., both].reshape(-1, len(both))
-                    if closest(units.view(float), own, rows.whole.shares[both] / 2, rows.accuracy)[1].max() < misfit:
+                    units = Patchwork(box, rows.local.frequencies, rows.local.weights).units(0, interior.side.at[both])
+                    misfits = (
+                        closest(units[on].view(float), own[:, both[on]], interior.shares[both[on]] / 2, rows.accuracy)[
+                            1
+                        ]
+                        for lives, own in by_body
+                        if (on := lives[both]).any()
+                    )
+                    if all(one.max() < misfit for one in misfits):
                         pairs.append((below, above))
                         free[[below, above]] = False
         return tiling.merged(pairs)
@@ -178,7 +196,7 @@ class PatchSolver:
 
     def response(self, misses: Sequence[np.ndarray]) -> np.ndarray:
         steps, scales = self.linearization.factor.steps(self._residuals(misses)).T, self.linearization.weighing.scales
-        return np.multiply(steps.reshape(-1, *self.slab.shape), scales[..., None], order="C")
+        return np.multiply(self.slab.rows.unpacked(steps), scales[..., None], order="C")
 
     def step(self, misses: Sequence[np.ndarray], width: float) -> np.ndarray:
         """A stiff mode needs the response itself, and a slow one needs `shift/(d/dt)` times it for each order.

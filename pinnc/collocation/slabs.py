@@ -40,6 +40,15 @@ class Computed(NamedTuple):
     jets: np.ndarray
 
 
+class BodyTerms(NamedTuple):
+    """The terms that hold all over one body: their bundle's index, its points, and the functions that live there."""
+
+    bundle: int
+    group: Group
+    points: Points
+    functions: list[int]
+
+
 class Solver(Protocol):
     """The equations, linearized, with `d/dt` standing for a number."""
 
@@ -63,11 +72,14 @@ class Slab(Protocol):
 
     @property
     def points(self) -> Points:
-        """Those of the interior, whose weights sum to 1."""
+        """Those of the interior, whose weights sum to 1 over the largest body."""
 
     @property
-    def interior(self) -> tuple[int, Group]:
-        """The index of the bundle that holds in the whole interior, and its terms."""
+    def lives(self) -> np.ndarray:
+        """Which of those are in each function's own body: (functions, points)."""
+
+    @property
+    def interiors(self) -> Sequence[BodyTerms]: ...
 
     def values(self, weights: np.ndarray) -> np.ndarray:
         """From (instants, patches, functions, units) to (instants, functions, points)."""
@@ -99,7 +111,8 @@ class LumpedSlab:
         if len(terms) != len(system.functions):
             raise NotCausal
         self.system, self.shape, self.group = system, (1, len(terms), 1), Group(system, terms)
-        self.interior = 0, self.group
+        self.interiors = [BodyTerms(0, self.group, POINT, list(range(len(terms))))]
+        self.lives = np.ones((len(terms), 1), bool)
         parts, nodes = self.group.parts, self.group.nodes
         table = np.repeat([(part.term, part.function, part.order, not part.site) for part in parts], nodes, axis=0)
         self.equations, self.functions, self.orders, local = np.reshape(table, (-1, 4)).astype(int).T

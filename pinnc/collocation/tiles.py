@@ -1,14 +1,15 @@
 """The first tiling of a domain, and the splitting that follows the residual."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from pinnc import policy
+from pinnc.collocation.bodies import Side
 from pinnc.collocation.patch_rows import PatchRows
-from pinnc.geometry import Both, Boundary, Focus, Slice
+from pinnc.geometry import Both, Focus, Slice
 from pinnc.geometry.pieces import Pieces
 from pinnc.geometry.tiling import Tiling
 from pinnc.networks.jets import partial
@@ -23,8 +24,7 @@ DETAIL = 4  # the order of the derivative that measures it
 
 def graded(pieces: Pieces, tiling: Tiling, foci: Sequence[Focus], earlier: Tiling | None = None) -> Tiling:
     """Split at walls that the boxes do not follow, toward the foci, and to be half as fine as an earlier tiling."""
-    domain = pieces.domain
-    walls = [Boundary()] * bool(domain.shape) + list(pieces.interfaces)
+    walls = pieces.walls
 
     def wanted(tiling: Tiling) -> np.ndarray:
         longest = np.full(tiling.lower.shape, np.inf)
@@ -53,6 +53,16 @@ class Residuals(NamedTuple):
     norms: np.ndarray
     centres: np.ndarray
 
+    @staticmethod
+    def of(tiling: Tiling, squared: Iterable[tuple[Side, np.ndarray]]) -> "Residuals":
+        """From the squares at the points of some sides."""
+        squares, moments = np.zeros(len(tiling)), np.zeros(tiling.lower.shape)
+        for side, pointwise in squared:
+            squares += np.bincount(side.owners, pointwise, len(tiling))
+            for axis, column in enumerate(((side.at - tiling.middle[side.owners]) / tiling.half[side.owners]).T):
+                moments[:, axis] += np.bincount(side.owners, pointwise * column, len(tiling))
+        return Residuals(np.sqrt(squares), moments / (squares[:, None] + 1e-300))
+
     @property
     def singular(self) -> np.ndarray:
         """Where the residual sits at one face, edge or corner of the patch, as it does not for a smooth solution."""
@@ -71,15 +81,9 @@ def beyond(errors: np.ndarray, allowed: float) -> np.ndarray:
 
 
 def by_patch(rows: PatchRows, scaled: Sequence[np.ndarray]) -> Residuals:
-    tiling = rows.tiling
-    squares, moments = np.zeros(len(tiling)), np.zeros(tiling.lower.shape)
-    for bundle, own in zip(rows.bundles, scaled, strict=True):
-        for side in bundle.sides:
-            pointwise = np.square(own).sum(axis=1) / len(bundle.sides)
-            squares += np.bincount(side.owners, pointwise, len(tiling))
-            for axis, column in enumerate(((side.at - tiling.middle[side.owners]) / tiling.half[side.owners]).T):
-                moments[:, axis] += np.bincount(side.owners, pointwise * column, len(tiling))
-    return Residuals(np.sqrt(squares), moments / (squares[:, None] + 1e-300))
+    pairs = zip(rows.bundles, scaled, strict=True)
+    squares = ((side, np.square(own).sum(axis=1) / len(bundle.sides)) for bundle, own in pairs for side in bundle.sides)
+    return Residuals.of(rows.tiling, squares)
 
 
 def strains(rows: PatchRows, residuals: Residuals) -> np.ndarray:
@@ -98,9 +102,9 @@ def thin_axes(rows: PatchRows, weights: np.ndarray, scales: np.ndarray, residual
     """For each patch, the axes along which the solution has its finest detail, and its residual is not even."""
     axes, functions = rows.tiling.lower.shape[1], weights.shape[1]
     wanted = [(f, partial((axis,) * min(DETAIL, rows.degree - 1))) for axis in range(axes) for f in range(functions)]
-    squares = rows.read(rows.inside, weights, wanted).T ** 2 * rows.whole.shares[:, None]
-    detail = np.zeros((len(rows.tiling), axes, functions))
-    detail[rows.whole.rule.hosts] = rows.whole.summed(squares).reshape(-1, axes, functions)
+    interior, detail = rows.interior, np.zeros((len(rows.tiling), axes, functions))
+    squares = rows.read(interior.side, weights, wanted).reshape(axes, functions, -1) ** 2 * interior.mask(functions)
+    np.add.at(detail, interior.rule.hosts, interior.summed((squares * interior.shares).transpose(2, 0, 1)))
     detail = np.sqrt((detail / scales[:, None] ** 2).sum(axis=2)) * rows.tiling.half ** min(DETAIL, rows.degree - 1)
     uneven = np.abs(residuals.centres) > UNEVEN * np.abs(residuals.centres).max(axis=1, keepdims=True)
     detail *= uneven | ~residuals.singular[:, None]

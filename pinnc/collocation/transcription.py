@@ -10,8 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from pinnc.collocation.bodies import Bodies
 from pinnc.collocation.bundles import Bundle, LocalEquation, bundles
-from pinnc.geometry import Region
+from pinnc.geometry import Region, Whole
 from pinnc.geometry.cubes import gauss
 from pinnc.geometry.pieces import Pieces
 from pinnc.geometry.tiling import Tiling
@@ -75,7 +76,8 @@ class Transcription:
         self._basis = (turns.T / np.maximum(lengths, 1e-300))[:, : degree + 1]
         self._numbers = np.array([number.value for number in system.numbers])
         self._varied = [index for index, one in enumerate(system.numbers) if one.role in ("unknown", "total")]
-        found = list(bundles(system, pieces, self.local, degree + 1 - min(orders), self._numbers, interfaces))
+        bodies = Bodies([Whole()] * len(system.functions), pieces, self.local)
+        found = bundles(system, pieces, bodies, degree + 1 - min(orders), self._numbers, interfaces)[0]
         pairs = [(bundle, one) for bundle in found for one in bundle.equations]
         readers = [
             self.reader(bundle.sides[side].at, bundle.sides[side].owners, function, derivative)

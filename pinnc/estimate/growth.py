@@ -4,11 +4,12 @@ A window damps a mode that is too fast for it, even one that should grow. If tha
 it. So the rates are found from the equations, with their coefficients frozen at some points and waves in space.
 """
 
+import itertools
 import math
 
 import numpy as np
 
-from pinnc.collocation.slabs import Computed, Slab
+from pinnc.collocation.slabs import BodyTerms, Computed, Slab
 
 POINTS = 24
 WAVES = 6  # lengths, each half of the last, from that of the domain
@@ -19,24 +20,31 @@ MOST_POINTS = 0.9  # the share of the points that count; frozen coefficients mis
 
 def longest_window(slab: Slab, computed: Computed, count: int, width: float, lengths: np.ndarray, span: float) -> float:
     """For windows of `count` nodes. `lengths` are the domain's in space, and the sign of `width` is that of time."""
-    (index, group), functions, orders = slab.interior, slab.shape[1], len(computed.jets) - 1
-    if len(group.terms) != functions:
-        return math.inf
-    shares = np.cumsum(slab.points.weight)
+    own = (body for body in slab.interiors if len(body.group.terms) == len(body.functions))
+    fastest = max((_fastest(body, computed, width, lengths, span) for body in own), default=0.0)
+    return FOLLOWED * count / fastest if fastest else math.inf
+
+
+def _fastest(body: BodyTerms, computed: Computed, width: float, lengths: np.ndarray, span: float) -> float:
+    group, functions, orders = body.group, len(body.functions), len(computed.jets) - 1
+    shares, columns = (
+        np.cumsum(body.points.weight) / body.points.weight.sum(),
+        dict(zip(body.functions, itertools.count())),
+    )
     points = np.unique(np.searchsorted(shares, (np.arange(POINTS) + 0.5) / POINTS))
     turns = 1 + np.arange(WAVES if len(lengths) else 1)[:, None]
     waves = np.pi * 2.0 ** (turns - 1) * np.sign(np.cos(turns * np.arange(len(lengths)) * 2.4)) / lengths
-    waves = np.pad(waves, [(0, 0), (0, slab.points.at.shape[1] - len(lengths))])
+    waves = np.pad(waves, [(0, 0), (0, body.points.at.shape[1] - len(lengths))])
     # Time is in units of the width, so that a rate of 1 is the shift about which the inverse is taken.
     blocks = np.zeros((orders + 1, len(computed.jets[0]) * len(points), len(waves), functions, functions), complex)
-    for part, slopes in zip(group.parts, computed.slopes[index][np.cumsum([0, *group.nodes[:-1]])], strict=True):
-        if not part.site:
+    for part, slopes in zip(group.parts, computed.slopes[body.bundle][np.cumsum([0, *group.nodes[:-1]])], strict=True):
+        if not part.site and part.function in columns:
             symbol = sum(factor * (1j * waves[:, list(axes)]).prod(axis=1) for axes, factor in part.derivative)
-            blocks[part.order, ..., part.term, part.function] += np.outer(slopes[:, points], symbol) / width**part.order
+            entries = np.outer(slopes[:, points], symbol) / width**part.order
+            blocks[part.order, ..., part.term, columns[part.function]] += entries
     rates = _rates(blocks if len(lengths) else blocks.real) / abs(width)
     growing = np.where(rates.real * span > SLIGHT, rates.real if len(lengths) else np.abs(rates), 0.0)
-    fastest = float(np.quantile(growing.max(axis=(1, 2)).reshape(-1, len(points)), MOST_POINTS, axis=1).max())
-    return FOLLOWED * count / fastest if fastest else math.inf
+    return float(np.quantile(growing.max(axis=(1, 2)).reshape(-1, len(points)), MOST_POINTS, axis=1).max())
 
 
 def _rates(blocks: np.ndarray) -> np.ndarray:

@@ -41,14 +41,14 @@ def weakest_mode(linearization: Linearization) -> WeakestMode:
     for bundle, own in zip(rows.bundles, rows.rows, strict=True):
         if bundle.kind == "data":
             weights[0, own] = policy.FIRST_DATA_WEIGHT / linearization.level.objective_weight
-    measure = rows.whole.rule.points.weight / rows.whole.rule.points.weight.sum()
-    count, unknowns = int(np.prod(rows.shape)), len(rows.unknowns)
-    values, moves = rng.normal(size=(rows.shape[1], len(rows.tiling)))[:, rows.inside.owners], rng.normal(size=unknowns)
+    measure, count, unknowns = rows.interior.measures, rows.count, len(rows.unknowns)
+    values = rng.normal(size=(rows.shape[1], len(rows.tiling)))[:, rows.interior.side.owners]
+    moves = rng.normal(size=unknowns)
     for _ in range(ITERATIONS):
-        gradient = np.r_[rows.gradients(values * measure).ravel(), moves, np.zeros(len(rows.totals))]
+        gradient = np.r_[rows.gradients(values * measure), moves, np.zeros(len(rows.totals))]
         step, caused, clearance = linearization.factor.inverse(gradient, accuracy=0.1)
         length = float(np.linalg.norm(linearization.lengths(step))) or 1.0
-        values, moves = rows.values(step[:count].reshape(rows.shape)) / length, step[count:][:unknowns] / length
+        values, moves = rows.values(rows.unpacked(step)) / length, step[count:][:unknowns] / length
         found = np.maximum(found, length / (np.linalg.norm(weights * caused, axis=1) + 1e-300))
     amplification, as_weighed = np.nan_to_num(found, nan=np.inf, posinf=np.inf).tolist()
     return WeakestMode(amplification, as_weighed, clearance > policy.CLEARANCE)
@@ -57,7 +57,7 @@ def weakest_mode(linearization: Linearization) -> WeakestMode:
 def standard_errors(linearization: Linearization) -> dict[str, float]:
     """For a scatter of 1, from the inverse of the Gauss-Newton matrix, in which the equations all but hold exactly."""
     rows, weighing = linearization.level.rows, linearization.weighing
-    count, size, found = int(np.prod(rows.shape)), rows.pattern.columns[-1].stop, {}
+    count, size, found = rows.count, rows.pattern.columns[-1].stop, {}
     for index, unknown in enumerate(rows.unknowns if rows.system.observations else ()):
         variance = linearization.factor.inverse(np.eye(1, size, count + index)[0])[0][count + index]
         found[unknown.name] = float(weighing.data_factor * weighing.number_sizes[index] * np.sqrt(variance))

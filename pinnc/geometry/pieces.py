@@ -1,6 +1,7 @@
 """Gauss rules on the pieces into which the boxes of a tiling cut a region."""
 
 import functools
+import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -46,19 +47,39 @@ class _Part(NamedTuple):
     extents: np.ndarray
 
 
+class _Host(NamedTuple):
+    """A box or a joint, by its index, that a carrier may pass through.
+
+    It takes only what lies on the boundary if `walls` is true, and nothing that does if that is false.
+    """
+
+    number: int
+    carrier: Carrier
+    box: Frame
+    walls: bool | None = None
+
+
 @dataclass
 class Pieces:
     """It keeps the cells of each box, since most boxes of a tiling are in the next one too.
 
-    Boxes are split at the curves of the `interfaces` between bodies, as at those of the boundary.
+    `bodies` are the regions that functions live on.
     """
 
     domain: Domain
-    interfaces: Sequence[Region] = ()
+    bodies: Sequence[Region] = (Whole(),)
     _known: dict[tuple, list[_Part]] = field(default_factory=dict)
 
-    def filled(self, tiling: Tiling, region: Region = Whole()) -> np.ndarray:  # noqa: B008
-        """The boxes that hold some of a region that has a volume."""
+    @property
+    def walls(self) -> list[Region]:
+        """The boundary, and the interfaces of the bodies."""
+        inner = map(Interface, dict.fromkeys(shapes_of(tuple(self.bodies))))
+        return [Boundary(), *(one for one in inner if not self.domain.is_empty(one))] if self.domain.shape else []
+
+    def filled(self, tiling: Tiling, region: Region | None = None) -> np.ndarray:
+        """The boxes that hold some of a body, or of any."""
+        if region is None:
+            return functools.reduce(np.union1d, (self.filled(tiling, body) for body in dict.fromkeys(self.bodies)))
         if self.domain.has_facets(region):
             return np.flatnonzero(on_facets.filled(strata(self.domain, region), tiling.lower, tiling.upper))
         return np.unique(self.of_region(region, tiling, (), 1).hosts)
@@ -88,20 +109,20 @@ class Pieces:
         hosts, inner = [], not self.domain.on_boundary(region)
         for carrier in carriers_of(self.domain, region):
             plane = (carrier[0].axes[0], carrier[0].level) if inner and len(carrier) == 1 else None
-            if own := [joint for joint in joints if (joint.axis, joint.lower[joint.axis]) == plane]:
-                hosts += [(joint.below, carrier, _thickened(joint, tiling)) for joint in own]
-                continue
+            own = [joint for joint in joints if (joint.axis, joint.lower[joint.axis]) == plane]
+            hosts += [_Host(joint.below, carrier, _thickened(joint, tiling), False) for joint in own]
             near = functools.reduce(np.logical_and, (meets(s, tiling) for s in carrier), np.full(len(tiling), True))
-            hosts += [(int(box), carrier, Frame(tiling.lower[box], tiling.upper[box])) for box in np.flatnonzero(near)]
+            for index in np.flatnonzero(near).tolist():
+                box = Frame(tiling.lower[index], tiling.upper[index])
+                hosts.append(_Host(index, carrier, box, True if own and not _crosses(carrier[0], box) else None))
         return self._rule(region, hosts, order)
 
     def of_joints(self, joints: Sequence[Joint], tiling: Tiling, order: int, region: Region = Whole()) -> Rule:  # noqa: B008
         """The parts of the joints that have a region on both sides."""
         if self.domain.has_facets(region):
             return self._joined(on_facets.on_joints(strata(self.domain, region), joints, order))
-        frames = (_thickened(joint, tiling) for joint in joints)
         planes = functools.cache(lambda axis, level: (axis_plane(axis, level, self.domain.frame),))
-        hosts = [(i, planes(j.axis, j.lower[j.axis]), f) for i, (j, f) in enumerate(zip(joints, frames, strict=True))]
+        hosts = [_Host(i, planes(j.axis, j.lower[j.axis]), _thickened(j, tiling), False) for i, j in enumerate(joints)]
         return self._rule(region, hosts, order, across=True)
 
     def _joined(self, pieces: Sequence[tuple[int, Points]]) -> Rule:
@@ -111,14 +132,13 @@ class Pieces:
             joined([none, *(points for _, points in pieces)]), starts, np.array([one for one, _ in pieces], int)
         )
 
-    def _rule(
-        self, region: Region, hosts: Iterable[tuple[int, Carrier, Frame]], order: int, across: bool = False
-    ) -> Rule:
+    def _rule(self, region: Region, hosts: Iterable[_Host], order: int, across: bool = False) -> Rule:
         domain = self.domain
         surfaces, exact = borders_of(domain, (Boundary(domain.shape), region))
         cuts = Arrangement(surfaces, domain.frame)
-        pieces: dict[tuple, tuple[int, list[_Part]]] = {}
-        for host, carrier, box in hosts:
+        pieces: dict[tuple, tuple[_Host, list[_Part]]] = {}
+        for host in hosts:
+            carrier, box = host.carrier, host.box
             crossing = [s for s in cuts.meeting(box.lower, box.upper) if _crosses(s, box)]
             # The planes of two shapes may coincide, and must then give one piece.
             shape = tuple((s.axes[0], s.level) if s.level is not None else s for s in carrier)
@@ -126,13 +146,11 @@ class Pieces:
             if key not in self._known:
                 self._known[key] = _parts(carrier, crossing, box, domain.frame)
             pieces.setdefault(key, (host, self._known[key]))
-        parts = [(piece, host, part) for piece, (host, own) in enumerate(pieces.values()) for part in own]
-        centres = np.reshape([part.centre for *_, part in parts], (-1, domain.axes))
+        listed = [(piece, host, part) for piece, (host, own) in enumerate(pieces.values()) for part in own]
+        centres = np.reshape([part.centre for *_, part in listed], (-1, domain.axes))
         kept = domain.contains(region if exact else Whole(), centres, SLACK)
-        if across:  # a wall between two boxes is no joint
-            walls = Either((Boundary(), *map(Interface, shapes_of((region,)))))
-            kept &= ~domain.contains(walls, centres, SLACK)
-        parts = [part for part, keep in zip(parts, kept, strict=True) if keep]
+        kept[kept] = self._are_own(region, [one[1] for one in itertools.compress(listed, kept)], centres[kept], across)
+        parts = [(piece, host.number, part) for piece, host, part in itertools.compress(listed, kept)]
         # A piece of many cells takes not many more points than a whole box.
         demands = np.bincount([piece for piece, *_ in parts], [_orders(part, 1.0).prod() for *_, part in parts])
         lowered = np.minimum(CROWDED / np.maximum(demands, 1e-9), 1.0)
@@ -146,6 +164,20 @@ class Pieces:
         starts = np.flatnonzero(np.diff(labels[:, 0], prepend=-1))
         points = Points(at, domain.normals(region, at), weight)
         return Rule(points, np.r_[starts, len(at)], labels[starts, 1].astype(int))
+
+    def _are_own(self, region: Region, hosts: Sequence[_Host], at: np.ndarray, across: bool) -> np.ndarray:
+        """Whether each point belongs to its host. A wall is no joint, and one in a face is in the box behind that."""
+        domain, space = self.domain, self.domain.space
+        if across:
+            return ~domain.contains(Either((Boundary(), *map(Interface, shapes_of((region,))))), at, SLACK)
+        if not any(host.carrier for host in hosts):
+            return np.ones(len(at), bool)
+        behind = at[:, :space] - domain.normals(region, at) * domain.frame.margin(SLACK)[:space]
+        lower, upper = np.transpose([(host.box.lower[:space], host.box.upper[:space]) for host in hosts], (1, 0, 2))
+        own = ((lower <= behind) & (behind <= upper)).all(axis=1)
+        if rows := [index for index, host in enumerate(hosts) if host.walls is not None]:
+            own[rows] &= domain.contains(Boundary(), at[rows], SLACK) == [hosts[index].walls for index in rows]
+        return own
 
 
 def meets(surface: Surface, tiling: Tiling) -> np.ndarray:

@@ -65,8 +65,13 @@ def boxes_of(approximation: Approximation, domain: Domain) -> Tiling | None:
     tilings = [one.patches.tiling for one in approximation.functions.values() if one.patches]
     if not tilings or tilings[0].lower.shape[1] != domain.axes:
         return None
-    corners = np.unique(np.vstack([np.hstack([one.lower, one.upper]) for one in tilings]), axis=0)
-    return Tiling(*np.hsplit(corners, 2))
+    if all(one is tilings[0] for one in tilings):
+        return tilings[0]
+    lower, upper = (np.vstack([getattr(one, end) for one in tilings]) for end in ("lower", "upper"))
+    every = Tiling(lower, upper)  # two functions' copies of a box may differ by a hair, but share its middle
+    return every.only(
+        np.unique(np.floor(every.middle / every.half.min(axis=0) * 7.3 + 0.37), axis=0, return_index=True)[1]
+    )
 
 
 def integrated(
@@ -105,14 +110,14 @@ def _on_patches(
     values: Callable[[Points], np.ndarray], region: Region, domain: Domain, approximation: Approximation
 ) -> Iterator[tuple[float, float]]:
     """By Gauss rules of rising order, each with its distance from the last."""
-    patches, before = next(iter(approximation.functions.values())).patches, math.inf
-    if patches is None or patches.tiling.lower.shape[1] != domain.axes:
+    tiling, before = boxes_of(approximation, domain), math.inf
+    if tiling is None:
         return
-    pieces, joints = Pieces(domain), [] if region == Whole() else list(patches.tiling.joints(domain.periodic))
+    pieces, joints = Pieces(domain), [] if region == Whole() else list(tiling.joints(domain.periodic))
     for order in ORDERS:
-        if len(patches.tiling) * order ** domain.dimension(region) > MOST_POINTS:
+        if len(tiling) * order ** domain.dimension(region) > MOST_POINTS:
             return
-        points = pieces.of_region(region, patches.tiling, joints, order).points
+        points = pieces.of_region(region, tiling, joints, order).points
         value = float(points.weight @ values(points))
         yield value, abs(value - before)
         before = value

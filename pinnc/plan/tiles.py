@@ -8,9 +8,11 @@ import numpy as np
 import sympy
 
 from pinnc.formula import axes_of, parameters_of
-from pinnc.geometry import Both, Boundary, Domain, Focus, Region, Slice, Whole
+from pinnc.geometry import Both, Boundary, Domain, Either, Focus, Interface, Region, Slice, Where, Whole
+from pinnc.geometry.conditions import comparisons
 from pinnc.geometry.partition import borders_of
 from pinnc.geometry.pieces import levels
+from pinnc.geometry.regions import shapes_of
 from pinnc.geometry.tiling import grid
 from pinnc.model.linearity import is_linear
 from pinnc.model.nodes import NUDGE, Along, At, Maximum, Table, switches, walk
@@ -41,16 +43,17 @@ def obstacle(operators: Operators, details: int, in_windows: bool) -> str | None
     unknowns = {unknown.symbol for unknown in problem.unknowns}
     places = [value for node in nodes if isinstance(node, At) for value in node.place.values()]
     arguments = (problem.coordinates, (problem.time,)) if in_windows else (problem.coordinates,)
-    partial = (one.applied.args not in arguments or one.region != Whole() for one in problem.functions)
+    partial = (one.applied.args not in arguments or not _is_body(one.region) for one in problem.functions)
+    bodies = {Whole(), *(one.region for one in problem.functions)}
     walls = [wall for region in operators.interfaces for wall in borders_of(domain, (region,))[0]]
     needs = {
         f"more than {MOST_AXES} coordinates": domain.axes > MOST_AXES + in_windows,
         "many narrow features": details > MOST_FOCI and not in_windows,
         "a ranged parameter": domain.ranges and not in_windows,
         "a cost that is minimized directly": problem.objectives,
-        "a function of only some coordinates, or on a part of the domain": any(partial),
+        "a function of only some coordinates, or on a part that is no shape": any(partial),
         "a function that only data determine": len(operators.interior) < len(problem.functions),
-        "no equation on the whole domain": all(operator.region != Whole() for operator in operators.interior),
+        "no equation all over a body": all(operator.region not in bodies for operator in operators.interior),
         "an integral along one variable": any(isinstance(node, Along) for node in nodes),
         "a read at an unknown place": any(place.free_symbols & unknowns for place in places),
         "a shifted read on a periodic domain": domain.periodic
@@ -59,6 +62,13 @@ def obstacle(operators: Operators, details: int, in_windows: bool) -> str | None
         "a jump along a curve or a slant, or where the solution decides": any(_stray_jumps(operators)),
     }
     return next((need for need, present in needs.items() if present), None)
+
+
+def _is_body(region: Region) -> bool:
+    """Whether it is the whole domain, or a part of it that shapes mark out for all time."""
+    if isinstance(region, Where):
+        return _is_body(region.region) and not comparisons(region.condition)
+    return region == Whole()
 
 
 def _stray_jumps(operators: Operators) -> Iterator[bool]:
@@ -103,7 +113,10 @@ def tiles(
         spans = itertools.pairwise([low, *sorted(own), high])
         inner = (np.linspace(a, b, math.ceil((b - a) / side - 1e-6), endpoint=False) for a, b in spans)
         edges.append((*np.concatenate(list(inner)).tolist(), float(high)))
-    corners = tuple(_inner_corners(operators, edges, settings.tol))
+    bodies = dict.fromkeys(one.region for one in operators.problem.functions)
+    corners = tuple(
+        dict.fromkeys(one for body in bodies for one in _inner_corners(operators, body, edges, settings.tol))
+    )
     kept = tuple(own for own, dropped in zip(edges, untiled, strict=True) if not dropped)
     regions = tuple(one for one in operators.interfaces if not (isinstance(one, Slice) and untiled[one.axis]))
     patience = _patience(operators, layers, settings, bool(windows))
@@ -122,6 +135,8 @@ def _patience(operators: Operators, layers: Sequence[Thin], settings: Settings, 
         suits = domain.axes == 1 or (settings.tol >= 10 * TIGHTEST and not shocks)
         return 0 if suits or operators.problem.has_impulses else 3
     problem = operators.problem
+    if domain.space > 1 and (domain.has_facets() or any(one.region != Whole() for one in problem.functions)):
+        return 0  # one network has no closed forms for their corners
     if problem.smoothings or (problem.primal and not is_linear(problem)):  # only patches can descend and sharpen
         return 0
     suits = domain.time is None and domain.space > 1 and settings.tol >= TIGHTEST
@@ -137,15 +152,16 @@ def _steepens(operator: Operator, operators: Operators) -> bool:
     return any(parameters_of(own) - operators.numbers.keys() for own in slopes)
 
 
-def _inner_corners(operators: Operators, edges: Sequence[Sequence[float]], tol: float) -> Iterator[Focus]:
-    """The points of a plane and the edges of a solid at which walls turn inward or interfaces cross.
+def _inner_corners(operators: Operators, body: Region, edges: Sequence[Sequence[float]], tol: float) -> Iterator[Focus]:
+    """The points of a plane and the edges of a solid at which a body's walls turn inward or interfaces cross.
 
     The solution goes like a power below 1 there, and the error like the 4/3 power of the nearest patch's size.
     """
     domain, regions = operators.domain, operators.interfaces
     boxes, shape = grid(*map(np.array, edges)), [len(own) - 1 for own in edges]
-    filled = domain.contains(Whole(), boxes.middle).reshape(shape)
-    walls = {Slice(*plane) for plane in _planes(domain, (Boundary(domain.shape),))}
+    filled = domain.contains(body, boxes.middle).reshape(shape)
+    walls = {Slice(*plane) for plane in _planes(domain, (Boundary(domain.shape), body))}
+    outline = Either((Boundary(), *map(Interface, shapes_of((body,)))))
     share = (max(tol, FINEST[domain.space > 2]) / 0.025) ** 0.75
     for first, second in itertools.combinations(range(domain.space), 2):
         plane = np.moveaxis(filled, (first, second), (0, 1)).reshape(shape[first], shape[second], -1).astype(int)
@@ -153,7 +169,7 @@ def _inner_corners(operators: Operators, edges: Sequence[Sequence[float]], tol: 
         for i, j in np.ndindex(around.shape[:2]):
             sides = Slice(first, edges[first][i + 1]), Slice(second, edges[second][j + 1])
             turns = (around[i, j] == 3).any() and walls.issuperset(sides)
-            turns = turns and not domain.is_empty(Both((*sides, Boundary())))
+            turns = turns and not domain.is_empty(Both((*sides, outline)))
             if turns or all(side in regions for side in sides):
                 nearest = min(*np.diff(edges[first][i : i + 3]), *np.diff(edges[second][j : j + 3]))
                 yield Focus(Both(sides), float(share * nearest))

@@ -10,8 +10,9 @@ from sympy.core.function import AppliedUndef
 
 from pinnc import policy
 from pinnc.formula import Formula, axes_of, parameters_of
-from pinnc.geometry import Both, Except, Region, Slice, Where, Whole
+from pinnc.geometry import Both, Boundary, Either, Except, Interface, Region, Slice, Where, Whole
 from pinnc.geometry.instants import Moving, at_instant
+from pinnc.geometry.regions import shapes_of
 from pinnc.model.nodes import NUDGE, Along, At, Maximum, Minimum, Over, Table, walk
 from pinnc.model.problem import Equation
 from pinnc.plan.details import MOST_FOCI, Spot
@@ -90,7 +91,7 @@ def _runs_two_ways(
             started.append(own[0].function)
         elif len({at_instant(domain, equation.region, sum(span) / 2) for span in itertools.pairwise(stops)}) > 1:
             return False
-    whole = all(one.applied.args == problem.coordinates for one in problem.functions)
+    whole = all(one.applied.args == problem.coordinates and one.region == Whole() for one in problem.functions)
     return whole and max(orders.values()) == 1 and sorted(started) == sorted(name for name in orders if orders[name])
 
 
@@ -154,7 +155,10 @@ def _is_inner(operators: Operators, equation: Equation) -> bool:
     assert region is not None
     if not domain.space or equation.is_jump or domain.dimension(region) == domain.axes:
         return _is_pin(operators, equation)
-    return not (domain.dimension(region) == domain.space and (domain.on_boundary(region) or domain.on_pole(region)))
+    walls = tuple(map(Interface, shapes_of(tuple(one.region for one in operators.problem.functions))))
+    on_wall = domain.on_boundary(region) or domain.on_pole(region)
+    on_wall = on_wall or bool(walls and not domain.overlap(Except(region, Either((Boundary(), *walls))), region))
+    return not (domain.dimension(region) == domain.space and on_wall)
 
 
 def _are_gauges(operators: Operators, inner: Sequence[Equation], lasting: Sequence[Equation]) -> bool:

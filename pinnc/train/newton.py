@@ -45,7 +45,7 @@ class Newton:
     def afford(self, rows: PatchRows, growth: float = 1.0, widening: float = 1.0) -> None:
         """Raises unless there is time and room for a factor on so many times the patches, and the units in each."""
         if (needed := rows.bytes * growth**1.15 * widening**2) > memory():
-            raise TooLarge(math.prod(rows.shape) * growth * widening, needed)
+            raise TooLarge(rows.count * growth * widening, needed)
         if not self.monitor.has_time(rows.pattern.work * growth**1.3 * widening**2.5):
             raise OutOfTime
 

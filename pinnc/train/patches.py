@@ -28,7 +28,7 @@ from pinnc.linear.cholesky import Indefinite
 from pinnc.linear.threads import small_blocks
 from pinnc.networks.approximation import Approximation, Fitted
 from pinnc.networks.architectures import initial_weights
-from pinnc.networks.evaluation import evaluate
+from pinnc.networks.evaluation import boxes_of, evaluate
 from pinnc.networks.patches import width
 from pinnc.runtime.monitor import Monitor, OutOfTime
 from pinnc.spec import Plan, System, Tiles
@@ -73,7 +73,7 @@ class PatchStrategy:
     ) -> None:
         self.system, self.plan, self.tiles, self.start, self.monitor = system, plan, tiles, start, monitor
         settings, rng = plan.settings, np.random.default_rng(plan.settings.seed)
-        self.pieces, self.degrees = Pieces(system.domain), policy.DEGREES[system.domain.axes]
+        self.pieces, self.degrees = Pieces(system.domain, system.bodies), policy.DEGREES[system.domain.axes]
         self.newton = Newton(monitor, rate_and_blend(settings.weights, every_step=False))
         blank = blank_functions(plan, rng)
         unknowns = [number for number in system.numbers if number.role in ("unknown", "multiplier")]
@@ -151,9 +151,10 @@ class PatchStrategy:
             self.start.functions.values() if self.start and not self.start.window_tolerance else (),
         )
         earlier = next((fitted.patches for fitted in functions if fitted.patches), None)
+        boxes = boxes_of(self.start, self.system.domain) if self.start and earlier else None
         # The corners get their last grading on the second rung, so that the first gap is a cheap one.
         foci = (*self.plan.stages[-1].foci, *(replace(one, width=4 * one.width) for one in self.tiles.foci))
-        tiling = graded(self.pieces, grid(*map(np.array, self.tiles.edges)), foci, earlier.tiling if earlier else None)
+        tiling = graded(self.pieces, grid(*map(np.array, self.tiles.edges)), foci, boxes)
         reads = (read for term in self.system.residuals for read in term.reads)
         order = max((len(along) for read in reads for along, _ in read.derivative), default=0)
         least = self.plan.settings.network.arguments.get("width") or 0
@@ -178,7 +179,7 @@ class PatchStrategy:
 
     def _at_rest(self, rows: PatchRows) -> Level:
         """At the earlier solution or the guess, for each function that has one, and else at a constant."""
-        system, points, values = self.system, rows.whole.rule.points, np.zeros((rows.shape[1], rows.whole.count))
+        system, points, values = self.system, rows.interior.rule.points, np.zeros(rows.interior.lives.shape)
         if not system.linear:  # a coefficient may vanish at zero, or have no value there
             values += rest_levels(rows, rows.evaluate(State(np.zeros(rows.shape), self.blank.numbers)))[:, None]
         for own, name in zip(values, system.functions, strict=True):
@@ -296,7 +297,7 @@ class PatchStrategy:
 
     def _approximation(self, level: Level) -> Approximation:
         rows, functions = level.rows, {}
-        means = np.average(rows.values(level.state.weights), axis=1, weights=rows.whole.rule.points.weight)
+        means = np.vecdot(rows.values(level.state.weights), rows.interior.measures)
         for index, (name, scale) in enumerate(zip(self.system.functions, level.sizes, strict=True)):
             fitted = replace(self.blank.functions[name], patches=rows.patchwork(level.state, index))
             functions[name] = fitted.rescaled(float(means[index]), float(scale))

@@ -181,7 +181,7 @@ class ControlStrategy:
         nodes = self._accuracy(rows.degree, sweeps.time.count).nodes
         trail = Trail(self.course, self.blank, nodes, rows.local.frequencies)
         for window in sweeps.time.windows(weights, sweeps.starts(weights) if starts is None else starts, nodes):
-            trail.add(window.settled(self.course.orders == 0), rows.tiling, sweeps.sizes)
+            trail.add(window.settled(self.course.orders == 0), sweeps.slab, sweeps.sizes)
         return trail.approximation(tolerance)
 
     def _second_order(self, coarse: Sweeps, fine: Sweeps, slowest: float) -> Finding | None:

@@ -58,7 +58,8 @@ class Course:
 
     @functools.cached_property
     def pieces(self) -> Pieces:
-        return Pieces(without_time(self.system.domain))
+        domain = self.system.domain
+        return Pieces(without_time(domain), [at_instant(domain, one, self.first) or one for one in self.system.bodies])
 
     @functools.cached_property
     def roots(self) -> Tiling:

@@ -49,7 +49,7 @@ class March:
                 self.last = trial = self._accepted(start, before)
                 part = int(policy.ISOLATIONS * abs(trial.window.end - course.first) / course.span)
                 self.samples.setdefault((regions, part), (patching.slab, trial))
-                self.trail.add(trial.window, patching.tiling, trial.sizes)
+                self.trail.add(trial.window, patching.slab, trial.sizes)
                 allowance.time, allowance.peaks = self.trail.time, np.maximum(allowance.peaks, trial.sizes)
                 slab = patching.slab
                 if trial.in_space and trial.window.end != course.last:

@@ -55,10 +55,10 @@ def conditioned(course: Course, slab: Slab, time: float, before: np.ndarray) -> 
         values[stated] -= (step := (inverses @ (misses[..., None] / norms))[..., 0].T)
         sizes = np.maximum(np.abs(values), np.abs(before))[stated].max(axis=1, keepdims=True)
         if (np.abs(step) <= MET * sizes).all():
-            rank = np.einsum("pij,pji->p", inverses, matrices / norms).min()
+            ranks, needed = np.einsum("pij,pji->p", inverses, matrices / norms), stated.sum(axis=0) @ slab.lives
             met = (np.abs(misses[..., None]) <= 100 * MET * np.abs(matrices) @ sizes).all()
-            if met and (time != course.first or rank > stated.sum() - 0.5):
-                return values
+            if met and (time != course.first or (ranks > needed - 0.5).all()):
+                return values * slab.lives
             break
     raise NotCausal
 
@@ -75,7 +75,9 @@ class _Conditions:
         )
         for own, term in zip(self.applies, terms, strict=True):
             if term.region and (region := at_instant(domain, term.region, time)) and region != Whole():
-                own[:] = without_time(domain).contains(region, at)
+                own[:] = region in course.pieces.bodies or without_time(domain).contains(region, at)
+        for part in self.group.parts:
+            self.applies[part.term] &= slab.lives[part.function]
         first = Points(*(one[:1] for one in placed(course, slab, time)))
         when = (sites(part.site, first, self.group.numbers)[0, domain.space] for part in self.group.parts)
         self.earlier = [(own - time) * course.sense < 0 for own in when]

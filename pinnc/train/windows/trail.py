@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from pinnc.collocation.slabs import TINY
+from pinnc.collocation.patch_slabs import PatchSlab
+from pinnc.collocation.slabs import TINY, Slab
 from pinnc.collocation.time_nodes import TimeNodes
 from pinnc.collocation.window import Window
 from pinnc.geometry.tiling import Tiling
@@ -29,7 +30,10 @@ class Trail:
         self.recent: list[Window] = []  # all of them, if a term reads at other times
         self.recalled_span = 0  # the most windows that one delayed read has stepped over
         self.magnitudes: list[np.ndarray] = []  # with no space, of each derivative of each function in each window
-        self._boxes: list[tuple[np.ndarray, ...]] = []  # their corners, and each function's weights and sizes
+        bodies = course.system.bodies
+        self._functions = [[index for index, own in enumerate(bodies) if own == body] for body in dict.fromkeys(bodies)]
+        # For each body: the corners of its boxes, and each of its functions' weights and sizes.
+        self._boxes: list[list[tuple[np.ndarray, ...]]] = [[] for _ in self._functions]
 
     def resume(self, earlier: Approximation) -> None:
         """Takes over the windows of an earlier solve, if they have these networks."""
@@ -39,17 +43,22 @@ class Trail:
         ends = np.unique([tiling.lower[:, axis], tiling.upper[:, axis]])[:: int(self.course.sense)].tolist()
         fits = rates.shape == self.frequencies.shape and np.allclose(rates, self.frequencies, rtol=1e-14, atol=0)
         if fits and not (self.course.recalls and ends[-1] != self.course.last):
-            scales = np.array([[one.scale] for one in functions])
-            weights = np.array([one.weights for one in patches]) * scales[..., None]
-            self._boxes = [(tiling.lower.T, tiling.upper.T, weights, scales * np.ones(len(tiling)))]
+            for boxes, own in zip(self._boxes, self._functions, strict=True):
+                scales, tiling = np.array([[functions[index].scale] for index in own]), patches[own[0]].tiling
+                weights = np.array([patches[index].weights for index in own]) * scales[..., None]
+                boxes[:] = [(tiling.lower.T, tiling.upper.T, weights, scales * np.ones(len(tiling)))]
             self.earlier, self.ends, self.time = earlier, ends, ends[-1]
 
-    def add(self, window: Window, tiling: Tiling, sizes: np.ndarray) -> None:
+    def add(self, window: Window, slab: Slab, sizes: np.ndarray) -> None:
         times, axis = sorted((window.time, window.end)), self.course.system.domain.space
-        corners = (
-            np.insert(own.T, axis, time, 0) for own, time in zip((tiling.lower, tiling.upper), times, strict=True)
-        )
-        self._boxes.append((*corners, window.weights(*self._shapes), np.outer(sizes, np.ones(len(tiling)))))
+        weights = window.weights(*self._shapes)
+        for boxes, own in zip(self._boxes, self._functions, strict=True):
+            live, tiling = (
+                slab.rows.bodies.tiling_of(own[0]) if isinstance(slab, PatchSlab) else ([0], self.course.roots)
+            )
+            ends = zip((tiling.lower, tiling.upper), times, strict=True)
+            corners = (np.insert(end.T, axis, time, 0) for end, time in ends)
+            boxes.append((*corners, weights[np.ix_(own, live)], np.outer(sizes[own], np.ones(len(tiling)))))
         self.time = window.end
         self.ends.append(window.end)
         if not self.course.axes:
@@ -77,11 +86,13 @@ class Trail:
 
     def approximation(self, tolerance: float) -> Approximation:
         """No function has an offset, since the digits of its small values would be lost beside it."""
-        self._boxes = [tuple(np.concatenate(parts, axis=1) for parts in zip(*self._boxes, strict=True))]
-        lower, upper, weights, sizes = self._boxes[0]
-        tiling, functions = Tiling(lower.T.copy(), upper.T.copy()), {}
-        for name, own, local in zip(self.course.system.functions, weights, sizes, strict=True):
-            scale = 2.0 ** np.ceil(np.log2(local.max())) if local.max() > TINY else 1.0
-            patches = Patchwork(tiling, self.frequencies, own / scale, local / scale if local.max() > TINY else None)
-            functions[name] = replace(self.blank.functions[name], scale=float(scale), patches=patches)
+        names, functions = self.course.system.functions, dict(self.blank.functions)
+        for boxes, indices in zip(self._boxes, self._functions, strict=True):
+            boxes[:] = [tuple(np.concatenate(parts, axis=1) for parts in zip(*boxes, strict=True))]
+            lower, upper, weights, sizes = boxes[0]
+            tiling = Tiling(lower.T.copy(), upper.T.copy())
+            for name, own, local in zip((names[index] for index in indices), weights, sizes, strict=True):
+                scale = 2.0 ** np.ceil(np.log2(local.max())) if (known := local.max() > TINY) else 1.0
+                patches = Patchwork(tiling, self.frequencies, own / scale, local / scale if known else None)
+                functions[name] = replace(functions[name], scale=float(scale), patches=patches)
         return Approximation(functions, self.blank.numbers, tolerance)

@@ -106,7 +106,7 @@ class Trials:
         if (resting := (slab.sizes(values) == 0) & (floors <= TINY)).any() and self._is_steep(slab, window, resting):
             raise Stalled
         errors = slab.values(solver.response(tests.misses)) / sizes[:, None]
-        if not np.array_equal(slopes := tests.slopes[slab.interior[0]], self._growth[0]):
+        if not np.array_equal(slopes := _inner_slopes(slab, tests), self._growth[0]):
             longest = longest_window(slab, tests, window.nodes.count, window.width, course.lengths, course.span)
             self._growth = slopes, longest
         in_space = solver.remainder(found.computed, sizes) if isinstance(solver, PatchSolver) else None
@@ -128,5 +128,9 @@ class Trials:
         for tiny in (1e-50, 1e-100):
             start = window.start.copy()
             start[0, :, resting, 0] += tiny
-            slopes.append(np.abs(self.compute(replace(window, start=start), False).slopes[slab.interior[0]]))
+            slopes.append(np.abs(_inner_slopes(slab, self.compute(replace(window, start=start), False))))
         return bool((slopes[1] > policy.PLAINLY_STABLE * slopes[0]).any())
+
+
+def _inner_slopes(slab: Slab, computed: Computed) -> np.ndarray:
+    return np.concatenate([[], *(computed.slopes[body.bundle].ravel() for body in slab.interiors)])
