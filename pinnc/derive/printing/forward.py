@@ -136,7 +136,7 @@ def _anchored(node: Any, folder: Path) -> Any:
             return tuple(_anchored(part, folder) for part in node)
         case tree.Observe(path=path) | tree.ExactFrom(path=path):
             return dataclasses.replace(node, path=absolute(path))
-        case tree.Call(tree.Name("table"), (tree.String() as path, *others)):
+        case tree.Call(tree.Name("table" | "geometry" | "polygon"), (tree.String() as path, *others)):
             return dataclasses.replace(node, arguments=(absolute(path), *others))
         case tree.Node():
             return dataclasses.replace(node, **{name: _anchored(part, folder) for name, part in vars(node).items()})

@@ -1,16 +1,18 @@
-"""Regions and shapes as syntax trees, in the user's own words where those were kept."""
+"""Regions as syntax trees, in the user's own words where those were kept."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
 import sympy
 
 from pinnc import geometry
-from pinnc.derive.printing.numerals import exact
-from pinnc.diagnostics import Source
+from pinnc.derive.printing.shapes import Shapes, call, parsed
+from pinnc.formula import Formula
 from pinnc.geometry import Both, Boundary, Either, Except, Interface, Region, Slice, Where, Whole
+from pinnc.geometry.conditions import shapes_in
+from pinnc.geometry.transforms import within
 from pinnc.model.chart import Chart
 from pinnc.model.formulas import from_formula
-from pinnc.syntax import parse_expression, tree
+from pinnc.syntax import tree
 
 Clauses = tuple[tree.Expression | None, tree.Expression | None]  # what follows `on`, and what follows `where`
 
@@ -24,21 +26,17 @@ class Regions:
     ) -> None:
         """With a `chart`, regions are those of its fixed domain."""
         self._coordinates, self._spelled, self._chart = coordinates, spelled, chart or Chart.plain()
-
-    def _position(self, axis: int, value: float) -> tree.Expression:
-        return self._spelled(sympy.expand_mul(self._chart.position(self._coordinates[axis], exact(value))))
+        self._shapes = Shapes(coordinates, spelled, self._chart)
 
     def clauses(self, region: Region | None) -> Clauses:
         match region:
             case None | Whole():
                 return None, None
+            case Where(Interface(first), ("inside", second, *_), text) if not text or text.startswith("interface("):
+                return parsed(text) if text else call("interface", self.shape(first), self.shape(second)), None
             case Where(part, formula, text):
                 on, where = self.clauses(part)
-                own = (
-                    parsed(text)
-                    if text
-                    else self._spelled(from_formula(formula, list(map(self._chart.fixed, self._coordinates))))
-                )
+                own = parsed(text) if text else self._condition(formula)
                 return on, tree.And((where, own)) if where else own
         return self._region(region), None
 
@@ -49,35 +47,28 @@ class Regions:
             case Boundary(None):
                 return tree.Name("boundary")
             case Boundary(shape) | Interface(shape) if shape:
-                return tree.Call(tree.Name(type(region).__name__.lower()), (self._shape(shape),))
+                return tree.Call(tree.Name(type(region).__name__.lower()), (self.shape(shape),))
             case Slice(axis, value):
-                return tree.Compare((self._spelled(self._coordinates[axis]), self._position(axis, value)), ("=",))
+                return tree.Compare(
+                    (self._spelled(self._coordinates[axis]), self._shapes.position(axis, value)), ("=",)
+                )
             case Both(parts) | Either(parts):
                 spelled = tuple(map(self._region, parts))
                 return (tree.And if isinstance(region, Both) else tree.Or)(spelled) if spelled[1:] else spelled[0]
             case Except(kept, removed):
                 return tree.Except((self._region(kept), self._region(removed)))
         on, where = self.clauses(region)
-        return tree.Restricted(on, None, where) if on else where or self._spelled(sympy.true)
+        return tree.Restricted(on, None, where) if on and where else on or where or self._spelled(sympy.true)
 
-    def _shape(self, shape: geometry.Shape) -> tree.Expression:
-        def point(values: Iterable[float]) -> tree.Expression:
-            items = tuple(self._position(axis, value) for axis, value in enumerate(values))
-            return tree.Vector(items) if items[1:] else items[0]
+    def shape(self, shape: geometry.Shape) -> tree.Expression:
+        return self._shapes.shape(shape)
 
-        match shape:
-            case geometry.Box(lower, upper):
-                return tree.Call(tree.Name("box"), (point(lower), point(upper)))
-            case geometry.Ball(centre, radius):
-                length = self._spelled(self._chart.scale(self._coordinates[0]) * exact(radius))
-                return tree.Call(tree.Name("disk" if len(centre) == 2 else "ball"), (point(centre), length))
-            case geometry.Polygon(vertices):
-                return tree.Call(tree.Name("polygon"), tuple(map(point, vertices)))
-            case geometry.Difference(kept, removed):
-                return tree.Sum((self._shape(kept), self._shape(removed)), ("-",))
-        kind, operator = (tree.Sum, "|") if isinstance(shape, geometry.Union) else (tree.Product, "&")
-        return kind(tuple(map(self._shape, shape.parts)), (operator,) * (len(shape.parts) - 1))
-
-
-def parsed(text: str) -> tree.Expression:
-    return parse_expression(Source("<region>", text))
+    def _condition(self, formula: Formula) -> tree.Expression:
+        match formula:
+            case ("inside", shape, *_) if formula == within(shape):
+                return call("inside", self.shape(shape))
+            case ("not", operand) if any(shapes_in(operand)):
+                return tree.Not(self._condition(operand))
+            case ("and" | "or" as operation, *operands) if any(shapes_in(formula)):
+                return (tree.And if operation == "and" else tree.Or)(tuple(map(self._condition, operands)))
+        return self._spelled(from_formula(formula, list(map(self._chart.fixed, self._coordinates))))
