@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, TypeAlias
 from pinnc import codegen, model, syntax
 from pinnc.derive import Verification, derive, printing, verify
 from pinnc.diagnostics import PinncError, Source, error
-from pinnc.model.problem import ScalarProblem
+from pinnc.model.problem import GeometryContents, ScalarProblem
 from pinnc.plan import make_plan
 from pinnc.results.definitions import Definitions
 from pinnc.results.folder import Folder
@@ -59,6 +59,11 @@ class Problem:
 
     def __repr__(self) -> str:
         return f"<Problem {self.statement.source.name}>"
+
+    @property
+    def geometries(self) -> tuple[GeometryContents, ...]:
+        """For each geometry file: its `file`, the corners `lower` and `upper`, its `bodies` and its `boundaries`."""
+        return self.lowered.geometries
 
     def settings(self, *, solver: Assignments = None, **shortcuts: float | None) -> Settings:
         """The solver settings, with defaults. A shortcut such as `tol=1e-5` comes before `solver`."""

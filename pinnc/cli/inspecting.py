@@ -22,12 +22,14 @@ def check(files: tuple[str, ...], overrides: dict[str, str], solver: dict[str, s
     status = Exit.DONE
     for file in files:
         try:
-            pinnc.load(file, set=overrides).check(solver=solver)
+            problem = pinnc.load(file, set=overrides)
+            problem.check(solver=solver)
         except PinncError as fault:
             say(str(fault))
             status = Exit.BAD_INPUT
         else:
-            show(f"{printable(file)}: ok\n")
+            lines = [f"{file}: ok", *(line for geometry in problem.geometries for line in geometry.lines())]
+            show("".join(f"{printable(line)}\n" for line in lines))
     return status
 
 

@@ -12,7 +12,7 @@ from sympy.core.function import AppliedUndef
 
 from pinnc.diagnostics import SourceSpan, error, suggest
 from pinnc.geometry import Boundary, Interface, Region, Slice, Whole
-from pinnc.model import bodies, bounds, checks, data, regions, sampled_checks, shapes
+from pinnc.model import bodies, bounds, checks, data, outlines, regions, sampled_checks, shapes
 from pinnc.model.calculus import holds_function, holds_normal, holds_unknown
 from pinnc.model.definitions import DataFolder, Overrides, ScopeBuilder, functions, overridden
 from pinnc.model.faults import Fault, Faults, quoted
@@ -91,6 +91,7 @@ class _Statements:
             exact=self.exact,
             reports=self.reports,
             files=tuple(self.scope.files),
+            geometries=outlines.contents(self.scope),
             names=declared,
         )
         for count, limit in enumerate(problem.limits, 1):  # each may narrow the bounds of a control

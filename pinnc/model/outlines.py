@@ -7,6 +7,7 @@ from pinnc.diagnostics import error, suggest
 from pinnc.geometry import Mesh
 from pinnc.geometry.shapes import Point
 from pinnc.model.limits import MAX_CORNERS
+from pinnc.model.problem import GeometryContents
 from pinnc.model.scope import Scope
 from pinnc.syntax import tree
 
@@ -54,3 +55,14 @@ def read_body(scope: Scope, path: tree.String, body: tree.String | None = None) 
             hint += f"; {close}"
         raise error(f"`{path.text}` has no body named `{body.text}`", body.span, hint)
     return file.bodies[body.text]
+
+
+def contents(scope: Scope) -> tuple[GeometryContents, ...]:
+    """Of each geometry file that was read."""
+    found = []
+    for name, file in scope.geometries.items():
+        mesh = file.whole
+        nodes = mesh.vertices if mesh.curves is None else mesh.curves.reshape(-1, mesh.space)
+        lower, upper = (tuple((end + 0.0).tolist()) for end in (nodes.min(axis=0), nodes.max(axis=0)))
+        found.append(GeometryContents(name, lower, upper, tuple(file.bodies), tuple(mesh.boundaries)))
+    return tuple(found)

@@ -137,6 +137,25 @@ class Measured:
     noise: np.ndarray | None = None
 
 
+class GeometryContents(NamedTuple):
+    """The bounding box of a geometry file, in the file's own coordinates, and the names in it."""
+
+    file: str
+    lower: tuple[float, ...]
+    upper: tuple[float, ...]
+    bodies: tuple[str, ...]
+    boundaries: tuple[str, ...]
+
+    def lines(self) -> list[str]:
+        """As `check` prints it. What is 0 but for rounding is shown as 0."""
+        noise = 1e-9 * max(np.subtract(self.upper, self.lower))
+        corners = (", ".join(f"{x * (abs(x) > noise) + 0.0:.6g}" for x in end) for end in (self.lower, self.upper))
+        named = {"bodies": self.bodies, "boundaries": self.boundaries}
+        listed = {kind: ", ".join(f'"{name}"' for name in names) or "none named" for kind, names in named.items()}
+        box = "  {}: bounding box ({}) to ({})".format(self.file, *corners)
+        return [box, *(f"    {kind}: {names}" for kind, names in listed.items())]
+
+
 class Partial(NamedTuple):
     """A scalar function and the sorted axes of a derivative: `u_xx` is `("u", (0, 0))`, and `u` is `("u", ())`."""
 
@@ -163,6 +182,7 @@ class ScalarProblem:
     exact: Mapping[str, Stated | Measured] = field(default_factory=dict)  # by function
     reports: Mapping[str, Stated] = field(default_factory=dict)
     files: tuple[str, ...] = ()  # the data files that were read, as the source names them
+    geometries: tuple[GeometryContents, ...] = ()  # of those that hold shapes
     names: frozenset[str] = frozenset()  # every name that the source declares
     # Where a size varies, all else is on the fixed domain of the `chart`. The expressions of `unmapped` are not.
     chart: Chart | None = None
