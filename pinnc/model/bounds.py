@@ -1,6 +1,6 @@
 """Pointwise bounds, brought to their plainest form: bounds on numbers, bounds of controls, or smooth limits."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 import sympy
@@ -35,14 +35,23 @@ def sides(excess: sympy.Expr) -> list[sympy.Expr]:
 
 def folded(problem: ScalarProblem) -> ScalarProblem:
     """`u <= 1` on all of a control's region is a bound of that control, which then holds exactly."""
-    functions, kept = {one.name: one for one in problem.functions}, []
+    taken = list(narrowings(problem))
+    controls, gone = {one.name: one for _, one in taken}, {limit for limit, _ in taken}
+    return replace(
+        problem,
+        functions=tuple(controls.get(one.name, one) for one in problem.functions),
+        limits=tuple(one for one in problem.limits if one not in gone),
+    )
+
+
+def narrowings(problem: ScalarProblem) -> Iterator[tuple[Limit, Function]]:
+    """Each limit that is such a bound, and its control with all the bounds so far."""
+    functions = {one.name: one for one in problem.functions}
     for limit in problem.limits:
         reads = problem.reads(limit.expression)
         if len(reads) == 1 and (bounded := _within(problem, functions[reads[0].function], limit)):
             functions[bounded.name] = bounded
-        else:
-            kept.append(limit)
-    return replace(problem, functions=tuple(functions.values()), limits=tuple(kept))
+            yield limit, bounded
 
 
 def _within(problem: ScalarProblem, control: Function, limit: Limit) -> Function | None:

@@ -94,13 +94,9 @@ class _Statements:
             geometries=outlines.contents(self.scope),
             names=declared,
         )
-        for count, limit in enumerate(problem.limits, 1):  # each may narrow the bounds of a control
+        for limit, control in bounds.narrowings(problem):
             with self.faults.gathered(limit.span):
-                narrower, wider = (
-                    bounds.folded(replace(problem, limits=problem.limits[:n])) for n in (count, count - 1)
-                )
-                for one in set(narrower.functions) - set(wider.functions):
-                    sampled_checks.check_order(self.scope, one.lower, one.upper, one.region, limit.span)
+                sampled_checks.check_order(self.scope, control.lower, control.upper, control.region, limit.span)
         problem = with_ranged_reports(on_fixed_domain(problem, self.scope, self.faults))
         with self.faults.gathered(self.program.statements[0].span):
             checks.check_problem(problem, self.faults)
