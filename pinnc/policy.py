@@ -101,7 +101,7 @@ class Degrees(NamedTuple):
     most: int  # beyond which the units are no longer independent in double precision
 
 
-DEGREES = {1: Degrees(10, 4, 1.5, 22), 2: Degrees(6, 2, 1.2, 16), 3: Degrees(6, 1, 0.4, 10)}  # by the number of axes
+DEGREES = {1: Degrees(10, 4, 1.5, 22), 2: Degrees(6, 2, 1.2, 16), 3: Degrees(6, 1, 0.45, 13)}  # by the number of axes
 BALANCE = 1e3  # the weight of a balance row: at 100 thin parts leak, and far more would cost the factor its digits
 CLEARANCE = 10.0  # the least that the weakest mode must stand above the rounding of the normal equations
 LIGHTER = 32.0  # by which balance rows give way if it does not

@@ -24,6 +24,7 @@ from pinnc.spec import Settings, Tiles, Windows
 
 MOST_AXES = 3
 COUNTS = (8, 4, 3)  # patches along the longest axis at the start, by the number of axes
+LONGER = 2.5  # by which they are longer along the axis of an extrusion
 RADIANS = 3.2  # of a wave in half a patch
 TIGHTEST = 1e-8  # the tolerance down to which patches come first
 THINNEST = 5e-3  # and the share of the domain, for a known layer
@@ -99,6 +100,8 @@ def tiles(
     if domain.space > 1:
         space = lengths[: domain.space]
         sides[: domain.space] = min(space.max() / along, max(space.min() / 2, space.max() / 32))
+    if domain.space == 3:
+        sides[:3] *= np.where(_along_walls(domain), LONGER, 1.0)
     sides = np.where(untiled, lengths, np.minimum(sides, lengths * RADIANS / np.maximum(radians, 1e-9)))
     sides *= max(np.prod(lengths / sides) / MOST_BOXES, 1) ** (1 / domain.axes)
     sides = np.minimum(sides, lengths / (settings.network.arguments.get("count") or 1))
@@ -121,6 +124,14 @@ def tiles(
     regions = tuple(one for one in operators.interfaces if not (isinstance(one, Slice) and untiled[one.axis]))
     patience = _patience(operators, layers, settings, bool(windows))
     return Tiles(kept, regions, patience, (*foci, *corners), windows, (edges[0][0], *sorted(marks[0]), edges[0][-1]))
+
+
+def _along_walls(domain: Domain) -> np.ndarray:
+    """The axis along which a part is extruded, if it has just one. Nothing in its shape calls for patches that way."""
+    points = domain.sample(Boundary(), 512, np.random.default_rng(0))
+    at_ends = np.minimum(points.at - domain.lower, domain.upper - points.at) < domain.frame.margin(1e-9)
+    straight = ((abs(points.normal) < 1e-9) | at_ends[:, : domain.space]).all(axis=0)
+    return straight & (straight.sum() == 1)
 
 
 def _patience(operators: Operators, layers: Sequence[Thin], settings: Settings, in_windows: bool) -> int:
