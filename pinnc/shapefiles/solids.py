@@ -1,0 +1,95 @@
+"""Closed shells to one solid: a shell within another is a cavity, and those that touch or overlap are united."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from pinnc.geometry.mesh import Mesh
+from pinnc.geometry.simplices import BoxIndex, area_vectors, bounds, unit
+from pinnc.shapefiles.contents import Refusal, check_count, near
+from pinnc.shapefiles.facets import distinct, groups, taken, turned
+from pinnc.shapefiles.shells import MEND, Shells
+
+MAX_SHELLS = 20_000
+CLEAR = 1e-6  # of the size: a shell that is nearer to another touches it
+
+
+def enclosed(shells: Shells, bodies: np.ndarray | None = None) -> Mesh:
+    """`bodies` has a label for each facet: a shell is a cavity only in its own body."""
+    mesh, labels = shells
+    check_count(labels.max() + 1, MAX_SHELLS, "separate shells", "unite them, or export fewer")
+    corners, parts = mesh.vertices[mesh.facets], list(groups(labels).values())
+    origins, areas = corners[[rows[0] for rows in parts], 0], area_vectors(corners)
+    volumes = np.bincount(labels, np.vecdot(corners[:, 0] - origins[labels], areas)) / 3
+    full = abs(volumes) > 1e-12 * mesh.size * np.bincount(labels, np.linalg.norm(areas, axis=1))
+    if not full.any():
+        raise Refusal("encloses no volume", "export a solid; a plane shape must lie in z = 0")
+    mesh = turned(mesh, volumes[labels] < 0)
+    parts, volumes = [rows for rows, kept in zip(parts, full, strict=True) if kept], volumes[full]
+    if len(parts) == 1:
+        return mesh if full.all() else taken(mesh, parts[0])
+    lower, upper = bounds(corners)
+    lower, upper = np.array([lower[rows].min(0) for rows in parts]), np.array([upper[rows].max(0) for rows in parts])
+    margin = CLEAR * mesh.size
+    outer, inner = BoxIndex(lower, upper).pairs(lower - margin, upper + margin)
+    if (outer == inner).all():
+        return taken(mesh, np.sort(np.concatenate(parts)))
+    owners = np.array([0 if bodies is None else bodies[rows[0]] for rows in parts])
+    fits = ((lower[inner] >= lower[outer] - margin) & (upper[inner] <= upper[outer] + margin)).all(axis=1)
+    fits &= (abs(volumes[inner]) < abs(volumes[outer]) * (1 - 1e-9)) & (owners[inner] == owners[outer])
+    solids = [_manifold(mesh, rows) for rows in parts]
+    parents = _parents(mesh, parts, solids, volumes, outer[fits], inner[fits])
+    twins = distinct(np.column_stack([lower, upper, parents]))[1]
+    filled = (np.bincount(twins, volumes > 0) * np.bincount(twins, volumes < 0))[twins] > 0  # a cavity with its filling
+    return _united(mesh, solids, parents, np.argsort(-abs(volumes)), filled & (volumes * volumes[parents] > 0))
+
+
+def _manifold(mesh: Mesh, rows: np.ndarray) -> Any:
+    from manifold3d import Error, Manifold, Mesh64
+
+    used, facets = np.unique(mesh.facets[rows], return_inverse=True)
+    facets = facets.reshape(-1, 3).astype(np.uint64)
+    found = Manifold(Mesh64(mesh.vertices[used], facets, face_id=rows.astype(np.uint64)))
+    if found.status() != Error.NoError:
+        raise Refusal(f"has a surface that is not that of a solid, {near(mesh.vertices[used[0]])}", MEND)
+    return found
+
+
+def _parents(
+    mesh: Mesh,
+    parts: Sequence[np.ndarray],
+    solids: Sequence[Any],
+    volumes: np.ndarray,
+    outer: np.ndarray,
+    inner: np.ndarray,
+) -> np.ndarray:
+    """The smallest shell around each, or -1. One that is turned as its host is must keep clear of it."""
+    parents = np.full(len(parts), -1)
+    for host, pairs in sorted(groups(outer).items(), key=lambda item: -abs(volumes[item[0]])):
+        guests = inner[pairs]
+        owner = np.repeat(guests, [len(parts[guest]) for guest in guests])
+        corners = mesh.vertices[mesh.facets[np.concatenate([parts[guest] for guest in guests])]]
+        steps = (CLEAR * mesh.size * np.sign(volumes[owner] * volumes[host]))[:, None] * unit(area_vectors(corners))
+        probes = 0.97 * corners + 0.03 * corners.mean(axis=1, keepdims=True) + steps[:, None]
+        outside = np.array(solids[host].winding_number(probes.reshape(-1, 3))).reshape(-1, 3).min(axis=1) <= 0
+        parents[np.setdiff1d(guests, owner[outside])] = host
+    return parents
+
+
+def _united(mesh: Mesh, solids: Sequence[Any], parents: np.ndarray, order: np.ndarray, fillings: np.ndarray) -> Mesh:
+    """`order` has each shell after its parent."""
+    from manifold3d import Manifold, OpType
+
+    bodies: dict[int, list[Any]] = {}
+    for shell in order.tolist():
+        if parents[shell] in bodies and not fillings[shell]:
+            bodies[parents[shell]].append(solids[shell])
+        else:
+            bodies[shell] = [solids[shell]]
+    hollowed = [Manifold.batch_boolean(own, OpType.Subtract) for own in bodies.values()]
+    found = Manifold.batch_boolean(hollowed, OpType.Add).to_mesh64()
+    vertices = np.array(found.vert_properties)[:, :3] + 0.0
+    named = taken(replace(mesh, curves=None), np.asarray(found.face_id, int))
+    return replace(named, vertices=vertices, facets=np.asarray(found.tri_verts, int))
