@@ -141,6 +141,7 @@ class Output:
     axes: tuple[int, ...]
     # For each axis whose size is solved for: the slope along the user's coordinate, and that coordinate.
     drifts: tuple[tuple[Term, Term], ...] = ()
+    whole: str = ""  # of a piece in one material, the output that the user sees in its place
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ import sympy
 from pinnc import spec
 from pinnc.codegen.loading import loaded
 from pinnc.codegen.module import Module
-from pinnc.diagnostics import SourceSpan
+from pinnc.diagnostics import SourceSpan, error
 from pinnc.geometry import Whole
 from pinnc.model.fixing import drifts
 from pinnc.model.linearity import is_linear
@@ -31,7 +31,9 @@ def load(problem: ScalarProblem, fineness: int = 1) -> spec.System:
     system = _whole_system(module)
     finer = (lambda: load(problem, 2 * fineness)) if module.has_inner_integrals else None
     primal = problem.primal and (lambda stated=problem.primal: spec.Primal(load(stated[0]), stated[1]))
-    return replace(loaded(system, module.text(system)), finer=finer, primal=primal, linear=is_linear(problem))
+    return replace(
+        loaded(system, module.text(system), module.host), finer=finer, primal=primal, linear=is_linear(problem)
+    )
 
 
 def load_expressions(problem: ScalarProblem, expressions: Mapping[str, sympy.Expr]) -> spec.System:
@@ -42,13 +44,17 @@ def load_expressions(problem: ScalarProblem, expressions: Mapping[str, sympy.Exp
     """
     module = Module(problem)
     system = _expressions(module, expressions)
-    return loaded(system, module.text(system))
+    return loaded(system, module.text(system), module.host)
 
 
 def generate_expressions(problem: ScalarProblem, expressions: Mapping[str, sympy.Expr]) -> str:
-    """The text that `load_expressions` runs."""
+    """The text that `load_expressions` runs, if that needs nothing of pinnc."""
     module = Module(problem)
-    return module.text(_expressions(module, expressions))
+    text = module.text(_expressions(module, expressions))
+    if module.host:
+        message = "a standalone module cannot tell which points lie in a solid, curved or very large shape of a file"
+        raise error(message, problem.source.name, "export a grid or a `.vtu` file, or use `Solution.function`")
+    return text
 
 
 def _expressions(module: Module, expressions: Mapping[str, sympy.Expr]) -> spec.System:
@@ -58,7 +64,7 @@ def _expressions(module: Module, expressions: Mapping[str, sympy.Expr]) -> spec.
 
 def _whole_system(module: Module) -> spec.System:
     problem = module.problem
-    labels = {one.label for one in problem.equations if one.kind == "stated"}
+    labels = {one.label for one in (problem.unsplit or problem).equations if one.kind == "stated"}
     residuals = tuple(
         replace(
             module.term("residual", one.label, one.residual, one.region, one.span, one.origin),
@@ -87,6 +93,7 @@ def _whole_system(module: Module) -> spec.System:
             function.role,
             tuple(map(problem.coordinates.index, function.applied.args)),
             _drifts(module, function),
+            function.whole,
         )
         for function in (*problem.functions, *(function for function, _ in problem.eliminated))
     }

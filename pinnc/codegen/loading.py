@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from collections.abc import Callable, Mapping
 from typing import Any, NoReturn
 
 from pinnc import spec
@@ -34,8 +35,9 @@ def run(text: str) -> dict[str, Any]:
     return namespace
 
 
-def loaded(system: spec.System, text: str) -> spec.System:
+def loaded(system: spec.System, text: str, shapes: Mapping[str, Callable[..., Any]]) -> spec.System:
     namespace = run(text)
+    namespace["SHAPES"] = shapes
 
     def bound(part: Any) -> Any:
         if isinstance(part, Defined):

@@ -3,7 +3,7 @@
 import itertools
 import re
 import textwrap
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Literal
 
 import numpy as np
@@ -18,6 +18,7 @@ from pinnc.codegen.printer import NotComputable, literal
 from pinnc.codegen.translation import ReadCode, Translator
 from pinnc.diagnostics import SourceSpan, error, printable
 from pinnc.geometry import Both, Either, Except, Region, Slice, Where, Whole
+from pinnc.model.inside import cut_integrals
 from pinnc.model.nodes import Grid, Over, substitute
 from pinnc.model.problem import ScalarProblem
 
@@ -26,7 +27,7 @@ WIDTH = 120
 _ARGUMENTS = ("point", "normal", "numbers", "reads")
 _RESERVED = """
     jax jnp np term differentiate evaluate with_totals jitted residuals loss SOURCE COORDINATES FUNCTIONS NUMBERS NUDGE
-    RESIDUALS OBJECTIVES SQUARED OBSERVATIONS INTEGRALS OUTPUTS COST REPORTS GUESSES EXACT CURVATURE
+    RESIDUALS OBJECTIVES SQUARED OBSERVATIONS INTEGRALS OUTPUTS COST REPORTS GUESSES EXACT CURVATURE SHAPES
 """.split()  # noqa: SIM905
 
 
@@ -56,6 +57,11 @@ class Module:
     def has_inner_integrals(self) -> bool:
         return bool(self._translator.rules) or self._translator.has_gauss_rules
 
+    @property
+    def host(self) -> Mapping[str, Callable[[np.ndarray], np.ndarray]]:
+        """What the module's `SHAPES` must be given."""
+        return self._translator.shapes.host
+
     def term(
         self,
         kind: str,
@@ -68,7 +74,9 @@ class Module:
         """Writes the function of one expression, named after its `kind` and `label`. Errors are reported at `where`."""
         self._where = where
         try:
-            body = self._translator.translate(substitute(sympy.S(expression), self._eliminated))
+            body = self._translator.translate(
+                cut_integrals(self.problem, substitute(sympy.S(expression), self._eliminated))
+            )
         except NotComputable as fault:
             raise error(fault.args[0], where, fault.args[1]) from None
         except RecursionError:
@@ -94,6 +102,11 @@ class Module:
             f"{name} = (  # a quadrature, in rows: coordinates, normal, weights\n{_wrapped(_array(rule))}\n)"
             for name, rule in translator.rules.items()
         ]
+        definitions += [
+            f"{name} = {function}(\n{_wrapped(_array(values))}\n)"
+            for name, (function, values) in translator.shapes.arrays.items()
+        ]
+        definitions += [f"{runtime.SHAPES}\nSHAPES = {dict.fromkeys(self.host)}"] if self.host else []
         for function, spelling, body in translator.abbreviations.values():
             arguments = [variable.template for variable in inputs(body).values()]
             definitions.append(self._function(function, arguments, body, spelling))

@@ -64,6 +64,60 @@ def spread(row, outer):
     "integrate": """\
 def integrate(weights, values):
     return jnp.sum(weights * values, axis=0)""",
+    "probed": '''\
+def probed(z, offsets):
+    """A coordinate of the probes around a point, on a new last axis."""
+    return jnp.asarray(z)[..., None] + offsets''',
+    "closed": """\
+def closed(probes):
+    return jnp.any(probes, axis=-1)""",
+    "closed_within": '''\
+def closed_within(probes, domain):
+    """The far half of the probes counts only for a point that rounding has put outside the domain."""
+    half = probes.shape[-1] // 2
+    return probes[..., :half].any(axis=-1) | (probes.any(axis=-1) & ~domain[..., :half].any(axis=-1))''',
+    "affine": """\
+def affine(row, *where):
+    return sum(factor * z for factor, z in zip(row, where)) + row[-1]""",
+    "in_boxes": '''\
+def in_boxes(boxes, *where):
+    """`boxes[box, axis]` has the two ends."""
+    misses = ((z[..., None] <= boxes[:, i, 0]) | (z[..., None] >= boxes[:, i, 1]) for i, z in enumerate(where))
+    return jnp.any(sum(misses) == 0, axis=-1)''',
+    "in_balls": '''\
+def in_balls(balls, *where):
+    """Each row has a centre, and then a radius."""
+    squares = sum((z[..., None] - balls[:, axis]) ** 2 for axis, z in enumerate(where))
+    return jnp.any(squares < balls[:, -1] ** 2, axis=-1)''',
+    "in_outline": '''\
+def in_outline(outline, x, y):
+    """Whether an odd number of edges pass to the left of the point."""
+    levels, table = outline
+    edges = jnp.asarray(table)[jnp.searchsorted(jnp.asarray(levels), y, side="right")]
+    passing = edges[..., 0] + edges[..., 2] * (y[..., None] - edges[..., 1])
+    return jnp.sum(passing < x[..., None], axis=-1) % 2 == 1''',
+    "slabs": '''\
+def slabs(edges):
+    """The heights of an outline's corners, and the edges between each two of them: a point and a slope for each."""
+    levels = np.unique(edges[:, 1::2])
+    first, last = np.searchsorted(levels, np.sort(edges[:, 1::2], axis=1).T)
+    edge = np.repeat(np.arange(len(edges)), last - first)
+    slab = last[edge] + np.arange(len(edge)) - np.cumsum(last - first)[edge]
+    (x0, y0, x1, y1), slab = edges[edge[np.argsort(slab)]].T, np.sort(slab)
+    column = np.arange(len(slab)) - np.searchsorted(slab, slab)
+    table = np.tile([np.inf, 0.0, 0.0], (len(levels) + 1, column.max() + 1, 1))
+    table[slab + 1, column] = np.column_stack([x0, y0, (x1 - x0) / (y1 - y0)])
+    return levels, table''',
+    "ask_host": '''\
+def ask_host(shape, *where):
+    """Points travel as bytes, since a callback's thread may not have 64-bit numbers switched on."""
+    at = jnp.stack(jnp.broadcast_arrays(*where), axis=-1) * 1.0
+    kind, answer = at.dtype, jax.ShapeDtypeStruct(at.shape[:-1], bool)
+
+    def test(raw):
+        return SHAPES[shape](np.ascontiguousarray(raw).view(kind))
+
+    return jax.pure_callback(test, answer, jax.lax.stop_gradient(at).view(np.uint8), vmap_method="broadcast_all")''',
     "interpolate": '''\
 def interpolate(table, slopes, *where):
     """A table, linear between its knots, and differentiated along the axes in `slopes`."""
@@ -77,6 +131,10 @@ def interpolate(table, slopes, *where):
         corners = [((*index, cell + side), weight * shares[side]) for index, weight in corners for side in (0, 1)]
     return sum(weight * jnp.asarray(table["values"])[index] for index, weight in corners)''',
 }
+
+SHAPES = """\
+# These shapes come from files, and are not written out. pinnc gives each a NumPy function from points of shape
+# (..., space) to whether the shape holds them. To run the terms that ask for them without pinnc, do the same."""
 
 CLOSING = '''\
 def differentiate(function, axes, point):

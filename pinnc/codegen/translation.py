@@ -15,8 +15,9 @@ from pinnc.codegen.graph import Code, Input, call, code, inputs
 from pinnc.codegen.names import Namespace
 from pinnc.codegen.printer import NotComputable, operation
 from pinnc.codegen.quadratures import fixed_rule, kinks
+from pinnc.codegen.shapes import Shapes
 from pinnc.geometry import Except
-from pinnc.model.nodes import NUDGE, Along, At, Delta, Flux, Grid, Over, Table, differentiate, normal, walk
+from pinnc.model.nodes import NUDGE, Along, At, Delta, Flux, Grid, Inside, Over, Table, differentiate, normal, walk
 from pinnc.model.problem import ScalarProblem
 from pinnc.spec import Derivative
 
@@ -78,6 +79,7 @@ class Translator:
     depths: dict[sympy.Expr, int] = field(default_factory=dict)  # of the chain of abbreviations under each
 
     def __post_init__(self) -> None:
+        self.shapes = Shapes(self.problem.domain, self.names)
         for axis, coordinate in enumerate(self.problem.coordinates):
             self.declare(coordinate, Input("point", axis))
         for axis in range(len(self.problem.space)):
@@ -100,6 +102,15 @@ class Translator:
             body = self.translate(functools.reduce(differentiate, along, self.problem.abbreviations[name]))
             self.abbreviations[node] = Abbreviation(self.names.of(("let", node), f"let {spelling}"), spelling, body)
         return self.abbreviations[node]
+
+    def membership(self, node: Inside) -> str:
+        """The name of a function of the point in space."""
+        if (key := Inside(node.args[0], *self.problem.space)) not in self.abbreviations:
+            body = self.shapes.holds(node.shape, [self.variables[x] for x in self.problem.space])
+            self.abbreviations[key] = Abbreviation(
+                self.names.of(key, "inside"), "whether a shape holds the point", body
+            )
+        return self.abbreviations[key].function
 
     def reading(self, reading: ReadCode, spelling: str) -> Code:
         name = self.names.of(reading, spelling)
@@ -146,6 +157,8 @@ class _Expression:
             case Table():
                 table, slopes = code(self.shared.table(node.grid)), code(repr(node.grid.slopes))
                 return call("interpolate", table, slopes, *(self.visit(part, scope) for part in node.arguments))
+            case Inside():
+                return call(self.shared.membership(node), *(self.visit(x, scope) for x in node.place))
             case Delta() | sympy.DiracDelta():
                 raise NotComputable("a delta has no value at a point", "use `delta` only as a source in an equation")
         return operation(node, lambda part: self.visit(part, scope))

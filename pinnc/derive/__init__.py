@@ -8,6 +8,7 @@ from pinnc.derive.onset import with_onset
 from pinnc.derive.optimality import optimality
 from pinnc.derive.primal import primal
 from pinnc.derive.smoothing import smoothed_complementarity, smoothed_optimality
+from pinnc.derive.splitting import split
 from pinnc.derive.verification import Verification, verify
 from pinnc.model.problem import ScalarProblem
 from pinnc.spec import Choice
@@ -16,7 +17,10 @@ __all__ = ["Verification", "derive", "verify"]
 
 
 def derive(stated: ScalarProblem, formulation: Choice) -> ScalarProblem:
-    problem = with_onset(stated)
+    return split(_system(with_onset(stated), formulation))
+
+
+def _system(problem: ScalarProblem, formulation: Choice) -> ScalarProblem:
     if formulation.name == "penalty":
         return penalized(problem, **formulation.arguments)
     if problem.minimize is None:

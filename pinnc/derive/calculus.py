@@ -13,6 +13,7 @@ from pinnc.model.nodes import (
     Along,
     At,
     Flux,
+    Inside,
     Over,
     at,
     differentiate,
@@ -118,6 +119,8 @@ def require_continuous(expression: Expr, targets: Collection[Expr], span: Source
 
 def may_jump(expression: Expr, switch: Expr, targets: Collection[Expr]) -> bool:
     """False if both sides agree where the switch is zero, which is seen only for a switch that can be solved."""
+    if isinstance(switch, Inside):
+        return True
 
     @functools.cache
     def side(node: sympy.Basic, value: int) -> sympy.Basic:

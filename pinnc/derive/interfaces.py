@@ -1,8 +1,4 @@
-"""Dirac terms, from point loads and from fluxes that jump, as conditions on the two sides of an interface.
-
-An equation's Dirac terms must balance: a*d_i(G) holds a*normal[i]*[G], where [G] is the jump of G along the normal.
-Every lower derivative is continuous. So are the functions themselves, but for an impulse in time.
-"""
+"""Dirac terms, from point loads and from fluxes that jump, as conditions on the two sides of an interface."""
 
 import functools
 from collections import defaultdict
@@ -12,18 +8,21 @@ from dataclasses import replace
 import sympy
 from sympy import Add, Expr
 
-from pinnc.derive.algebra import collected, shortest
-from pinnc.derive.calculus import CARRIERS, ELSEWHERE, jet
-from pinnc.derive.impulses import Couplings, Impulse, ambiguous, require_forward, require_summable
+from pinnc.derive.algebra import collected
+from pinnc.derive.balances import Balance, position
+from pinnc.derive.calculus import ELSEWHERE
+from pinnc.derive.contacts import Tie
+from pinnc.derive.impulses import Couplings, require_summable
 from pinnc.derive.lagrangian import substituted
+from pinnc.derive.materials import materials
 from pinnc.derive.sampling import TrialFunctions, nodes
 from pinnc.derive.sites import restricted, sifted
-from pinnc.derive.surfaces import InnerSurface, breaks, is_inner, jumps, sides, surfaces
-from pinnc.derive.traces import LocalFrame, Trace
+from pinnc.derive.surfaces import InnerSurface, breaks, is_inner, surfaces
 from pinnc.diagnostics import PinncError, SourceSpan, error
 from pinnc.geometry import Slice, Whole
-from pinnc.model.nodes import Delta, Flux, differentiate, normal, substitute, switches, unfold_fluxes, walk
-from pinnc.model.problem import Equation, Kind, ScalarProblem, Stated
+from pinnc.model.nodes import Delta, Flux, differentiate, substitute, unfold_fluxes, walk
+from pinnc.model.problem import Equation, ScalarProblem, Stated
+from pinnc.model.regions import is_interior
 
 ZERO = sympy.S.Zero
 
@@ -43,6 +42,7 @@ def exposed(problem: ScalarProblem) -> ScalarProblem:
 def with_interfaces(stated: ScalarProblem) -> ScalarProblem:
     """The problem with equations labelled `jump ...` in place of every `Delta` and `Flux`."""
     problem = exposed(stated)
+    problem = replace(problem, materials=materials(problem))
     inside = [
         replace(e, lhs=sifted(problem, e.lhs, e.span), rhs=sifted(problem, e.rhs, e.span)) for e in problem.equations
     ]
@@ -74,12 +74,13 @@ def with_interfaces(stated: ScalarProblem) -> ScalarProblem:
     )
 
 
-def _interfaces(problem: ScalarProblem, equations: list[Equation]) -> Iterator["_Interface"]:
+def _interfaces(problem: ScalarProblem, equations: list[Equation]) -> Iterator[Balance]:
     """Each sees only its own loads, so that the work for all of them is linear in their number."""
     loads: dict[InnerSurface, dict[str, list[Expr]]] = defaultdict(lambda: defaultdict(list))
     unloaded = {}
     for equation in equations:
-        found = dict.fromkeys(_singular(problem, equation.residual, equation.span))
+        tied = bool(problem.materials) and is_interior(equation.region)
+        found = dict.fromkeys(_singular(problem, equation.residual, equation.span, tied))
         for surface, local in found:
             if equation.region != Whole() or not local:
                 raise _misplaced(equation.span)
@@ -91,11 +92,17 @@ def _interfaces(problem: ScalarProblem, equations: list[Equation]) -> Iterator["
         unloaded[equation.label] = replace(equation, lhs=terms.get(sympy.S.One, ZERO), rhs=ZERO)
     interior = {label: e.lhs for label, e in unloaded.items() if e.region == Whole() or restricted(e.region)}
     couplings = functools.cache(lambda: Couplings(problem, unloaded.values()))
+    for contact in problem.materials.contacts if problem.materials else ():
+        if any(problem.domain.overlap(surface, contact.region) for surface in loads):
+            loaded = next(one for one in equations if one.residual.has(Delta))
+            hint = "give each body a field of its own, and state the load `on interface(A, B)`"
+            raise error("this `delta` lies on the border of two materials", loaded.span, hint)
+        yield Tie(problem, contact, [unloaded[label] for label in interior])
     for surface, own in loads.items():
         impulse = couplings().of_values(tuple(own)) if _is_instant(problem, surface) else None
         parts = impulse.leading if impulse else interior
         seen = {label: replace(unloaded[label], lhs=Add(part, *own.get(label, ()))) for label, part in parts.items()}
-        yield _Interface(problem, surface, list(seen.values()), [seen[label] for label in own], impulse)
+        yield Balance(problem, surface, list(seen.values()), [seen[label] for label in own], impulse)
 
 
 def _is_instant(problem: ScalarProblem, surface: InnerSurface) -> bool:
@@ -128,26 +135,14 @@ def _away(statement: Stated) -> Stated:
     return replace(statement, expression=_smooth(statement.expression))
 
 
-def _ratio(numerator: Expr, denominator: Expr) -> Expr:
-    """SymPy inverts each case of a `Piecewise`, and then no longer cancels it."""
-    common = dict.fromkeys(set(sympy.Mul.make_args(numerator)) & set(sympy.Mul.make_args(denominator)))
-    above, below = (
-        sympy.Mul(*(f for f in sympy.Mul.make_args(side) if f not in common)) for side in (numerator, denominator)
-    )
-    return shortest(above / below)
-
-
 def _misplaced(span: SourceSpan) -> PinncError:
     hint = "use `delta`, and derivatives of what jumps, only as terms of an equation that holds in the whole interior"
     return error("this holds a Dirac term that cannot be kept", span, hint)
 
 
-def position(problem: ScalarProblem, delta: Delta) -> Slice:
-    value = problem.written_out(delta.position).xreplace(problem.parameters)
-    return Slice(problem.coordinates.index(delta.coordinate), float(value))
-
-
-def _singular(problem: ScalarProblem, expression: Expr, span: SourceSpan) -> Iterator[tuple[InnerSurface, bool]]:
+def _singular(
+    problem: ScalarProblem, expression: Expr, span: SourceSpan, tied: bool = False
+) -> Iterator[tuple[InnerSurface, bool]]:
     """Each surface that carries a Dirac term, and whether that term is outside every integral."""
     if not expression.has(Delta, Flux):
         return
@@ -168,148 +163,6 @@ def _singular(problem: ScalarProblem, expression: Expr, span: SourceSpan) -> Ite
                 ):
                     hint = f"shift the interval of `{coordinate}`, so that both of its ends lie in one material"
                     raise error("this differentiates a jump at the periodic seam", span, hint)
-                yield from ((surface, node in local) for surface in surfaces(problem, body, coordinate, span))
+                found = surfaces(problem, body, coordinate, span, tied and node in local)
+                yield from ((surface, node in local) for surface in found)
                 body = differentiate(body, coordinate)
-
-
-class _Interface:
-    """The conditions on one surface. `singular` are the equations with a load or a jumping flux there."""
-
-    def __init__(
-        self,
-        problem: ScalarProblem,
-        surface: InnerSurface,
-        equations: list[Equation],
-        singular: list[Equation],
-        impulse: Impulse | None,
-    ) -> None:
-        self.problem, self.surface, self.equations, self.singular = problem, surface, equations, singular
-        self.impulse = impulse
-        flat = isinstance(surface, Slice)
-        self.across = (problem.coordinates[surface.axis],) if isinstance(surface, Slice) else problem.space
-        self.normal = (sympy.S.One,) if flat else tuple(map(normal, range(len(self.across))))
-        # For each function, the lowest derivative across the surface that may jump: the one in its highest term.
-        orders = sorted(item for equation in equations for item in self._orders(equation.residual))
-        self.kinks = {name: -inner for name, _, inner in orders}
-
-    def _count(self, coordinates: tuple[sympy.Symbol, ...]) -> int:
-        return sum(x in self.across for x in coordinates)
-
-    def _orders(self, expression: Expr) -> Iterator[tuple[str, int, int]]:
-        """For each term: its function, its order across the surface, and minus the order that may jump in it."""
-        for node in walk(expression, closed=CARRIERS):
-            body, outer = jet(node)
-            if isinstance(node, sympy.Derivative):
-                for read in self.problem.reads(body):
-                    inner = self._count(tuple(self.problem.coordinates[axis] for axis in read.axes))
-                    total = inner + self._count(outer)
-                    jumping = isinstance(body, Flux) and jumps(self.problem, unfold_fluxes(body), self.surface)
-                    if total:
-                        yield read.function, total, -(inner if jumping and self._count(outer) else total - 1)
-
-    def conditions(self) -> Iterator[Equation]:
-        if self.impulse:
-            require_forward(self.problem, min(self.kinks, key=self.kinks.__getitem__), self.singular[0].span)
-        for equation in self.singular:
-            for name, order, _ in self._orders(equation.residual):
-                if self.kinks[name] == 0 and not (self.impulse and order == 1):
-                    hint = "only derivatives may jump: smooth the load or the coefficient, or solve each side by itself"
-                    raise error(f"this makes `{name}` itself jump", equation.span, hint)
-        for equation in self.equations:
-            yield from self._balance(equation)
-        for function in self.problem.functions:
-            for order in range(0 if self.impulse else 1, self.kinks.get(function.name, 0)):
-                slope = LocalFrame(self.across, normal=self.normal).apply(
-                    Trace(function.applied, order), function.applied
-                )
-                label, origin = f"jump in {function.name} order {order}", "lower derivatives are continuous"
-                both = sides(self.problem, slope, self.surface)
-                yield Equation(label, *both, self.surface, self.singular[0].span, origin, kind="continuity")
-
-    def _is_dirac(self, node: sympy.Basic) -> bool:
-        if isinstance(node, Delta):
-            return position(self.problem, node) == self.surface
-        body, outer = jet(node)
-        if isinstance(body, Flux):
-            return self._count(outer) > 0
-        lowest = 0 if self.impulse else 1
-        return isinstance(node, sympy.Derivative) and lowest <= self.kinks.get(body.name, -1) < self._count(outer)
-
-    def _is_continuous(self, expression: Expr) -> bool:
-        for read in self.problem.reads(expression):
-            order = self._count(tuple(self.problem.coordinates[axis] for axis in read.axes))
-            below = order < max(self.kinks.get(read.function, 0), 1)
-            if not (self.impulse.is_continuous(read) if self.impulse else below):
-                return False
-        if expression.has(Delta):
-            return False
-        smooth = unfold_fluxes(expression)
-        return not (switches(self.problem.written_out(smooth)) and jumps(self.problem, smooth, self.surface))
-
-    def _weight(self, factor: Expr) -> Expr:
-        """At an impulse the later side is what is solved for, so a factor reads its functions on the earlier one."""
-        factor = unfold_fluxes(factor)
-        return sides(self.problem, factor, self.surface)[1] if self.impulse and self.problem.reads(factor) else factor
-
-    def _balance(self, equation: Equation) -> Iterator[Equation]:
-        def leads(node: Expr) -> bool:
-            return any(map(self._is_dirac, walk(node, closed=CARRIERS)))
-
-        terms = {key: factor for key, factor in collected(equation.residual, leads).items() if key != 1}
-        if not terms:
-            return
-        ratios = (
-            {key: _ratio(factor, scale) for key, factor in terms.items()} for scale in (sympy.S.One, *terms.values())
-        )
-        weights = next((ratio for ratio in ratios if all(map(self._is_continuous, ratio.values()))), None)
-        products = [key for key in terms if not self._is_dirac(key) and self.problem.reads(key)]
-        if self.impulse and (weights is None or products):
-            raise ambiguous(equation.span)
-        if weights is None or not all(map(self._is_dirac, terms)) or equation.region != Whole():
-            hint = "write the equation in conservation form, as in `div(k*grad(u)) = delta(x - a)`"
-            raise error("a Dirac term here is multiplied by something that jumps or is singular", equation.span, hint)
-        flux, load, moments = [], [], []
-        for key, weight in weights.items():
-            if isinstance(key, Delta):
-                load.append(self._weight(weight))
-                continue
-            body, outer = jet(key)
-            axis = next(axis for axis, x in enumerate(self.across) if x in outer)
-            rest = list(outer)
-            rest.remove(self.across[axis])
-            ahead, behind = sides(
-                self.problem, functools.reduce(differentiate, rest, unfold_fluxes(body)), self.surface
-            )
-            flux.append(self._weight(weight) * self.normal[axis] * (ahead - behind))
-            for moment in self._moments(
-                key, equation.span
-            ):  # a*[G]*delta' is a*[G] in front of delta', less a'*[G]*delta
-                ahead, behind = sides(self.problem, moment, self.surface)
-                moments.append((weight * ahead, weight * behind))
-                flux.append(-differentiate(weight, self.across[axis]) * (ahead - behind))
-        if not self.problem.reads(Add(*flux)) or len(moments) > 1:
-            hint = "a load or a jumping flux needs a derivative across it, in one term; in space, of order 2 or more"
-            raise error("no jump in a derivative can balance the Dirac term here", equation.span, hint)
-        origin = f"the flux of `{equation.label}` " + ("jumps by the load" if load else "is continuous")
-        origin = f"`{equation.label}`, integrated across the impulse" if self.impulse else origin
-        label, both = f"jump {equation.label}", (Add(*flux), -Add(*load))
-        kind: Kind = "impulse" if self.impulse else "flux"
-        yield Equation(label, *both, self.surface, equation.span, origin, kind=kind, balances=equation.label)
-        for moment in moments:
-            label, origin = f"jump in moment {equation.label}", "what is differentiated twice is continuous"
-            yield Equation(label, *moment, self.surface, equation.span, origin, kind="moment", balances=equation.label)
-
-    def _moments(self, key: Expr, span: SourceSpan) -> list[Expr]:
-        """What must be continuous, like the bending moment in (EI*w'')'', or the term holds a derivative of a Dirac."""
-        body, outer = jet(key)
-        nested = any(self._is_dirac(node) for node in walk(body, closed=CARRIERS)) if isinstance(body, Flux) else False
-        excess = self._count(outer) - (0 if isinstance(body, Flux) else self.kinks[body.name])
-        if excess == 1 and not nested:
-            return []
-        if excess == 2 and not nested and isinstance(body, Flux) and isinstance(self.surface, Slice):
-            if self._is_continuous(body.body):
-                return []
-            if self.problem.reads(body):
-                return [unfold_fluxes(body)]
-        hint = "name the flux as a field of its own, so that what jumps is differentiated once"
-        raise error("this holds the derivative of a Dirac term", span, hint)

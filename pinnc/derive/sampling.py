@@ -14,7 +14,7 @@ from sympy.core.function import AppliedUndef
 from pinnc.derive.calculus import jet
 from pinnc.formula import ELEMENTARY, NUMPY
 from pinnc.geometry import Both, Boundary, Focus, Points, Region, Slice, Where
-from pinnc.model.nodes import NUDGE, Along, At, Delta, Flux, Over, Table, normal, unfold_fluxes
+from pinnc.model.nodes import NUDGE, Along, At, Delta, Flux, Inside, Over, Table, normal, unfold_fluxes
 from pinnc.model.problem import ScalarProblem
 
 Substitution = Mapping[sympy.Symbol, Any]
@@ -176,6 +176,8 @@ class TrialFunctions:
                     return np.select([visit(case.cond) for case in node.args], [visit(case.expr) for case in node.args])
                 case Delta():
                     return np.float64(1.0)  # it stands for its own coefficient
+                case Inside():
+                    return node.holds(*(visit(x).real for x in node.place))
                 case Table():
                     return _interpolated(node, [visit(argument).real for argument in node.arguments])
                 case At():

@@ -8,6 +8,7 @@ and where none is left, the conditions must hold.
 import functools
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 import sympy
@@ -16,17 +17,23 @@ from sympy import Expr
 from pinnc.derive.calculus import CARRIERS, ELSEWHERE, jet
 from pinnc.derive.checks import Check
 from pinnc.derive.distributions import SCALE, SHIFT, Crossing
+from pinnc.derive.levels import is_spatial
+from pinnc.derive.materials import share, value_in, with_switches
 from pinnc.derive.sampling import STEP_SIZE, TrialFunctions, nodes
+from pinnc.derive.sites import exact
 from pinnc.derive.surfaces import breaks
 from pinnc.geometry import Points, Whole
-from pinnc.model.nodes import NUDGE, Abs, At, Delta, Flux, differentiate, normal, switches, walk
+from pinnc.model.materials import Contact
+from pinnc.model.nodes import NUDGE, Abs, At, Delta, Flux, differentiate, normal, sign, switches, walk
 from pinnc.model.problem import Equation, ScalarProblem
+from pinnc.model.regions import is_interior
 
 SIZES = (1.0, 1e8, 1e-8)  # of the functions, so that a load neither drowns them nor is drowned
 NEWTON_STEPS = 30
 SOLVED = 1e-11  # a relative residual
 NEAR = 1e-13  # the nudge, as a share of the coordinates' size
 JITTER = 1e-7  # a share of the domain's size
+CONTACT_POINTS = 2
 APART = 1e-4  # sizes are measured this far from the surface, since data may vanish on it
 
 
@@ -44,12 +51,39 @@ def weak_checks(
         crossing = Crossing(problem, switch, _stepping(problem, near) if switch.free_symbols == {problem.time} else ())
         for label, found in _Kinked(crossing, at, inside, near).gaps() if len(at) else ():
             gaps[label] += found
-    for label in (equation.label for equation in inside if equation.label in gaps):
+    for contact in problem.materials.contacts if problem.materials else ():
+        for kinked in _at_contact(problem, contact, equations, conditions):
+            for label, found in kinked.gaps():
+                gaps[label] += found
+    for label in (equation.label for equation in equations if equation.label in gaps):
         yield Check(f"`{label}` holds across interfaces, in weak form", max(gaps[label], default=np.inf))
     for condition in conditions:
         thin = problem.domain.dimension(condition.region or Whole()) < problem.domain.dimension(Whole())
         gap = max(gaps[condition.label], default=np.inf) if thin else np.inf
         yield Check(f"`{condition.label}` follows from the weak form", gap)
+
+
+def _at_contact(
+    problem: ScalarProblem, contact: Contact, equations: Sequence[Equation], conditions: Sequence[Equation]
+) -> Iterator["_Kinked"]:
+    """At a few points, with the tangent plane for the border, and with functions that may jump in value too."""
+    assert problem.materials
+    both = {contact.behind, contact.ahead}
+    stepping = [name for name, home in problem.materials.homes.items() if both <= set(home)]
+    inner = (one for one in equations if one.region and is_interior(one.region))
+    near = [one for one in inner if any(share(problem, one.region or Whole(), side) != sympy.false for side in both)]
+    points = problem.domain.sample(contact.region, CONTACT_POINTS, np.random.default_rng(0))
+    for at, outward in zip(points.at, points.normal, strict=True) if stepping else ():
+        level = sympy.Add(*(exact(n) * (x - exact(a)) for n, x, a in zip(outward, problem.space, at, strict=False)))
+
+        def flat(switch: sympy.Basic, level: Expr = level) -> sympy.Basic:
+            ahead, behind = (value_in(problem, switch, side) for side in (contact.ahead, contact.behind))
+            if ahead == behind:
+                return ahead
+            return ahead * sign(level) if isinstance(switch, sign) else level > 0 if ahead else level < 0
+
+        local = [replace(one, lhs=with_switches(problem, one.residual, flat), rhs=sympy.S.Zero) for one in near]
+        yield _Kinked(Crossing(problem, level, stepping), at[None], local, conditions)
 
 
 def _switches(problem: ScalarProblem, written: Expr) -> list[Expr]:
@@ -58,6 +92,9 @@ def _switches(problem: ScalarProblem, written: Expr) -> list[Expr]:
     for node in walk(written, closed=ELSEWHERE):
         if isinstance(node, Delta | Flux):
             found += [node.coordinate - node.position] if isinstance(node, Delta) else switches(node.body)
+    if problem.materials:
+        loads = {node.coordinate - node.position for node in written.atoms(Delta)}
+        found = [switch for switch in found if switch in loads or not is_spatial(problem, switch)]
     valued = (switch.xreplace(problem.parameters) for switch in found if not problem.reads(switch))
     fixed = (switch for switch in valued if set() < switch.free_symbols <= set(problem.coordinates))
     return list(dict.fromkeys(-switch if switch.could_extract_minus_sign() else switch for switch in fixed))

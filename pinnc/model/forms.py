@@ -15,7 +15,7 @@ from pinnc.model import bodies, calculus, data, regions, shapes
 from pinnc.model.constants import product, shortened
 from pinnc.model.extents import varies
 from pinnc.model.faults import Fault, quoted
-from pinnc.model.inside import inequalities
+from pinnc.model.inside import inside
 from pinnc.model.limits import MAX_ORDER, MAX_TERMS, too_many_terms
 from pinnc.model.nodes import Abs, Along, Clip, Delta, Maximum, Minimum, Over, Table, differentiate
 from pinnc.model.operands import Operands
@@ -181,7 +181,7 @@ def _inside(lowering: Operands, call: tree.Call) -> Tensor:
     (node,), frame = lowering.arguments(call, 1, usage="inside(SHAPE)"), lowering.scope.frame
     if varies(shape := shapes.lower_shape(lowering, node, len(space))):
         shape, space = shapes.in_fixed_domain(shape, node, space, frame.chart), tuple(map(frame.fixed, space))
-    return tensor(inequalities(shape, space))
+    return tensor(inside(shape, space))
 
 
 def _extreme(kind: type[sympy.Function], lowering: Operands, call: tree.Call) -> Tensor:

@@ -8,7 +8,7 @@ from sympy.core.numbers import ImaginaryUnit
 from sympy.logic.boolalg import BooleanAtom
 
 from pinnc.formula import ELEMENTARY, Formula, folded
-from pinnc.model.nodes import Abs, Clip, Maximum, Minimum, sign
+from pinnc.model.nodes import Abs, Clip, Inside, Maximum, Minimum, sign
 
 _NODES: dict[str, type] = {
     **{name: getattr(sympy, name) for name in (*ELEMENTARY, "atan2", "erf")},
@@ -55,6 +55,8 @@ def to_formula(expression: sympy.Basic, coordinates: Sequence[sympy.Symbol]) -> 
                 return formula
             case sympy.ITE():
                 return ("if", *map(visit, node.args))
+            case Inside():
+                return ("inside", node.shape, *map(visit, node.place))
             case Clip():
                 return ("min", ("max", *map(visit, node.args[:2])), visit(node.args[2]))
             case sympy.erfc():
@@ -80,4 +82,6 @@ def from_formula(formula: Formula, coordinates: Sequence[sympy.Symbol]) -> sympy
         return coordinates[operands[0]]
     if operation == "parameter":
         return sympy.Symbol(operands[0], real=True)
+    if operation == "inside":
+        return Inside(operands[0], *(from_formula(operand, coordinates) for operand in operands[1:]))
     return _BUILDERS[operation](*(from_formula(operand, coordinates) for operand in operands))

@@ -13,10 +13,12 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import sympy
 from sympy.core.function import AppliedUndef
+from sympy.logic.boolalg import Boolean
 
-from pinnc.geometry.regions import Region
+from pinnc.geometry import Domain, Region, Shape, Whole
 from pinnc.model.opaque import Grid, Opaque
 
 # A tiny length: the two sides of an interface are read at x ± NUDGE*normal. No user's name holds a space.
@@ -150,6 +152,34 @@ class Table(_Real):
                 if axis not in grid.slopes
             )
         )
+
+
+_carried = functools.lru_cache(maxsize=1024)(Opaque)  # the `repr` of a large shape takes long
+
+
+class Inside(Boolean):
+    """The condition that a `place`, with one value for each axis of space, lies in a closed shape."""
+
+    def __new__(cls, shape: Shape | Opaque, *place: sympy.Expr) -> Boolean:
+        node = super().__new__(cls, _carried(shape), *place)
+        return sympy.S(bool(node.holds(*map(float, place)))) if all(x.is_number for x in place) else node
+
+    @property
+    def shape(self) -> Shape:
+        return self.args[0].record
+
+    @property
+    def place(self) -> tuple[sympy.Expr, ...]:
+        return self.args[1:]
+
+    @property
+    def binary_symbols(self) -> set[sympy.Basic]:
+        return set()
+
+    def holds(self, *coordinates: Any) -> np.ndarray:
+        """At coordinates that broadcast together."""
+        at = np.stack(np.broadcast_arrays(*coordinates), axis=-1)
+        return Domain(self.shape).contains(Whole(), at.reshape(-1, len(coordinates))).reshape(at.shape[:-1])
 
 
 class Delta(_Real):
@@ -367,7 +397,8 @@ def _partial(node: sympy.Expr, index: int) -> sympy.Expr:
 def switches(expression: sympy.Expr) -> list[sympy.Expr]:
     """The expressions whose changes of sign make a written-out expression jump: `y - 1/2` for `if(y > 0.5, a, b)`.
 
-    The slope of a table jumps at every knot, and is given as itself. Nothing under an `Over` makes it jump.
+    The slope of a table jumps at every knot, and is given as itself. So is an `Inside`. Nothing under an `Over`
+    makes it jump.
     """
     found = []
     for node in walk(expression, closed=(Over,)):
@@ -375,6 +406,6 @@ def switches(expression: sympy.Expr) -> list[sympy.Expr]:
             found.append(node.lhs - node.rhs)
         elif isinstance(node, sympy.sign):
             found.append(node.args[0])
-        elif isinstance(node, Table) and node.grid.slopes:
+        elif isinstance(node, Inside) or (isinstance(node, Table) and node.grid.slopes):
             found.append(node)
     return list(dict.fromkeys(found))

@@ -13,6 +13,7 @@ from pinnc.diagnostics import PinncError, error
 from pinnc.model import calculus, misreadings
 from pinnc.model.faults import Fault, quoted
 from pinnc.model.limits import MAX_NODES, too_large
+from pinnc.model.nodes import Inside
 from pinnc.model.scope import SIZES, Binding, Scope
 from pinnc.model.tensors import Tensor, common_shape, described, tensor
 from pinnc.syntax import tree
@@ -21,7 +22,7 @@ MAX_VISITS = 3 * MAX_NODES  # stops what `Sizes` cannot foresee, such as a sum w
 
 
 def is_condition(entry: sympy.Basic) -> bool:
-    return isinstance(entry, sympy.Rel | BooleanFunction | BooleanAtom)
+    return isinstance(entry, sympy.Rel | BooleanFunction | BooleanAtom | Inside)
 
 
 def as_value(binding: Binding, node: tree.Expression) -> Tensor:

@@ -24,6 +24,7 @@ from pinnc.diagnostics import Source, SourceSpan
 from pinnc.geometry import Domain, Region, Whole
 from pinnc.model.chart import Chart, label, spelled
 from pinnc.model.mapping import Change
+from pinnc.model.materials import Materials
 from pinnc.model.nodes import Over, substitute, unfold_fluxes, walk
 from pinnc.model.symmetry import girth
 from pinnc.spec import Constraint
@@ -41,6 +42,7 @@ class Function:
     region: Region = field(default_factory=Whole)
     lower: sympy.Expr = -sympy.oo
     upper: sympy.Expr = sympy.oo
+    whole: str = ""  # of a piece, the name of the function that it is in one material
 
 
 @dataclass(frozen=True)
@@ -195,6 +197,8 @@ class ScalarProblem:
     curvature: tuple[ScalarObjective, ...] = ()  # see `System.curvature`
     smoothings: tuple[Smoothed, ...] = ()
     sharp: "ScalarProblem | None" = None  # the same before any smoothing
+    materials: Materials | None = None  # if functions are split at their borders
+    unsplit: "ScalarProblem | None" = None  # the same before that
     primal: "tuple[ScalarProblem, Mapping[str, Constraint]] | None" = None  # see `spec.Primal`
 
     @property

@@ -245,7 +245,7 @@ def _choice(lowering: Lowering, key: str, choices: Mapping[str, Signature], node
 
 
 def _components(problem: ScalarProblem, name: tree.Name) -> list[str]:
-    if any(function.group == name.text for function, _ in problem.eliminated):
+    if any(function.group == name.text for function, _ in (problem.unsplit or problem).eliminated):
         hint = "set its adjoint's instead; `pinnc derive` shows how the control follows from it"
         raise error(f"the control `{name.text}` is eliminated, and has no network", name.span, hint)
     group = _word(name, list(dict.fromkeys(function.group for function in problem.functions)), "an unknown function")

@@ -1,11 +1,12 @@
 """What the derivation added to a problem, as text: enough to evaluate a solution without deriving again."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import sympy
 
 from pinnc.geometry import Region
+from pinnc.model.pieces import Piece, in_pieces, pieces_of
 from pinnc.model.problem import Function, ScalarProblem, Unknown
 from pinnc.results.statement import Statement
 from pinnc.syntax.tree import NOWHERE
@@ -26,9 +27,11 @@ class Definitions:
     adjoints: tuple[Adjoint, ...]
     multipliers: tuple[str, ...]
     controls: Mapping[str, str]
+    pieces: Mapping[str, tuple[Piece, ...]] = field(default_factory=dict)  # of each function that was split
 
     @staticmethod
     def of(derived: ScalarProblem, spell: Callable[[sympy.Expr, ScalarProblem], str]) -> "Definitions":
+        derived = derived.unsplit or derived
         return Definitions(
             tuple(
                 Adjoint(one.name, one.group, tuple(map(derived.coordinates.index, one.applied.args)), one.region)
@@ -37,6 +40,7 @@ class Definitions:
             ),
             tuple(unknown.symbol.name for unknown in derived.unknowns if unknown.role != "unknown"),
             {control.name: spell(value, derived) for control, value in derived.eliminated if control.role != "report"},
+            pieces_of(derived.materials) if derived.materials else {},
         )
 
     def added_to(self, stated: ScalarProblem, statement: Statement) -> ScalarProblem:
@@ -53,7 +57,7 @@ class Definitions:
             unknowns=(*stated.unknowns, *multipliers),
         )
         by_name = {one.name: one for one in whole.functions}
-        return replace(
+        unsplit = replace(
             whole,
             functions=tuple(one for one in whole.functions if one.name not in self.controls),
             eliminated=stated.eliminated
@@ -62,3 +66,4 @@ class Definitions:
                 for name, text in self.controls.items()
             ),
         )
+        return in_pieces(unsplit, self.pieces)

@@ -13,7 +13,7 @@ from pinnc.derive.algebra import expanded
 from pinnc.derive.onset import first_instant
 from pinnc.derive.printing.operators import PrintedOperator
 from pinnc.derive.printing.spelling import Speller
-from pinnc.derive.surfaces import InnerSurface, sides
+from pinnc.derive.surfaces import sides
 from pinnc.model.nodes import NUDGE, At, differentiate, substitute, walk
 from pinnc.model.problem import Equation, ScalarProblem
 from pinnc.syntax import tree
@@ -148,7 +148,7 @@ def _as_jump(speller: Speller, equation: Equation) -> tuple[Expr, Expr]:
         return any(differentiate(step, NUDGE).as_coeff_Mul()[0] > 0 for step in steps)
 
     quantity = substitute(sympy.Add(*filter(is_ahead, flat)), {NUDGE: sympy.S.Zero})
-    assert isinstance(equation.region, InnerSurface)
+    assert equation.region
     ahead, behind = sides(problem, quantity, equation.region)
     if expanded(_close(ahead - behind) + load - residual) != 0:
         return equation.lhs, equation.rhs

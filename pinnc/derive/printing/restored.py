@@ -10,7 +10,7 @@ from pinnc.derive.algebra import shortest, size
 from pinnc.derive.printing.equations import _as_jump, is_interface_condition
 from pinnc.derive.printing.operators import PrintedOperator
 from pinnc.derive.printing.spelling import Speller
-from pinnc.derive.surfaces import InnerSurface, sides
+from pinnc.derive.surfaces import sides
 from pinnc.geometry import Whole
 from pinnc.model.fixing import times, weight
 from pinnc.model.mapping import Change
@@ -20,6 +20,12 @@ from pinnc.model.problem import Equation, ScalarObjective, ScalarProblem
 
 def restored(problem: ScalarProblem) -> ScalarProblem:
     """Only for printing: its regions and its domain stay those of the chart."""
+    problem = problem.unsplit or problem
+    ties = {one.label: one.singular for one in problem.equations if one.is_jump and one.singular}
+    shown = (
+        replace(e, lhs=ties[e.label][0], rhs=ties[e.label][1]) if e.label in ties else e for e in problem.equations
+    )
+    problem = replace(problem, equations=tuple(shown))
     problem = replace(problem, eliminated=tuple(pair for pair in problem.eliminated if pair[0].role != "report"))
     if (back := problem.change(back=True)) is None:
         return problem
@@ -82,7 +88,7 @@ def _equation(problem: ScalarProblem, back: Change, equation: Equation) -> Equat
 def _jump(problem: ScalarProblem, back: Change, equation: Equation) -> Equation:
     """The two sides of an interface are a nudge apart in the user's coordinates too."""
     left, right = _as_jump(Speller(problem, strict=False), equation)
-    if isinstance(left, PrintedOperator) and isinstance(equation.region, InnerSurface):
+    if isinstance(left, PrintedOperator) and equation.region:
         ahead, behind = sides(problem, _tidied(back, left.operands[0]), equation.region)
         return replace(equation, lhs=ahead - behind, rhs=_tidied(back, right))
     return replace(equation, lhs=back(left), rhs=back(right))

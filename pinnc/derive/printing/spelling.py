@@ -20,6 +20,7 @@ from pinnc.diagnostics import SourceSpan, error
 from pinnc.formula import ELEMENTARY
 from pinnc.geometry import Where, Whole
 from pinnc.model import nodes
+from pinnc.model.chart import Chart
 from pinnc.model.formulas import RECIPROCALS
 from pinnc.model.problem import ScalarProblem
 from pinnc.model.shapes import is_straight
@@ -206,6 +207,13 @@ class Speller:
         match condition:
             case sympy.Rel():
                 return tree.Compare(tuple(map(self.spelled, condition.args)), (condition.rel_op,))
+            case nodes.Inside():
+                test = tree.Call(self._built_in("inside"), (self.regions.shape(condition.shape),))
+                if condition.place == tuple(map((self.problem.chart or Chart.plain()).fixed, self.problem.space)):
+                    return test
+                indicator = tree.Call(self._built_in("if"), (test, ONE, tree.Number("0")))
+                there = self._elsewhere(indicator, dict(zip(self.problem.space, condition.place, strict=True)))
+                return tree.Compare((there, tree.Number("0")), (">",))
             case sympy.Not():
                 return tree.Not(self.spelled(*condition.args))
             case sympy.ITE():

@@ -9,7 +9,7 @@ from sympy.functions.elementary.piecewise import ExprCondPair
 
 from pinnc.formula import Formula, axes_of
 from pinnc.geometry import Ball, Both, Domain, Either, Except, Focus, Interface, Region, Slice, Where, Whole
-from pinnc.model.nodes import Clip, Maximum, Minimum, Table, switches, walk
+from pinnc.model.nodes import Clip, Inside, Maximum, Minimum, Table, switches, walk
 from pinnc.plan.enrichments import Enrichment, add, is_rough, measured_from, mul, plane, power
 from pinnc.plan.enrichments.layers import crossings
 from pinnc.plan.operators import Operators, boundaries
@@ -56,7 +56,7 @@ def from_seam(operators: Operators, axis: int, value: float) -> Formula:
 
 def breaks_in(operators: Operators, expression: sympy.Expr) -> list[tuple[Formula, int]]:
     """The closed forms whose changes of sign make data jump (order 0) or bend (order 1)."""
-    found = [(level, 0) for level in switches(expression)]
+    found = [(level, 0) for level in switches(expression) if not isinstance(level, Inside)]
     for node in walk(expression):
         if isinstance(node, sympy.Abs):
             found.append((node.args[0], 1))

@@ -1,0 +1,209 @@
+"""Finds the materials of a problem, from the conditions on space in its interior equations."""
+
+import functools
+import itertools
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import sympy
+from sympy import Expr
+from sympy.logic.boolalg import BooleanFunction
+
+from pinnc.derive.calculus import CARRIERS, ELSEWHERE, jet
+from pinnc.derive.levels import is_spatial, shape_of
+from pinnc.derive.sites import extent, indicator
+from pinnc.diagnostics import SourceSpan, error
+from pinnc.formula import evaluate
+from pinnc.geometry import Difference, Domain, Interface, Intersection, Region, Shape, Slice, Union, Where, Whole
+from pinnc.geometry.shapes import inside
+from pinnc.geometry.transforms import within
+from pinnc.model.formulas import to_formula
+from pinnc.model.inside import fills, may_meet, on_the_spot, reaches_boundary, revealed
+from pinnc.model.materials import Contact, Material, Materials
+from pinnc.model.nodes import Flux, Inside, Over, sign, switches, unfold_fluxes, walk
+from pinnc.model.problem import Equation, Function, ScalarProblem
+from pinnc.model.regions import is_interior
+
+MOST_MATERIALS = 32
+SWITCHES = (sympy.Rel, Inside, sign)
+
+
+def materials(problem: ScalarProblem) -> Materials | None:
+    """None if one smooth function will do for each field, or if there would be too many."""
+    equations = [one for one in problem.equations if is_interior(one.region)]
+    if not problem.space or not (cause := next((one for one in equations if _needs_pieces(problem, one)), None)):
+        return None
+    regions = [*(one.region for one in problem.functions), *(one.region for one in equations)]
+    stated = [indicator(problem, region) for region in dict.fromkeys(regions) if region and is_interior(region)]
+    stated += [problem.written_out(side) for one in equations for side in (one.lhs, one.rhs)]
+    found = dict.fromkeys(condition for one in stated for condition in _conditions(problem, one))
+    shapes = {condition: shape_of(problem, condition) for condition in found}
+    if (parts := _parts(problem.domain, tuple(dict.fromkeys(filter(None, shapes.values()))))) is None:
+        return None
+    every = [
+        Material(
+            number,
+            part.shape(problem.domain),
+            {c: s in part.holding for c, s in shapes.items()},
+            part.point(problem.domain),
+        )
+        for number, part in enumerate(parts, 1)
+    ]
+    _require_periodic(problem, every, cause.span)
+    dividing = {c: shape for c, shape in shapes.items() if shape and len({one.truths[c] for one in every}) > 1}
+    every = [replace(one, truths={condition: one.truths[condition] for condition in dividing}) for one in every]
+    homes = {one.name: _home(problem, one, every) for one in _divisible(problem, equations)}
+    split = {name: home for name, home in homes.items() if home[1:]}
+    return Materials(every, _contacts(problem.domain, every, dividing) if split else (), dividing, split)
+
+
+def resolved(problem: ScalarProblem, expression: sympy.Basic, material: Material) -> Expr:
+    """A part of an interior equation, within one material."""
+    return with_switches(problem, expression, lambda node: value_in(problem, node, material))
+
+
+def with_switches(problem: ScalarProblem, expression: sympy.Basic, value: Callable[[sympy.Basic], sympy.Basic]) -> Expr:
+    """With a value for each comparison, shape and sign that only the point in space decides."""
+    shown = revealed(problem, expression, *SWITCHES)
+    nodes = (node for node in walk(shown, closed=(Over,)) if isinstance(node, SWITCHES) and is_spatial(problem, node))
+    return on_the_spot(shown, problem.space, {node: value(node) for node in nodes})
+
+
+def value_in(problem: ScalarProblem, switch: sympy.Basic, material: Material) -> sympy.Basic:
+    formula = to_formula(problem.written_out(switch).xreplace(problem.parameters), problem.coordinates)
+    with np.errstate(all="ignore"):
+        value = evaluate(formula, np.array(material.point), {})
+    return sympy.Integer(int(np.nan_to_num(value))) if isinstance(switch, sign) else sympy.S(bool(value))
+
+
+def share(problem: ScalarProblem, region: Region, material: Material) -> sympy.Basic:
+    """The condition under which an interior region holds a material: true, false, or one that changes in time."""
+    found = resolved(problem, indicator(problem, region), material)
+    return found.args[0].cond if isinstance(found, sympy.Piecewise) else sympy.S(bool(found))
+
+
+def order_in_space(problem: ScalarProblem, expression: Expr, function: str) -> int:
+    """Of the highest derivative of a function at the point itself."""
+    jets = map(jet, walk(unfold_fluxes(expression), closed=CARRIERS))
+    own = (along for body, along in jets if along and body.name == function)
+    return max((sum(x in problem.space for x in along) for along in own), default=0)
+
+
+def _needs_pieces(problem: ScalarProblem, equation: Equation) -> bool:
+    """For a jump that faces of boxes cannot follow, for one within a body, and for a term that lives on a body."""
+    assert equation.region
+    written = problem.written_out(sympy.Tuple(equation.lhs, equation.rhs))
+    here = list(walk(written, closed=ELSEWHERE))
+    fields = [one for one in problem.functions if one.applied in here and one.role != "control"]
+    jumps = [switch for switch in switches(written) if is_spatial(problem, switch)]
+    if jumps and any(one.region not in (Whole(), equation.region) for one in fields):
+        return True
+    if equation.region != Whole() and any(set(switches(node)) & set(jumps) for node in here if isinstance(node, Flux)):
+        return True
+    if any(one.region != equation.region for one in fields if order_in_space(problem, written, one.name)):
+        jumps += [switch for switch in switches(indicator(problem, equation.region)) if is_spatial(problem, switch)]
+    return any(isinstance(switch, Inside) for switch in jumps)
+
+
+def _conditions(problem: ScalarProblem, expression: sympy.Basic) -> Iterator[sympy.Basic]:
+    """The largest ones that only the point in space decides. `a or b` thus makes one material, and not two."""
+    for node in walk(expression, closed=(*ELSEWHERE, BooleanFunction, *SWITCHES)):
+        if not isinstance(node, (BooleanFunction, *SWITCHES)):
+            continue
+        if is_spatial(problem, node):
+            yield sympy.Gt(node.args[0], 0, evaluate=False) if isinstance(node, sign) else node
+            continue
+        own = [part for part in node.args if isinstance(node, sympy.And | sympy.Or) and is_spatial(problem, part)]
+        yield from [node.func(*own)] if own else ()
+        for part in node.args:
+            yield from () if part in own else _conditions(problem, part)
+
+
+class _Part(NamedTuple):
+    """What lies in all the `kept` shapes and in none of the `removed`. `holding` has every shape that it lies in."""
+
+    kept: tuple[Shape, ...] = ()
+    removed: tuple[Shape, ...] = ()
+    holding: frozenset[Shape] = frozenset()
+
+    def shape(self, domain: Domain) -> Shape:
+        """Closed, it holds no point of the boundary that only a shape outside the domain touches."""
+        assert domain.shape
+        clear = any(not reaches_boundary(domain, shape) for shape in self.kept)
+        kept = self.kept if clear else (domain.shape, *self.kept)
+        whole = Intersection(kept) if kept[1:] else kept[0]
+        removed = tuple(shape for shape in self.removed if may_meet(shape, whole))
+        return Difference(whole, Union(removed) if removed[1:] else removed[0]) if removed else whole
+
+    def region(self, domain: Domain) -> Region:
+        return Where(Whole(), within(self.shape(domain)))
+
+    def point(self, domain: Domain) -> tuple[float, ...]:
+        at = domain.sample(self.region(domain), 8, np.random.default_rng(0)).at
+        return tuple(at[inside(self.shape(domain), at[:, : domain.space]).argmax()].tolist())
+
+
+@functools.lru_cache(maxsize=16)
+def _parts(domain: Domain, shapes: tuple[Shape, ...]) -> list[_Part] | None:
+    """Each shape cuts the parts that the earlier ones have left. What lies in none comes last."""
+
+    def halves(part: _Part, shape: Shape) -> list[_Part]:
+        inner = _Part((*part.kept, shape), part.removed, part.holding | {shape})
+        if not all(may_meet(shape, other) for other in part.kept) or not fills(domain, inner.region(domain), Whole()):
+            return [part]
+        outer = part._replace(removed=(*part.removed, shape))
+        return (
+            [inner, outer] if fills(domain, outer.region(domain), Whole()) else [part._replace(holding=inner.holding)]
+        )
+
+    if len(shapes) > 2 * MOST_MATERIALS:
+        return None
+    parts = [_Part()]
+    for shape in shapes:
+        if len(parts := [half for part in parts for half in halves(part, shape)]) > MOST_MATERIALS:
+            return None
+    return parts
+
+
+def _contacts(domain: Domain, every: Sequence[Material], shapes: Mapping[sympy.Basic, Shape]) -> list[Contact]:
+    """The first shape that tells two materials apart holds the earlier one."""
+    pairs = [
+        (behind, ahead)
+        for behind, ahead in itertools.combinations(every, 2)
+        if may_meet(behind.shape, ahead.shape)
+        and domain.dimension(Contact.between(behind, ahead)) == domain.dimension(Whole()) - 1
+    ]
+    apart = [[c for c in shapes if behind.truths[c] != ahead.truths[c]] for behind, ahead in pairs]
+    contacts = []
+    for (behind, ahead), (first, *_) in zip(pairs, apart, strict=True):
+        alone = behind.truths[first] and sum(first in conditions for conditions in apart) == 1
+        contacts.append(Contact(behind, ahead, Interface(shapes[first]) if alone else Contact.between(behind, ahead)))
+    return contacts
+
+
+def _divisible(problem: ScalarProblem, equations: Sequence[Equation]) -> list[Function]:
+    """A function that only data or a cost determine stays in one piece, since no equation would tie its pieces."""
+    spread = [
+        one for one in problem.functions if set(problem.space) <= set(one.applied.args) and is_interior(one.region)
+    ]
+    if not (problem.observations or problem.cost) or len(equations) >= len(spread):
+        return spread
+    residuals = sympy.Tuple(*(one.residual for one in equations))
+    return [one for one in spread if one.role != "control" and order_in_space(problem, residuals, one.name)]
+
+
+def _home(problem: ScalarProblem, function: Function, every: Sequence[Material]) -> list[Material]:
+    return [material for material in every if share(problem, function.region, material) != sympy.false]
+
+
+def _require_periodic(problem: ScalarProblem, every: Sequence[Material], span: SourceSpan) -> None:
+    domain = problem.domain
+    for axis in (axis for axis in domain.periodic if axis < domain.space):
+        lower, upper = extent(problem, axis)
+        first = domain.sample(Slice(axis, lower), 512, np.random.default_rng(0)).at
+        last = np.where(np.arange(domain.axes) == axis, upper, first)
+        if any((domain.contains(one.region, first) != domain.contains(one.region, last)).any() for one in every):
+            hint = f"shift the interval of `{problem.coordinates[axis]}`, so that both of its ends lie in one material"
+            raise error("this jumps at the periodic seam", span, hint)
