@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, TypeAlias
 
 from pinnc import codegen, model, syntax
 from pinnc.derive import Verification, derive, printing, verify
+from pinnc.derive.feasibility import require_feasible
 from pinnc.diagnostics import PinncError, Source, error
 from pinnc.model.problem import GeometryContents, ScalarProblem
 from pinnc.plan import make_plan
@@ -80,6 +81,7 @@ class Problem:
     def check(self, *, solver: Assignments = None) -> None:
         """Raises a `PinncError` for any fault that can be found without training."""
         system, settings = self._derived(_lines(solver))
+        require_feasible(self.lowered, settings.tol)
         codegen.generate(system)
         make_plan(system, settings)
 
@@ -106,6 +108,7 @@ class Problem:
             raise error("this continues the run in `--out`", "--resume", "name that folder, and no other start")
         before = perf_counter()
         system, settings = self._derived(_lines(solver, tol=tol, time=time, seed=seed))
+        require_feasible(self.lowered, settings.tol)
         plan, definitions = make_plan(system, settings), Definitions.of(system, printing.spell)
         spent = self.reading_seconds + perf_counter() - before
 

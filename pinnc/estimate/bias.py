@@ -12,7 +12,7 @@ import numpy as np
 from pinnc import policy
 from pinnc.collocation.sizes import term_sizes
 from pinnc.estimate.assessment import Assessment
-from pinnc.estimate.edges import is_held_beyond, steps_beside_edges
+from pinnc.estimate.edges import held_beyond, steps_beside_edges
 from pinnc.estimate.findings import Finding
 from pinnc.estimate.gaps import Gap
 from pinnc.estimate.norms import Norms
@@ -39,6 +39,7 @@ class Bias:
     rates: Mapping[str, float] = field(default_factory=dict)  # the power that each step bears out
     doubts: Mapping[str, float] = field(default_factory=dict)  # errors that no step shows, of controls and reports
     lasting: tuple[str, ...] = ()  # those of them that do not fall with the smoothings
+    breakers: Mapping[str, int] = field(default_factory=dict)  # for a bound, the line of a condition that breaks it
 
     @property
     def relative(self) -> float:
@@ -65,6 +66,9 @@ class Bias:
 
     def finding(self, system: System) -> Finding | None:
         for one in self.unkept(system):
+            if line := self.breakers.get(one.number):
+                message = f"the bound on line {one.excess.line} is not kept: the condition on line {line} breaks it"
+                return Finding("infeasible", message, "change the condition, or let the bound hold only away from it")
             message = f"the bound on line {one.excess.line} is not kept: as its excess grows dearer, it does not fall"
             hint = "see that the conditions and the other bounds allow it; if they do, give a `guess` that keeps it"
             return Finding("infeasible", message, hint)
@@ -92,6 +96,7 @@ def bias(
     on = [one for one in task.system.smoothings if is_on(one, solution.numbers)]
     fall = min((earlier.numbers[one.number] / solution.numbers[one.number] for one in on), default=1.0)
     powers, shares, unseen = {}, {}, policy.UNSEEN_EXCESS * task.settings.tol
+    breakers: dict[str, int] = {}
     slack = {one.number: policy.OFF for one in task.system.smoothings if not one.control}
     for one in (one for one in task.system.smoothings if solution.numbers[one.number]):
         points, number = sample(one.excess.region), solution.numbers[one.number]
@@ -101,12 +106,15 @@ def bias(
         )
         if one.control:  # its slope is no more than the price makes it, or falls with that
             shares[one.control] = float(np.average(here < np.maximum(number, there / fall**0.5), weights=points.weight))
-        elif (share := here.max() / (np.median(term_sizes(batch, solution, {})) or 1.0)) > unseen:
-            ratio = earlier.numbers[one.number] / number
+            continue
+        size, ratio = float(np.median(term_sizes(batch, solution, {}))) or 1.0, earlier.numbers[one.number] / number
+        slow = ratio ** (policy.LEAST_POWER / 4)
+        if lines := list(held_beyond(task, one.excess, (earlier, solution), task.settings.tol * size, slow)):
+            powers[one.number], breakers[one.number] = 0.0, lines[0]
+        elif here.max() > unseen * size:
             shrunk = math.sqrt((points.weight @ there**2) / (points.weight @ here**2))
-            stays = share > policy.LINEAR and there.max() < here.max() * ratio ** (policy.LEAST_POWER / 4)
-            if stays or is_held_beyond(task, one.excess, earlier, solution, task.settings.tol * here.max() / share):
-                shrunk = 1.0  # a condition holds it up at an edge, and only its layer thins
+            if here.max() > policy.LINEAR * size and there.max() < here.max() * slow:
+                shrunk = 1.0  # it is held up at some place, and only its layer thins
             powers[one.number] = math.log(max(shrunk, 1.0)) / math.log(ratio) if 1 < ratio < policy.OFF**0.5 else 0.0
     if not (before and on and 1 < fall < policy.OFF**0.5):
         return Bias(known=not (on or powers))
@@ -119,7 +127,7 @@ def bias(
     doubts |= steps_beside_edges(norms, earlier, solution)
     floors = {name: before[1].doubts.get(name, 0.0) / fall**policy.DOUBTFUL_POWER for name in doubts}
     lasting = (name for name in doubts if doubts[name] > max(floors[name], task.settings.tol * steps[name].size))
-    return Bias(errors, steps, fall, powers, True, rates, doubts, tuple(lasting))
+    return Bias(errors, steps, fall, powers, True, rates, doubts, tuple(lasting), breakers)
 
 
 def _fallen(step: float, earlier: Gap | None, earlier_fall: float, fall: float) -> tuple[float, float]:

@@ -1,6 +1,7 @@
 """A condition can pin a smoothing's layer to the boundary. A value there is then wrong, and the same at each step."""
 
 from collections import Counter
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -8,13 +9,16 @@ import numpy as np
 from pinnc import policy
 from pinnc.collocation.task import Task
 from pinnc.estimate.norms import Norms
-from pinnc.geometry import Whole
+from pinnc.geometry import Slice, Whole
+from pinnc.geometry.meetings import meetings
+from pinnc.linear.pointwise import Conditions
 from pinnc.networks.approximation import Approximation
 from pinnc.networks.batch import Batch, Reading
 from pinnc.networks.evaluation import evaluate, unweighted
 from pinnc.spec import Read, System, Term
 
 DEPTHS = policy.NEAR * 4.0 ** -np.arange(12)  # as shares of the domain's size
+SAMPLES = 512  # of a condition
 PLACES = 32  # of a wall, at most
 
 
@@ -38,16 +42,47 @@ def steps_beside_edges(norms: Norms, earlier: Approximation, solution: Approxima
     return {name: moved(batch) for name, batch in norms.numbers.items()}
 
 
-def is_held_beyond(task: Task, excess: Term, earlier: Approximation, solution: Approximation, least: float) -> bool:
-    """Whether a condition at an end of the only axis holds the excess above `least`, whatever the smoothing.
+def held_beyond(
+    task: Task, excess: Term, pair: tuple[Approximation, Approximation], least: float, slow: float
+) -> Iterator[int]:
+    """The line of each condition that holds the excess above `least` from one smoothing to the next.
 
-    With more axes, a network's own misfit along a wall would pass for that.
+    A Newton step on the values at each point meets the conditions, so the networks' own misfit has no part in this.
+    It may fall by the factor `slow`. Where they only tie it to other values, it may rise no more: that would be noise.
+    The ends of an only axis are tested in any case, as line 0, since a number's equation may hold them.
     """
-    domain, ends = task.domain, np.array([task.domain.lower, task.domain.upper])
-    if domain.axes > 1 or not len(at := ends[domain.contains(excess.region or Whole(), ends)]):
-        return False
-    there, here = (evaluate(excess, unweighted(domain, at), task.settled(one)) for one in (earlier, solution))
-    return bool(((here > least) & (np.abs(here - there) < policy.LINEAR * here)).any())
+    domain, (conditions, columns) = task.domain, _linked(task.system, excess)
+    ends = [Slice(0, float(end[0])) for end in (domain.lower, domain.upper) if domain.axes == 1]
+    if not (regions := (*(one.region or Whole() for one in conditions), *ends)):
+        return
+    points, holding, bounded = meetings(domain, regions, excess.region or Whole(), SAMPLES)
+    batch, found = task.batch(((one, points) for one in (excess, *conditions)), pair[1]), []
+    for solution in pair:
+        own = batch.evaluate(task.settled(solution))
+        misses = own.values.reshape(-1, len(bounded)).T
+        slopes = np.zeros((*misses.shape, len(columns)))
+        for row, (placed, rates) in enumerate(zip(batch.placed, own.in_reads, strict=True)):
+            for read, reading in zip(placed.term.reads, placed.readings, strict=True):
+                if not read.site:
+                    slopes[:, row, columns.index(read)] = rates[reading.rows.start]
+        solved = Conditions(slopes[:, 1:], misses[:, 1:], holding[: len(conditions)].T)
+        found.append(misses[:, 0] + (slopes[:, 0] * solved.values).sum(axis=1))
+    there, here = np.where(bounded & np.isfinite(found).all(axis=0), found, 0.0)
+    stays = (there <= slow * here) & (solved.fix(slopes[:, 0]) | (here <= slow * there))
+    for line, holds in zip([*(one.line for one in conditions), 0, 0], holding, strict=False):
+        worst = np.argmax(holds * here)
+        if holds[worst] and here[worst] > least and stays[worst]:
+            yield line
+
+
+def _linked(system: System, excess: Term) -> tuple[list[Term], list[Read]]:
+    """The stated conditions that share a value with the excess, or with one that does; and all their values."""
+    left = [one for one in system.residuals if one.constrains and one.kind in ("boundary", "initial")]
+    conditions, values = [], [read for read in excess.reads if not read.site]
+    while near := [one for one in left if one not in conditions and set(one.reads) & set(values)]:
+        conditions += near
+        values += dict.fromkeys(read for one in near for read in one.reads if not read.site and read not in values)
+    return conditions, values
 
 
 def _is_continuous(system: System, reading: Reading) -> bool:

@@ -59,8 +59,15 @@ def test_a_bound_that_cannot_be_kept_is_named():
 
 DRIFT = "time t in [0, 1]\nfield x\ncontrol u in [-1, 1]\nx' = u\nx = 0 at t = 0\n"
 UNANSWERED = {
-    "a condition beyond the obstacle": (STRING.replace("u = 1 at", "u = -0.3 at") + "min(8 - u'', u) = 0", "not kept"),
-    "one barely beyond it": (STRING.replace("u = 0 at", "u = -0.002 at") + "min(8 - u'', u) = 0", "not kept"),
+    "a nonlinear condition barely beyond the obstacle": (
+        "domain (x, y) in [0, 1]^2\nfield u\nmin(8 - lap(u), u) = 0\nu = 1 on x = 0\nu + u^3 = -0.002 on x = 1\n"
+        "dn(u) = 0 on y = 0 or y = 1",
+        "line 3 is not kept: the condition on line 5",
+    ),
+    "ends that are tied so": (
+        STRING.replace("u = 0 at x = 1", "u(x = 1) = -0.002*u(x = 0)") + "min(8 - u'', u) = 0",
+        "not kept",
+    ),
     "a report in a pinned layer": (STRING + "min(8 - u'', u) = 0\nreport bend = u''(x = 1)", "`bend` reads the bound"),
     "any control that spends as much": (DRIFT + "minimize int(abs(u))\nx = 0.3 at t = 1", "solution|determine"),
     "a free control in the plane": (
