@@ -10,6 +10,7 @@ from pinnc.geometry.mesh import Mesh
 MAX_FACETS = 5_000_000  # or elements
 MAX_NAMES = 10_000
 SIZES = 1e-30, 1e30  # within which products of coordinates stay finite and distinct from 0
+SHARE = "make the bodies share their common borders; in Gmsh, `BooleanFragments` does"
 
 
 class Contents(NamedTuple):

@@ -124,5 +124,5 @@ def compact(mesh: Mesh) -> Mesh:
     if mesh.curves is not None:
         straight = lattice(mesh.space - 1, mesh.order) @ mesh.vertices[mesh.facets]
         if abs(mesh.curves - straight).max() <= 1e-11 * mesh.size:
-            return replace(mesh, curves=None)
+            return replace(mesh, curves=None, error=0.0)
     return mesh

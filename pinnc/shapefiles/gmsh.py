@@ -87,7 +87,7 @@ def _solid(points: np.ndarray, faces: Mapping[str, np.ndarray], blocks: Sequence
         raise Refusal("encloses nothing", "export it again")
     if mesh.space == 2:
         return outline(welded(mesh, np.unique(mesh.facets), ROUNDING), ROUNDING * mesh.size)
-    return enclosed(shells(mesh))
+    return enclosed(shells(mesh), of_cells=True)
 
 
 def _parsed(data: bytes) -> tuple[np.ndarray, list[_Block]]:

@@ -6,10 +6,8 @@ import numpy as np
 
 from pinnc.geometry.mesh import Mesh
 from pinnc.geometry.simplices import BoxIndex, area_vectors, bounds
-from pinnc.shapefiles.contents import Refusal, near
+from pinnc.shapefiles.contents import SHARE, Refusal, near
 from pinnc.shapefiles.facets import compact, taken, uncancelled
-
-SHARE = "make the bodies share their common borders; in Gmsh, `BooleanFragments` does"
 
 
 def outline(mesh: Mesh, tolerance: float) -> Mesh:

@@ -8,7 +8,7 @@ import numpy as np
 
 from pinnc.geometry.mesh import Mesh
 from pinnc.geometry.simplices import BoxIndex, area_vectors, bounds, unit
-from pinnc.shapefiles.contents import Refusal, check_count, near
+from pinnc.shapefiles.contents import SHARE, Refusal, check_count, near
 from pinnc.shapefiles.facets import distinct, groups, taken, turned
 from pinnc.shapefiles.shells import MEND, Shells
 
@@ -16,8 +16,11 @@ MAX_SHELLS = 20_000
 CLEAR = 1e-6  # of the size: a shell that is nearer to another touches it
 
 
-def enclosed(shells: Shells, bodies: np.ndarray | None = None) -> Mesh:
-    """`bodies` has a label for each facet: a shell is a cavity only in its own body."""
+def enclosed(shells: Shells, bodies: np.ndarray | None = None, *, of_cells: bool = False) -> Mesh:
+    """`bodies` has a label for each facet: a shell is a cavity only in its own body.
+
+    Shells `of_cells` are turned as they should be, and may touch but not overlap.
+    """
     mesh, labels = shells
     check_count(labels.max() + 1, MAX_SHELLS, "separate shells", "unite them, or export fewer")
     corners, parts = mesh.vertices[mesh.facets], list(groups(labels).values())
@@ -43,7 +46,18 @@ def enclosed(shells: Shells, bodies: np.ndarray | None = None) -> Mesh:
     parents = _parents(mesh, parts, solids, volumes, outer[fits], inner[fits])
     twins = distinct(np.column_stack([lower, upper, parents]))[1]
     filled = (np.bincount(twins, volumes > 0) * np.bincount(twins, volumes < 0))[twins] > 0  # a cavity with its filling
-    return _united(mesh, solids, parents, np.argsort(-abs(volumes)), filled & (volumes * volumes[parents] > 0))
+    fillings = (filled | of_cells) & (volumes * volumes[parents] > 0)
+    united, cavities = _united(solids, parents, np.argsort(-abs(volumes)), fillings)
+    if of_cells and abs(united.volume() - volumes.sum()) > 1e-8 * volumes.sum():
+        raise Refusal("has volumes that overlap, or that touch without sharing nodes", SHARE)
+    rows = np.concatenate(parts)
+    if united.surface_area() >= (1 - 1e-10) * np.linalg.norm(areas[rows], axis=1).sum():
+        return turned(taken(mesh, rows), np.repeat(cavities, [len(own) for own in parts]))
+    if mesh.curves is not None:
+        raise Refusal("has curved bodies that touch without sharing nodes", SHARE)
+    found = united.to_mesh64()
+    named = taken(mesh, np.asarray(found.face_id, int))
+    return replace(named, vertices=np.array(found.vert_properties) + 0.0, facets=np.array(found.tri_verts, int))
 
 
 def _manifold(mesh: Mesh, rows: np.ndarray) -> Any:
@@ -78,8 +92,10 @@ def _parents(
     return parents
 
 
-def _united(mesh: Mesh, solids: Sequence[Any], parents: np.ndarray, order: np.ndarray, fillings: np.ndarray) -> Mesh:
-    """`order` has each shell after its parent."""
+def _united(
+    solids: Sequence[Any], parents: np.ndarray, order: np.ndarray, fillings: np.ndarray
+) -> tuple[Any, np.ndarray]:
+    """The solid, and which shells are its cavities. `order` has each shell after its parent."""
     from manifold3d import Manifold, OpType
 
     bodies: dict[int, list[Any]] = {}
@@ -89,7 +105,4 @@ def _united(mesh: Mesh, solids: Sequence[Any], parents: np.ndarray, order: np.nd
         else:
             bodies[shell] = [solids[shell]]
     hollowed = [Manifold.batch_boolean(own, OpType.Subtract) for own in bodies.values()]
-    found = Manifold.batch_boolean(hollowed, OpType.Add).to_mesh64()
-    vertices = np.array(found.vert_properties)[:, :3] + 0.0
-    named = taken(replace(mesh, curves=None), np.asarray(found.face_id, int))
-    return replace(named, vertices=vertices, facets=np.asarray(found.tri_verts, int))
+    return Manifold.batch_boolean(hollowed, OpType.Add), ~np.isin(np.arange(len(solids)), list(bodies))
