@@ -15,8 +15,9 @@ from pinnc.derive.calculus import CARRIERS, jet
 from pinnc.derive.impulses import Impulse, ambiguous, require_forward
 from pinnc.derive.surfaces import jumps, sides
 from pinnc.derive.traces import LocalFrame, Trace
+from pinnc.derive.walls import is_body
 from pinnc.diagnostics import SourceSpan, error
-from pinnc.geometry import Region, Slice, Whole
+from pinnc.geometry import Region, Slice
 from pinnc.model.nodes import Delta, Flux, differentiate, normal, switches, unfold_fluxes, walk
 from pinnc.model.problem import Equation, Kind, ScalarProblem
 
@@ -140,7 +141,7 @@ class Balance:
         products = [key for key in terms if not self._is_dirac(key) and self.problem.reads(key)]
         if self.impulse and (weights is None or products):
             raise ambiguous(equation.span)
-        if weights is None or not all(map(self._is_dirac, terms)) or equation.region != Whole():
+        if weights is None or not all(map(self._is_dirac, terms)) or not is_body(self.problem, equation.region):
             hint = "write the equation in conservation form, as in `div(k*grad(u)) = delta(x - a)`"
             raise error("a Dirac term here is multiplied by something that jumps or is singular", equation.span, hint)
         flux, load, moments = [], [], []

@@ -14,10 +14,14 @@ from pinnc.derive.calculus import derivative, is_data, replaced_here
 from pinnc.derive.sampling import TrialFunctions, nodes
 from pinnc.derive.sites import Place, Site, both, exact, indicator
 from pinnc.derive.traces import Form, LocalFrame
-from pinnc.geometry import Ball, Boundary, Either, Except, Focus, Points, Region, Slice, Whole
+from pinnc.derive.walls import faces, opposed, turned
+from pinnc.geometry import Ball, Boundary, Either, Except, Focus, Interface, Points, Region, Slice, Where, Whole
 from pinnc.geometry.points import picked
+from pinnc.geometry.transforms import within
+from pinnc.model.bodies import lies_in
 from pinnc.model.nodes import Clip, Maximum, Minimum, Table, normal
 from pinnc.model.problem import ScalarProblem
+from pinnc.model.regions import has_normal
 
 Key = TypeVar("Key")
 
@@ -33,26 +37,45 @@ class PlacePartition:
         self, problem: ScalarProblem, place: Place, masks: Sequence[Region], patches: Sequence[Region]
     ) -> None:
         self.problem, self.place, self.patches, self.sampler = problem, place, patches, TrialFunctions(problem)
-        self.base: Region = Boundary() if place.wall else Whole()
+        self.base = place.base
         self.ends = tuple(Slice(axis, value) for axis, value in place.ends)
         self.masks = [mask for mask in dict.fromkeys(masks) if mask != Whole()]
-        faces = problem.domain.faces() if place.wall else ()
-        self.spheres = [face.region for face in faces if face.normal is None]
-        self.flats = {face.region: face.normal for face in faces if face.normal and np.count_nonzero(face.normal) == 1}
+        own = faces(problem, self.base) if place.wall else ()
+        self.curved = {face.region: face.ball for face in own if face.normal is None}
+        self.flats = {face.region: face.normal for face in own if face.normal and np.count_nonzero(face.normal) == 1}
         self.nodes = nodes(problem, both(self.base, *self.ends), [Focus(mask, 0.0) for mask in self.masks])
-        names = dict.fromkeys([*self.masks, self.base, *self.spheres, *self.flats])
-        self.members = {name: problem.domain.contains(name, self.nodes.at) for name in names}
+        self.backward = {mask: opposed(problem, mask, self.nodes) for mask in self.masks}
+        self.names = {mask: self._name(mask) for mask in self.masks} | {Whole(): Whole()}
+        named = {self.names[mask]: mask for mask in self.masks} | {
+            one: one for one in (self.base, *self.curved, *self.flats)
+        }
+        self.members = {name: problem.domain.contains(region, self.nodes.at) for name, region in named.items()}
         self.members[Whole()] = np.ones(len(self.nodes.at), bool)
 
+    def _name(self, mask: Region) -> Region:
+        """The part of the base in a mask, with the normal of the base."""
+        domain, base = self.problem.domain, self.base
+        if isinstance(mask, Interface):  # a body's outline, which the language has no word for
+            mask = Where(Whole(), within(mask.shape), mask.text)
+        elif base == Whole() or (domain.on_boundary(mask) if base == Boundary() else self._is_part(mask)):
+            return mask
+        return base if base != Boundary() and lies_in(domain, base, mask) else both(base, mask)
+
+    def _is_part(self, mask: Region) -> bool:
+        facing = has_normal(self.problem.domain, mask) and not self.backward[mask].any()
+        return facing and lies_in(self.problem.domain, mask, self.base)
+
     def cells(self) -> list["PlaceCell"]:
-        signatures = np.array([self.members[name] for name in (Whole(), *self.masks, *self.spheres)]).T
+        inside = [self.members[name] for name in (Whole(), *map(self.names.get, self.masks), *self.curved)]
+        signatures = np.array([*inside, *self.backward.values()]).T
         normals = tuple(map(normal, range(self.problem.domain.space))) if self.place.wall else ()
         chosen = ((signatures == signature).all(axis=1) for signature in np.unique(signatures, axis=0)[::-1])
         return [self.cell(selected, normals) for selected in chosen]
 
     def cell(self, selected: np.ndarray, normals: tuple[Expr, ...]) -> "PlaceCell":
-        points, bend = picked(self.nodes, selected), sympy.S.Zero
-        ball = next((_ball(sphere) for sphere in self.spheres if self.members[sphere][selected].all()), None)
+        points = picked(self.nodes, selected)
+        balls = [ball for face, ball in self.curved.items() if self.members[face][selected].all()]
+        ball, bend = next(iter(balls), None), None if balls else sympy.S.Zero
         if ball:
             outward = (points.at[0, : len(normals)] - ball.centre) @ points.normal[0] > 0
             bend = (1 if outward else -1) / exact(ball.radius)
@@ -93,14 +116,9 @@ class PlacePartition:
         return None if needed.any() else parts[0] if len(parts) == 1 else Either(tuple(parts))
 
 
-def _ball(sphere: Region) -> Ball | None:
-    shape = getattr(getattr(sphere, "region", sphere), "shape", None)
-    return shape if isinstance(shape, Ball) else None
-
-
 @dataclass(frozen=True, eq=False)
 class PlaceCell:
-    """`mask` names the cell within its place. A cell on a wall is flat, or lies on one `ball`."""
+    """`mask` names the cell within its place. A cell on a wall is flat, lies on one `ball`, or has no known `bend`."""
 
     partition: PlacePartition
     selected: np.ndarray
@@ -138,7 +156,12 @@ class PlaceCell:
         return bool(self.problem.domain.contains(self.mask, at).all())
 
     def within(self, mask: Region) -> bool:
-        return bool(self.partition.members[mask][self.selected].all())
+        return bool(self.partition.members[self.partition.names[mask]][self.selected].all())
+
+    def facing(self, expression: Expr, region: Region | None) -> Expr:
+        """An expression that holds the normal of a region, in terms of the cell's."""
+        backward = self.place.wall and region and opposed(self.problem, region, self.nodes).any()
+        return turned(self.problem, expression) if backward else expression
 
     def spans(self, target: Expr) -> bool:
         """Whether a target depends on every axis of the place."""

@@ -10,8 +10,10 @@ from pinnc.derive.algebra import collected, combined, shortest
 from pinnc.derive.calculus import carriers, holds, is_data, partials, replaced_here
 from pinnc.derive.cells import PlaceCell
 from pinnc.derive.lagrangian import patch, primals, statements, substituted, symbol
-from pinnc.derive.sites import exact
+from pinnc.derive.sites import exact, indicator
+from pinnc.derive.walls import bodies, faces_forward, on_body
 from pinnc.diagnostics import error
+from pinnc.geometry import Except, Region
 from pinnc.model.nodes import Abs, Along, At, Clip, Maximum, Over, is_normal, sign, substitute, walk
 from pinnc.model.problem import Function, ScalarProblem, Unknown
 
@@ -76,6 +78,7 @@ def projection(
         )
     if (acting := patch(problem, declared)) != 1:
         gradient = replaced_here(gradient, {acting: sympy.S.One})
+        gradient = on_body(problem, gradient, declared.region) if bodies(problem) else gradient  # type: ignore[union-attr]
     terms = collected(gradient, lambda node: any(holds(kink, [u]) for kink in node.atoms(sign)))
     kinks = [key for key, factor in terms.items() if isinstance(key, sign) and not holds(factor, [u])]
     found = Projection(label, u, gradient, *bounds(declared))
@@ -106,7 +109,7 @@ def eliminate(problem: ScalarProblem, control: Function, condition: Projection) 
     """The problem without a control that its one gradient equation defines locally, or else the same problem."""
     u = control.applied
     earlier = {other.applied: value for other, value in problem.eliminated}
-    definition = substitute(condition.image, earlier)
+    definition = _once_on_seams(problem, substitute(condition.image, earlier))
     others = tuple(equation for equation in problem.equations if equation.label != condition.label)
     uses = [
         statement.expression
@@ -118,7 +121,7 @@ def eliminate(problem: ScalarProblem, control: Function, condition: Projection) 
         holds(definition, [u])
         or definition.has(Over, Along)
         or any(read.axes for use in uses for read in problem.reads(use) if read.function == control.name)
-        or (any(map(is_normal, definition.free_symbols)) and any(_read_elsewhere(use, u) for use in uses))
+        or (any(map(is_normal, definition.free_symbols)) and _has_other_normals(problem, control, uses))
     ):
         return problem
     without = substituted(replace(problem, equations=others), {u: definition})
@@ -130,5 +133,21 @@ def eliminate(problem: ScalarProblem, control: Function, condition: Projection) 
     )
 
 
-def _read_elsewhere(expression: Expr, u: Expr) -> bool:
-    return any(isinstance(node, At) and carriers(node, [u]) for node in walk(expression))
+def _once_on_seams(problem: ScalarProblem, definition: Expr) -> Expr:
+    """Bodies are closed. Where a definition has a term for each, a point that two share takes that of the first."""
+    own = {body: step for body in bodies(problem) if definition.has(step := indicator(problem, body))}
+    steps: dict[Expr, Region] = {}
+    for index, (body, step) in enumerate(own.items()):
+        for other in list(own)[:index]:
+            if not problem.domain.overlap(body, other):
+                steps[step] = Except(steps.get(step, body), other)
+    return definition.xreplace({step: indicator(problem, part) for step, part in steps.items()})
+
+
+def _has_other_normals(problem: ScalarProblem, control: Function, uses: list[Expr]) -> bool:
+    """Whether a control is read at another place, or from the other side of an interface."""
+    u, nodes = control.applied, [node for use in uses for node in walk(use) if isinstance(node, At | Over)]
+    regions = [control.region, *(node.region for node in nodes if isinstance(node, Over) and holds(node, [u]))]
+    regions += [equation.region for equation in problem.equations if equation.region and holds(equation.residual, [u])]
+    elsewhere = any(isinstance(node, At) and carriers(node, [u]) for node in nodes)
+    return elsewhere or not all(faces_forward(problem, region) for region in regions)

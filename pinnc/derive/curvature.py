@@ -32,9 +32,10 @@ def curvature(
     forward = with_interfaces(problem)
     for label, dual in lagrangian.multipliers.items():
         total += map(second, dirac_parts(forward, label, -problem.girth * symbol(dual)))
-    conditions = {equation.label: second(equation.residual) for equation, _ in lagrangian.conditions}
+    conditions = {equation.label: (second(equation.residual), equation.region) for equation, _ in lagrangian.conditions}
     for share in shares:
-        if isinstance(share.source, str) and (bent := conditions[share.source]) != 0:
+        if isinstance(share.source, str) and conditions[share.source][0] != 0:
+            bent = share.cell.facing(*conditions[share.source])
             integrand = -share.weight * share.cell.frame.apply(share.trace, bent)
             total.append(integrate(problem, integrand, share.cell.site, share.cell.place.axes, span))
     parts = summed(_integrands(sympy.Add(*total), directions))

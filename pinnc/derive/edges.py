@@ -14,8 +14,9 @@ from pinnc.derive.rows import TraceRows
 from pinnc.derive.sampling import nodes
 from pinnc.derive.sites import both
 from pinnc.derive.traces import Trace
+from pinnc.derive.walls import body_of, walls_meet
 from pinnc.diagnostics import PinncError, SourceSpan, error
-from pinnc.geometry import Region, Slice
+from pinnc.geometry import Boundary, Region, Slice, Whole
 
 TOUCHING = 1e-6  # of the domain's size: a cell touches an edge if it holds the points this far from it
 
@@ -47,8 +48,13 @@ def corners(walls: list[Wall], span: SourceSpan) -> list[CornerCondition]:
         for trace, flow in wall.flows.items():
             if wall.cell.closed or all(wall.rows.is_zero(rate, trace.target) for rate in flow.values()):
                 continue
+            problem, inner = wall.cell.problem, wall.cell.place.base != Boundary()
+            if (inner or body_of(problem, trace.target) != Whole()) and walls_meet(problem):
+                raise _at_an_interface(trace, span)
             for face, force in (item for other in walls for item in _forces(wall, other, trace)):
                 edge = _edge(wall.cell, face, trace, span)
+                if edge and inner:
+                    raise _at_an_interface(trace, span)
                 if edge and trace != Trace(trace.target):
                     raise _concentrated(trace, span)
                 if edge:
@@ -102,6 +108,12 @@ def _edge(first: PlaceCell, second: PlaceCell, trace: Trace, span: SourceSpan) -
     if np.any(shared) and not np.all(shared):
         raise _concentrated(trace, span)
     return edge if np.any(shared) else None
+
+
+def _at_an_interface(trace: Trace, span: SourceSpan) -> PinncError:
+    message = f"varying `{trace.target.name}` may leave a force concentrated on an edge of an interface"
+    hint = "avoid derivatives along the interface; or declare one field, with `if(inside(...), a, b)` in its equation"
+    return error(message, span, hint)
 
 
 def _concentrated(trace: Trace, span: SourceSpan) -> PinncError:

@@ -18,6 +18,7 @@ from pinnc.derive.materials import materials
 from pinnc.derive.sampling import TrialFunctions, nodes
 from pinnc.derive.sites import restricted, sifted
 from pinnc.derive.surfaces import InnerSurface, breaks, is_inner, surfaces
+from pinnc.derive.walls import may_reach, runs_through
 from pinnc.diagnostics import PinncError, SourceSpan, error
 from pinnc.geometry import Slice, Whole
 from pinnc.model.nodes import Delta, Flux, differentiate, substitute, unfold_fluxes, walk
@@ -82,7 +83,7 @@ def _interfaces(problem: ScalarProblem, equations: list[Equation]) -> Iterator[B
         tied = bool(problem.materials) and is_interior(equation.region)
         found = dict.fromkeys(_singular(problem, equation.residual, equation.span, tied))
         for surface, local in found:
-            if equation.region != Whole() or not local:
+            if not local or not runs_through(problem, surface, equation.region):
                 raise _misplaced(equation.span)
             loads[surface][equation.label] = []
         terms = collected(equation.residual, lambda node: node.has(Delta))
@@ -100,7 +101,8 @@ def _interfaces(problem: ScalarProblem, equations: list[Equation]) -> Iterator[B
         yield Tie(problem, contact, [unloaded[label] for label in interior])
     for surface, own in loads.items():
         impulse = couplings().of_values(tuple(own)) if _is_instant(problem, surface) else None
-        parts = impulse.leading if impulse else interior
+        near = {label: part for label, part in interior.items() if may_reach(problem, surface, unloaded[label].region)}
+        parts = impulse.leading if impulse else near
         seen = {label: replace(unloaded[label], lhs=Add(part, *own.get(label, ()))) for label, part in parts.items()}
         yield Balance(problem, surface, list(seen.values()), [seen[label] for label in own], impulse)
 

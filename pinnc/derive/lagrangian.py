@@ -11,9 +11,10 @@ from sympy import Expr
 
 from pinnc.derive.calculus import ELSEWHERE, carriers, leaves
 from pinnc.derive.sites import Site, indicator, integrate, region_axes, restricted, settled, sites
+from pinnc.derive.walls import bodies, faces_forward, is_body, on_body
 from pinnc.diagnostics import error
-from pinnc.geometry import Both, Slice, Whole
-from pinnc.model.nodes import Over, substitute
+from pinnc.geometry import Both, Slice, Where, Whole
+from pinnc.model.nodes import Over, is_normal, substitute
 from pinnc.model.problem import Equation, Function, Limit, ScalarProblem, Stated, Unknown
 
 Statement = TypeVar("Statement", bound=Stated)
@@ -60,7 +61,9 @@ def patch(problem: ScalarProblem, declared: Function | Unknown) -> Expr:
 
 def confined(problem: ScalarProblem) -> ScalarProblem:
     """The problem in which a control on a patch is zero outside it."""
-    for control in (function for function in problem.functions if restricted(function.region)):
+    for control in (
+        function for function in problem.functions if function.role == "control" and restricted(function.region)
+    ):
         values = {control.applied: patch(problem, control) * control.applied}
         for statement in statements(problem):
             if any(read.axes for read in problem.reads(statement.expression) if read.function == control.name):
@@ -77,7 +80,18 @@ def confined(problem: ScalarProblem) -> ScalarProblem:
                 raise error(
                     f"this is infinite outside the patch of `{control.name}`, where it is 0", statement.span, hint
                 )
-    return problem
+    return replace(problem, equations=tuple(on_its_body(problem, equation) for equation in problem.equations))
+
+
+def on_its_body(problem: ScalarProblem, equation: Equation) -> Equation:
+    """An equation in a body's interior, at all times or at some, without the cases that do not arise there."""
+    region = equation.region
+    if not isinstance(region, Where) or (body := replace(region, region=Whole())) not in bodies(problem):
+        return equation
+    if any(axis < problem.domain.space for axis in region_axes(problem, region.region)):
+        return equation
+    lhs, rhs = (on_body(problem, side, body) for side in (equation.lhs, equation.rhs))
+    return replace(equation, lhs=lhs, rhs=rhs)
 
 
 def statements(problem: ScalarProblem) -> Iterator[Stated]:
@@ -127,17 +141,18 @@ def lagrangian(problem: ScalarProblem) -> Lagrangian:
     for equation in (stated for stated in problem.equations if stated not in levels):
         region = equation.region or Whole()
         axes = free_axes(problem, equation.residual) | region_axes(problem, region)
-        if restricted(region):
+        if restricted(region) and not is_body(problem, region):
             raise error(
                 "under `minimize`, an equation cannot hold on only a part of the interior",
                 equation.span,
-                "state one equation everywhere, with `if(...)` in its coefficients",
+                "state one equation everywhere, with `if(...)` in its coefficients; or declare a field `on` that part",
             )
         found = sites(problem, region, axes, equation.span)
         pointwise = not any(isinstance(node, ELSEWHERE) for node in carriers(equation.residual, targets))
-        if region == Whole() and axes:
+        parts = (own for site in found for own in settled(problem, site, equation.span))
+        if is_body(problem, region) and axes:
             interior.append((equation, found[0]))
-        elif axes and pointwise and all(settled(problem, site, equation.span).on_boundary for site in found):
+        elif axes and pointwise and all(own.on_boundary for own in parts):
             conditions += [(equation, site) for site in found]
         elif len(found) == 1:
             distant.append((equation, found[0]))
@@ -161,6 +176,9 @@ def lagrangian(problem: ScalarProblem) -> Lagrangian:
 
     pressures = []
     for name, limit in zip(fresh(len(problem.limits), ("mu", "nu"), taken), problem.limits, strict=True):
+        if any(map(is_normal, limit.expression.free_symbols)) and not faces_forward(problem, limit.region):
+            hint = "name the two shapes in the order of the first condition there"
+            raise error("this bound's normal points against that of the conditions on its interface", limit.span, hint)
         axes = free_axes(problem, limit.expression) | region_axes(problem, limit.region)
         applied = sympy.Function(name, real=True)(*(problem.coordinates[axis] for axis in sorted(axes)))
         pressures.append(Function(name, name, applied, "adjoint", limit.span, limit.region))

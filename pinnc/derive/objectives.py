@@ -14,6 +14,7 @@ from pinnc.derive.interfaces import exposed, with_interfaces
 from pinnc.derive.lagrangian import confined, primals
 from pinnc.derive.sampling import TrialFunctions, nodes
 from pinnc.derive.sites import exact, extent
+from pinnc.derive.walls import is_body
 from pinnc.diagnostics import SourceSpan, error
 from pinnc.geometry import Region, Whole
 from pinnc.model.nodes import Along, Maximum, Over
@@ -58,7 +59,7 @@ def violations(problem: ScalarProblem) -> Iterator[tuple[ScalarObjective, bool]]
 
     for equation in problem.equations:
         part = penalty(equation.label, equation.residual, equation.region, equation.span)
-        yield replace(part, kind=equation.kind), equation.region == Whole()
+        yield replace(part, kind=equation.kind), is_body(problem, equation.region)
     for label, excess, region, span in _excesses(problem):
         yield replace(penalty(label, Maximum(excess, 0), region, span), kind="slackness"), False
 

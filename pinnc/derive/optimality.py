@@ -12,12 +12,21 @@ from pinnc.derive.algebra import collected, combined, size
 from pinnc.derive.calculus import ELSEWHERE, holds, replaced_here
 from pinnc.derive.controls import Projection, eliminate, is_bounded, projection
 from pinnc.derive.curvature import curvature
-from pinnc.derive.lagrangian import Lagrangian, confined, free_axes, lagrangian, only_differentiated, primals
+from pinnc.derive.lagrangian import (
+    Lagrangian,
+    confined,
+    free_axes,
+    lagrangian,
+    on_its_body,
+    only_differentiated,
+    primals,
+)
 from pinnc.derive.rows import Share
 from pinnc.derive.sites import Place, Site, exact, integrate, restricted
 from pinnc.derive.stationarity import Stationarity, Stationary
+from pinnc.derive.walls import is_body
 from pinnc.diagnostics import error
-from pinnc.geometry import Region, Slice, Whole
+from pinnc.geometry import Boundary, Region, Slice, Where, Whole
 from pinnc.model.nodes import At, Minimum, walk
 from pinnc.model.problem import Equation, Function, Kind, ScalarProblem, Unknown
 
@@ -106,7 +115,8 @@ def optimality(stated: ScalarProblem) -> Optimality:
 def _tidied(problem: ScalarProblem, equation: Equation, adjoints: Collection[Expr]) -> Equation:
     """Writes `p(t = 0)` as `p` where t = 0, and cancels what an eliminated control put on both sides."""
     lhs, rhs = equation.lhs, equation.rhs
-    if isinstance(region := equation.region, Slice):
+    region = equation.region
+    if isinstance(region := region.region if isinstance(region, Where) else region, Slice):
         place = {problem.coordinates[region.axis]: exact(region.value)}
         nodes = walk(equation.residual, closed=ELSEWHERE)
         here = {node: node.body for node in nodes if isinstance(node, At) and node.place == place}
@@ -115,18 +125,19 @@ def _tidied(problem: ScalarProblem, equation: Equation, adjoints: Collection[Exp
         terms = collected(lhs - rhs, lambda node: holds(node, adjoints))
         rest = -terms.pop(sympy.S.One, sympy.S.Zero)
         lhs, rhs = min((lhs, rhs), (combined(terms), rest), key=lambda sides: size(sides[0]) + size(sides[1]))
-    return replace(equation, lhs=lhs, rhs=rhs)
+    return on_its_body(problem, replace(equation, lhs=lhs, rhs=rhs))
 
 
 def _region(declared: Function | Unknown, stationary: Stationary) -> Region | None:
     if isinstance(declared, Unknown):
         return None
-    return declared.region if restricted(declared.region) else stationary.region
+    return declared.region if declared.role == "control" and restricted(declared.region) else stationary.region
 
 
 def _words(problem: ScalarProblem, place: Place) -> str:
     ends = (f" at {problem.coordinates[axis]} = {value:g}" for axis, value in place.ends)
-    return "".join(itertools.chain([" on the boundary"] if place.wall else [], ends))
+    wall = " on the boundary" if place.base == Boundary() else " on the interface"
+    return "".join(itertools.chain([wall] if place.wall else [], ends))
 
 
 def _levels(system: ScalarProblem) -> list[Equation]:
@@ -135,7 +146,8 @@ def _levels(system: ScalarProblem) -> list[Equation]:
     for adjoint in (function for function in system.functions if function.role == "adjoint" and function.name in free):
         axes = free_axes(system, adjoint.applied)
         space = frozenset(axis for axis in axes if axis < system.domain.space)
-        mean = integrate(system, system.girth_on(space) * adjoint.applied, Site(axes), space, adjoint.span)
+        site = Site(axes, (adjoint.region,) if is_body(system, adjoint.region) and adjoint.region != Whole() else ())
+        mean = integrate(system, system.girth_on(space) * adjoint.applied, site, space, adjoint.span)
         region = Whole() if axes - space else None
         origin = f"nothing else fixes the level of {adjoint.name}"
         levels.append(Equation(f"level {adjoint.name}", mean, sympy.S.Zero, region, adjoint.span, origin, kind="level"))

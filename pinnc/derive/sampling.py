@@ -14,6 +14,7 @@ from sympy.core.function import AppliedUndef
 from pinnc.derive.calculus import jet
 from pinnc.formula import ELEMENTARY, NUMPY
 from pinnc.geometry import Both, Boundary, Focus, Points, Region, Slice, Where
+from pinnc.geometry.conditions import shapes_in
 from pinnc.model.nodes import NUDGE, Along, At, Delta, Flux, Inside, Over, Table, normal, unfold_fluxes
 from pinnc.model.problem import ScalarProblem
 
@@ -216,7 +217,8 @@ class TrialFunctions:
 
     def _quadrature(self, region: Region) -> Points:
         """A part takes the nodes of its whole, so that the integrals over parts add up to rounding, kinks or not."""
-        domain, whole = self.problem.domain, region.region if isinstance(region, Where) else region
+        domain = self.problem.domain
+        whole = region.region if isinstance(region, Where) and not shapes_in(region.condition) else region
         if domain.on_boundary(region):
             whole = Boundary() if domain.dimension(region) == domain.dimension(Boundary()) else region
         if whole != region:

@@ -2,16 +2,18 @@
 
 import itertools
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import sympy
 from sympy import Add, Expr
 
 from pinnc.derive.algebra import collected, summed
+from pinnc.derive.walls import bodies, walls_under
 from pinnc.diagnostics import PinncError, SourceSpan, error
 from pinnc.formula import Formula
-from pinnc.geometry import Both, Boundary, Either, Except, Interface, Region, Slice, Where, Whole
+from pinnc.geometry import Both, Boundary, Box, Either, Except, Interface, Region, Slice, Where, Whole
+from pinnc.model.bodies import lies_in, shape_of
 from pinnc.model.formulas import from_formula
 from pinnc.model.nodes import Along, Delta, Over, at, is_normal, normal, rebuilt
 from pinnc.model.problem import ScalarProblem
@@ -28,11 +30,15 @@ class Site(NamedTuple):
 
 @dataclass(frozen=True)
 class Place:
-    """The interior of some axes, or a part of its boundary: the wall in space, ends of single axes, or both."""
+    """The interior of some axes, or a part of its boundary: a wall in space, ends of single axes, or both.
+
+    `base` is that wall, which is the domain's boundary or a seam between bodies; or else the body.
+    """
 
     axes: frozenset[int]
     wall: bool = False
     ends: tuple[tuple[int, float], ...] = ()
+    base: Region = field(default_factory=Whole)
 
     @property
     def on_boundary(self) -> bool:
@@ -40,7 +46,8 @@ class Place:
 
     def covers(self, other: "Place") -> bool:
         """Whether the other place is this one, or lies on its rim."""
-        return self.axes == other.axes and self.wall <= other.wall and set(self.ends) <= set(other.ends)
+        rim = self.base == other.base or self.wall < other.wall
+        return self.axes == other.axes and rim and set(self.ends) <= set(other.ends)
 
 
 class Settled(NamedTuple):
@@ -57,7 +64,7 @@ class Settled(NamedTuple):
 
     @property
     def mask(self) -> Region:
-        return both(self.wall, *self.patches)
+        return both(self.wall, *self.patches, Whole() if self.place.wall else self.place.base)
 
     def weighted(self, problem: ScalarProblem) -> tuple[Place, Region, Expr]:
         """For an integrand, patches and cuts are factors."""
@@ -123,9 +130,7 @@ def _formula_axes(formula: Formula) -> Iterator[int]:
 
 
 def _is_wall(problem: ScalarProblem, region: Region) -> bool:
-    """Whether a region is a part of the boundary in space, of that boundary's dimension."""
-    domain = problem.domain
-    return domain.on_boundary(region) and domain.dimension(region) == domain.dimension(Boundary())
+    return bool(walls_under(problem, region))
 
 
 def sites(problem: ScalarProblem, region: Region, axes: frozenset[int], span: SourceSpan) -> list[Site]:
@@ -135,10 +140,15 @@ def sites(problem: ScalarProblem, region: Region, axes: frozenset[int], span: So
         case Whole():
             return [Site(axes)]
         case Where(inner, condition, text) if problem.domain.space in _formula_axes(condition) or not (
-            walled and _is_wall(problem, inner)
+            walled and _is_wall(problem, region)
         ):
             patch = Where(Whole(), condition, text)
             return [Site(axes, (*site.fixed, patch)) for site in sites(problem, inner, axes, span)]
+        case Where(Either(parts), _) if len(groups := _by_wall(problem, parts)) > 1:
+            narrowed = (replace(region, region=group) for group in groups)
+            return [site for part in narrowed if _is_wall(problem, part) for site in sites(problem, part, axes, span)]
+        case Either(parts) if walled and len(groups := _by_wall(problem, parts)) > 1:
+            return [site for group in groups for site in sites(problem, group, axes, span)]
         case Either(parts) if not is_interior(region) and not (walled and all(_is_wall(problem, p) for p in parts)):
             if len({problem.domain.dimension(part) for part in parts}) > 1:
                 raise _unsupported(span)
@@ -149,7 +159,22 @@ def sites(problem: ScalarProblem, region: Region, axes: frozenset[int], span: So
             choices = itertools.product(*(sites(problem, part, axes, span) for part in parts))
             found = (Site(axes, tuple(part for site in choice for part in site.fixed)) for choice in choices)
             return [site for site in found if not problem.domain.is_empty(both(*site.fixed))]
+        case Interface():
+            raise within_a_body(span)
     raise _unsupported(span)
+
+
+def _by_wall(problem: ScalarProblem, parts: tuple[Region, ...]) -> list[Region]:
+    """The parts of a union that are on the boundary, apart from the others; if there are bodies."""
+    groups: dict[bool, list[Region]] = {}
+    for part in parts if bodies(problem) else ():
+        groups.setdefault(problem.domain.on_boundary(part), []).append(part)
+    return [Either(tuple(group)) if group[1:] else group[0] for group in groups.values()]
+
+
+def within_a_body(span: SourceSpan) -> PinncError:
+    message = "no adjoint can be derived for a field on an interface that runs through its own shape"
+    return error(message, span, "declare a field on each side, and tie the two by conditions on the interface")
 
 
 def _unsupported(span: SourceSpan) -> PinncError:
@@ -157,9 +182,12 @@ def _unsupported(span: SourceSpan) -> PinncError:
     return error("nothing can be derived on this kind of region", span, hint)
 
 
-def settled(problem: ScalarProblem, site: Site, span: SourceSpan) -> Settled:
+def settled(problem: ScalarProblem, site: Site, span: SourceSpan, body: Region | None = None) -> list[Settled]:
+    """One for each wall that the site meets. Off the walls it lies in the `body`, which by default is its own."""
     space, fixed = frozenset(range(problem.domain.space)), list(dict.fromkeys(site.fixed))
     patches = tuple(filter(is_interior, fixed))
+    if Boundary() in fixed and problem.domain.is_empty(Boundary()):  # all of space is periodic
+        return []
     spatial = [part for part in fixed if part not in patches and region_axes(problem, part) & space]
     wall = both(*spatial) if spatial and site.axes >= space and _is_wall(problem, both(*spatial)) else Whole()
     ends, cuts = [], []
@@ -179,7 +207,20 @@ def settled(problem: ScalarProblem, site: Site, span: SourceSpan) -> Settled:
             raise _unsupported(span)
         else:
             cuts.append(part)
-    return Settled(Place(site.axes, wall != Whole(), tuple(sorted(ends))), wall, patches, tuple(cuts))
+    place, own = Place(site.axes, wall != Whole(), tuple(sorted(ends))), body_in(problem, site)
+    if place.wall:  # there a body's indicator would be read on its very edge
+        wall, patches = both(wall, own), tuple(patch for patch in patches if patch != own)
+        places = [replace(place, base=base) for base in walls_under(problem, wall)]
+    else:
+        places = [replace(place, base=(base := own if body is None else body))]
+        patches = tuple(patch for patch in patches if base == Whole() or not lies_in(problem.domain, base, patch))
+    return [Settled(place, wall, patches, tuple(cuts)) for place in places]
+
+
+def body_in(problem: ScalarProblem, site: Site) -> Region:
+    """The body to which a site is confined, or the whole domain."""
+    own = (part for part in site.fixed if part in bodies(problem))
+    return next(own, Whole())
 
 
 def without(problem: ScalarProblem, site: Site, axes: frozenset[int]) -> Site:
@@ -195,8 +236,9 @@ def integrate(problem: ScalarProblem, integrand: Expr, site: Site, axes: frozens
     if slanted or any(not region_axes(problem, part) <= axes for part in fixed):
         hint = "let the function depend on all of space; on a box, naming the faces one by one serves too"
         raise error("this needs an integral over only some directions of a region", span, hint)
-    patches = [indicator(problem, part) for part in fixed if is_interior(part)]
-    fixed = [part for part in fixed if not is_interior(part)]
+    body = body_in(problem, site) if sum(bool(region_axes(problem, part) & space) for part in fixed) == 1 else None
+    patches = [indicator(problem, part) for part in fixed if is_interior(part) and part != body]
+    fixed = [part for part in fixed if not is_interior(part) or part == body]
     variables = [problem.coordinates[axis] for axis in sorted(axes)]
     integrand, total = sympy.Mul(integrand, *patches), []
     for key, rest in collected(integrand, lambda node: _loads(node, variables)).items():
@@ -204,8 +246,10 @@ def integrate(problem: ScalarProblem, integrand: Expr, site: Site, axes: frozens
             total.append(_regular(problem, rest, fixed, axes))
         elif isinstance(key, Delta):
             axis = problem.coordinates.index(key.coordinate)
-            there = at(rest, {key.coordinate: key.position})
-            total.append(integrate(problem, there, Site(site.axes, tuple(fixed)), axes - {axis}, span))
+            own = (indicator(problem, part) for part in fixed if part == body)
+            there = at(sympy.Mul(rest, *own), {key.coordinate: key.position})
+            left = Site(site.axes, tuple(part for part in fixed if part != body))
+            total.append(integrate(problem, there, left, axes - {axis}, span))
         else:
             raise error("a Dirac term here is multiplied by another", span, "keep point loads and point values apart")
     return Add(*total)
@@ -225,20 +269,27 @@ def _regular(problem: ScalarProblem, integrand: Expr, fixed: list[Region], axes:
     walls = [
         part for part in fixed if axes >= space and region_axes(problem, part) <= space and _is_wall(problem, part)
     ]
-    if walls or not all(is_straight(domain, axis) for axis in axes & space):
+    shapes = [shape_of(part) for part in bodies(problem) if part in fixed]
+    box = next((shape for shape in shapes if isinstance(shape, Box)), None)
+    if walls or (shapes and not box) or not all(is_straight(domain, axis) for axis in axes & space):
         wall, others = both(*(part for part in fixed if region_axes(problem, part) & space)), axes - space
         inner = _over_wall(problem, integrand, wall) if walls else Over(integrand, wall, problem.space)
         return _regular(problem, inner, [part for part in fixed if not region_axes(problem, part) & space], others)
     values = {part.axis: exact(part.value) for part in fixed if isinstance(part, Slice)}
     integrand = at(integrand, {problem.coordinates[axis]: value for axis, value in values.items()})
     for axis in sorted(axes - values.keys()):
-        integrand = _along(integrand, problem.coordinates[axis], *map(exact, extent(problem, axis)))
+        lower, upper = extent(problem, axis)
+        if box and axis in space:
+            lower, upper = max(lower, box.lower[axis]), min(upper, box.upper[axis])
+        integrand = _along(integrand, problem.coordinates[axis], exact(lower), exact(upper))
     return integrand
 
 
 def _over_wall(problem: ScalarProblem, integrand: Expr, wall: Region) -> Expr:
     """Face by face where the wall is made of whole faces of a box, since the language can spell that."""
     domain, space = problem.domain, frozenset(range(problem.domain.space))
+    if not domain.on_boundary(wall):
+        return Over(integrand, wall, problem.space) if len(space) > 1 else _at_seams(problem, integrand, wall)
     faces, total = [face for face in domain.faces() if domain.overlap(face.region, wall)], []
     for face in faces:
         cut = face.region
@@ -249,6 +300,13 @@ def _over_wall(problem: ScalarProblem, integrand: Expr, wall: Region) -> Expr:
         there[problem.coordinates[cut.axis]] = exact(cut.value)
         total.append(_regular(problem, at(integrand, there), [], space - {cut.axis}))
     return Add(*total)
+
+
+def _at_seams(problem: ScalarProblem, integrand: Expr, wall: Region) -> Expr:
+    """In one dimension, the sum over the points of a wall."""
+    points = problem.domain.quadrature(wall, 1)
+    places = sorted(set(zip(points.at[:, 0].tolist(), points.normal[:, 0].tolist(), strict=True)))
+    return Add(*(at(integrand, {problem.space[0]: exact(x), normal(0): exact(way)}) for x, way in places))
 
 
 def _along(integrand: Expr, x: sympy.Symbol, lower: Expr, upper: Expr) -> Expr:

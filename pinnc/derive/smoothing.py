@@ -15,6 +15,7 @@ from pinnc.derive.controls import Projection, eliminate
 from pinnc.derive.curvature import curvature
 from pinnc.derive.lagrangian import fresh, over_limit, patch, substituted
 from pinnc.derive.optimality import Optimality
+from pinnc.derive.walls import is_body
 from pinnc.geometry import Whole
 from pinnc.model.bounds import obstacles
 from pinnc.model.nodes import Abs, Clip, Maximum, substitute
@@ -56,7 +57,7 @@ def smoothed_optimality(found: Optimality) -> ScalarProblem:
 def curved_controls(found: Optimality) -> list[Projection]:
     """The conditions of bounded controls that enter neither linearly nor with a known price."""
     controls = {one.applied for one in found.system.functions if one.role == "control"}
-    labels = {one.label for one in found.system.equations if one.region == Whole()}
+    labels = {one.label for one in found.system.equations if is_body(found.system, one.region)}
     own = (one for one in found.projections if one.value in controls and not one.plain and one.step == 1)
     return [one for one in own if holds(one.slope, [one.value]) and one.label in labels]
 

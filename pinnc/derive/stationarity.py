@@ -27,11 +27,12 @@ from pinnc.derive.edges import CornerCondition, Wall, corners
 from pinnc.derive.lagrangian import Lagrangian, free_axes, primals
 from pinnc.derive.rows import Row, Share, TraceRows
 from pinnc.derive.sampling import TrialFunctions
-from pinnc.derive.sites import Place, Site, integrate, region_axes, restricted, settled, sites, without
-from pinnc.derive.traces import Form, Trace
+from pinnc.derive.sites import Place, Site, integrate, region_axes, restricted, settled, sites, within_a_body, without
+from pinnc.derive.traces import Curved, Form, Trace
 from pinnc.derive.variation import Terms, Variation
+from pinnc.derive.walls import body_of, is_body, outline
 from pinnc.diagnostics import error
-from pinnc.geometry import Region, Whole
+from pinnc.geometry import Boundary, Region, Where, Whole
 from pinnc.model.nodes import Flux, Opaque, is_normal, switches, unfold_fluxes, walk
 from pinnc.model.problem import Equation, Function, ScalarProblem
 
@@ -59,7 +60,9 @@ class Stationarity:
         self.corners: list[CornerCondition] = []
         self.shares: list[Share] = []
         self._conditions = [
-            (equation, settled(problem, site, equation.span)) for equation, site in lagrangian.conditions
+            (equation, own)
+            for equation, site in lagrangian.conditions
+            for own in settled(problem, site, equation.span, self._body(equation, site))
         ]
         self._orders: dict[tuple[Expr, int], int] = defaultdict(int)  # the highest derivative in each direction
         self._homes: dict[Expr, Place] = {}  # the largest place on which each target is varied
@@ -71,7 +74,21 @@ class Stationarity:
                 for inner in carriers(unfold_fluxes(carrier), self.targets):
                     self._note_order(*derivative(problem, inner))
         while self._variation:
-            self._collect(*self._variation.pop())
+            try:
+                self._collect(*self._variation.pop())
+            except Curved:
+                message = "the adjoint's conditions need the curvature of a wall that is neither flat nor a sphere"
+                hint = "there, use equations of second order, and avoid derivatives along the wall"
+                raise error(message, self.span, hint) from None
+
+    def _body(self, condition: Equation, site: Site) -> Region:
+        """That of the fields in a condition. At an end of time they must share it, since each body is varied alone."""
+        fields = (f for f, one in self.targets.items() if one.role == "field" and holds(condition.residual, [f]))
+        own = {body_of(self.problem, f) for f in fields if set(f.args) & set(self.problem.space)}
+        if len(own) > 1 and not all(part.place.wall for part in settled(self.problem, site, condition.span)):
+            message = "under `minimize`, a condition at an instant cannot tie fields that live on different shapes"
+            raise error(message, condition.span, "state one for each field")
+        return own.pop() if own else Whole()
 
     def _collect(self, place: Place, terms: Mapping[Region, Terms]) -> None:
         conditions = [(equation, own) for equation, own in self._conditions if own.place.covers(place)]
@@ -81,8 +98,15 @@ class Stationarity:
         )
         walls, holders = [], defaultdict(list)
         for whole in partition.cells():
-            here = summed(item for mask, part in terms.items() if whole.within(mask) for item in part.items())
+            here = summed(
+                (key, whole.facing(coefficient, mask))
+                for mask, part in terms.items()
+                if whole.within(mask)
+                for key, coefficient in part.items()
+            )
             acting = [(equation, own.place) for equation, own in conditions if whole.within(own.mask)]
+            if place.wall and place.base != Boundary():
+                self._require_outlines(whole, here, [equation for equation, own in acting if own.wall])
             for cell, form, fixed in self._admissible(whole, here, acting):
                 form, flows = self._by_parts(cell, self._own(cell, form))
                 rows = TraceRows(
@@ -95,6 +119,15 @@ class Stationarity:
                     holders[row].append(cell)
         self.corners += corners(walls, self.span)
         self.equations += [Stationary(row, tuple(cells), partition.region(cells)) for row, cells in holders.items()]
+
+    def _require_outlines(self, cell: PlaceCell, terms: Terms, conditions: list[Equation]) -> None:
+        """A field that goes on across a seam has no trace there to be varied by itself."""
+        for target, declared in self.targets.items():
+            stated = [equation.span for equation in conditions if holds(equation.residual, [target])]
+            if declared.role == "field" and cell.spans(target) and (stated or any(target == f for f, _ in terms)):
+                body = body_of(self.problem, target)
+                if not isinstance(body, Where) or not self.problem.domain.contains(outline(body), cell.nodes.at).all():
+                    raise within_a_body(next(iter(stated), self.span))
 
     def _admissible(
         self, cell: PlaceCell, terms: Terms, acting: list[tuple[Equation, Place]]
@@ -120,18 +153,24 @@ class Stationarity:
         normals = range(order + 1 if cell.place.wall and not place.wall else 1)
         axes = [axis for axis, _ in cell.place.ends if axis not in dict(place.ends)]
         acrosses = [across for n in range(order + 1) for across in itertools.combinations_with_replacement(axes, n)]
+        residual = cell.facing(unfold_fluxes(equation.residual), equation.region)
         for j, across in itertools.product(normals, acrosses):
             mark = Trace(Opaque(equation.label), j, across)
-            rates = partials(cell.frame.apply(mark, unfold_fluxes(equation.residual)), self.targets)
+            rates = partials(cell.frame.apply(mark, residual), self.targets)
             yield Condition(cell.form(rates) | {mark: -sympy.S.One}, equation, place != cell.place)
 
     def _own(self, cell: PlaceCell, form: Form) -> Form:
-        """Hands on the terms of targets with fewer coordinates than the cell, integrated over those that they lack."""
+        """Hands on the terms of targets with fewer coordinates than the cell, integrated over those that they lack.
+
+        A control that a condition has brought to a body goes on to the whole domain.
+        """
         own = {}
         for trace, coefficient in form.items():
             if isinstance(trace.target, Opaque):
                 self.shares.append(Share(cell, coefficient, trace.target.record, trace))
-            elif missing := cell.place.axes - free_axes(self.problem, trace.target):
+                continue
+            missing = cell.place.axes - free_axes(self.problem, trace.target)
+            if missing or not (cell.place.wall or cell.place.base == body_of(self.problem, trace.target)):
                 for carrier, rate in partials(cell.frame.apply(trace, trace.target), self.targets).items():
                     total = integrate(self.problem, shortest(coefficient * rate), cell.site, missing, self.span)
                     rest = without(self.problem, cell.site, missing)
@@ -179,7 +218,7 @@ class Stationarity:
 
     def _along_axis(self, cell: PlaceCell, coefficient: Expr, rest: Trace, axis: int) -> Expr:
         x = self.problem.coordinates[axis]
-        if axis in region_axes(self.problem, cell.mask):
+        if cell.mask != cell.place.base and axis in region_axes(self.problem, cell.mask):
             hint = "state one condition on the whole region, with `if(...)` in its data"
             raise error(f"a derivative along `{x.name}` meets a condition that changes along it", self.span, hint)
         if axis in self.problem.domain.periodic and not cell.periodic(unfold_fluxes(coefficient), axis):
@@ -239,14 +278,15 @@ class Stationarity:
         return all(order < max(self._orders[trace.target, way], way in own) for way, order in orders.items())
 
     def _constrained(self, target: Expr) -> bool:
-        return any(e.region == Whole() and holds(e.residual, [target]) for e in self.problem.equations)
+        return any(is_body(self.problem, e.region) and holds(e.residual, [target]) for e in self.problem.equations)
 
     def _directions(self, region: Region) -> set[int]:
         """The directions in which a region has no thickness."""
         if region == Whole() or restricted(region):
             return set()
         axes = free_axes(self.problem, sympy.Tuple(*self.problem.coordinates))
-        places = [settled(self.problem, site, self.span).place for site in sites(self.problem, region, axes, self.span)]
+        found = sites(self.problem, region, axes, self.span)
+        places = [own.place for site in found for own in settled(self.problem, site, self.span)]
         return {axis for place in places for axis, _ in place.ends} | {WALL for place in places if place.wall}
 
 

@@ -12,6 +12,10 @@ from pinnc.derive.algebra import shortest, summed
 from pinnc.model.nodes import differentiate
 
 
+class Curved(Exception):
+    """The curvature of a wall is needed, and is not known."""
+
+
 class Trace(NamedTuple):
     """A function or number, differentiated `normal` times along the normal, then along `across`, then `along`.
 
@@ -38,15 +42,22 @@ Form: TypeAlias = dict[Trace, Expr]  # linear in the traces, with these coeffici
 
 @dataclass(frozen=True)
 class LocalFrame:
-    """The directions on a place. Every wall is flat or spherical, so one number `bend` gives its curvature.
+    """The directions on a place. Where a wall is flat or spherical, one number `bend` gives its curvature.
 
-    With P = I - n n', the tangential derivative is D = P grad, and D n = bend*P.
+    With P = I - n n', the tangential derivative is D = P grad, and D n = bend*P. On any other wall `bend` is None,
+    and what would need it raises `Curved`.
     """
 
     coordinates: tuple[sympy.Symbol, ...]
     ends: tuple[int, ...] = ()
     normal: tuple[Expr, ...] = ()  # empty off the wall, and numbers on a face that is square to an axis
-    bend: Expr = sympy.S.Zero
+    bend: Expr | None = sympy.S.Zero
+
+    @property
+    def curvature(self) -> Expr:
+        if self.bend is None:
+            raise Curved
+        return self.bend
 
     def on_wall(self, axis: int) -> bool:
         return axis < len(self.normal)
@@ -56,14 +67,14 @@ class LocalFrame:
         if not self.on_wall(axis):
             return differentiate(expression, self.coordinates[axis])
         gradient = [differentiate(expression, x) for x in self.coordinates[: len(self.normal)]]
-        if self.bend != 0:
-            turning = (self.bend * differentiate(expression, n) for n in self.normal)
+        if self.bend != 0 and expression.has(*self.normal):
+            turning = (self.curvature * differentiate(expression, n) for n in self.normal)
             gradient = list(map(Add, gradient, turning))
         return Add(*(self._projector(axis, other) * rate for other, rate in enumerate(gradient)))
 
     def divergence(self, expression: Expr, axis: int) -> Expr:
         """The tangential divergence of `expression*e[axis]`, projected. Its integral is a term on the edges."""
-        mean_curvature = (len(self.normal) - 1) * self.bend
+        mean_curvature = (len(self.normal) - 1) * self.curvature
         return self.derivative(expression, axis) - mean_curvature * self.normal[axis] * expression
 
     def apply(self, trace: Trace, expression: Expr) -> Expr:
@@ -117,5 +128,5 @@ def _split(frame: LocalFrame, j: int, axes: tuple[int, ...]) -> Form:
     parts = [(n, _split(frame, j + 1, axes[1:]))]
     parts += [(frame._projector(axis, other), frame.differentiated(rest, other)) for other in range(len(frame.normal))]
     if j and frame.bend != 0:
-        parts += [(-j * frame.bend, _split(frame, j - 1, axes)), (j * frame.bend * n, rest)]
+        parts += [(-j * frame.curvature, _split(frame, j - 1, axes)), (j * frame.curvature * n, rest)]
     return frame.tidied(summed((trace, weight * factor) for weight, form in parts for trace, factor in form.items()))

@@ -9,11 +9,13 @@ from sympy import Expr
 
 from pinnc.derive.algebra import summed
 from pinnc.derive.calculus import conserving_derivative, derivative, jet, partials, require_continuous
-from pinnc.derive.sites import Place, Site, exact, extent, integrate, settled, sites, without
+from pinnc.derive.sites import Place, Site, body_in, exact, extent, integrate, settled, sites, without
+from pinnc.derive.walls import body_of, on_body, outline
 from pinnc.diagnostics import SourceSpan, error
-from pinnc.geometry import Boundary, Region, Slice
+from pinnc.geometry import Boundary, Region, Slice, Where, Whole
 from pinnc.model.nodes import Along, At, Delta, Flux, Over, at, normal, unfold_fluxes
 from pinnc.model.problem import ScalarProblem
+from pinnc.model.shapes import is_straight
 
 TargetDerivative: TypeAlias = tuple[Expr, tuple[int, ...]]  # a target, and sorted axes
 Terms: TypeAlias = dict[TargetDerivative, Expr]
@@ -33,15 +35,26 @@ class Variation:
 
     def pop(self) -> tuple[Place, dict[Region, Terms]]:
         """Takes out a place that no other can add to, with the terms on each part of it."""
-        place = min(self._terms, key=lambda p: (-len(p.axes), p.wall + len(p.ends), sorted(p.axes), not p.wall, p.ends))
+
+        def rank(place: Place) -> tuple:
+            rim = place.wall + len(place.ends)
+            return -len(place.axes), rim, sorted(place.axes), not place.wall, place.ends, place.base == Whole()
+
+        place = min(self._terms, key=rank)
         return place, {mask: summed(terms) for mask, terms in self._terms.pop(place).items()}
 
     def add(self, coefficient: Expr, carrier: Expr, site: Site, span: SourceSpan) -> None:
-        place, mask, weight = settled(self.problem, site, span).weighted(self.problem)
-        if any(delta.coordinate in jet(carrier)[1] for delta in (weight * coefficient).atoms(Delta)):
-            hint = "inside the domain, read the value there, or take a mean over a patch"
-            raise error("the adjoint of a derivative across a slice holds the derivative of a Dirac term", span, hint)
-        self._terms[place][mask].append((derivative(self.problem, carrier), weight * coefficient))
+        """A function of space is varied on its own body. For any other, the site's body will be integrated over."""
+        problem, (target, along) = self.problem, jet(carrier)
+        body = body_of(problem, target) if set(problem.space) & set(target.args) else None
+        for part in settled(problem, site, span, body):
+            place, mask, weight = part.weighted(problem)
+            if any(delta.coordinate in along for delta in (weight * coefficient).atoms(Delta)):
+                hint = "inside the domain, read the value there, or take a mean over a patch"
+                message = "the adjoint of a derivative across a slice holds the derivative of a Dirac term"
+                raise error(message, span, hint)
+            term = weight * coefficient if place.wall else on_body(problem, weight * coefficient, place.base)
+            self._terms[place][mask].append((derivative(problem, carrier), term))
 
     def spread(self, coefficient: Expr, expression: Expr, site: Site, span: SourceSpan) -> None:
         """Adds the integral over a site of the coefficient times the variation of the expression."""
@@ -144,7 +157,7 @@ class Variation:
     def _flux(self, coefficient: Expr, carrier: sympy.Derivative, site: Site, span: SourceSpan) -> None:
         """Moves one derivative off a flux that jumps, which leaves the weak form."""
         x, *others = carrier.variables
-        if site.fixed:
+        if set(site.fixed) - {body_in(self.problem, site)}:
             raise error("on a boundary or a slice, what jumps cannot be differentiated", span)
         inner = sympy.Derivative(carrier.expr, *others) if others else carrier.expr.body
         for edge, outward in self.edges(site, self.problem.coordinates.index(x)):
@@ -154,10 +167,15 @@ class Variation:
     def edges(self, site: Site, axis: int) -> list[tuple[Site, Expr]]:
         """Where integration by parts along an axis leaves terms, with that component of the outward normal."""
         domain = self.problem.domain
+        if axis < domain.space and site.axes >= set(range(domain.space)):
+            body = body_in(self.problem, site)
+            along_all = axis in domain.periodic and is_straight(domain, axis)  # no wall of the domain faces that way
+            walls = [] if along_all else [Site(site.axes, (*site.fixed, Boundary()))]
+            if isinstance(body, Where) and not domain.is_empty(outline(body)):
+                walls.append(Site(site.axes, (*(part for part in site.fixed if part != body), outline(body))))
+            return [(wall, normal(axis)) for wall in walls]
         if axis in domain.periodic:
             return []
-        if axis < domain.space and site.axes >= set(range(domain.space)):
-            return [(Site(site.axes, (*site.fixed, Boundary())), normal(axis))]
         ends = zip(extent(self.problem, axis), (-sympy.S.One, sympy.S.One), strict=True)
         faces = ((Slice(axis, end), outward) for end, outward in ends)
         return [(Site(site.axes, (*site.fixed, face)), outward) for face, outward in faces if not domain.on_pole(face)]

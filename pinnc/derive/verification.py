@@ -172,7 +172,8 @@ def _refined(
             return Check(subject, abs(gaps[-1]))
     if problem.domain.axes > MOST_GAUSS_AXES:  # the nodes are quasi-random, and two rules may agree by chance
         return Check(subject, abs(gaps[1]), COARSEST_TOLERANCE)
-    return Check(subject, abs(gaps[1]), min(TOLERANCE + 4 * abs(gaps[1] - gaps[0]), COARSEST_TOLERANCE))
+    unsettled = abs(gaps[1] - gaps[0]) + problem.domain.stand_in_error(regions)  # more nodes do not mend the facets
+    return Check(subject, abs(gaps[1]), min(TOLERANCE + 4 * unsettled, COARSEST_TOLERANCE))
 
 
 class _Claims:
@@ -218,12 +219,13 @@ class _Claims:
         """Each derived equation holds on all the cells that it was collected on, and nowhere else."""
         for label, equation in self.equations.items():
             own = self.found.rows.get(label)
-            if own and equation.region and not restricted(equation.region):
+            if own and equation.region and (equation.kind != "gradient" or not restricted(equation.region)):
                 contains = self.derived.domain.contains
                 inside = all(contains(equation.region, cell.nodes.at).all() for cell in own.cells)
                 at = nodes(self.derived, equation.region).at
                 only = np.any([contains(both(*cell.site.fixed), at) for cell in own.cells], axis=0).all()
-                yield Check(f"`{label}` holds in the right place", float(not (inside and only)))
+                turned = any(cell.facing(equation.residual, equation.region) != equation.residual for cell in own.cells)
+                yield Check(f"`{label}` holds in the right place", float(turned or not (inside and only)))
 
     def levels(self) -> Iterator[Check]:
         """An adjoint has a `level` exactly if no other equation notices a constant added to it. Any level serves."""
@@ -294,7 +296,7 @@ class _Claims:
         cell, residual = share.cell, sympy.S.One
         if isinstance(share.source, str):
             stated = next(equation for equation in self.forward.equations if equation.label == share.source)
-            residual = vary(stated.residual, [target])
+            residual = cell.facing(vary(stated.residual, [target]), stated.region)
         elif not holds(share.weight, [variation(target)]):
             return
         elif share.source:

@@ -22,6 +22,7 @@ from pinnc.derive.materials import share, value_in, with_switches
 from pinnc.derive.sampling import STEP_SIZE, TrialFunctions, nodes
 from pinnc.derive.sites import exact
 from pinnc.derive.surfaces import breaks
+from pinnc.derive.walls import is_body
 from pinnc.geometry import Points, Whole
 from pinnc.model.materials import Contact
 from pinnc.model.nodes import NUDGE, Abs, At, Delta, Flux, differentiate, normal, sign, switches, walk
@@ -41,7 +42,7 @@ def weak_checks(
     problem: ScalarProblem, equations: Sequence[Equation], conditions: Sequence[Equation]
 ) -> Iterator[Check]:
     """`equations` still hold their Dirac terms, and `conditions` are said to stand for those."""
-    inside = [equation for equation in equations if equation.region == Whole()]
+    inside = [equation for equation in equations if is_body(problem, equation.region)]
     written = problem.written_out(sympy.Tuple(*(equation.residual for equation in inside)))
     gaps: dict[str, list[float]] = defaultdict(list)
     seeds = functools.cache(lambda: nodes(problem, Whole(), breaks(problem, written)))
@@ -49,7 +50,8 @@ def weak_checks(
         at = _zeros(Crossing(problem, switch), switch, seeds())
         near = [c for c in conditions if c.region and len(at) and problem.domain.contains(c.region, at).any()]
         crossing = Crossing(problem, switch, _stepping(problem, near) if switch.free_symbols == {problem.time} else ())
-        for label, found in _Kinked(crossing, at, inside, near).gaps() if len(at) else ():
+        here = [one for one in inside if len(at) and problem.domain.contains(one.region or Whole(), at).any()]
+        for label, found in _Kinked(crossing, at, here, near).gaps() if len(at) else ():
             gaps[label] += found
     for contact in problem.materials.contacts if problem.materials else ():
         for kinked in _at_contact(problem, contact, equations, conditions):

@@ -8,6 +8,7 @@ import sympy
 from pinnc.geometry import Region, Slice, Where
 from pinnc.geometry.regions import sliced_axes
 from pinnc.model.calculus import holds_function
+from pinnc.model.coverage import check_coverage
 from pinnc.model.faults import Fault, Faults
 from pinnc.model.nodes import At, Delta, Over, walk
 from pinnc.model.problem import Equation, ScalarProblem
@@ -64,6 +65,8 @@ def check_problem(problem: ScalarProblem, faults: Faults) -> None:
     if not problem.functions:
         raise Fault("there is nothing to solve for", "declare an unknown function, as in `field u`")
     _check_used(problem, faults)
+    if not faults.found:
+        check_coverage(problem, faults)
     if not faults.found and problem.time is not None:
         _check_conditions_in_time(problem, faults)
 

@@ -11,6 +11,7 @@ from pinnc.datafile import DataFile, read_columns
 from pinnc.diagnostics import PinncError, error
 from pinnc.formula import evaluate
 from pinnc.geometry import Whole
+from pinnc.model import bodies
 from pinnc.model.formulas import to_formula
 from pinnc.model.opaque import Grid
 from pinnc.model.problem import Measured
@@ -94,11 +95,25 @@ def _measured(
         if not len(rows):
             raise file.origin.fault("the column is empty", "fill it in, or do not name it here", column=name)
         points = _points(scope, file, rows, scope.frame.free(expression, *_sizes(scope, expression)))
+        _require_bodies(scope, file, rows, points, expression)
         spread = None if noise is None else _noise(file, rows, noise)
         measured.append(Measured(name, expression, points, values[rows], path.span, spread))
     if not measured:
         raise error("there is nothing to read", path.span, "name a field before `from`")
     return measured
+
+
+def _require_bodies(scope: Scope, file: DataFile, rows: np.ndarray, points: np.ndarray, expression: sympy.Expr) -> None:
+    """Along an axis of unknown size, the points' place on the fixed domain is not known yet."""
+    frame = scope.frame
+    if set(frame.space) <= expression.free_symbols and not (
+        frame.chart and any(map(frame.chart.is_sought, frame.space))
+    ):
+        points = np.clip(points, frame.domain.lower, frame.domain.upper)
+        for home, name in bodies.unguarded(scope, expression, Whole()).items():
+            if len(bad := rows[~frame.domain.contains(home, points, ROUNDING)]):
+                message = f"this point lies outside {bodies.described(home)}, on which `{name}` lives"
+                raise file.origin.fault(message, "leave this value empty, or remove the row", file.lines[bad[0]])
 
 
 def _noise(file: DataFile, rows: np.ndarray, noise: float | str) -> np.ndarray:

@@ -85,7 +85,7 @@ class ScopeBuilder:
         if declaration.kind == "adjoint":
             self.scope.meanings[name] = Binding(value)
             calculus.note_odd(self.scope, value)
-            if self.scope.bodies:
+            if region in self.scope.bodies.values():
                 self._settle(value, region)
 
     def _settle(self, value: Tensor, region: Region) -> None:

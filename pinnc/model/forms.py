@@ -112,6 +112,8 @@ def _over_coordinates(lowering: Operands, value: Tensor, variables: list[sympy.S
     if set(variables) == set(frame.space_time):
         region = bodies.confined(lowering.scope, sympy.Tuple(*value.flat), Whole())
         return each(lambda entry: Over(entry, region, frame.space_time), value)
+    whole = sympy.Tuple(*value.flat)
+    extents = {x: bodies.extent(lowering.scope, whole, frame.coordinates.index(x)) for x in variables}
     for variable in (
         sorted(variables, key=frame.coordinates.index) if frame.chart else variables
     ):  # limits hold later ones
@@ -119,7 +121,7 @@ def _over_coordinates(lowering: Operands, value: Tensor, variables: list[sympy.S
         if variable in frame.space and not shapes.is_straight(frame.domain, axis):
             message = f"an integral over `{variable}` alone needs a domain whose extent in `{variable}` does not vary"
             raise Fault(message, f"give the limits, as in `int(EXPR, {variable}, a, b)`")
-        lower, upper = map(shapes.rational, frame.bounds[axis])
+        lower, upper = map(shapes.rational, extents[variable])
         if frame.chart:
             lower, upper = (frame.chart.position(variable, end) for end in (lower, upper))
         value = each(functools.partial(Along, variable=variable, lower=lower, upper=upper), value)

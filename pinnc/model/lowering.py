@@ -140,7 +140,7 @@ class _Statements:
 
     def _control(self, node: tree.Control) -> None:
         components = self._components(node.function.name, "control")
-        region = regions.placed(self.lowering, node.region, node.condition)
+        region = regions.acting(self.lowering, node.region, node.condition)
         lower, upper = -sympy.oo, sympy.oo
         if node.bounds:
             lower, upper = shapes.ordered_bounds(self.lowering, *shapes.ends(node.bounds))
@@ -192,6 +192,9 @@ class _Statements:
             if self.of_kind(tree.Minimize):
                 raise Fault("under `minimize`, no condition can hold on the axis", "remove it: the axis needs none")
             left, right = (each(functools.partial(continued_to_pole, self.scope), side) for side in (left, right))
+        left, right = (
+            each(lambda entry: bodies.on_its_body(self.scope, entry, region), side) for side in (left, right)
+        )
         sides = tensor([*left.flat, *right.flat])
         checks.deltas_are_sources(sides, region)
         regions.check_normal(self.frame, sides, region, node.span)

@@ -20,7 +20,7 @@ from pinnc.model.shapes import in_fixed_domain, lower_shape
 from pinnc.model.tensors import Tensor
 from pinnc.syntax import tree, unparse
 
-_REGION_HINT = "write `boundary`, `boundary(SHAPE)` or a slice such as `x = 0`, joined by `and`, `or` or `except`"
+_REGION_HINT = "write `boundary`, `interface(A, B)` or a slice such as `x = 0`, joined by `and`, `or` or `except`"
 
 
 def placed(lowering: Operands, on: tree.Expression | None, where: tree.Expression | None) -> Region:
@@ -58,14 +58,32 @@ def has_normal(domain: Domain, region: Region) -> bool:
 
 def body(lowering: Operands, node: tree.Expression) -> Region:
     """The region of `field u on SHAPE`."""
-    names = lowering.scope.names
-    calls = isinstance(node, tree.Call) and node.function in map(tree.Name, ("boundary", "interface", "inside"))
-    named = isinstance(node, tree.Name) and node.text in ("boundary", *names.of_kind("region"))
-    if calls or named or isinstance(node, tree.Compare):
+    if not _is_shape(lowering, node):
         hint = "name a shape of the domain's dimension, as in `on box((0, 0), (1, 1))` or `on (SHAPE where x < 1)`"
         raise error(f"a field lives on a shape, and {quoted(node)} is none", node.span, hint)
     with located(node.span):
         return bodies.body(lowering.scope, _fixed_shape(lowering, node, "on"), _text(lowering, node))
+
+
+def acting(lowering: Operands, on: tree.Expression | None, where: tree.Expression | None) -> Region:
+    """The region of a control, which may be a shape too."""
+    undefined = isinstance(on, tree.Name) and on.text not in lowering.scope.names.declared
+    if on is None or undefined or not _is_shape(lowering, on):
+        return placed(lowering, on, where)
+    region = body(lowering, on)
+    return _not_empty(lowering, _restricted(lowering, region, where), where) if where else region
+
+
+def _is_shape(lowering: Operands, node: tree.Expression) -> bool:
+    """Whether it is meant as one, rather than as a region."""
+    match node:
+        case tree.Name(text):
+            return text not in ("boundary", *lowering.scope.names.of_kind("region", "let"))
+        case tree.Call(tree.Name(text)):
+            return text not in ("boundary", "interface", "inside")
+        case tree.Restricted(part):
+            return _is_shape(lowering, part)
+    return not isinstance(node, tree.Compare | tree.And | tree.Or | tree.Not | tree.Except)
 
 
 def check_normal(frame: CoordinateFrame, value: Tensor, region: Region | None, span: SourceSpan) -> None:
@@ -73,6 +91,9 @@ def check_normal(frame: CoordinateFrame, value: Tensor, region: Region | None, s
         if region is not None and frame.domain.on_pole(region):
             raise error("the axis is no boundary, so it has no `normal` or `dn`", span, "it needs no condition")
         message = "`normal` and `dn` exist only on the boundary, and this is taken in the interior"
+        if region is not None and not is_interior(region):
+            hint = "write the derivative out as in `u_x`; between two shapes, write `on interface(A, B)`"
+            raise error(message, span, hint)
         raise error(message, span, "add a region such as `on boundary`, or write the derivative out as in `u_x`")
 
 
@@ -95,7 +116,7 @@ def _not_empty(lowering: Operands, region: Region, node: tree.Expression) -> Reg
         hint = f"only space has a boundary; for an instant write `at {frame.coordinates[0]} = 0`"
     elif isinstance(region, Boundary):
         hint = (
-            "no part of the domain's boundary lies on that shape's"
+            "no part of the domain's boundary lies on that shape's; inside the domain, write `interface(A, B)`"
             if region.shape
             else "periodic faces are no boundary"
         )
@@ -139,6 +160,7 @@ def _region(lowering: Operands, node: tree.Expression) -> Region:
             return _slice(lowering, *sides)
         case tree.And(operands):
             parts = [placed(lowering, operand, None) for operand in operands if not _is_condition(lowering, operand)]
+            parts.sort(key=lambda part: not any(isinstance(one, Interface) for one in parts_of(part)))  # for its normal
             region: Region = Both(tuple(parts)) if len(parts) > 1 else parts[0]
             for condition in (operand for operand in operands if _is_condition(lowering, operand)):
                 region = _restricted(lowering, region, condition)
@@ -153,6 +175,8 @@ def _region(lowering: Operands, node: tree.Expression) -> Region:
             return Except(placed(lowering, kept, None), _either(lowering, tuple(removed)))
         case tree.Restricted(body, None, condition):
             return placed(lowering, body, condition)
+        case tree.Call(tree.Name(text)) if close := suggest(text, ["boundary", "interface", "inside"]):
+            raise error(f"{quoted(node)} is not a region", node.span, close)
     raise error(f"{quoted(node)} is not a region", node.span, _REGION_HINT)
 
 

@@ -1,4 +1,4 @@
-"""Checks, on sample points, that tables are read between their points and functions inside the domain."""
+"""Checks, on sample points, that tables are read between their points and functions where they live."""
 
 import itertools
 from collections.abc import Mapping, Sequence
@@ -11,10 +11,11 @@ from sympy.core.function import AppliedUndef
 from pinnc.diagnostics import SourceSpan, error
 from pinnc.formula import evaluate
 from pinnc.geometry import Region, Whole
+from pinnc.model import bodies
 from pinnc.model.data import ROUNDING, outside, wrapped
 from pinnc.model.faults import Fault
 from pinnc.model.formulas import to_formula
-from pinnc.model.nodes import Along, At, Over, Table, walk
+from pinnc.model.nodes import Along, At, Over, Table, at, walk
 from pinnc.model.problem import Unknown
 from pinnc.model.scope import Scope
 from pinnc.model.tensors import Tensor
@@ -26,9 +27,19 @@ Cloud: TypeAlias = Mapping[sympy.Symbol, np.ndarray]  # the value of each variab
 
 def check_places(scope: Scope, value: Tensor, region: Region | None) -> None:
     whole = sympy.Tuple(*value.flat)
+    if scope.bodies:
+        whole = bodies.as_cases(scope, whole).replace(
+            lambda node: isinstance(node, Along) and node.variable in scope.frame.space, _with_own_variable
+        )
     if scope.files or whole.has(At):
         whole = scope.written_out(scope.frame.mapped(whole))
         _SampledCheck(scope).visit(whole, _cloud(scope, region or Whole()))
+
+
+def _with_own_variable(integral: Along) -> sympy.Expr:
+    """An integral along a coordinate, as one that reads its functions elsewhere."""
+    variable = sympy.Symbol(f"along {integral.variable}", real=True)
+    return Along(at(integral.integrand, {integral.variable: variable}), variable, *integral.args[2:])
 
 
 def check_order(scope: Scope, lower: sympy.Expr, upper: sympy.Expr, region: Region, span: SourceSpan) -> None:
@@ -164,3 +175,10 @@ class _SampledCheck:
             where = ", ".join(_named(self.scope, name, point[name]) for name in frame.free(node.body))
             hint = "keep the place inside, or give the value outside with `if(CONDITION, a, b)`"
             raise Fault(f"a function is read at {where}, outside the domain", hint)
+        points = np.clip(points, frame.domain.lower, frame.domain.upper)
+        for function in node.body.atoms(AppliedUndef) & self.scope.bodies.keys() if whole_point else ():
+            if (missed := ~frame.domain.contains(home := self.scope.bodies[function], points, ROUNDING)).any():
+                point = dict(zip(frame.coordinates, points[missed][0], strict=True))
+                where = ", ".join(_named(self.scope, name, point[name]) for name in frame.space)
+                message = f"`{function.name}` is read at {where}, outside {bodies.described(home)}, on which it lives"
+                raise Fault(message, "keep the place inside, or read the function that lives there")

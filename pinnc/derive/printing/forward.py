@@ -13,9 +13,12 @@ from pinnc.components import stem
 from pinnc.derive.printing import equations
 from pinnc.derive.printing.equations import Line
 from pinnc.derive.printing.numerals import exact
+from pinnc.derive.printing.shapes import parsed
 from pinnc.derive.printing.spelling import Speller
 from pinnc.derive.sites import region_axes
+from pinnc.derive.walls import bodies, is_body
 from pinnc.diagnostics import error, printable
+from pinnc.model.bodies import shape_name, shape_of
 from pinnc.model.problem import ScalarProblem
 from pinnc.syntax import tree, unparse
 
@@ -72,8 +75,10 @@ def _require_forward(problem: ScalarProblem) -> None:
         message = "this cost is minimized directly, beside penalties or measurements, so it has no forward form"
         raise error(message, objective.span, _HINT)
     for function in problem.functions:
+        if function.role != "control" and is_body(problem, function.region):
+            continue
         if region_axes(problem, function.region) & set(map(problem.coordinates.index, function.applied.args)):
-            message = f"`{function.group}` exists on only a part of the domain, and a `field` cannot"
+            message = f"`{function.group}` acts on only a part of the domain, in a way that a `field` cannot"
             raise error(message, function.span, _HINT)
 
 
@@ -109,7 +114,9 @@ def _multipliers(speller: Speller) -> Iterator[tree.Statement]:
             raise error(f"the adjoint `{group}` is not a scalar or a whole vector, as a `field` is", first.span, _HINT)
         size = None if first.name == group else tree.Number(str(len(others) + 1))
         own = () if first.applied.args == problem.coordinates else first.applied.args
-        yield tree.Field((tree.Function(tree.Name(group), size, tuple(tree.Name(x.name) for x in own)),))
+        body = next((body for body in bodies(problem) if body == first.region), None)
+        shape = body and (parsed(shape_name(body)) if body.text else speller.regions.shape(shape_of(body)))
+        yield tree.Field((tree.Function(tree.Name(group), size, tuple(tree.Name(x.name) for x in own)),), shape)
     for unknown in problem.unknowns:
         if unknown.role == "multiplier":
             yield tree.Unknown(tree.Name(unknown.symbol.name), speller.spelled(exact(unknown.guess)), None)

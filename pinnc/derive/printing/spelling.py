@@ -16,12 +16,15 @@ from pinnc.derive.printing.numerals import fraction
 from pinnc.derive.printing.operators import NORMAL, OperatorFinder, PrintedOperator
 from pinnc.derive.printing.regions import Regions, parsed
 from pinnc.derive.sites import indicator
+from pinnc.derive.walls import bodies
 from pinnc.diagnostics import SourceSpan, error
 from pinnc.formula import ELEMENTARY
 from pinnc.geometry import Where, Whole
 from pinnc.model import nodes
+from pinnc.model.bodies import shape_of
 from pinnc.model.chart import Chart
 from pinnc.model.formulas import RECIPROCALS
+from pinnc.model.inside import inside
 from pinnc.model.problem import ScalarProblem
 from pinnc.model.shapes import is_straight
 from pinnc.syntax import tree, unparse
@@ -114,6 +117,8 @@ class Speller:
         for region in regions:
             if isinstance(region, Where) and region.text and region.region == Whole():
                 yield self.in_users_terms(indicator(problem, region).args[0].cond), parsed(region.text)
+        for body in (body for body in bodies(problem) if body.text):
+            yield self.in_users_terms(inside(shape_of(body), problem.space)), parsed(body.text)
 
     def _built_in(self, name: str) -> tree.Name:
         if name in self.declared.shadowed:
