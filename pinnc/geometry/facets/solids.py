@@ -88,6 +88,15 @@ def solid(shape: Shape, fineness: int) -> Any:
     return _solid(shape, fineness, grid)
 
 
+def solid_holds(shape: Shape, fineness: int, at: np.ndarray) -> np.ndarray:
+    """Which points lie inside the facets."""
+    if dimension(shape) == 3:
+        return np.array(solid(shape, fineness).winding_number(np.ascontiguousarray(at))) > 0
+    import shapely
+
+    return shapely.contains_xy(solid(shape, fineness), *at.T)
+
+
 def _solid(shape: Shape, fineness: int, grid: float) -> Any:
     plane = dimension(shape) == 2
     if not (parts := [_solid(part, fineness, grid) for part in operands(shape)]):
