@@ -42,11 +42,12 @@ def parse(text: str, *, set: Assignments = None, folder: FilePath = ".") -> Prob
 
 
 def _read(started: float, source: Source, folder: Path, values: Assignments) -> Problem:
-    program, overrides = syntax.parse(source), {name: str(value) for name, value in (values or {}).items()}
-    lowered = model.lower(program, folder, overrides)
-    model.read_settings(program, [], lowered)
-    data = {name: (folder / name).read_bytes() for name in lowered.files}
-    return Problem(Statement(source, overrides, data), folder.absolute(), lowered, perf_counter() - started)
+    data: dict[str, bytes] = {}  # only lowering tells which files there are
+    statement = Statement(source, {name: str(value) for name, value in (values or {}).items()}, data)
+    lowered = model.lower(statement.program, folder, statement.overrides)
+    model.read_settings(statement.program, [], lowered)
+    data |= {name: (folder / name).read_bytes() for name in lowered.files}
+    return Problem(statement, folder.absolute(), lowered, perf_counter() - started)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -47,7 +47,9 @@ class Sizes:
         self._total = 0
 
     def define(self, name: str, value: tree.Expression, parameters: tuple[tree.Name, ...] = ()) -> None:
-        self._known[name] = self._checked(value, {item.text: Counter([item.text]) for item in parameters})
+        size = self._checked(value, {item.text: Counter([item.text]) for item in parameters})
+        if name not in self._names.of_kind("shape"):  # which is not written out, and has limits of its own
+            self._known[name] = size
 
     def count(self, node: tree.Node) -> None:
         """Adds a statement or an expression to the total of the file."""
@@ -65,6 +67,8 @@ class Sizes:
     def _size(self, node: tree.Node, local: Mapping[str, Size], repeats: int) -> Size:
         size = Counter([""])
         match node:
+            case tree.Number() | tree.Negate(tree.Number()):
+                return size
             case tree.Name(text):
                 reading = None if text in local or text in self._known else self._names.as_derivative(text, local)
                 name = reading[0] if reading else text

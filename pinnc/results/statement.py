@@ -56,7 +56,7 @@ class Statement:
         """Private files with the data, since the originals may change or go while the solution lives."""
         folder = Path(tempfile.mkdtemp(prefix="pinnc-"))
         weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
-        copies = {name: folder / f"{index}.csv" for index, name in enumerate(self.data)}
+        copies = {name: folder / str(index) for index, name in enumerate(self.data)}
         for name, path in copies.items():
             path.write_bytes(self.data[name])
         return copies

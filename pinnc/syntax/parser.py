@@ -53,12 +53,13 @@ def _parse_fragment(source: Source, start: str, hint: str) -> Any:
 def _tokens(source: Source) -> list[Token]:
     """The tokens that the grammar reads. A text is refused as soon as those that start a node pass the limit."""
     tokens: list[Token] = []
-    nodes = 0
+    nodes, sign = 0, False
     for token in scan(source):
         if token.type in ("SPACE", "COMMENT"):
             continue
+        signed = sign and token.type == "NUMBER"  # a number and its sign count as one
         sign = token.text in ("+", "-") and not (tokens and tokens[-1].type in VALUE_ENDS)
-        nodes += sign or token.type in ("NAME", "NUMBER", "STRING", "NOT", "LPAR", "LSQB")
+        nodes += sign or (token.type in ("NAME", "NUMBER", "STRING", "NOT", "LPAR", "LSQB") and not signed)
         if nodes > MAX_NODES:
             hint = "write a series with `sum(EXPR, k, 1, n)`, and read data with `table`"
             raise error(f"the source has more than {MAX_NODES:,} nodes", token.span, hint)
