@@ -31,6 +31,7 @@ SHOWN_COLUMNS = 12
 SEPARATORS = ",;\t|"
 
 NUMBER = re.compile(r"[-+−]?(?:[0-9]+(?:[.,][0-9]*)?|[.,][0-9]+)(?:[eEdD][-+−]?[0-9]+)?")
+WORD = re.compile(r"[^\s,;|\"#%]+")
 NOT_IN_NUMBER = re.compile(r"[^-+−0-9.,eEdD\n]")
 PLAIN_NUMBER = str.maketrans("−,dD", "-.ee")
 # `1,234` and `1.234` may have a thousands separator; `0,234`, `1,23` and `1234,567` show the decimal mark.
@@ -167,7 +168,7 @@ def read_columns(
     origin, wanted = Origin(str(path), span), frozenset(wanted)
     lines = _lines(origin)
     top = list(islice(lines, HEADER_LINES))
-    bare = _find_bare_start(top) if unnamed else None
+    bare = _find_bare_start(top, wanted) if unnamed else None
     start = _find_header(top, wanted, origin) if bare is None else bare
     top[start] = top[start].lstrip(" ").lstrip("#%")  # as NumPy and MATLAB write it
     separator = _find_separator(top[start : start + SAMPLE_LINES], origin, start + 1)
@@ -175,7 +176,7 @@ def read_columns(
     first = next(rows)
     header = tuple(map(_name, first[1]))
     if bare is not None:
-        header, rows = tuple(str(j + 1) if cell else "" for j, cell in enumerate(header)), chain([first], rows)
+        header, rows = tuple(str(j + 1) if cell or j < 2 else "" for j, cell in enumerate(header)), chain([first], rows)
     cells, numbers = _gather(rows, len(header), separator, origin)
     kept = [j for j, name in enumerate(header) if name or any(cells[j])]
     header, columns = tuple(header[j] for j in kept), tuple(cells[j] for j in kept)
@@ -196,21 +197,23 @@ def _lines(origin: Origin) -> Iterator[str]:
     return io.TextIOWrapper(io.BytesIO(content), encoding="utf-8-sig")
 
 
-def _find_bare_start(top: list[str]) -> int | None:
-    """The index of the first row of numbers, unless the line above it has a name for each. It may be a title."""
-    words = [(i, found) for i, line in enumerate(top) if (found := re.findall(r"[^\s,;|\"#%]+", line))]
-    for place, (i, found) in enumerate(words):
-        if len(found) > 1 and all(map(NUMBER.fullmatch, found)):
-            above = top[words[place - 1][0]] if place else "#"
-            separator = next((mark for mark in ";\t|," if mark in top[i]), None)
-            named = len(above.split(separator)) == len(top[i].split(separator)) and not above.startswith(("#", "%"))
-            return None if named else i
+def _find_bare_start(top: list[str], wanted: frozenset[str]) -> int | None:
+    """The index of the first line that starts with a number, unless the line above names its columns."""
+    above, names = "#", list[str]()
+    for i, line in enumerate(top):
+        if not (words := WORD.findall(line)):
+            continue
+        if NUMBER.fullmatch(words[0]) and not line.startswith("#"):
+            separator = next((mark for mark in ";\t|," if mark in line), None)
+            is_remark = above.startswith(("#", "%")) and not wanted.intersection(names)
+            return i if is_remark or len(above.lstrip("#% ").split(separator)) != len(line.split(separator)) else None
+        above, names = line, words
     return None
 
 
 def _find_header(top: list[str], wanted: frozenset[str], origin: Origin) -> int:
     """The index of the line that names the columns: the one with the most wanted names, just above numbers."""
-    words = {i: found for i, line in enumerate(top) if (found := re.findall(r"[^\s,;|\"#%]+", line))}
+    words = {i: found for i, line in enumerate(top) if (found := WORD.findall(line))}
     if not words:
         raise origin.fault("the file is empty", "it needs a row of column names, then rows of numbers")
     numbers = {i: sum(bool(NUMBER.fullmatch(word)) for word in found) for i, found in words.items()}

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 import sympy
 from sympy.core.function import AppliedUndef
 
-from pinnc.geometry import Box, Polygon, Slice
+from pinnc.geometry import Box, Mesh, Polygon, Shape, Slice
 from pinnc.geometry.shapes import leaves
 from pinnc.model.constants import Constants
 from pinnc.model.faults import Fault
@@ -43,16 +43,35 @@ def raise_order(scope: Scope, value: Tensor, along: Sequence[sympy.Symbol], orde
         raise Fault(f"this does not depend on {lacking}, so it has no such derivative", hint)
 
 
+def _is_flat(shape: Shape) -> bool:
+    """The facets of a file may stand for a curved wall, whose curvature they would drop."""
+    return all(isinstance(part, Box | Polygon) for part in leaves(shape))
+
+
+def _curved_normal(where: str) -> Fault:
+    message = f"a derivative of `normal` or `dn` is not supported {where}"
+    return Fault(message, "differentiate first, as in `dot(dot(hess(u), normal), normal)`, or write the normal out")
+
+
 def check_flat(scope: Scope, value: Tensor) -> None:
     """The normal counts as constant, which is right along itself and on a flat face."""
-    shape = scope.frame.domain.shape
-    if (
-        shape
-        and any(map(holds_normal, value.flat))
-        and not all(isinstance(part, Box | Polygon) for part in leaves(shape))
-    ):
-        message = "a derivative of `normal` or `dn` is not supported on a domain with curved sides"
-        raise Fault(message, "differentiate first, as in `dot(dot(hess(u), normal), normal)`, or write the normal out")
+    if (shape := scope.frame.domain.shape) and any(map(holds_normal, value.flat)):
+        scope.differentiates_normal = True
+        if not _is_flat(shape):
+            faceted = any(isinstance(part, Mesh) for part in leaves(shape))
+            raise _curved_normal("on a shape from a file" if faceted else "on a domain with curved sides")
+        if scope.has_curved_interface:
+            raise _curved_normal("in a problem with a curved interface")
+
+
+def check_interface(scope: Scope, *sides: Shape) -> None:
+    """Its normal must be as plain as the other formulas take it to be. Either of the shapes has it as a wall."""
+    scope.has_curved_interface |= not any(map(_is_flat, sides))
+    if scope.has_curved_interface and scope.differentiates_normal:
+        raise _curved_normal("in a problem with a curved interface")
+    if (change := scope.frame.change) and not any(map(change.maps_normals_of, sides)):
+        hint = "give the domain one size for all axes, or lay the interface along the axes"
+        raise Fault("a slanted or curved interface cannot be stretched along only some axes of a box", hint)
 
 
 def partial(scope: Scope, expression: sympy.Expr, along: sympy.Symbol) -> sympy.Expr:

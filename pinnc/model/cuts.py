@@ -3,12 +3,14 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-import sympy
 from sympy import Symbol
+from sympy.core.function import AppliedUndef
 
 from pinnc.diagnostics import error
 from pinnc.formula import Formula
-from pinnc.geometry import Shape
+from pinnc.geometry import Implicit, Shape
+from pinnc.geometry.faults import cut_fault
+from pinnc.geometry.shapes import primitives
 from pinnc.geometry.transforms import cut, within
 from pinnc.model.formulas import to_formula
 from pinnc.model.operands import Operands
@@ -75,7 +77,7 @@ def lower_condition(
     condition = scope.closed_form(replace(lowering, local={**vectors, **lowering.local}).condition(node))
     hint = f"use only {', '.join(f'`{x}`' for x in space)}, numbers and `param`s"
     if others := sorted(x.name for x in condition.free_symbols - set(space)):
-        functions = sorted(one.name for one in condition.atoms(sympy.core.function.AppliedUndef))
+        functions = sorted(one.name for one in condition.atoms(AppliedUndef))
         raise error(f"the condition of a shape cannot depend on `{(functions or others)[0]}`", node.span, hint)
     try:
         return to_formula(condition, space)
@@ -89,4 +91,7 @@ def cut_shape(shape: Shape, condition: Formula, node: tree.Expression) -> Shape:
         raise error("a shape whose size varies cannot be cut by a condition", node.span, hint)
     if (found := cut(shape, condition)) is None:
         raise error("the shape is empty: this condition never holds", node.span, "check the values in it")
+    for part in set(primitives(found)) - set(primitives(shape)):
+        if isinstance(part, Implicit) and (fault := cut_fault(part, shape)):
+            raise error(fault[0], node.span, fault[1])
     return found

@@ -270,5 +270,8 @@ class ScopeBuilder:
                     if axis < len(frame.space) and not shapes.has_faces(frame.domain, axis):
                         hint = "a periodic coordinate needs a flat face at each of its ends"
                         raise Fault(f"this domain cannot be periodic in `{name.text}`", hint)
+                    if axis < len(frame.space) and not (self.scope.solved or shapes.faces_match(frame.domain, axis)):
+                        hint = f"the two faces must be copies of each other, moved along `{name.text}` alone"
+                        raise Fault(f"this domain cannot be periodic in `{name.text}`", hint)
                     axes.add(axis)
         return tuple(sorted(axes))

@@ -7,7 +7,7 @@ import sympy
 
 from pinnc.diagnostics import PinncError, SourceSpan, error, suggest
 from pinnc.formula import ELEMENTARY
-from pinnc.model import calculus, forms, misreadings
+from pinnc.model import calculus, forms, misreadings, shapes
 from pinnc.model.constants import erfc, literal, power, product, shortened
 from pinnc.model.faults import Fault, quoted
 from pinnc.model.names import named_argument
@@ -197,7 +197,7 @@ class Lowering(Operands):
             return self._applied(self.meaning(declaration.name), node)
         if node.arguments and all(map(named_argument, node.arguments)):
             return self._elsewhere(node)
-        if name in ("box", "disk", "ball", "polygon", "boundary"):
+        if name in (*shapes.FORMS, "boundary") and not declaration and name not in self.local:
             raise Fault(f"`{name}(...)` is not a value", "use `inside(SHAPE)` or `int(u on REGION)`")
         if name and not (declaration or name in (*self.local, *CONSTANTS) or scope.names.as_derivative(name)):
             raise self.undefined(tree.Name(name, span=function.span), FUNCTIONS)

@@ -21,6 +21,7 @@ from pinnc.model.formulas import to_formula
 from pinnc.model.sized import exact, pairing, varies
 
 TRIALS = 256
+FEW_CORNERS = 2_000  # each is mapped exactly
 UNEVEN = (
     "the parts of this shape do not keep their proportions as its size changes",
     "write each length along an axis as a multiple of one size, as in `disk((0, 0), R) - disk((0, 0), R/2)`; "
@@ -39,7 +40,7 @@ def _marks(shape: Shape) -> list[list[Expr]]:
             points: Sequence[Sequence[Any]] = (lower, upper)
         case Ball(centre, radius):
             points = [[exact(x) + way * exact(radius) for x in centre] for way in (-1, 1)]
-        case Polygon(vertices):
+        case Polygon(vertices) if varies(shape):
             points = vertices
         case Extrusion(base, box):
             return _marks(base) + _marks(box)
@@ -142,7 +143,7 @@ def fixed_shape(shape: Shape, names: Sequence[Symbol], chart: Chart | None, faul
                 if len(scales) > 1:
                     raise Fault(*fault)
                 return Ball(point(centre), number(cancelled(exact(radius) / scales.pop())))
-            case Polygon(vertices):
+            case Polygon(vertices) if varies(part) or len(vertices) <= FEW_CORNERS:
                 return Polygon(tuple(map(point, vertices)))
             case Extrusion(base, box) if varies(part):
                 plane, ends = fixed_shape(base, names[:2], chart, fault), fixed_shape(box, names[2:], chart, fault)

@@ -11,7 +11,7 @@ import sympy
 from sympy import Expr, Symbol
 from sympy.core.function import AppliedUndef
 
-from pinnc.geometry import Box, Domain, Region
+from pinnc.geometry import Box, Domain, Region, Shape
 from pinnc.geometry.regions import sliced_axes
 from pinnc.geometry.shapes import primitives
 from pinnc.model.chart import Chart, Stretch, spelled, stretch_at
@@ -66,6 +66,11 @@ class Change:
             if dimension == len(self.space) - 1:  # Nanson's formula
                 return duration * sympy.Mul(*scales) * self._slant
         raise Fault("the parts of this region are stretched in different ways", "write one integral for each part")
+
+    def maps_normals_of(self, shape: Shape) -> bool:
+        """Whether the formulas for the domain's normals hold for those of a shape inside it."""
+        square = all(isinstance(part, Box) for part in primitives(shape))
+        return square or not self._is_square or len(set(map(self.scale, self.space))) == 1
 
     @functools.cached_property
     def _is_square(self) -> bool:

@@ -5,6 +5,7 @@ import numpy as np
 from pinnc.datafile import read_columns
 from pinnc.diagnostics import error, suggest
 from pinnc.geometry import Mesh
+from pinnc.geometry.faults import crossing_edge
 from pinnc.geometry.shapes import Point
 from pinnc.model.limits import MAX_CORNERS
 from pinnc.model.problem import GeometryContents
@@ -32,7 +33,11 @@ def read_outline(scope: Scope, path: tree.String) -> list[Point]:
     if not 3 <= file.rows <= MAX_CORNERS + 1:
         message = f"a polygon has 3 to {MAX_CORNERS:,} corners, and the file has {file.rows:,}"
         raise file.origin.fault(message, "give one row for each corner, in their order around the outline")
-    return list(zip(*(file.column(name).tolist() for name in names), strict=True))
+    corners = np.column_stack([file.column(name) for name in names])
+    if (edge := crossing_edge(corners)) is not None:
+        hint = "list the corners of one outline in their order; take a hole away as a polygon of its own"
+        raise file.origin.fault("the edge that starts here crosses or touches another", hint, file.lines[edge])
+    return list(map(tuple, corners.tolist()))
 
 
 def read_body(scope: Scope, path: tree.String, body: tree.String | None = None) -> Mesh:

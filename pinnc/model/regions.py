@@ -10,7 +10,7 @@ from pinnc.diagnostics import SourceSpan, error, suggest
 from pinnc.geometry import Both, Boundary, Domain, Either, Except, Interface, Region, Shape, Slice, Where, Whole
 from pinnc.geometry.transforms import within
 from pinnc.model import bodies
-from pinnc.model.calculus import holds_normal
+from pinnc.model.calculus import check_interface, holds_normal
 from pinnc.model.faults import Fault, located, quoted
 from pinnc.model.formulas import to_formula
 from pinnc.model.names import named_argument
@@ -207,6 +207,8 @@ def _interface(lowering: Operands, call: tree.Call) -> Region:
     if domain.dimension(region) < full - 1:
         hint = "they must touch along a surface inside the domain; check their places and sizes"
         raise error(f"{both} share no border", call.span, hint)
+    with located(call.span):
+        check_interface(lowering.scope, first, second)
     return region
 
 

@@ -118,6 +118,8 @@ class Scope:
     geometries: dict[str, "GeometryFile"] = field(default_factory=dict)  # by the name that the source gives each
     known_frame: CoordinateFrame | None = None
     has_coordinates: bool = False  # whether their system is settled
+    differentiates_normal: bool = False
+    has_curved_interface: bool = False
     order: int = 0  # the highest derivative in what has been lowered of the current node
     marks: frozenset[str] = frozenset()  # of the same
     visits: int = 0

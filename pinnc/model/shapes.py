@@ -46,6 +46,7 @@ from pinnc.syntax import tree
 
 _FAULT_HINT = "check its sizes, the order of its corners, and which shape is taken from which"
 _SHAPE_HINT = "write `[a, b]^n`, `box(...)`, `disk(...)`, `ball(...)` or `polygon(...)`, joined by `|`, `&` or `-`"
+FACE_POINTS = 512  # at which two periodic faces are compared
 _NO_SIZE = (sympy.Derivative, sympy.Piecewise, sympy.sign, At, Over, Along, Table, Delta)
 
 
@@ -136,6 +137,7 @@ def in_fixed_domain(
     return shape if fixed is shape else _sound(fixed, node)
 
 
+@np.errstate(all="ignore")
 def _sound(shape: Shape, node: tree.Expression) -> Shape:
     if fault := shape_fault(shape):
         raise error(fault, node.span, _FAULT_HINT)
@@ -203,12 +205,12 @@ class _Shapes:
                 hint = suggest(text, names.of_kind("shape")) or f"declare it with `shape {text} = ...`"
                 raise error(f"`{text}` is not defined", node.span, hint)
             case tree.Call(tree.Name(text)) if text in FORMS:
-                with located(node.span):
+                with located(node.span), np.errstate(all="ignore"):  # a size out of range is refused below
                     return FORMS[text](self, node)
             case tree.Chain(parts, operators) if set(operators) <= {"|", "&", "-"}:
                 return self._chain(parts, operators, needed)
             case tree.Restricted(body, None, condition) if condition:
-                return self._cut(self.lowered(body), condition)
+                return self._cut(self._operand(body), condition)
             case tree.Call(tree.Name(text)):
                 raise error(f"`{text}` is not a shape", node.span, suggest(text, FORMS) or _SHAPE_HINT)
             case tree.String(text):
@@ -243,7 +245,6 @@ class _Shapes:
         if len(space) < size:
             message = f"this shape has dimension {size}, and the domain has too few coordinates to cut it"
             raise error(message, node.span, "a shape has one dimension for each space coordinate")
-        _require_few(shape, node)
         condition = cuts.lower_condition(self.lowering, node, space, lambda inner: self._operand(inner, size))
         return cuts.cut_shape(shape, condition, node)
 
@@ -258,7 +259,7 @@ class _Shapes:
 
     def _radius(self, node: tree.Expression) -> Any:
         if not isinstance(radius := _length(self.lowering, node), sympy.Expr) and radius <= 0:
-            raise error("the shape is empty: its radius must be positive", node.span, f"{quoted(node)} is {radius:g}")
+            raise error(f"the shape is empty: this radius is {radius:g}", node.span, "a radius must be positive")
         return radius
 
     def box(self, call: tree.Call) -> Shape:
@@ -388,3 +389,12 @@ def has_faces(domain: Domain, axis: int) -> bool:
     faces = [Slice(axis, float(end[axis])) for end in (domain.lower, domain.upper)]
     flat = all(domain.dimension(face) == domain.dimension(Whole()) - 1 for face in faces)
     return flat and math.isclose(*map(domain.measure, faces), rel_tol=1e-3)
+
+
+def faces_match(domain: Domain, axis: int) -> bool:
+    """Whether the point across from each point of the first face lies in the last one."""
+    if isinstance(domain.shape, Box):
+        return True
+    at = domain.sample(Slice(axis, float(domain.lower[axis])), FACE_POINTS, np.random.default_rng(0)).at.copy()
+    at[:, axis] = domain.upper[axis]
+    return bool(domain.contains(Whole(), at).mean() > 0.99)

@@ -129,6 +129,6 @@ def cylinder(start: tuple[Any, ...], end: tuple[Any, ...], radius: Any) -> Shape
         hint = "lay it along an axis, or scale one of fixed size with `scale(SHAPE, L)`"
         raise Fault("a slanted cylinder cannot have a size that varies", hint)
     low, high = start[axis], end[axis]
-    if (exact(high) - exact(low)).could_extract_minus_sign() and not _any_varies([high]):
+    if (exact(high) - exact(low)).as_coeff_Mul()[0] < 0:
         low, high = high, low
     return _along(axis, Ball(start[:axis] + start[axis + 1 :], radius), Box((low,), (high,)))

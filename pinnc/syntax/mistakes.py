@@ -223,6 +223,8 @@ def _habit(tokens: list[Token], position: int, accepts: set[str]) -> PinncError 
         hint = "a name starts with a letter, and a derivative has no space: `u_x`"
     elif token.text in ("<", ">") and "AT_MOST" in accepts:
         hint = f"a bound is written with `{token.text}=`"
+    elif token.type == "WHERE" and tokens[0].text in ("shape", "domain") and "$END" in accepts:
+        hint = "a shape that is cut stands in brackets, as in `(disk((0, 0), 1) where y > 0)`"
     elif token.text in ("in", ",") and "WHERE" in accepts and "$END" in accepts:
         hint = "a place is written `on x = 0 and t = 1` or `where 0 < x < 1`; the interior needs none"
     else:

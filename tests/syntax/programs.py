@@ -29,6 +29,7 @@ FUNCTIONS = [
     "int",
 ]
 OTHER_FUNCTIONS = ["min", "max", "dot", "diff", "if", "sum", "clip", "delta", "disk", "box", "polygon", "inside"]
+OTHER_FUNCTIONS += ["cylinder", "ellipse", "extrude", "geometry", "translate", "scale", "rotate"]
 
 declared = st.sampled_from(
     ["u", "v", "x", "y", "t", "a", "f", "y_d", "ε", "lambda", "fieldx", "noise", "coordinates"]
