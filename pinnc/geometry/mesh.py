@@ -1,9 +1,11 @@
 """A shape given by its boundary: segments in the plane, or triangles in space, which may be curved."""
 
+import atexit
 import functools
 import hashlib
 import itertools
 import math
+import weakref
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
@@ -15,6 +17,10 @@ from pinnc.geometry.simplices import BoxIndex, area_vectors, bounds, closest, un
 FLAT = 1e-11  # of the size: a facet that bends less is flat
 REACH = 1e-7  # of the size, at least: within it of the boundary, the nearest facet tells the side
 SEARCHED = 2  # parts into which each edge of a curved facet is cut, to find the nearest one
+
+# A mesh may outlive the interpreter's last collection, and Manifold then prints a warning about a solid that it holds.
+_solids: "weakref.WeakKeyDictionary[Mesh, Any]" = weakref.WeakKeyDictionary()
+atexit.register(_solids.clear)
 
 
 @functools.cache
@@ -159,9 +165,11 @@ class Mesh:
 
         return manifold3d.Manifold(manifold3d.Mesh64(np.ascontiguousarray(vertices), facets.astype(np.uint64)))
 
-    @functools.cached_property
+    @property
     def _solid(self) -> Any:
-        return self.solid(SEARCHED)
+        if self not in _solids:
+            _solids[self] = self.solid(SEARCHED)
+        return _solids[self]
 
     def contains(self, *coordinates: Any) -> np.ndarray:
         at = np.stack(np.broadcast_arrays(*coordinates), axis=-1).astype(float)
