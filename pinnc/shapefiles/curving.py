@@ -9,7 +9,7 @@ import numpy as np
 
 from pinnc.geometry.cubes import gauss, product
 from pinnc.geometry.mesh import Mesh, lattice
-from pinnc.geometry.simplices import from_cube, measures, sides_of, unit
+from pinnc.geometry.simplices import area_vectors, from_cube, measures, sides_of, unit
 from pinnc.shapefiles.decimals import DOUBLE, tidied
 from pinnc.shapefiles.facets import distinct, groups
 
@@ -17,6 +17,7 @@ REFERENCE = 10  # the order that stands for the true surface: on a cylinder it i
 ORDERS = 6, 8
 GOOD = 1e-5  # an error for which no higher order is tried
 PLANE = 1e-8  # of the size: a face that bends less is plane
+BATCH = 8192  # facets
 
 
 class Faces(NamedTuple):
@@ -68,9 +69,17 @@ def _area_vectors(curves: np.ndarray, order: int, rank: int) -> np.ndarray:
 
 
 def follows_faces(found: Faces) -> np.ndarray:
-    """Whether the facets of each face have its area. Netgen may leave a hole, or cover a face twice."""
-    areas = np.linalg.norm(_area_vectors(found.curves, REFERENCE, 2), axis=2) @ _rule(2)[1]
-    return found.caps | (abs(np.bincount(found.faces, areas, len(found.areas)) - found.areas) <= 0.02 * found.areas)
+    """Whether the facets of each face have its area, and none is folded by a curved edge that bulges across it."""
+    areas, folded = np.zeros((2, len(found.areas)))
+    for rows in _batches(len(found.faces)):
+        vectors, flat = _area_vectors(found.curves[rows], REFERENCE, 2), area_vectors(found.points[found.facets[rows]])
+        np.add.at(areas, found.faces[rows], np.linalg.norm(vectors, axis=2) @ _rule(2)[1])
+        np.add.at(folded, found.faces[rows], (np.vecdot(vectors, flat[:, None]) < 0).any(axis=1))
+    return found.caps | ((abs(areas - found.areas) <= 0.02 * found.areas) & (folded == 0))
+
+
+def _batches(count: int) -> list[slice]:
+    return [slice(start, start + BATCH) for start in range(0, count, BATCH)]
 
 
 def edges_of(curves: np.ndarray, shares: np.ndarray) -> np.ndarray:
@@ -141,8 +150,8 @@ def _error(mesh: Mesh, reference: np.ndarray, faces: np.ndarray) -> float:
     assert mesh.curves is not None
     rank, distance, angles = mesh.space - 1, 0.0, []
     places, weights = _rule(rank)
-    for start in range(0, len(faces), 4096):
-        own, true = mesh.curves[start : start + 4096], reference[start : start + 4096]
+    for rows in _batches(len(faces)):
+        own, true = mesh.curves[rows], reference[rows]
         normals = unit(_area_vectors(true, REFERENCE, rank))
         offsets = _at(own, mesh.order, places) - _at(true, REFERENCE, places)
         distance = max(distance, abs(np.vecdot(offsets, normals)).max() / mesh.size)

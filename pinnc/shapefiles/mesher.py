@@ -1,10 +1,11 @@
 """A program that meshes the faces of a STEP file with Netgen. It imports nothing from pinnc, so that it starts quickly.
 
 In its folder it finds `part.step` and `task.npz`, and it leaves `part.npz`, with the arrays of `curving.Faces`.
+It leaves `begun` as soon as it has read a face.
 """
 
-import sys
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,8 @@ def main() -> None:
 
     task, read = np.load("task.npz"), occ.OCCGeometry("part.step")
     if not len(read.shape.faces):
-        sys.exit(1)
+        return
+    Path("begun").touch()
     lower, upper = _box(read.shape)
     scale = 2.0 ** np.rint(np.log2(SIZE / np.linalg.norm(upper - lower)))
     shape, rank = read.shape.Scale((0, 0, 0), scale), 3 if len(read.shape.solids) else 2
@@ -39,6 +41,7 @@ def main() -> None:
     mesh = geometry.GenerateMesh(
         curvaturesafety=float(task["per_radian"]),
         grading=float(task["grading"]),
+        closeedgefac=float(task["across_gaps"]) or None,
         segmentsperedge=0.3,
         perfstepsend=meshing.MeshingStep.MESHSURFACE,
     )

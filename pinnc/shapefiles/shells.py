@@ -75,8 +75,6 @@ def _closed(mesh: Mesh) -> tuple[Mesh, _Edges]:
             if not len((own := _edges(tried := taken(mesh, rows))).open):
                 return tried, own
             fewest = min(fewest, _ends(tried, own.open), key=len)
-        if not len(edges.open):
-            return mesh, edges
         if gap:
             mesh = welded(mesh, np.unique(_ends(mesh, edges.open)), gap)
     place = near(mesh.vertices[fewest[0]].mean(axis=0))
@@ -84,11 +82,11 @@ def _closed(mesh: Mesh) -> tuple[Mesh, _Edges]:
 
 
 def _without_copies(facets: np.ndarray) -> Iterator[np.ndarray]:
-    """A facet and its opposite may be the wall between two shells, so they are first taken to be different."""
+    """Copies may belong to two shells, as opposite ones do that are the wall between them. So each choice is tried."""
     corners = np.sort(facets, axis=1)
-    for keys in (np.column_stack([corners, senses(facets)]), corners):
-        if len(rows := distinct(keys)[0]) < len(facets):
-            yield rows
+    yield distinct(np.column_stack([corners, senses(facets)]))[0]
+    yield np.arange(len(facets))
+    yield distinct(corners)[0]
 
 
 def welded(mesh: Mesh, loose: np.ndarray, gap: float) -> Mesh:

@@ -46,13 +46,18 @@ def enclosed(shells: Shells, bodies: np.ndarray | None = None, *, of_cells: bool
     parents = _parents(mesh, parts, solids, volumes, outer[fits], inner[fits])
     twins = distinct(np.column_stack([lower, upper, parents]))[1]
     filled = (np.bincount(twins, volumes > 0) * np.bincount(twins, volumes < 0))[twins] > 0  # a cavity with its filling
-    fillings = (filled | of_cells) & (volumes * volumes[parents] > 0)
-    united, cavities = _united(solids, parents, np.argsort(-abs(volumes)), fillings)
-    if of_cells and abs(united.volume() - volumes.sum()) > 1e-8 * volumes.sum():
+    cavities = _cavities(parents, np.argsort(-abs(volumes)), (filled | of_cells) & (volumes * volumes[parents] > 0))
+    rows, labels = np.concatenate(parts), np.repeat(np.arange(len(parts)), list(map(len, parts)))
+    apart, area = turned(taken(mesh, rows), cavities[labels]), np.linalg.norm(areas[rows], axis=1).sum()
+    pushes = _across_cracks(apart, labels, BoxIndex(lower - margin, upper + margin))
+    for shell, own in groups(labels).items():
+        if pushes[own].any():
+            solids[shell] = _manifold(mesh, parts[shell], pushes[own])
+    united = _united(solids, parents, cavities)
+    if of_cells and abs(united.volume() - volumes.sum()) > 2 * margin * area:
         raise Refusal("has volumes that overlap, or that touch without sharing nodes", SHARE)
-    rows = np.concatenate(parts)
-    if united.surface_area() >= (1 - 1e-10) * np.linalg.norm(areas[rows], axis=1).sum():
-        return turned(taken(mesh, rows), np.repeat(cavities, [len(own) for own in parts]))
+    if united.surface_area() >= (1 - 1e-10) * sum(one.surface_area() for one in solids):
+        return apart
     if mesh.curves is not None:
         raise Refusal("has curved bodies that touch without sharing nodes", SHARE)
     found = united.to_mesh64()
@@ -60,12 +65,16 @@ def enclosed(shells: Shells, bodies: np.ndarray | None = None, *, of_cells: bool
     return replace(named, vertices=np.array(found.vert_properties) + 0.0, facets=np.array(found.tri_verts, int))
 
 
-def _manifold(mesh: Mesh, rows: np.ndarray) -> Any:
+def _manifold(mesh: Mesh, rows: np.ndarray, pushes: np.ndarray | None = None) -> Any:
+    """The corners of each facet are moved a little the way that it `pushes`."""
     from manifold3d import Error, Manifold, Mesh64
 
     used, facets = np.unique(mesh.facets[rows], return_inverse=True)
-    facets = facets.reshape(-1, 3).astype(np.uint64)
-    found = Manifold(Mesh64(mesh.vertices[used], facets, face_id=rows.astype(np.uint64)))
+    facets, moves = facets.reshape(-1, 3), np.zeros((len(used), 3))
+    if pushes is not None:
+        np.add.at(moves, facets, pushes[:, None])
+    vertices = mesh.vertices[used] + CLEAR * mesh.size * unit(moves)
+    found = Manifold(Mesh64(vertices, facets.astype(np.uint64), face_id=rows.astype(np.uint64)))
     if found.status() != Error.NoError:
         raise Refusal(f"has a surface that is not that of a solid, {near(mesh.vertices[used[0]])}", MEND)
     return found
@@ -92,17 +101,34 @@ def _parents(
     return parents
 
 
-def _united(
-    solids: Sequence[Any], parents: np.ndarray, order: np.ndarray, fillings: np.ndarray
-) -> tuple[Any, np.ndarray]:
-    """The solid, and which shells are its cavities. `order` has each shell after its parent."""
+def _cavities(parents: np.ndarray, order: np.ndarray, fillings: np.ndarray) -> np.ndarray:
+    """`order` has each shell after its parent. What lies in a cavity is solid again."""
+    found = np.zeros(len(parents), bool)
+    for shell in order.tolist():
+        found[shell] = parents[shell] >= 0 and not found[parents[shell]] and not fillings[shell]
+    return found
+
+
+def _across_cracks(mesh: Mesh, labels: np.ndarray, boxes: BoxIndex) -> np.ndarray:
+    """Rounding leaves a crack between slanted faces that touch. The normals of their facets, and 0 for the others."""
+    corners, gap = mesh.vertices[mesh.facets], CLEAR * mesh.size
+    (lower, upper), kinds = bounds(corners), distinct(np.sort(mesh.facets, axis=1))[1]
+    rows = np.flatnonzero((lower < upper).all(axis=1) & (np.bincount(kinds)[kinds] == 1))
+    given, shells = boxes.pairs(lower[rows], upper[rows])
+    rows = np.unique(rows[given[shells != labels[rows[given]]]])
+    normals = unit(area_vectors(corners))
+    first, second = rows[np.array(BoxIndex(lower[rows], upper[rows]).pairs(lower[rows] - gap, upper[rows] + gap))]
+    facing = (labels[first] != labels[second]) & (np.vecdot(normals[first], normals[second]) < -1 + 1e-6)
+    first, second = first[facing], second[facing]
+    heights = np.vecdot(corners[first] - corners[second, :1], normals[second, None])
+    touching = np.r_[first, second][np.tile(abs(heights).max(axis=1) < gap, 2)]
+    return normals * (np.bincount(touching, minlength=len(normals)) > 0)[:, None]
+
+
+def _united(solids: Sequence[Any], parents: np.ndarray, cavities: np.ndarray) -> Any:
     from manifold3d import Manifold, OpType
 
-    bodies: dict[int, list[Any]] = {}
-    for shell in order.tolist():
-        if parents[shell] in bodies and not fillings[shell]:
-            bodies[parents[shell]].append(solids[shell])
-        else:
-            bodies[shell] = [solids[shell]]
-    hollowed = [Manifold.batch_boolean(own, OpType.Subtract) for own in bodies.values()]
-    return Manifold.batch_boolean(hollowed, OpType.Add), ~np.isin(np.arange(len(solids)), list(bodies))
+    bodies = {shell: [solids[shell]] for shell in np.flatnonzero(~cavities)}
+    for shell in np.flatnonzero(cavities):
+        bodies[parents[shell]].append(solids[shell])
+    return Manifold.batch_boolean([Manifold.batch_boolean(own, OpType.Subtract) for own in bodies.values()], OpType.Add)

@@ -8,12 +8,14 @@ import tempfile
 import time
 from dataclasses import replace
 from pathlib import Path
+from subprocess import DEVNULL
+from typing import NamedTuple
 
 import numpy as np
 
 from pinnc.geometry.mesh import Mesh, lattice
 from pinnc.geometry.simplices import area_vectors, sides_of
-from pinnc.shapefiles.contents import Contents, Refusal, check_coordinates, check_count, damaged, near
+from pinnc.shapefiles.contents import Contents, Refusal, check_coordinates, damaged, near
 from pinnc.shapefiles.curving import REFERENCE, Faces, curved, edges_of, follows_faces, pointed
 from pinnc.shapefiles.facets import distinct, groups, taken, turned, uncancelled, with_names
 from pinnc.shapefiles.shells import shells
@@ -23,11 +25,18 @@ from pinnc.shapefiles.steptext import SMALLER, Survey, survey
 MAX_BYTES = 100_000_000
 MAX_CURVED_FACETS = 200_000
 SECONDS = 120
-# Facets for each radian of a curve, and how quickly they may grow away from it. The next is tried if one fails.
-FINENESSES = (2.0, 0.9), (3.0, 0.6), (5.0, 0.4)
 ENOUGH = 5e-5  # an error for which no finer mesh is tried
 FEW = 5_000  # facets, beyond which a finer mesh is tried only if there is none
-REPAIR = "repair or simplify the part there, or export it as STL"
+REPAIR = "repair or simplify the part, or export it as STL"
+
+
+class _Fineness(NamedTuple):
+    per_radian: float  # facets along a curve
+    grading: float  # how quickly they may grow away from it
+    across_gaps: float  # facets across a narrow face, such as the end of a thin tube
+
+
+FINENESSES = _Fineness(2, 0.9, 0), _Fineness(2.5, 0.9, 0.3), _Fineness(4, 0.5, 1)  # the next is tried if one fails
 
 
 class _Unmeshed(Refusal):
@@ -42,38 +51,40 @@ def read(data: bytes) -> Contents:
     results, faults = [], []
     for fineness in FINENESSES:
         try:
-            results.append(last := _contents(_meshed(surveyed, *fineness, deadline)))
+            results.append(last := _contents(_meshed(surveyed, fineness, deadline)))
         except _Unmeshed as fault:
             faults.append(fault)
+            if fault.hint == SMALLER:
+                break
         else:
             if last.whole.error <= ENOUGH or len(last.whole.facets) > FEW:
                 break
     if not results:
-        raise faults[0]
+        raise faults[-1]
     return min(results, key=lambda one: one.whole.error)
 
 
-def _meshed(surveyed: Survey, per_radian: float, grading: float, deadline: float) -> Faces:
+def _meshed(surveyed: Survey, fineness: _Fineness, deadline: float) -> Faces:
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "part.step").write_bytes(surveyed.text)
-        task = {"per_radian": per_radian, "grading": grading, "order": REFERENCE, "limit": MAX_CURVED_FACETS}
-        np.savez(Path(folder, "task.npz"), allow_pickle=False, places=lattice(2, REFERENCE), **task)
-        command, quiet = [sys.executable, "-P", str(Path(__file__).with_name("mesher.py"))], subprocess.DEVNULL
+        task = fineness._asdict() | {"places": lattice(2, REFERENCE), "order": REFERENCE, "limit": MAX_CURVED_FACETS}
+        np.savez(Path(folder, "task.npz"), **task)
+        command, left = [sys.executable, "-P", Path(__file__).with_name("mesher.py")], deadline - time.monotonic()
         try:
-            left = deadline - time.monotonic()
-            subprocess.run(command, cwd=folder, stdin=quiet, stdout=quiet, stderr=quiet, timeout=left, check=True)
+            ended = subprocess.run(command, cwd=folder, stdin=DEVNULL, stdout=DEVNULL, stderr=DEVNULL, timeout=left)
         except subprocess.TimeoutExpired:
-            raise Refusal(f"could not be meshed in {SECONDS} s", SMALLER) from None
-        except subprocess.CalledProcessError:
-            raise Refusal(
-                "has no solid or surface that can be read", "export it again, as AP203, AP214 or AP242"
-            ) from None
+            raise _Unmeshed(f"could not be meshed in {SECONDS} s", SMALLER) from None
+        if not Path(folder, "begun").exists():
+            raise Refusal("has no solid or surface that can be read", "export it again, as AP203, AP214 or AP242")
+        if ended.returncode:
+            raise _Unmeshed("has a shape that could not be meshed", REPAIR)
         with np.load(Path(folder, "part.npz")) as arrays:
             found = Faces(**arrays)
     if found.solids < surveyed.solids:
         raise damaged("one of its solids is not closed, or cannot be read")
-    check_count(len(found.facets), MAX_CURVED_FACETS, "curved facets", SMALLER)
-    check_coordinates(found.curves)
+    if len(found.facets) > MAX_CURVED_FACETS:
+        raise _Unmeshed(f"needs {len(found.facets):,} curved facets, and the limit is {MAX_CURVED_FACETS:,}", SMALLER)
+    check_coordinates(found.points)
     lengths = {name: getattr(found, name) / surveyed.unit for name in ("points", "curves", "tips")}
     return found._replace(**lengths, areas=found.areas / surveyed.unit**2)
 

@@ -12,6 +12,8 @@ MILLIMETRES |= {b".MILLI.": 1.0, b".MICRO.": 1e-3, b".NANO.": 1e-6, b".PICO.": 1
 # The entities by which OpenCASCADE is led to other files, each with its short name.
 OTHER_FILES = re.compile(rb"DOCUMENT_FILE|DCMFL|PRODUCT_DEFINITION_WITH_ASSOCIATED_DOCUMENTS|PDWAD")
 CITATIONS = re.compile(rb"(?i)APPLIED_DOCUMENT_REFERENCE|APDCRF|APPLIED_EXTERNAL_IDENTIFICATION_ASSIGNMENT|\bAEIA\b")
+# OpenCASCADE calls a part by the label of its place in the assembly, such as `NAUO7`, unless that has none.
+LABELS = re.compile(rb"(NEXT_ASSEMBLY_USAGE_OCCURRENCE\s*\()(?:\s*(?:(?:'[^']*')+|\$)\s*,){3}")
 
 
 class Survey(NamedTuple):
@@ -34,7 +36,7 @@ def survey(data: bytes) -> Survey:
     if missing := set(re.findall(rb"#\d+", bare)) - entities.keys():
         raise damaged(f"it refers to the entity {min(missing)[:20].decode()}, which is not there")
     solids = sum(b"MANIFOLD_SOLID_BREP(" in body or b"BREP_WITH_VOIDS(" in body for body in entities.values())
-    return Survey(CITATIONS.sub(b"IGNORED", data), _unit(entities), solids)
+    return Survey(LABELS.sub(rb"\1'','','',", CITATIONS.sub(b"IGNORED", data)), _unit(entities), solids)
 
 
 def _unit(entities: dict[bytes, bytes]) -> float:
