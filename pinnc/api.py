@@ -25,6 +25,7 @@ from pinnc.spec import Plan, Progress, Settings, System
 from pinnc.syntax.source import normalized
 
 if TYPE_CHECKING:
+    from pinnc.results.pictures.album import Pictures
     from pinnc.results.solution import Solution
 
 FilePath: TypeAlias = str | os.PathLike[str]
@@ -85,6 +86,12 @@ class Problem:
         require_feasible(self.lowered, settings.tol)
         codegen.generate(system)
         make_plan(system, settings)
+
+    def plot(self) -> Pictures:
+        """A Matplotlib figure of the shape, with its bodies, its named parts and the regions of its conditions."""
+        from pinnc.results.pictures.overview import overview  # slow to import
+
+        return overview(self.lowered, self.statement.parts, f"{Path(self.statement.source.name).stem} shape")
 
     def solve(
         self,

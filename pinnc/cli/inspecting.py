@@ -10,19 +10,34 @@ from pinnc.diagnostics import PinncError, printable
 
 @click.command()
 @click.argument("files", metavar="FILE...", nargs=-1, required=True, type=options.FILE)
+@click.option("--plot", is_flag=True, help="Draw the shape, with its named parts and the regions of its conditions.")
+@click.option("--out", metavar="DIR", type=options.FILE, default=".", help="Where `--plot` writes.  [default: .]")
+@options.still
+@options.force
 @options.overrides
 @options.solver
-def check(files: tuple[str, ...], overrides: dict[str, str], solver: dict[str, str]) -> Exit:
+def check(
+    files: tuple[str, ...],
+    plot: bool,
+    out: str,
+    still: str,
+    force: bool,
+    overrides: dict[str, str],
+    solver: dict[str, str],
+) -> Exit:
     """Report every fault in the files, with no training.
 
     \b
     Example:
       pinnc check *.pinn
+      pinnc check flange.pinn --plot
     """
     status = Exit.DONE
     for file in files:
         try:
             problem = pinnc.load(file, set=overrides)
+            for path in problem.plot().save(out, still, force=force) if plot else ():  # it may explain a later fault
+                show(f"{printable(str(path))}\n")
             problem.check(solver=solver)
         except PinncError as fault:
             say(str(fault))

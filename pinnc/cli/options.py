@@ -42,4 +42,15 @@ def _places(context: click.Context, option: click.Parameter, words: tuple[str, .
 
 
 at = click.option("--at", multiple=True, metavar="NAME=VALUE", callback=_places, help="Fix a coordinate. Repeatable.")
+cut = click.option(
+    "--cut",
+    multiple=True,
+    metavar="NAME=VALUE",
+    callback=_places,
+    help="A plane of the cut through a solid. Up to three.",
+)
+view = click.option(
+    "--view", nargs=2, type=Amount(), metavar="AZIMUTH ELEVATION", help="From where a solid is seen, in degrees."
+)
+still = click.option("--format", "still", type=click.Choice(["png", "pdf", "svg"]), default="png", show_default=True)
 force = click.option("--force", is_flag=True, help="Replace files that pinnc did not write, or that were changed.")

@@ -37,12 +37,15 @@ def evaluate(run: str, expressions: tuple[str, ...], points: str) -> None:
     "--kind",
     multiple=True,
     metavar="KIND",
-    help="field, snapshots, animation, layers, data, error, points, patches or convergence. Repeatable.",
+    help="field, together, streamlines, deformed, sections, snapshots, animation, layers, bounds, data, error, points, "
+    "patches or convergence. Repeatable.",
 )
 @options.at
 @click.option("--along", multiple=True, metavar="NAME", help="A coordinate that spans the picture. Once or twice.")
+@options.cut
+@options.view
 @click.option("--out", metavar="DIR", type=options.FILE, help="Where the files go.  [default: RUN/pictures]")
-@click.option("--format", "still", type=click.Choice(["png", "pdf", "svg"]), default="png", show_default=True)
+@options.still
 @options.force
 def plot(run: str, expressions: tuple[str, ...], out: str | None, still: str, force: bool, **choices: Any) -> None:
     """Draw a solution, and print the pictures' paths.
@@ -53,6 +56,7 @@ def plot(run: str, expressions: tuple[str, ...], out: str | None, still: str, fo
     Example:
       pinnc plot burgers.run u u_x --at t=0.5
       pinnc plot burgers.run --kind animation
+      pinnc plot flange.run T --cut x=0 --cut y=0 --view 30 20
     """
     pictures = _opened(run, *expressions).plot(*expressions, **choices)
     for path in pictures.save(Path(run, "pictures") if out is None else out, still, force=force):

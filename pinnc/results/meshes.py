@@ -1,13 +1,20 @@
-"""Meshes that follow the true shape of a section: segments, triangles and hexahedra."""
+"""Meshes that follow the true shape of a section, body by body: segments, triangles, tetrahedra and hexahedra.
+
+A section in space is meshed from the facets of its shape. One along time, or of a size that varies, is a grid that is
+cut where it leaves the domain.
+"""
 
 import functools
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 import numpy as np
 
+from pinnc.geometry import Box, Shape
 from pinnc.geometry.bisection import bisected
+from pinnc.geometry.shapes import primitives
+from pinnc.geometry.simplices import unit
 from pinnc.results.sections import Section
 
 Inside: TypeAlias = Callable[[np.ndarray], np.ndarray]
@@ -19,20 +26,97 @@ CORNERS = np.array([(0, 0, 0), (1, 0, 0), (1, 1, 0), (0, 1, 0), (0, 0, 1), (1, 0
 
 @dataclass(frozen=True, eq=False)
 class Mesh:
-    """`at` has every axis, and `cells` holds rows of indices into it."""
+    """`at` has every axis, and `cells` holds rows of indices into it.
+
+    `settled` gives the points moved a hair into the true body, where a function has the values of that side of a wall.
+    """
 
     at: np.ndarray
     cells: np.ndarray
+    settled: Callable[[], np.ndarray] | None = None
+
+    @functools.cached_property
+    def probes(self) -> np.ndarray:
+        return self.settled() if self.settled and len(self.at) else self.at
 
     @functools.cached_property
     def outline(self) -> np.ndarray:
-        """The edges that belong to one triangle only, as pairs of indices."""
-        ends = self.cells, np.roll(self.cells, 1, axis=1)
-        edges, uses = np.unique(np.minimum(*ends) * len(self.at) + np.maximum(*ends), return_counts=True)
-        return np.column_stack(np.divmod(edges[uses == 1], max(len(self.at), 1)))
+        """The edges that belong to one triangle only, as pairs of indices, with the triangle on their left."""
+        ends = self.cells.ravel(), np.roll(self.cells, -1, axis=1).ravel()
+        names = np.minimum(*ends) * len(self.at) + np.maximum(*ends)
+        _, first, uses = np.unique(names, return_index=True, return_counts=True)
+        return np.column_stack(ends)[first[uses == 1]]
+
+    @staticmethod
+    def joined(parts: Sequence["Mesh"]) -> "Mesh":
+        """No points are merged, so the outline runs along the interfaces too."""
+        starts = np.cumsum([0, *(len(one.at) for one in parts)])
+        cells = np.concatenate([one.cells + start for one, start in zip(parts, starts, strict=False)])
+        return Mesh(np.concatenate([one.at for one in parts]), cells, lambda: np.vstack([one.probes for one in parts]))
 
 
-def boxes(section: Section, count: int) -> Mesh:
+def meshed(section: Section, count: int, facets: int = 4096) -> list[Mesh]:
+    """A mesh for each of the section's bodies, or one if it has none.
+
+    There are about `count` points along each axis of the whole, and in the plane at most so many curved `facets`.
+    """
+    shapes = [body.shape for body in section.bodies] or [section.domain.shape]
+    if section.is_in_space and section.domain.shape:
+        plain = all(isinstance(one, Box) for shape in filter(None, shapes) for one in primitives(shape))
+        if len(section.axes) == 2 and not (plain and len(shapes) == 1 and isinstance(shapes[0], Box)):
+            return [_in_plane(section, shape, count, facets) for shape in filter(None, shapes)]
+        if len(section.axes) == 3 and not (plain and section.has_all_corners):
+            return [_in_space(section, shape, count) for shape in filter(None, shapes)]
+    mesher = _triangles if len(section.axes) == 2 else _boxes
+    if len(shapes) == 1:
+        return [mesher(section, count)]
+    return [_drawn_in(mesher(replace(section, within=shape), count), section.domain.space) for shape in shapes]
+
+
+def _in_plane(section: Section, shape: Shape, count: int, facets: int) -> Mesh:
+    from pinnc.results import polygons, shells  # slow to import
+
+    axes, space = list(section.axes), section.domain.space
+    fineness = shells.fineness_within(section.solid, facets, 6 if space == 2 else 4)
+    ticks = [section.ticks(axis, count, corners=False) for axis in axes]
+    points, cells = polygons.triangulated(polygons.polygon(shape, fineness, axes, section.through), ticks)
+    at = np.tile(section.through, (len(points), 1))
+    at[:, axes] = points
+
+    def settled() -> np.ndarray:
+        directions = np.zeros((len(at), space))
+        directions[:, axes] = shells.inward(points, mesh.outline)
+        return np.hstack([shells.just_inside(shape, fineness, at[:, :space], directions), at[:, space:]])
+
+    return (mesh := Mesh(at, cells, settled))
+
+
+def _in_space(section: Section, shape: Shape, count: int) -> Mesh:
+    from pinnc.geometry.facets.solids import solid  # slow to import
+    from pinnc.results import shells, tetrahedra
+
+    size = (section.domain.upper - section.domain.lower)[:3]
+    spacing = max(np.cbrt(size.prod()), size.max() / 4) / (count - 1)
+    fineness = shells.fineness_within(section.solid, 8 * count**2, 2)
+    points, cells = tetrahedra.tetrahedra(solid(shape, fineness), spacing)
+    mesh = _compact(np.hstack([points, np.tile(section.through[3:], (len(points), 1))]), cells)
+
+    def settled() -> np.ndarray:
+        directions = shells.inward(mesh.at[:, :3], tetrahedra.outside_of(mesh.cells))
+        return np.hstack([shells.just_inside(shape, fineness, mesh.at[:, :3], directions), mesh.at[:, 3:]])
+
+    return replace(mesh, settled=settled)
+
+
+def _drawn_in(mesh: Mesh, space: int) -> Mesh:
+    """With each point settled toward the centre of one of its cells."""
+    probes, size = mesh.at.copy(), np.linalg.norm(np.ptp(mesh.at[:, :space], axis=0)) if len(mesh.at) else 0.0
+    corners = mesh.at[mesh.cells][..., :space]
+    probes[mesh.cells, :space] = corners + 1e-7 * size * unit(corners.mean(axis=1, keepdims=True) - corners)
+    return replace(mesh, settled=lambda: probes)
+
+
+def _boxes(section: Section, count: int) -> Mesh:
     """The cells of a grid whose centres are inside. A corner outside moves in, through space, to the boundary."""
     at, cells = _grid(section, count)
     centres = (at[cells[:, 0]] + at[cells.max(axis=1)]) / 2
@@ -45,13 +129,17 @@ def boxes(section: Section, count: int) -> Mesh:
     return mesh
 
 
-def triangles(section: Section, count: int, inside: Inside | None = None) -> Mesh:
+def _triangles(section: Section, count: int) -> Mesh:
     """A grid of counter-clockwise triangles, each cut where it crosses the boundary."""
-    inside = inside or section.contains
     at, squares = _grid(section, count)
-    cells, within = np.concatenate([squares[:, :3], squares[:, [0, 2, 3]]]), inside(at)
+    return trimmed(Mesh(at, np.concatenate([squares[:, :3], squares[:, [0, 2, 3]]])), section, section.contains)
+
+
+def trimmed(mesh: Mesh, section: Section, inside: Inside) -> Mesh:
+    """The parts of a section's triangles that are inside."""
+    at, cells, within = mesh.probes, mesh.cells, inside(mesh.probes)
     if within.all():
-        return Mesh(at, cells)
+        return mesh
     counts = within[cells].sum(axis=1)
     cut, single = cells[counts % 3 > 0], counts[counts % 3 > 0] == 1
     # Turn each cut triangle so that `a` is alone on its side of the boundary.

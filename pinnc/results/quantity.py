@@ -17,7 +17,7 @@ from pinnc.model.nodes import Along, At, Over, is_normal, substitute
 from pinnc.model.problem import Function, ScalarProblem
 from pinnc.model.tensors import component_names
 from pinnc.networks.approximation import Approximation
-from pinnc.results.bodies import interfaces_of, is_interface
+from pinnc.results.bodies import Body, interfaces_of, is_interface, shape_of
 from pinnc.results.patchworks import tilings_of
 from pinnc.results.placement import Placement
 from pinnc.results.reach import HINT, Reach, known, reach_of
@@ -250,6 +250,20 @@ class Quantity:
             return self.placement.contains(at, self.axes, ROUNDING) & self.unplaced.defined(self.placement.fixed(at))
         lives = self._lives(at)
         return lives & self.problem.domain.contains(self._wall, at, ROUNDING) if self.needs_normal else lives
+
+    def fills(self, body: Body | None) -> bool | None:
+        """Whether it has values in all of a body, or in none of it. None if that depends on the point."""
+        lies_in = body.lies_in if body else {}
+        if any(lies_in.get(shape_of(function.region)) is False for function in self._confined):
+            return False
+        plain = not (self.needs_normal or self.placement)
+        return (plain and all(lies_in.get(shape_of(function.region)) for function in self._reads)) or None
+
+    def in_body(self, body: Body | None, at: np.ndarray) -> np.ndarray:
+        """`where_defined`, for points that are known to be in a body or on its facets."""
+        if (fills := self.fills(body)) is None:
+            return self.where_defined(at)
+        return self.unchecked(at) if fills else np.full((len(at), self.components.size), np.nan)
 
     def where_defined(self, at: np.ndarray) -> np.ndarray:
         """The components at points of the domain, as (count, components), with NaN where it has no value."""

@@ -8,16 +8,19 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pinnc.diagnostics import error, suggest
-from pinnc.geometry import Box, Domain, Focus, Polygon, Slice, Whole
+from pinnc.geometry import Domain, Focus, Shape, Slice, Union, Whole
 from pinnc.geometry.domain import SLACK
-from pinnc.geometry.shapes import primitives
+from pinnc.geometry.surfaces import Surface
 from pinnc.geometry.tiling import Tiling
+from pinnc.geometry.walls import outline
 from pinnc.model.problem import ScalarProblem
+from pinnc.results.bodies import Body
 from pinnc.results.placement import Placement
 from pinnc.results.quantity import Quantity
 from pinnc.results.reach import HINT
 
 GRADING = np.geomspace(0.125, 16, 15)  # distances from a focus, in its widths
+MOST_CORNERS = 200  # along one axis, that get ticks
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,25 @@ class Section:
     instants: int = 0  # the least number of `ticks` along time
     placement: Placement | None = None  # if sizes vary: `domain` is then its hull, and foci are on the fixed domain
     lacking: tuple[int, ...] = ()  # the axes that do not matter to what is drawn, and so need not be inside
+    bodies: tuple[Body, ...] = ()
+    within: Shape | None = None  # one of them, which alone counts as inside
+
+    @property
+    def is_in_space(self) -> bool:
+        """Whether it is a fixed plane shape or solid, or a plane through a solid."""
+        space = self.domain.space
+        return space in (2, 3) and max(self.axes) < space and not (self.bounded or self.placement)
+
+    @property
+    def solid(self) -> Shape:
+        """A shape that has the walls of all the bodies."""
+        assert self.domain.shape
+        return Union((self.domain.shape, *(body.shape for body in self.bodies)))
+
+    @property
+    def has_all_corners(self) -> bool:
+        """Whether its `ticks` have room for each wall that is square to an axis."""
+        return all(len(_levels(self.domain, self.solid, axis)) <= MOST_CORNERS for axis in self.axes)
 
     def moved(self, axis: int, value: float) -> "Section":
         return replace(self, through=(*self.through[:axis], float(value), *self.through[axis + 1 :]))
@@ -39,11 +61,13 @@ class Section:
     def even_ticks(self, axis: int, count: int) -> np.ndarray:
         return np.linspace(self.domain.lower[axis], self.domain.upper[axis], count)
 
-    def ticks(self, axis: int, count: int) -> np.ndarray:
-        """Even ticks, with more at the shape's corners and in each layer."""
+    def ticks(self, axis: int, count: int, corners: bool = True) -> np.ndarray:
+        """Even ticks, with more in each layer, and at the `corners` of the bodies."""
         even = self.even_ticks(axis, max(count, self.instants * (axis == self.domain.space)))
         fixed = self.placement.problem.domain if self.placement else self.domain
-        marks, spacing = [_corners(fixed, axis)], (fixed.upper - fixed.lower)[axis] / (len(even) - 1)
+        marks, spacing = [np.empty(0)], (fixed.upper - fixed.lower)[axis] / (len(even) - 1)
+        if corners and fixed.shape and axis < fixed.space:
+            marks.append(_levels(fixed, fixed.shape if self.placement else self.solid, axis)[:MOST_CORNERS])
         for focus in self.foci:
             if isinstance(focus.region, Slice) and focus.region.axis == axis:
                 steps = GRADING * focus.width
@@ -82,17 +106,14 @@ class Section:
     def contains(self, at: np.ndarray) -> np.ndarray:
         if self.placement and not self.bounded:
             return self.placement.contains(at, set(range(self.domain.axes)).difference(self.lacking), SLACK)
-        return np.ones(len(at), bool) if self.bounded else self.domain.contains(Whole(), at)
+        domain = replace(self.domain, shape=self.within) if self.within else self.domain
+        return np.ones(len(at), bool) if self.bounded else domain.contains(Whole(), at)
 
 
-def _corners(domain: Domain, axis: int) -> np.ndarray:
-    found: list[float] = []
-    for part in primitives(domain.shape) if domain.shape and axis < domain.space else ():
-        corners = (
-            (part.lower, part.upper) if isinstance(part, Box) else part.vertices if isinstance(part, Polygon) else ()
-        )
-        found += [corner[axis] for corner in corners]
-    return np.array(found[:200])
+def _levels(domain: Domain, shape: Shape, axis: int) -> np.ndarray:
+    """Of the walls that are square to an axis."""
+    walls = (one for one in outline(shape, domain.frame) if isinstance(one, Surface) and one.axes == [axis])
+    return np.unique([wall.level for wall in walls if wall.level is not None])
 
 
 def home(domain: Domain, fixed: Mapping[int, float]) -> tuple[float, ...]:
@@ -114,21 +135,21 @@ def axis_named(problem: ScalarProblem, name: str, place: str) -> int:
     return names.index(name)
 
 
-def fixed_axes(quantity: Quantity, at: Mapping[str, float] | None) -> dict[int, float]:
+def fixed_axes(quantity: Quantity, at: Mapping[str, float] | None, option: str = "--at") -> dict[int, float]:
     """The user's values of coordinates, by axis."""
     fixed: dict[int, float] = {}
     problem, domain = quantity.problem, quantity.extent
     reach = None if quantity.placement else quantity.reach  # a hull ends where the solve did
     for name, value in (at or {}).items():
-        axis = axis_named(problem, name, "--at")
+        axis = axis_named(problem, name, option)
         lower, upper = domain.lower[axis], domain.upper[axis]
         slack = 1e-6 * (upper - lower)
         if not (isinstance(value, numbers.Real) and lower - slack <= value <= upper + slack):
             hint = f"give a number in [{lower:.8g}, {upper:.8g}]"
-            raise error(f"{name} = {value} is not in the domain", "--at", hint)
+            raise error(f"{name} = {value} is not in the domain", option, hint)
         fixed[axis] = float(np.clip(float(value), lower, upper))
         if reach and axis == reach.axis:
             if not reach.covers(fixed[axis]):
-                raise error(f"{name} = {value} is out of reach: {reach}", "--at", HINT)
+                raise error(f"{name} = {value} is out of reach: {reach}", option, HINT)
             fixed[axis] = min(fixed[axis], reach.time) if reach.way > 0 else max(fixed[axis], reach.time)
     return fixed

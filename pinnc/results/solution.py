@@ -18,6 +18,7 @@ from pinnc.geometry import Points, Whole
 from pinnc.model.problem import ScalarProblem
 from pinnc.networks.approximation import Approximation
 from pinnc.results import snapshot, summaries
+from pinnc.results.bodies import Body, bodies_of
 from pinnc.results.definitions import Definitions
 from pinnc.results.export import export
 from pinnc.results.folder import Folder
@@ -35,7 +36,7 @@ from pinnc.results.zeros import with_zeros
 from pinnc.spec import Plan, Progress, System, Verdict
 
 if TYPE_CHECKING:
-    from pinnc.results.pictures.gallery import Pictures
+    from pinnc.results.pictures.album import Pictures
 
 PROBES = 8
 PROBE_TOLERANCE = 1e-5  # relative; machines round differently, and a tangent correction magnifies that
@@ -78,6 +79,11 @@ class Solution:
     def placement(self) -> Placement | None:
         """Where the domain lies, if its size varies."""
         return Placement.of(self.problem, self.approximation)
+
+    @functools.cached_property
+    def bodies(self) -> tuple[Body, ...]:
+        """The parts into which the shapes of fields and materials divide the domain. None if its size varies."""
+        return () if self.placement else bodies_of(self.problem.domain, self.statement.parts.shapes)
 
     @property
     def json(self) -> str:
@@ -140,15 +146,18 @@ class Solution:
         kind: str | Sequence[str] = (),
         at: Mapping[str, float] | None = None,
         along: str | Sequence[str] = (),
+        cut: Mapping[str, float] | None = None,
+        view: Sequence[float] | None = None,
     ) -> "Pictures":
         """Matplotlib figures by name, of the expressions or of every function. A notebook shows them.
 
         By default there is every `kind` that applies, but no animation. `at` fixes coordinates, and `along` names the
-        one or two that span a picture.
+        one or two that span a picture. For a solid, `cut` places the corner that is taken out of it, and `view` has the
+        azimuth and the elevation from which it is seen, in degrees.
         """
         from pinnc.results.pictures.gallery import plot
 
-        return plot(self, expressions, kind, at, along)
+        return plot(self, expressions, kind, at, along, cut, view)
 
     def export(
         self,
@@ -164,7 +173,7 @@ class Solution:
         pinnc did not write.
         """
         quantities = list(dict.fromkeys(map(self.quantity, expressions or self.functions)))
-        export(quantities, path, grid, at, force, list(self.statement.data.values()))
+        export(quantities, path, grid, at, force, list(self.statement.data.values()), lambda: self.bodies)
 
     def save(self, path: str | os.PathLike[str], *, force: bool = False) -> None:
         """Writes a run folder, as a solve does. A folder that holds files and is not a run is refused."""

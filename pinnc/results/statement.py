@@ -13,6 +13,7 @@ import numpy as np
 
 from pinnc.diagnostics import Source, error
 from pinnc.model import lower, lower_expression
+from pinnc.model.parts import Parts, lower_parts
 from pinnc.model.problem import ScalarProblem
 from pinnc.syntax import parse, tree
 
@@ -37,6 +38,10 @@ class Statement:
     def lowered(self) -> ScalarProblem:
         """For a statement that was solved."""
         return lower(self.program, self._locate, self.overrides, solved=True)
+
+    @functools.cached_property
+    def parts(self) -> Parts:
+        return lower_parts(self.program, self._locate, self.overrides)
 
     def expression(self, problem: ScalarProblem, text: str, solved: bool = False) -> np.ndarray:
         """An expression in the names of the source and of a derived problem, as an array of SymPy scalars."""

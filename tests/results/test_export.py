@@ -95,9 +95,7 @@ def test_vtu_follows_the_true_shape(holed, tmp_path):
     assert areas.sum() == pytest.approx(2 - np.pi * 0.3**2, abs=5e-4)
 
 
-@pytest.mark.parametrize(
-    ("domain", "cells"), [("x in [0, 1]", "line"), ("(x, y, z) in ball((0, 0, 0), 1)", "hexahedron")]
-)
+@pytest.mark.parametrize(("domain", "cells"), [("x in [0, 1]", "line"), ("(x, y, z) in ball((0, 0, 0), 1)", "tetra")])
 def test_vtu_in_other_dimensions(domain, cells, tmp_path):
     solution = made(f"domain {domain}\nfield u\nlap(u) = 1\nu = 0 on boundary", {})
     solution.export(tmp_path / "a.vtu", grid=10)

@@ -70,7 +70,7 @@ def test_a_map_has_true_colours_an_empty_hole_and_arrows():
 
 def test_slices_in_three_dimensions():
     solution = made("domain (x, y, z) in [0, 2]^3\nfield u\nlap(u) = 0\nu = 0 on boundary", {"u": "x + 2*y + 4*z"})
-    assert titles(solution.plot(kind="field")["u"]) == ["z = 1", "y = 1", "x = 1"]
+    assert titles(solution.plot(kind="sections")["u_sections"]) == ["z = 1", "y = 1", "x = 1"]
     (curve,) = solution.plot(kind="field", along="y", at={"z": 0.5})["u"].axes[0].lines
     assert curve.get_ydata() == pytest.approx(3 + 2 * curve.get_xdata())
 

@@ -4,10 +4,12 @@ import importlib
 import logging
 import numbers
 import os
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from pinnc.diagnostics import error
+from pinnc.diagnostics import error, printable
+from pinnc.results.bodies import Body
 from pinnc.results.export import grids, module, paraview
 from pinnc.results.outputs import writing
 from pinnc.results.quantity import Quantity
@@ -28,6 +30,7 @@ def export(
     at: Mapping[str, float] | None,
     force: bool,
     inputs: Collection[bytes],
+    bodies: Callable[[], tuple[Body, ...]],
 ) -> None:
     place, suffix, reach = os.fspath(path), Path(path).suffix.lower(), quantities[0].reach
     if suffix == ".py":
@@ -49,6 +52,11 @@ def export(
         raise error("no coordinate is left to vary", "--at", "fix fewer, or use `eval` for one point")
     domain = quantities[0].covered
     section = Section(domain, axes, home(domain, fixed), tuple(quantities[0].foci), placement=quantities[0].placement)
+    if suffix == ".vtu":
+        section = replace(section, bodies=bodies())
+        if len(section.bodies) > 1:
+            names = (f"{number} is {body.name or 'the rest'}" for number, body in enumerate(section.bodies, 1))
+            log.warning("in the array `body`, %s", printable(", ".join(names)))
     count = _count(count, len(axes))
     with writing([path], force, inputs) as [partial]:
         SAMPLED[suffix](partial, quantities, section, count)

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from pinnc.results.pictures.solved import Solved
 
 SECONDS = 2.0  # of computing, after which no further picture is begun
+KINDS = ("convergence", "together", "streamlines", "deformed", "field", "bounds")
 
 log = logging.getLogger("pinnc")
 
@@ -24,14 +25,14 @@ def illustrate(folder: Folder, solution: Solved) -> None:
         from pinnc.results.pictures.gallery import Gallery
         from pinnc.results.pictures.views import View
 
-        views = [View(solution.quantity(name), {}) for name in solution.functions]
+        views = [View(solution.quantity(name), {}, bodies=solution.bodies) for name in solution.functions]
         with styled():
-            for count, (_, name, picture) in enumerate(
-                Gallery(solution, views).drawn(["convergence", "field", "bounds"])
-            ):
+            functions = 0
+            for kind, name, picture in Gallery(solution, views).drawn(KINDS):
                 folder.write(f"{name}.png", picture.rendered())
-                if 0 < count < len(views) and time.thread_time() > deadline:
-                    log.warning("%d of %d functions are drawn; `pinnc plot` draws them all", count, len(views))
+                functions += kind == "field"
+                if 0 < functions < len(views) and time.thread_time() > deadline:
+                    log.warning("%d of %d functions are drawn; `pinnc plot` draws them all", functions, len(views))
                     break
     except Exception as fault:
         log.warning("warning: the solution is saved, but not all of its pictures: %s", str(fault) or repr(fault))

@@ -10,6 +10,7 @@ from matplotlib.colors import ListedColormap, Normalize
 from matplotlib.lines import Line2D
 
 from pinnc.results.patchworks import tiling_of
+from pinnc.results.pictures import marks
 from pinnc.results.pictures.canvas import Picture, graph, label, legend, panels
 from pinnc.results.pictures.views import MOST_COMPONENTS, View
 from pinnc.results.sections import Section
@@ -45,7 +46,7 @@ def components(
     picture: Picture, panel: Axes, view: View, ticks: np.ndarray, values: np.ndarray, **placing: object
 ) -> list[Line2D]:
     """A curve for each component. A colour bar takes the place of the legend if there are many."""
-    titles = view.quantity.titles
+    titles = view.titles
     if len(titles) <= MOST_COMPONENTS:
         lines = [line(panel, ticks, column, label=label(title)) for title, column in zip(titles, values.T, strict=True)]
         legend(panel, **placing)
@@ -63,7 +64,13 @@ def curves(view: View, sections: Sequence[Section]) -> Picture:
     if len(sections) == 1:
         picture, (panel,) = panels(1)
         components(picture, panel, view, *traces[0], ncols=1 + len(titles) // 9)
-        graph(panel, across, view.quantity.text, view.caption(first))
+        graph(panel, across, view.text, view.caption(first))
+        if len(titles) == 1:
+            ticks, values = traces[0]
+            found = marks.extremes(view, first, 0, view.text, first.grid([ticks]), values[:, 0], 1 / POINTS)
+            for one in found:
+                marks.mark(panel, one, (one.point[first.axes[0]], one.value))
+            marks.explain(picture, found)
         return picture
     varied = [axis for axis in view.free if first.through[axis] != sections[1].through[axis]]
     common = view.caption(first, [axis for axis in view.quantity.axes if axis not in varied])

@@ -16,7 +16,15 @@ FRAMES = 41
 
 
 def field(view: View) -> Picture | None:
+    if view.is_solid:
+        from pinnc.results.pictures.surfaces import surface  # slow to import
+
+        return surface(view)
     return _drawn(view, view.sections()) if view.free else None
+
+
+def sections(view: View) -> Picture | None:
+    return _drawn(view, view.sections()) if view.is_solid else None
 
 
 def snapshots(view: View) -> Picture | None:

@@ -2,23 +2,23 @@
 
 from __future__ import annotations
 
-import base64
-import html
-import os
+import functools
+import math
+import numbers
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import TypeAlias
 
 import numpy as np
 import sympy
 
 from pinnc.diagnostics import error, suggest
-from pinnc.model.problem import Measured
+from pinnc.model.problem import Measured, ScalarProblem
 from pinnc.results import summaries
-from pinnc.results.outputs import plain_names, writing
+from pinnc.results.outputs import plain_names
 from pinnc.results.patchworks import tiling_of
-from pinnc.results.pictures import boxes, comparisons, contacts, fields, training, zooms
+from pinnc.results.pictures import boxes, comparisons, contacts, deformations, fields, flows, meanings, training, zooms
+from pinnc.results.pictures.album import Pictures
 from pinnc.results.pictures.canvas import Picture, styled
 from pinnc.results.pictures.solved import Solved
 from pinnc.results.pictures.views import View
@@ -26,11 +26,14 @@ from pinnc.results.sections import axis_named, fixed_axes
 
 Drawn: TypeAlias = Iterator[tuple[str, Picture | None]]
 
-FORMATS = ("png", "pdf", "svg")
 # Each kind, with what it needs.
 KINDS = {
     "convergence": "a history",
     "field": "an expression that varies along a coordinate",
+    "together": "fields of neighbouring bodies that a condition on their interface compares",
+    "streamlines": "a flow, or an expression that is a vector of two or three dimensions of space",
+    "deformed": "a displacement, or an expression that is a vector of two or three dimensions of space",
+    "sections": "an expression that varies along three coordinates of space, and no `--along`",
     "snapshots": "an expression that varies in space and in time",
     "animation": "an expression that varies in space and in time",
     "layers": "an expression with a thin layer",
@@ -41,38 +44,19 @@ KINDS = {
     "patches": "a solution on patches, and a coordinate that is not fixed",
 }
 USUAL = tuple(kind for kind in KINDS if kind != "animation")  # which takes seconds
-
-
-class Pictures(dict[str, Picture]):
-    """Matplotlib figures by name. A notebook shows them all."""
-
-    def save(self, folder: str | os.PathLike[str], format: str = "png", *, force: bool = False) -> list[Path]:
-        """Writes a file for each, and returns the paths. Only `force` replaces one that pinnc did not write."""
-        if format not in FORMATS:
-            raise error(f"there is no format `{format}`", "--format", f"choose from {', '.join(FORMATS)}")
-        paths = [Path(folder, f"{name}.{picture.suffix(format)}") for name, picture in self.items()]
-        with writing(paths, force) as partials:
-            for partial, picture in zip(partials, self.values(), strict=True):
-                partial.write_bytes(picture.rendered(format))
-        return paths
-
-    def __repr__(self) -> str:
-        return f"<Pictures: {', '.join(self)}>"
-
-    def _repr_html_(self) -> str:
-        return "\n".join(
-            f'<img alt="{html.escape(name)}" style="max-height: 26em; max-width: 100%" '
-            f'src="data:image/{picture.suffix("png")};base64,{base64.b64encode(picture.rendered()).decode()}">'
-            for name, picture in self.items()
-        )
+OF_EXPRESSIONS = ("field", "together", "streamlines", "deformed", "sections", "snapshots", "layers", "error")
 
 
 @dataclass(frozen=True, eq=False)
 class Gallery:
-    """Each kind is a method, which yields names and pictures; a picture is None where the kind does not apply."""
+    """Each kind is a method, which yields names and pictures; a picture is None where the kind does not apply.
+
+    If the views and the kinds are both `chosen` by the user, any vector may be drawn as a flow or as a displacement.
+    """
 
     solution: Solved
     views: Sequence[View]
+    chosen: bool = False
 
     def drawn(self, kinds: Sequence[str]) -> Iterator[tuple[str, str, Picture]]:
         """The kind, the name and the picture, each drawn when it is asked for. Names differ in any letter case."""
@@ -91,6 +75,18 @@ class Gallery:
 
     def field(self) -> Drawn:
         return self._each("", fields.field)
+
+    def together(self) -> Drawn:
+        return ((view.text, fields.field(view)) for view in self._joined if view.beside)
+
+    def streamlines(self) -> Drawn:
+        return ((f"{view.text} streamlines", flows.streamlines(view)) for view in self._moving("flow"))
+
+    def deformed(self) -> Drawn:
+        return ((f"{view.text} deformed", deformations.deformed(view)) for view in self._moving("displacement"))
+
+    def sections(self) -> Drawn:
+        return self._each("sections", fields.sections)
 
     def snapshots(self) -> Drawn:
         return self._each("snapshots", fields.snapshots)
@@ -132,6 +128,28 @@ class Gallery:
         if tiling := tiling_of(self.solution.approximation):
             yield "patches", boxes.patches(replace(self.views[0], quantity=self._everywhere.quantity).unplaced, tiling)
 
+    @functools.cached_property
+    def _stated(self) -> ScalarProblem:
+        """A problem that was just solved is derived, and its equations are no longer the user's."""
+        return self.solution.statement.lowered()
+
+    @functools.cached_property
+    def _joined(self) -> list[View]:
+        """The views, with one for each set of tied fields."""
+        views = {view.quantity.text: view for view in self.views}
+        for names in meanings.tied(self._stated) if len(self.solution.bodies) > 1 and len(views) > 1 else ():
+            if len(own := [name for name in names if name in views]) > 1:
+                views[own[0]] = replace(views[own[0]], beside=tuple(views.pop(name).quantity for name in own[1:]))
+        return list(views.values())
+
+    @functools.cached_property
+    def _motions(self) -> dict[str, str]:
+        return meanings.motions(self._stated)
+
+    def _moving(self, motion: str) -> list[View]:
+        vectors = [one for one in self._joined if one.space in (2, 3) and one.quantity.components.shape == (one.space,)]
+        return [view for view in vectors if self.chosen or self._motions.get(view.quantity.text) == motion]
+
     @property
     def _everywhere(self) -> View:
         """Of a quantity that varies along every axis."""
@@ -148,7 +166,11 @@ class Gallery:
         return ((f"{view.quantity.text} {kind}", draw(view)) for view in self.views)
 
     def _of(self, text: str, expression: sympy.Expr) -> View:
-        return View(replace(self.views[0].quantity, text=text, components=np.array(expression, object)), {})
+        return View(
+            replace(self.views[0].quantity, text=text, components=np.array(expression, object)),
+            {},
+            bodies=self.solution.bodies,
+        )
 
 
 def plot(
@@ -157,6 +179,8 @@ def plot(
     kind: str | Sequence[str],
     at: Mapping[str, float] | None,
     along: str | Sequence[str],
+    cut: Mapping[str, float] | None,
+    angles: Sequence[float] | None,
 ) -> Pictures:
     kinds = list(dict.fromkeys(_listed(kind)))
     if unknown := [str(one) for one in kinds if one not in KINDS]:
@@ -166,15 +190,32 @@ def plot(
     asked = tuple(dict.fromkeys(axis_named(solution.problem, name, "--along") for name in _listed(along)))
     if len(asked) > 2 or fixed.keys() & asked:
         raise error("a picture runs along one or two coordinates that are not fixed", "--along", "name fewer")
-    views = [View(solution.quantity(text), fixed, asked) for text in dict.fromkeys(expressions or solution.functions)]
+    planes = fixed_axes(solution.quantity(solution.functions[0]), cut, "--cut")
+    views = [
+        View(solution.quantity(text), fixed, asked, solution.bodies, cut=planes, angles=_angles(angles))
+        for text in dict.fromkeys(expressions or solution.functions)
+    ]
+    if (planes or angles) and (max(planes, default=0) > 2 or not any(view.is_solid for view in views)):
+        hint = "it needs three coordinates of space, none of them in `--at` or `--along`; `--cut` takes only those"
+        raise error("this is for the view of a solid", "--cut" if planes else "--view", hint)
     if expressions and (constant := [view.quantity.text for view in views if not view.free]):
         raise error(f"`{constant[0]}` varies along no coordinate", "plot", "`eval` gives its value")
-    usual = ("field", "snapshots", "layers", "error") if expressions else USUAL
+    usual = OF_EXPRESSIONS if expressions else USUAL
     with styled():
-        drawn = list(Gallery(solution, views).drawn(kinds or usual))
+        drawn = list(Gallery(solution, views, bool(expressions and kinds)).drawn(kinds or usual))
     if missing := [one for one in kinds if one not in {kind for kind, *_ in drawn}]:
         raise error(f"there is no picture of kind `{missing[0]}`", "--kind", f"it needs {KINDS[missing[0]]}")
     return Pictures({name: picture for _, name, picture in drawn})
+
+
+def _angles(given: Sequence[float] | None) -> tuple[float, float] | None:
+    match given:
+        case None:
+            return None
+        case (numbers.Real() as around, numbers.Real() as above) if math.isfinite(around) and abs(above) <= 90:
+            return float(around), float(above)
+    hint = "give an azimuth, and an elevation from -90 to 90, in degrees"
+    raise error("these are not the two angles of a view", "--view", hint)
 
 
 def _listed(words: str | Sequence[str]) -> Sequence[str]:

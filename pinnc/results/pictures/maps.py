@@ -12,7 +12,9 @@ from matplotlib.collections import LineCollection
 from matplotlib.colors import Normalize
 from matplotlib.tri import Triangulation
 
-from pinnc.results.meshes import Mesh, triangles
+from pinnc.results.bodies import Body
+from pinnc.results.meshes import Mesh, meshed, trimmed
+from pinnc.results.pictures import marks
 from pinnc.results.pictures.canvas import Picture, label, name_upright, panels
 from pinnc.results.pictures.views import View
 from pinnc.results.quantity import ROUNDING
@@ -51,15 +53,26 @@ class Plane:
         return self.view.quantity.components.shape == (self.view.space,) and max(self.axes) < self.view.space
 
     @functools.cached_property
+    def _shapes(self) -> list[tuple[Body | None, Mesh]]:
+        return list(zip(self.section.bodies or [None], meshed(self.section, self.count), strict=True))
+
+    @functools.cached_property
+    def _meshes(self) -> list[tuple[Body | None, Mesh]]:
+        return [(body, self._lived_in(body, mesh)) for body, mesh in self._shapes]
+
+    @functools.cached_property
     def shape(self) -> Mesh:
-        return triangles(self.section, self.count)
+        return Mesh.joined([mesh for _, mesh in self._shapes])
 
     @functools.cached_property
     def mesh(self) -> Mesh:
         """The part of the shape on which the quantity has values. It has no cells if that is only the outline."""
-        quantity, section = self.view.quantity, self.section
-        if quantity.defined(self.shape.at).all():
-            return self.shape
+        return Mesh.joined([mesh for _, mesh in self._meshes])
+
+    def _lived_in(self, body: Body | None, mesh: Mesh) -> Mesh:
+        quantity, section = self.view.on(body), self.section
+        if quantity.fills(body) or quantity.defined(mesh.probes).all():
+            return mesh
         # A region allows for rounding, but a control drops to zero at the very edge of its patch.
         steps = 3 * ROUNDING * np.diag(section.domain.upper - section.domain.lower)[self.axes]
 
@@ -68,14 +81,21 @@ class Plane:
             clear = quantity.defined(near) | ~section.contains(near)
             return section.contains(at) & quantity.defined(at) & clear.reshape(4, -1).all(axis=0)
 
-        return triangles(section, self.count, well_inside)
+        return trimmed(mesh, section, well_inside)
 
     @functools.cached_property
     def values(self) -> np.ndarray:
         """The components at the mesh's points, or on each edge of the outline. A vector's size comes last."""
-        values = self.view.values(self.section, self.mesh.at if len(self.mesh.cells) else self.shape.at)
-        values = values if len(self.mesh.cells) else values[self.shape.outline].mean(axis=1)
-        return np.c_[values, np.linalg.norm(values, axis=1)]
+        view, parts = self.view, self._meshes if len(self.mesh.cells) else self._shapes
+        plain = len(view.bodies) < 2 and view.quantity.fills(None)
+        values = np.vstack([view.on(body).in_body(body, mesh.at if plain else mesh.probes) for body, mesh in parts])
+        return with_size(values if len(self.mesh.cells) else values[self.shape.outline].mean(axis=1))
+
+    def extremes(self, component: int, title: str, ways: Sequence[int] = (1, -1)) -> list[marks.Extreme]:
+        at = self.mesh.at if len(self.mesh.cells) else self.shape.at[self.shape.outline].mean(axis=1)
+        return marks.extremes(
+            self.view, self.section, component, title, at, self.values[:, component], 1 / self.count, ways
+        )
 
     @property
     def size(self) -> tuple[float, float]:
@@ -83,6 +103,12 @@ class Plane:
         ratio = self.extent[0] / self.extent[1] if self.to_scale else 1.4
         height = min(3.2, 6 / ratio)
         return max(height * ratio, 1.5) + 0.8, height + 0.8
+
+
+def with_size(values: np.ndarray) -> np.ndarray:
+    """The components and then their norm, with NaN for what is not finite."""
+    values = np.where(np.isfinite(values), values, np.nan)
+    return np.c_[values, np.linalg.norm(values, axis=1)]
 
 
 def colours(values: Sequence[np.ndarray]) -> ScalarMappable:
@@ -96,15 +122,18 @@ def colours(values: Sequence[np.ndarray]) -> ScalarMappable:
 
 
 def outline(panel: Axes, plane: Plane) -> None:
-    """The shape's edge, which takes the place of the panel's frame."""
-    domain, (across, up) = plane.section.domain, plane.axes
+    """The edges of the bodies, which take the place of the panel's frame."""
     edges = plane.shape.at[plane.shape.outline][..., plane.axes]
     panel.add_collection(LineCollection(edges, colors="0.15", linewidths=0.9, capstyle="round", clip_on=False))
+    frame(panel, plane, plane.section.domain.lower[plane.axes], plane.section.domain.upper[plane.axes])
+
+
+def frame(panel: Axes, plane: Plane, lower: np.ndarray, upper: np.ndarray) -> None:
     panel.spines[:].set_visible(False)
     panel.locator_params(nbins=5)
-    panel.set(xlim=(domain.lower[across], domain.upper[across]), ylim=(domain.lower[up], domain.upper[up]))
-    panel.set(xlabel=plane.view.name(across), aspect="equal" if plane.to_scale else "auto")
-    name_upright(panel, plane.view.name(up))
+    panel.set(xlim=(lower[0], upper[0]), ylim=(lower[1], upper[1]))
+    panel.set(xlabel=plane.view.name(plane.axes[0]), aspect="equal" if plane.to_scale else "auto")
+    name_upright(panel, plane.view.name(plane.axes[1]))
 
 
 def paint(panel: Axes, plane: Plane, component: int, scale: ScalarMappable) -> None:
@@ -114,10 +143,15 @@ def paint(panel: Axes, plane: Plane, component: int, scale: ScalarMappable) -> N
         edges = plane.shape.at[plane.shape.outline[known]][..., plane.axes]
         style = {"linewidths": 7, "capstyle": "round", "clip_on": False, "zorder": 3}
         panel.add_collection(LineCollection(edges, colors=scale.to_rgba(values[known]), **style))  # type: ignore[arg-type]
-    elif (known := np.isfinite(values)[mesh.cells].all(axis=1)).any():
+    else:
+        fill(panel, Triangulation(*mesh.at[:, plane.axes].T, mesh.cells), values, scale)
+
+
+def fill(panel: Axes, grid: Triangulation, values: np.ndarray, scale: ScalarMappable) -> None:
+    if (known := np.isfinite(values)[grid.triangles].all(axis=1)).any():
         levels = np.linspace(*scale.get_clim(), LEVELS + 1)
-        grid = Triangulation(mesh.at[:, plane.axes[0]], mesh.at[:, plane.axes[1]], mesh.cells[known])
         inner = np.clip(np.nan_to_num(values), *(levels[[0, -1]] + np.diff(levels[:2]) * [0.01, -0.01]))
+        grid.set_mask(~known)
         panel.tricontourf(grid, inner, levels, cmap=scale.cmap, norm=scale.norm)
 
 
@@ -148,14 +182,24 @@ def draw(panel: Axes, plane: Plane, component: int, scale: ScalarMappable) -> No
 
 def shown(plane: Plane) -> dict[int, str]:
     """The title of each component that is drawn."""
-    quantity = plane.view.quantity
-    return ({-1: f"|{quantity.text}|"} if plane.has_arrows else {}) | plane.view.shown
+    return ({-1: f"|{plane.view.text}|"} if plane.has_arrows else {}) | plane.view.shown
 
 
 def colour_bar(picture: Picture, scale: ScalarMappable, beside: Sequence[Axes], title: str) -> None:
     bar = picture.colorbar(scale, ax=list(beside), pad=0.04 / len(beside), fraction=0.12 / len(beside))
     bar.outline.set_linewidth(0)
     name_upright(bar.ax, title)
+
+
+def marked(row: Sequence[Axes], planes: Sequence[Plane], component: int, title: str) -> list[marks.Extreme]:
+    """Marks the extremes of a row of panels, each in the panel that has it."""
+    found = []
+    for way in (1, -1):
+        index = np.argmax([np.fmax.reduce(way * one.values[:, component], initial=-np.inf) for one in planes])
+        for one in planes[index].extremes(component, title, [way]):
+            marks.mark(row[index], one, one.point[planes[index].axes])
+            found.append(one)
+    return found
 
 
 def maps(view: View, sections: Sequence[Section]) -> Picture:
@@ -168,12 +212,16 @@ def maps(view: View, sections: Sequence[Section]) -> Picture:
         titles = {-1: titles[-1]} if -1 in titles else titles
         columns = len(planes) if len(titles) > 1 or len(planes) * width < 17 else len(planes) // 2
         picture, grid = panels(len(titles) * len(planes), columns, (0.85 * width, 0.85 * height))
+    found = []
     for index, (component, title) in enumerate(titles.items()):
         row = grid[index * len(planes) : (index + 1) * len(planes)]
         scale = colours([plane.values[:, component] for plane in planes])
         for panel, plane in zip(row, planes, strict=True):
             draw(panel, plane, component, scale)
+        if component == -1 or (-1 not in titles and len(titles) <= 4):
+            found += marked(row, planes, component, title)
         colour_bar(picture, scale, row, title if len(row) > 1 else "")
         if len(row) == 1:
             row[0].set_title(label(" at ".join(filter(None, [title, row[0].get_title()]))))
+    marks.explain(picture, found)
     return picture

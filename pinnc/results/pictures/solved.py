@@ -4,14 +4,22 @@ from typing import Protocol
 
 from pinnc.model.problem import ScalarProblem
 from pinnc.networks.approximation import Approximation
+from pinnc.results.bodies import Body
 from pinnc.results.quantity import Quantity
 from pinnc.results.reach import Reach
+from pinnc.results.statement import Statement
 from pinnc.spec import Plan, Progress, Verdict
 
 
 class Solved(Protocol):
     @property
     def problem(self) -> ScalarProblem: ...
+
+    @property
+    def statement(self) -> Statement: ...
+
+    @property
+    def bodies(self) -> tuple[Body, ...]: ...
 
     @property
     def plan(self) -> Plan: ...

@@ -1,11 +1,14 @@
 """Which sections of a quantity are drawn, and what they are called."""
 
+import functools
 import itertools
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from pinnc.geometry import Domain, Union
+from pinnc.results.bodies import Body
 from pinnc.results.patchworks import tiling_of
 from pinnc.results.pictures.canvas import label
 from pinnc.results.quantity import Quantity
@@ -17,11 +20,43 @@ INSTANTS_A_BOX, MOST_INSTANTS = 4, 600  # on a map, which has about that many pi
 
 @dataclass(frozen=True, eq=False)
 class View:
-    """A quantity, with the axes that the user has fixed, and those that are asked to span the picture."""
+    """A quantity, with the axes that the user has fixed, and those that are asked to span the picture.
+
+    The quantities `beside` it stand in for it in other bodies. `cut` and `angles` are the user's, for a solid.
+    """
 
     quantity: Quantity
     fixed: Mapping[int, float]
     asked: tuple[int, ...] = ()
+    bodies: tuple[Body, ...] = ()
+    beside: tuple[Quantity, ...] = ()
+    cut: Mapping[int, float] = field(default_factory=dict)
+    angles: tuple[float, float] | None = None
+
+    @property
+    def text(self) -> str:
+        return ", ".join(one.text for one in (self.quantity, *self.beside))
+
+    def on(self, body: Body | None) -> Quantity:
+        return next((one for one in self.beside if one.fills(body)), self.quantity)
+
+    @functools.cached_property
+    def homes(self) -> tuple[Body, ...]:
+        """The bodies in which it may have values."""
+        return tuple(body for body in self.bodies if self.on(body).fills(body) is not False) or self.bodies
+
+    @functools.cached_property
+    def domain(self) -> Domain:
+        """Of its `homes` alone, so that a small body fills its picture."""
+        shapes = tuple(body.shape for body in self.homes)
+        if len(shapes) == len(self.bodies):
+            return self.quantity.covered
+        return replace(self.quantity.covered, shape=Union(shapes) if shapes[1:] else shapes[0], periodic=())
+
+    @property
+    def is_solid(self) -> bool:
+        """Whether it is seen on the surface of a solid."""
+        return self.space == 3 and {0, 1, 2} <= {*self.free} and bool(self.bodies) and not self.asked
 
     @property
     def free(self) -> tuple[int, ...]:
@@ -47,9 +82,13 @@ class View:
         return domain.axes - len(domain.ranges)
 
     @property
+    def titles(self) -> list[str]:
+        return list(map(", ".join, zip(*(one.titles for one in (self.quantity, *self.beside)), strict=True)))
+
+    @property
     def shown(self) -> dict[int, str]:
         """The titles of the components that are drawn one by one: of a long vector, a few from end to end."""
-        titles = self.quantity.titles
+        titles = self.titles
         count = len(titles) if len(titles) <= MOST_COMPONENTS else MOST_COMPONENTS // 2
         chosen = np.linspace(0, len(titles) - 1, count)
         return {index: titles[index] for index in np.round(chosen).astype(int).tolist()}
@@ -68,11 +107,12 @@ class View:
         return replace(self, quantity=self.quantity.unplaced, fixed={axis: through[axis] for axis in self.fixed})
 
     def section(self, axes: Sequence[int]) -> Section:
-        quantity, domain = self.quantity, self.quantity.covered
+        quantity, domain = self.quantity, self.domain
         through = home(domain, {**self.fixed, **quantity.slices})
         bounded = not set(quantity.axes) >= set(range(domain.space))
         lacking = tuple(axis for axis in range(domain.axes) if axis not in quantity.axes)
         section = Section(domain, tuple(axes), through, tuple(quantity.foci), bounded, 0, quantity.placement, lacking)
+        section = replace(section, bodies=() if bounded else self.homes)
         if self.time in axes and (tiling := tiling_of(quantity.trained)):
             levels = len(np.unique(tiling.lower[:, self.space]))
             return replace(section, instants=min(INSTANTS_A_BOX * levels, MOST_INSTANTS))
@@ -108,5 +148,7 @@ class View:
     def values(self, section: Section, at: np.ndarray) -> np.ndarray:
         """The components at any points, as (count, components), with NaN where there is no finite value."""
         inside, values = section.contains(at), np.full((len(at), self.quantity.components.size), np.nan)
-        values[inside] = self.quantity.where_defined(at[inside])
+        for quantity in (self.quantity, *self.beside):
+            values[inside] = quantity.where_defined(at[inside])
+            inside &= np.isnan(values[:, 0])
         return np.where(np.isfinite(values), values, np.nan)

@@ -74,7 +74,7 @@ def _planned(view: View, layer: Layer) -> Iterator[Transect]:
         directions = np.eye(section.domain.axes)[[region.axis] * len(points)]
         yield Transect(f"layer {layer.name}", width, points, directions, region.axis)
     elif not isinstance(region, Slice) and set(view.free) >= set(range(view.space)):
-        sample = section.domain.sample(region, 3, np.random.default_rng(0))
+        sample = view.quantity.covered.sample(region, 3, np.random.default_rng(0))
         points = np.tile(section.through, (len(sample.at), 1))
         directions = np.zeros_like(points)
         points[:, : view.space], directions[:, : view.space] = sample.at[:, : view.space], -sample.normal
