@@ -16,9 +16,11 @@ from pinnc.geometry.domain import Domain
 from pinnc.geometry.facets import features
 from pinnc.geometry.facets import pieces as on_facets
 from pinnc.geometry.facets.strata import strata
+from pinnc.geometry.mesh import Mesh
 from pinnc.geometry.partition import SLACK, borders_of, carriers_of
 from pinnc.geometry.points import Points, joined
 from pinnc.geometry.regions import Boundary, Either, Interface, Region, Slice, Where, Whole, parts_in, shapes_of
+from pinnc.geometry.shapes import leaves
 from pinnc.geometry.surfaces import Frame, Surface, axis_plane, sides
 from pinnc.geometry.tiling import Joint, Tiling
 
@@ -248,6 +250,8 @@ def levels(domain: Domain, region: Region) -> Iterator[tuple[int, float]]:
         elif isinstance(part, Where):
             yield from ((w.axes[0], w.level) for w in borders(part.condition, domain.frame)[0] if w.level is not None)
     for shape in dict.fromkeys(shapes_of((region,))):
+        if any(isinstance(leaf, Mesh) and not leaf.closed for leaf in leaves(shape)):
+            continue  # a named part of the boundary has no planes but the domain's
         found = features.planes(domain, Boundary() if shape == domain.shape else Interface(shape))
         least = SMALLEST_PLANE * domain.frame.size[: domain.space].prod()
         yield from ((axis, level) for (axis, level, _), size in found.items() if size * domain.frame.size[axis] > least)
