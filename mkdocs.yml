@@ -11,5 +11,5 @@ validation:
 nav:
   - index.md
   - Learn: [tutorial.md, gallery.md, how-to.md, control.md, deepxde.md]
-  - Look up: [language.md, commands.md, python.md, settings.md, convergence.md, pictures.md, run-folder.md, devices.md]
+  - Look up: [language.md, shapes.md, commands.md, python.md, settings.md, convergence.md, pictures.md, run-folder.md, devices.md]
   - Understand: [methods.md, performance.md, architecture.md]
