@@ -5,7 +5,7 @@ import numpy as np
 from pinnc.geometry import Either, Interface, Where, Whole
 from pinnc.model.bodies import described, lies_in, shape_name, shape_of
 from pinnc.model.faults import Faults
-from pinnc.model.nodes import Along, At, Over
+from pinnc.model.nodes import Along, At, Over, walk
 from pinnc.model.problem import Equation, Function, ScalarProblem
 from pinnc.model.regions import is_interior
 
@@ -17,6 +17,7 @@ def check_coverage(problem: ScalarProblem, faults: Faults) -> None:
     bodies = list(dict.fromkeys(one.region for one in fields if isinstance(one.region, Where)))
     if not bodies:
         return
+    _check_controls(problem, bodies, faults)
     interior = [one for one in problem.equations if is_interior(one.region)]
     readers = {field: own for field in fields if (own := [one for one in interior if one.residual.has(field.applied)])}
     for field, equations in readers.items():
@@ -27,6 +28,21 @@ def check_coverage(problem: ScalarProblem, faults: Faults) -> None:
         _check_count(problem, readers, interior, bodies, faults)
         for body in bodies:
             _check_outline(problem, body, [field for field in readers if field.region == body], interior, faults)
+
+
+def _check_controls(problem: ScalarProblem, bodies: list[Where], faults: Faults) -> None:
+    """A control is 0 outside its patch, so a term that a field confines to another body would be lost in silence."""
+    uses = [(one.residual, one.region, one.span) for one in problem.equations]
+    if cost := problem.minimize:
+        uses += [(node.integrand, node.region, cost.span) for node in walk(cost.expression) if isinstance(node, Over)]
+    for control in (one for one in problem.functions if one.role == "control" and is_interior(one.region)):
+        for expression, region, span in uses:
+            body = next((body for body in bodies if body == region), None)
+            here = control.applied in walk(expression, closed=(At, Over, Along))
+            if body and here and not problem.domain.overlap(body, control.region):
+                message = f"`{control.group}` does not act on {described(body)}, to which this is confined"
+                faults.add(message, span, "keep it apart from the fields of other bodies, as in `int(A^2) + int(u^2)`")
+                return
 
 
 def _add_missing(field: Function, equations: list[Equation], bodies: list[Where], faults: Faults) -> None:

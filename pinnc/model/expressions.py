@@ -197,7 +197,7 @@ class Lowering(Operands):
             return self._applied(self.meaning(declaration.name), node)
         if node.arguments and all(map(named_argument, node.arguments)):
             return self._elsewhere(node)
-        if name in (*shapes.FORMS, "boundary") and not declaration and name not in self.local:
+        if name in (*shapes.FORMS, "boundary", "interface") and not declaration and name not in self.local:
             raise Fault(f"`{name}(...)` is not a value", "use `inside(SHAPE)` or `int(u on REGION)`")
         if name and not (declaration or name in (*self.local, *CONSTANTS) or scope.names.as_derivative(name)):
             raise self.undefined(tree.Name(name, span=function.span), FUNCTIONS)

@@ -15,7 +15,7 @@ from pinnc.model.faults import Fault, located, quoted
 from pinnc.model.formulas import to_formula
 from pinnc.model.names import named_argument
 from pinnc.model.operands import Operands
-from pinnc.model.scope import CoordinateFrame
+from pinnc.model.scope import CoordinateFrame, Scope
 from pinnc.model.shapes import in_fixed_domain, lower_shape
 from pinnc.model.tensors import Tensor
 from pinnc.syntax import tree, unparse
@@ -144,7 +144,7 @@ def _region(lowering: Operands, node: tree.Expression) -> Region:
         case tree.Call(tree.Name("boundary")):
             (shape,) = lowering.arguments(node, 1, usage="boundary(SHAPE)")
             if isinstance(shape, tree.String):
-                return _named_boundary(lowering.scope.frame.domain, shape)
+                return _named_boundary(lowering.scope, shape)
             return Boundary(_fixed_shape(lowering, shape, "boundary"), _text(lowering, node))
         case tree.Call(tree.Name("interface")):
             return _interface(lowering, node)
@@ -185,11 +185,15 @@ def _fixed_shape(lowering: Operands, node: tree.Expression, user: str) -> Shape:
     return in_fixed_domain(lower_shape(lowering, node, len(space)), node, space, lowering.scope.frame.chart)
 
 
-def _named_boundary(domain: Domain, name: tree.String) -> Region:
+def _named_boundary(scope: Scope, name: tree.String) -> Region:
+    domain = scope.frame.domain
     if name.text not in (known := domain.boundaries):
         listed = ", ".join(f'"{one}"' for one in list(known)[:12]) + ", ..." * (len(known) > 12)
         hint = f"the names are {listed}" if known else "only a `geometry` file names boundaries; give a shape"
-        hint = ", ".join(filter(None, (suggest(name.text[:100], known), hint))).replace("?,", "?")
+        if close := suggest(name.text[:100], known):
+            hint = f"{close} {hint}"
+        elif any(len(file.bodies) > 1 for file in scope.geometries.values()):
+            hint += "; a surface between two bodies is `interface(A, B)`"
         raise error(f"the domain has no boundary named {quoted(name)}", name.span, hint)
     if domain.dimension(known[name.text]) < domain.dimension(Whole()) - 1:
         hint = "if it runs inside, between two bodies, write `interface(A, B)` with their shapes"

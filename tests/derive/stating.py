@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from pinnc.derive import derive
+from pinnc.derive import derive, verify
 from pinnc.derive.sampling import TrialFunctions, nodes
 from pinnc.diagnostics import PinncError, Source
 from pinnc.geometry import Whole
@@ -55,3 +55,22 @@ def same_region(problem, first, second):
         return first is second
     pairs = ((first, second), (second, first))
     return all(problem.domain.contains(outer, nodes(problem, inner).at).all() for outer, inner in pairs)
+
+
+def assert_system(problem, expected):
+    """What is derived is the equations of the `expected` problem, but for those labelled `given`, and verifies."""
+    system = derive(problem, OPTIMALITY)
+    found = [(equation.residual, equation.region) for equation in system.equations if equation.origin]
+    found += [(control.applied - value, control.region) for control, value in system.eliminated]
+    for equation in (equation for equation in expected.equations if equation.label != "given"):
+        wanted = values(expected, equation.residual, equation.region)
+        matches = [
+            (residual, region)
+            for residual, region in found
+            if same_region(system, region, equation.region)
+            and proportional(wanted, values(system, residual, equation.region))
+        ]
+        assert matches, f"line {equation.span.line} of the answer was not derived"
+        found.remove(matches[0])
+    assert not found
+    assert verify(problem, system).passed

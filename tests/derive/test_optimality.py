@@ -2,20 +2,16 @@
 
 import pytest
 
-from pinnc.derive import derive, verify
 from tests.derive.stating import (
     BALL,
     DISK,
     DRUM,
     LINE,
-    OPTIMALITY,
     SQUARE,
     TIME,
+    assert_system,
     derived,
-    proportional,
-    same_region,
     stated,
-    values,
 )
 
 DATA = "param alpha = 0.3; param eps = 0.2; let y_d = 2/3; "
@@ -220,22 +216,7 @@ KNOWN = {
 @pytest.mark.parametrize("name", KNOWN)
 def test_the_known_system_comes_out_and_nothing_else(name):
     shared, text, answer = KNOWN[name]
-    problem, expected = stated(shared + DATA + text), stated(shared + DATA + answer)
-    system = derive(problem, OPTIMALITY)
-    found = [(equation.residual, equation.region) for equation in system.equations if equation.origin]
-    found += [(control.applied - value, control.region) for control, value in system.eliminated]
-    for equation in (equation for equation in expected.equations if equation.label != "given"):
-        wanted = values(expected, equation.residual, equation.region)
-        matches = [
-            (residual, region)
-            for residual, region in found
-            if same_region(system, region, equation.region)
-            and proportional(wanted, values(system, residual, equation.region))
-        ]
-        assert matches, f"line {equation.span.line} of the answer was not derived"
-        found.remove(matches[0])
-    assert not found
-    assert verify(problem, system).passed
+    assert_system(stated(shared + DATA + text), stated(shared + DATA + answer))
 
 
 def test_the_result_is_a_forward_problem():

@@ -100,7 +100,7 @@ statements = st.one_of(
     *(st.builds(kind, several(declared)) for kind in (tree.Periodic, tree.Adjoint)),
     st.builds(tree.Domain, several(st.builds(tree.Extent, several(declared), expressions))),
     st.builds(tree.Let, declared, several(declared, 0), expressions),
-    st.builds(tree.Field, several(functions)),
+    st.builds(tree.Field, several(functions), clauses),
     st.builds(tree.Control, functions, clauses, clauses, clauses),
     st.builds(tree.Unknown, declared, expressions, clauses),
     st.builds(tree.Minimize, expressions),
