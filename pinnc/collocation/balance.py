@@ -27,6 +27,7 @@ def polynomials(bundle: Bundle, half: np.ndarray, degree: int) -> np.ndarray:
     scaled = np.take_along_axis(scaled, bundle.spread(widest), axis=1)
     powers = (p for d in range(degree + 1) for p in itertools.combinations_with_replacement(range(dimension), d))
     basis = np.column_stack([scaled[:, list(power)].prod(axis=1) for power in powers]) * np.sqrt(bundle.shares)[:, None]
+    basis *= (bundle.rule.weights / bundle.rule.points.weight)[:, None]
     counts, found = np.diff(bundle.rule.starts), np.zeros_like(basis)
     for count in np.unique(counts):
         rows, kept = starts[counts == count, None] + np.arange(count), (count + 1) // 2

@@ -18,7 +18,7 @@ from pinnc.geometry.pieces import Pieces
 from pinnc.geometry.tiling import Tiling
 from pinnc.linear.sparse import Pattern, Strip
 from pinnc.networks.evaluation import anywhere
-from pinnc.networks.patches import Patchwork, frequencies
+from pinnc.networks.patches import Patchwork, frequencies, width
 from pinnc.spec import Derivative, System
 
 PATCH_POWER = 0.25  # of its measure, that a patch weighs: small ones at a singular corner must not pull on the rest
@@ -68,7 +68,9 @@ class PatchRows:
         interfaces: Sequence[Region],
         balance: float,
         accuracy: float = 0.0,
+        degrees: np.ndarray | None = None,
     ) -> None:
+        """Patches whose own `degrees` are lower use only the first of the units."""
         self.system, self.tiling, self.degree, self.balance = system, tiling, degree, balance
         self.pieces, self.interfaces, self.accuracy, self._numbers = pieces, interfaces, accuracy, numbers
         rates = frequencies(system.domain.axes, degree, accuracy)
@@ -78,7 +80,10 @@ class PatchRows:
         self.bodies = Bodies(system.bodies, pieces, self.local)
         order = degree + 1 + (system.domain.axes < 3)
         self.bundles, self.interior = bundles(system, pieces, self.bodies, order, vector, interfaces)
-        self.count = int(self.bodies.live.sum()) * self.shape[2]  # of the weights
+        self.degrees = np.full(len(tiling), degree) if degrees is None else degrees
+        self.widths = np.array([width(system.domain.axes, own) for own in range(degree + 1)])[self.degrees]
+        self.used = self.bodies.live[..., None] & (np.arange(self.shape[2]) < self.widths[:, None, None])
+        self.count = int(self.used.sum())  # of the weights
         self.totals = [integral.total for integral in system.integrals if integral.trained]
         self.unknowns = [number for number in system.numbers if number.role in ("unknown", "multiplier")]
         self.varied = [list(numbers).index(name) for name in (*(one.name for one in self.unknowns), *self.totals)]
@@ -93,8 +98,10 @@ class PatchRows:
         self.symbols = functools.cache(lambda derivative, local=self.local: local.symbols([derivative])[:, 0])
         self._balances = [self._balance(bundle) for bundle in self.bundles]
 
-    def retiled(self, tiling: Tiling, degree: int, balance: float) -> "PatchRows":
-        return PatchRows(self.system, self.pieces, tiling, degree, self._numbers, self.interfaces, balance)
+    def retiled(self, tiling: Tiling, degree: int, balance: float, *, degrees: np.ndarray | None = None) -> "PatchRows":
+        return PatchRows(
+            self.system, self.pieces, tiling, degree, self._numbers, self.interfaces, balance, 0.0, degrees
+        )
 
     def following(self, state: State) -> "PatchRows":
         """The rows whose patches lie where a state has them."""
@@ -115,7 +122,11 @@ class PatchRows:
             return None
         solid = self.tiling.lower.shape[1] == 3
         # A stiff penalty acts between the points, and only its moments are known well.
-        degree = min(self.degree // 2, 4) if self.system.smoothings else min(self.degree // (2 if solid else 4), 3)
+        degree = (
+            min(self.degree // 2, 4)
+            if self.system.smoothings
+            else min(int(self.degrees.min()) // 2 - 1 if solid else self.degree // 4, 3)
+        )
         degrees = [degree if one.is_flux or not solid else 1 for one in bundle.equations]
         basis = polynomials(bundle, self.tiling.half[bundle.sides[0].owners[bundle.rule.starts[:-1]]], max(*degrees, 0))
         return basis, np.arange(basis.shape[1])[:, None] < [moments(one, bundle.dimension) for one in degrees]
@@ -141,7 +152,7 @@ class PatchRows:
             for piece in bundle.pieces:
                 own = slice(rows.start + each * piece.start, rows.start + each * piece.stop)
                 strips.append(Strip(own, (*np.unique(owners[:, piece]).tolist(), *last)))
-        sizes = (self.bodies.live.sum(axis=1) * self.shape[2]).tolist() + [len(self.varied)] * bool(self.varied)
+        sizes = self.used.sum(axis=(1, 2)).tolist() + [len(self.varied)] * bool(self.varied)
         return Pattern(sizes, strips)
 
     def read(self, side: Side, weights: np.ndarray, wanted: Sequence[tuple[int, Derivative]]) -> np.ndarray:
@@ -159,15 +170,15 @@ class PatchRows:
         found, side, cotangents = np.zeros(self.shape), self.interior.side, cotangents * self.interior.lives
         for rows in runs(side.owners):
             found[side.owners[rows.start]] += cotangents[:, rows] @ side.units.view(float)[rows]
-        return found[self.bodies.live].ravel()
+        return found[self.used]
 
     def unpacked(self, steps: np.ndarray) -> np.ndarray:
         """The weights in a step, or in each of several."""
-        cases, live = steps.shape[:-1], self.bodies.live
-        if live.all():
+        cases = steps.shape[:-1]
+        if self.count == self.used.size:
             return steps[..., : self.count].reshape(*cases, *self.shape)
         found = np.zeros((*cases, *self.shape))
-        found[..., live, :] = steps[..., : self.count].reshape(*cases, -1, self.shape[2])
+        found[..., self.used] = steps[..., : self.count]
         return found
 
     def evaluate(self, state: State) -> Evaluated:
@@ -181,7 +192,7 @@ class PatchRows:
             taken = (np.reshape([reads[read] for read in one.reads], (-1, bundle.count)) for one in bundle.equations)
             found.append([one.compute(own, vector) for one, own in zip(bundle.equations, taken, strict=True)])
             if bundle.kind == "total":
-                numbers[next(totals)] = float(bundle.rule.points.weight @ found[-1][0][0])
+                numbers[next(totals)] = float(bundle.rule.weights @ found[-1][0][0])
         return Evaluated(State(state.weights, numbers), found)
 
     def misses(self, evaluated: Evaluated) -> list[np.ndarray]:
@@ -196,7 +207,7 @@ class PatchRows:
         for bundle, computed in zip(self.bundles, evaluated.computed, strict=True):
             found.append(np.column_stack([vector @ np.nan_to_num(own[len(own) - len(names) :]) for own in computed]))
             if bundle.kind == "total":
-                vector[names.index(next(totals))] = bundle.rule.points.weight @ found[-1][:, 0]
+                vector[names.index(next(totals))] = bundle.rule.weights @ found[-1][:, 0]
         return found
 
     def residual(self, misses: Sequence[np.ndarray], weighing: Weighing) -> np.ndarray:
@@ -276,9 +287,9 @@ class PatchRows:
                 found[patch][rows, equation, function] += side.units[piece][rows] * (
                     slopes[piece][rows] @ symbols[patch]
                 ).view(complex)
-        live = self.bodies.live
-        kept = {patch: rows if live[patch].all() else rows.compress(live[patch], 2) for patch, rows in found.items()}
-        blocks = {patch: rows.view(float).reshape(*shape, -1) for patch, rows in kept.items()}
+        blocks = {patch: rows.view(float).reshape(*shape, -1) for patch, rows in found.items()}
+        if self.count < self.used.size:
+            blocks = {patch: rows.compress(self.used[patch].ravel(), 2) for patch, rows in blocks.items()}
         return blocks | {len(self.tiling): in_numbers[piece]}
 
     def _balanced(self, index: int, piece: slice, rows: np.ndarray, weighing: Weighing, out: np.ndarray) -> None:
@@ -306,7 +317,9 @@ class PatchRows:
         weights, interior = np.zeros((len(self.tiling), len(values), self.shape[2])), self.interior
         units, lives = interior.side.units.view(float), interior.mask(len(values))[:, interior.rule.starts[:-1]].T
         for piece, patch, own in zip(interior.pieces, interior.rule.hosts, lives, strict=True):
-            weights[patch, own] = closest(units[piece], values[own, piece], interior.shares[piece], self.accuracy)[0]
+            used = slice(self.widths[patch])
+            found = closest(units[piece, used], values[own, piece], interior.shares[piece], self.accuracy)[0]
+            weights[patch, own, used] = found
         return weights
 
     def carried(self, weights: np.ndarray, rows: "PatchRows") -> np.ndarray:
@@ -318,6 +331,7 @@ class PatchRows:
             same = ((self.tiling.lower[old] == rows.tiling.lower) & (self.tiling.upper[old] == rows.tiling.upper)).all(
                 1
             )
+            same &= self.widths[old] == rows.widths
             found[same] = weights[old[same]]
         return found
 

@@ -13,6 +13,7 @@ from pinnc.collocation.scales import mean_and_variation, sinkhorn
 from pinnc.spec import VALUE
 
 RATE = 3.0  # a derivative is typically so many times the function, over half the width of the patch
+IN_SOLIDS = 5.0  # the weight of their interior, which would otherwise take up what an inner edge leaves at the joints
 FLOOR = 0.5  # of the least size at which a function would count as much as the rest of an equation
 OVERALL_FLOOR = 0.1  # the same over the whole domain
 VANISHED = 1e-2  # of its size before a step
@@ -113,11 +114,12 @@ def weigh(
         typical = bundle.spread(np.column_stack(columns))
         if bundle.kind == "total":
             number_sizes.append(float(bundle.rule.points.weight @ typical[:, 0]))
-            factors.append(bundle.rule.points.weight[:, None] / number_sizes[-1])
+            factors.append(bundle.rule.weights[:, None] / number_sizes[-1])
         elif bundle.kind == "data":
             factors.append(typical / bundle.noise)
         else:
             weights = bundle.spread(rows.patch_weights[owners].min(axis=0, initial=1.0)) if bundle.dimension else 1.0
+            weights *= IN_SOLIDS if bundle.kind == "interior" and rows.system.domain.space == 3 else 1.0
             factors.append((weights * np.sqrt(bundle.shares))[:, None] / typical)
     # Measurements keep their relative weights.
     data = [index for index, bundle in enumerate(rows.bundles) if bundle.kind == "data"]

@@ -68,6 +68,10 @@ class Residuals(NamedTuple):
         """Where the residual sits at one face, edge or corner of the patch, as it does not for a smooth solution."""
         return np.abs(self.centres).max(axis=1) > OFF_CENTRE
 
+    def rough(self, inherited: np.ndarray | float) -> np.ndarray:
+        """Where a wider network or a smaller patch did little good, so that the solution is not smooth."""
+        return (self.norms > policy.SMOOTH_FALL * inherited) & (self.norms > policy.MARKED / 4 * self.norms.max())
+
     def marked(self, most: float = 1.0) -> np.ndarray:
         """The patches with a large residual, but no more than this share of a fair number of patches."""
         least = np.sort(self.norms)[-min(math.ceil(most * max(len(self.norms), 32)), len(self.norms))]

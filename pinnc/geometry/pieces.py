@@ -34,11 +34,20 @@ Carrier = tuple[Surface, ...]
 
 
 class Rule(NamedTuple):
-    """The points of one piece after those of another. `hosts` has the box or the joint that each piece lies in."""
+    """The points of one piece after those of another. `hosts` has the box or the joint that each piece lies in.
+
+    The points' own weights are positive. `fitted` ones are more accurate, and a few of them may be negative.
+    """
 
     points: Points
     starts: np.ndarray
     hosts: np.ndarray
+    fitted: np.ndarray | None = None
+
+    @property
+    def weights(self) -> np.ndarray:
+        """The best for an integral."""
+        return self.points.weight if self.fitted is None else self.fitted
 
 
 class _Part(NamedTuple):
@@ -128,11 +137,10 @@ class Pieces:
         return self._rule(region, hosts, order, across=True)
 
     def _joined(self, pieces: Sequence[tuple[int, Points]]) -> Rule:
-        none = Points(np.empty((0, self.domain.axes)), np.empty((0, self.domain.space)), np.empty(0))
-        starts = np.cumsum([0, *(len(points.at) for _, points in pieces)])
-        return Rule(
-            joined([none, *(points for _, points in pieces)]), starts, np.array([one for one, _ in pieces], int)
-        )
+        none = Points(np.empty((0, self.domain.axes)), np.empty((0, self.domain.space)), np.empty((0, 2)))
+        at, normals, weights = joined([none, *(points for _, points in pieces)])
+        starts, hosts = np.cumsum([0, *(len(one.at) for _, one in pieces)]), np.array([one for one, _ in pieces], int)
+        return Rule(Points(at, normals, weights[:, 0].copy()), starts, hosts, weights[:, 1].copy())
 
     def _rule(self, region: Region, hosts: Iterable[_Host], order: int, across: bool = False) -> Rule:
         domain = self.domain

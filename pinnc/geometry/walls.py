@@ -111,7 +111,7 @@ def _mapped(wall: Wall, matrix: np.ndarray, shift: np.ndarray, within: Frame) ->
 @functools.lru_cache(maxsize=256)
 def vertex_marks(shape: Shape, frame: Frame) -> tuple[Surface, ...]:
     """Planes no larger than a vertex, which end a polygon's edge even where the next edge goes straight on."""
-    found = []
+    found: list[Surface] = []
     for part in primitives(shape):
         if isinstance(part, Extrusion):
             found += vertex_marks(part.base, frame.narrowed(*hull(part)))

@@ -191,14 +191,28 @@ class PatchStrategy:
         rest = rows.evaluate(State(rows.fitted(values) if values.any() else np.zeros(rows.shape), self.blank.numbers))
         return Level(rows, rest, first_sizes(rows, rest), policy.FIRST_DATA_WEIGHT).at(rest)
 
-    def _split(self, level: Level, residuals: Residuals, times: np.ndarray, widening: int = 0) -> PatchRows:
-        rows = level.rows
+    def _split(
+        self,
+        level: Level,
+        residuals: Residuals,
+        times: np.ndarray,
+        widening: int = 0,
+        inherited: np.ndarray | float = np.inf,
+    ) -> PatchRows:
+        rows, rough = level.rows, residuals.rough(inherited)
         along = thin_axes(rows, level.state.weights, level.weighing.scales, residuals)
         tiling = refined(self.pieces, rows.tiling, along, times, residuals.centres)
         tiling = graded(self.pieces, tiling, self.tiles.foci if self.ladder.rungs else ())
-        wider = width(self.system.domain.axes, rows.degree + widening) / rows.shape[2]
+        axes, degree, parents = self.system.domain.axes, rows.degree + widening, rows.tiling.owners(tiling.middle)
+        degrees = np.full(len(tiling), degree)
+        if self.system.domain.space == 3:  # along an edge there are very many patches, and width does them little good
+            halved = (tiling.half < 0.9 * rows.tiling.half[parents]).any(axis=1) & rough[parents]
+            degrees = np.maximum(rows.degrees[parents] + widening * ~halved, degree - 1)
+        wider = np.mean([width(axes, own) for own in degrees.tolist()]) / rows.widths.mean()
         self.newton.afford(rows, len(tiling) / len(rows.tiling), wider)
-        return rows.retiled(tiling, rows.degree + widening, self.balance)
+        if degrees.min() < degree:
+            return rows.retiled(tiling, degree, self.balance, degrees=degrees)
+        return rows.retiled(tiling, degree, self.balance)
 
     def _climb(self, level: Level) -> Finding | None:
         ladder, tol, widened = self.ladder, self.plan.settings.tol, False
@@ -249,14 +263,18 @@ class PatchStrategy:
             times, widened = self._next(level, residuals, inherited, widened)
             times = np.maximum(times, strain > tol / policy.JUDGING)
             try:
-                rows = self._split(level, residuals, times, self.degrees.step * widened)
+                rows = self._split(level, residuals, times, self.degrees.step * widened, inherited)
             except (OutOfTime, TooLarge):  # a smaller step may still fit
                 times = 1 * residuals.marked(policy.FEW_MARKED)
-                rows = self._split(level, residuals, times, self.degrees.step * widened)
+                rows = self._split(level, residuals, times, self.degrees.step * widened, inherited)
             inherited, goal = (
                 residuals.norms[level.rows.tiling.owners(rows.tiling.middle)],
                 max(min(ladder.expected / 100, 1e-3), tol / 30),
             )
+            if self.system.domain.space == 3:  # a patch on an edge shares its residual with a twin
+                inherited /= np.sqrt(
+                    np.minimum(np.bincount(parents := level.rows.tiling.owners(rows.tiling.middle)), 2)
+                )[parents]
             # The pull of data on the equations goes with its square, and should stay below their own defect.
             pull = min(level.objective_weight / 2, max(math.sqrt(defect), policy.LEAST_DATA_WEIGHT))
             level = replace(level.on(rows), objective_weight=pull, number_sizes=ladder.task.number_sizes)
@@ -267,10 +285,11 @@ class PatchStrategy:
         """How many times to split each patch, and whether to widen the networks."""
         norms, degree, rungs = residuals.norms, level.rows.degree, self.ladder.rungs
         tol, degrees, large = self.plan.settings.tol, self.degrees, residuals.marked(policy.MOST_MARKED)
-        # Where a wider network or a smaller patch did little good, the solution is not smooth.
-        rough = (norms > policy.SMOOTH_FALL * inherited) & (norms > policy.MARKED / 4 * norms.max())
+        rough, solid = residuals.rough(inherited), self.system.domain.space == 3
         mostly = np.linalg.norm(norms[~rough]) > policy.SMOOTH_SHARE * np.linalg.norm(norms)
         smooth = mostly or large.mean() > policy.SPREAD
+        if solid:  # width costs so much there that it waits until splitting has shown the solution to be smooth
+            smooth = mostly and (len(rungs) > 1 or rungs[0].bound < policy.FAR_FROM_JUDGING * tol)
         pays = not (widened and rungs[-1].defect > policy.SMOOTH_FALL * rungs[-2].defect)
         judging = self.ladder.expected < policy.JUDGING * tol or bool(self.sharpening and len(rungs) == 1)
         widen = (

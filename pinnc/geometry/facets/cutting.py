@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pinnc.geometry.facets.solids import snapped
-from pinnc.geometry.mesh import Mesh
+from pinnc.geometry.mesh import FLAT, Mesh
 from pinnc.geometry.shapes import candidates
 from pinnc.geometry.simplices import bounds, clipped, diameters, halved, unit
 from pinnc.geometry.surfaces import Frame, Surface
@@ -93,7 +93,9 @@ def sources(corners: np.ndarray, normals: np.ndarray, walls: Sequence[Wall], fin
                     abs(np.vecdot(directions, normals[own])) > ALIGNED
                 )
                 least[own[nearer]], found[own[nearer]] = abs(offsets[nearer]), None if flat else wall
-    return np.where(least > 1e-13 * np.ptp(centres, axis=0).max() if len(least) else False, found, None)
+    if len(found):
+        found[least <= FLAT * np.ptp(centres, axis=0).max()] = None
+    return found
 
 
 def cut_at(facets: Facets, wall: Wall, fineness: int) -> Facets:

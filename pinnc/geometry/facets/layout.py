@@ -172,7 +172,10 @@ class FacetLayout:
             return self.sample(count, np.random.default_rng(0), foci)
         order, parts = min(ORDERS[self.rank][1], max(round(count ** (1 / self.rank) / 2), 2)), self._parts(foci)
         boxes = self._boxes(max(count / order**self.rank, 1.0), foci)
-        return joined([own for one in parts for _, own in pieces.in_boxes(one.strata, boxes.lower, boxes.upper, order)])
+        found = joined(
+            [own for one in parts for _, own in pieces.in_boxes(one.strata, boxes.lower, boxes.upper, order)]
+        )
+        return found._replace(weight=found.weight[:, 0])
 
     def integrate(
         self, integrand: Integrand, rtol: float, foci: tuple[Focus, ...], limit: int, boxes: Tiling | None
@@ -198,11 +201,12 @@ class FacetLayout:
             )
             if not parts:
                 return np.zeros((len(boxes), 2, math.prod(shape)))
-            values = _values(integrand, points := joined(parts))
+            at, normals, (_, weights) = (points := joined(parts)).at, points.normal, points.weight.T
+            values = _values(integrand, Points(at, normals, weights))
             spent, shape, terms = (
                 spent + len(values),
                 values.shape[1:],
-                values.reshape(len(values), -1) * points.weight[:, None],
+                values.reshape(len(values), -1) * weights[:, None],
             )
             totals = np.zeros((len(boxes), 2, terms.shape[1]))
             np.add.at(totals, np.repeat(hosts, [len(one.at) for one in parts]), np.stack([terms, abs(terms)], axis=1))

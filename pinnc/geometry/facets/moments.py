@@ -7,6 +7,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 RIDGE = 1e-13  # beside the mean square of a polynomial: one that the points cannot tell from others is left out
+WILDEST = 10.0  # the mean factor on signed weights, beyond which they would magnify what is no polynomial
 LEAST = 0.05  # of its first weight, that a point keeps
 
 
@@ -39,19 +40,24 @@ def summed(tables: np.ndarray, weights: np.ndarray, degrees: np.ndarray) -> np.n
     return (rows.T @ tables[-1]).reshape([tables.shape[2]] * len(tables))[tuple(degrees)]
 
 
-def fitted(weights: np.ndarray, basis: np.ndarray, moments: np.ndarray, signed: bool) -> np.ndarray:
+def fitted(weights: np.ndarray, basis: np.ndarray, moments: np.ndarray) -> np.ndarray:
     """The least change of the weights that gives the basis its moments.
 
-    Unless they may be `signed`, it is only the leading polynomials that get theirs: as many as leave all positive.
+    It has two columns. In the first, only the leading polynomials get theirs: as many as leave all weights positive.
     """
     weights = weights * (moments[0] / weights.sum())
     gram = (basis.T * weights) @ basis
     gram.flat[:: len(gram) + 1] += RIDGE * gram[0, 0]
     triangle, fault = lapack.dpotrf(gram)
     if fault:
-        return weights
+        return twice(weights)
     inverse = lapack.dtrtri(triangle)[0]
     changes = (basis @ inverse) * ((moments - weights @ basis) @ inverse)
     factors = 1 + np.cumsum(changes, axis=1)
-    fit = abs(factors).mean(axis=0) < 10 if signed else factors.min(axis=0) > LEAST
-    return weights * factors[:, np.flatnonzero(fit)[-1]]
+    fits = factors.min(axis=0) > LEAST, abs(factors).mean(axis=0) < WILDEST
+    return weights[:, None] * factors[:, [np.flatnonzero(fit)[-1] for fit in fits]]
+
+
+def twice(weights: np.ndarray) -> np.ndarray:
+    """Those that need no fitting."""
+    return np.column_stack([weights, weights])

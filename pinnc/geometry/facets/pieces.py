@@ -18,6 +18,7 @@ from pinnc.geometry.simplices import BoxIndex, bounds
 from pinnc.geometry.surfaces import Frame
 from pinnc.geometry.tiling import Joint
 
+# A host, and points whose weights have two columns: positive ones, and more accurate ones of which a few may be negative
 Piece = tuple[int, Points]
 
 
@@ -40,14 +41,14 @@ def filled(strata: Strata, lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
     return found
 
 
-def in_boxes(strata: Strata, lower: np.ndarray, upper: np.ndarray, order: int, signed: bool = False) -> list[Piece]:
-    """Each piece with its box. `signed` weights are more accurate, and a few of them may be negative."""
-    found = [piece for stratum in strata.parts for piece in _of_stratum(strata, stratum, lower, upper, order, signed)]
+def in_boxes(strata: Strata, lower: np.ndarray, upper: np.ndarray, order: int, dense: bool = False) -> list[Piece]:
+    """Each piece with its box. `dense` ones have more points on walls."""
+    found = [piece for stratum in strata.parts for piece in _of_stratum(strata, stratum, lower, upper, order, dense)]
     return sorted(found if strata.exact else _within(strata, found), key=lambda piece: piece[0])
 
 
 def _of_stratum(
-    strata: Strata, stratum: Stratum, lower: np.ndarray, upper: np.ndarray, order: int, signed: bool
+    strata: Strata, stratum: Stratum, lower: np.ndarray, upper: np.ndarray, order: int, dense: bool
 ) -> Iterator[Piece]:
     space, span, last = strata.domain.space, stratum.span, strata.domain.frame.upper[strata.domain.space :]
     first, second = np.maximum(lower[:, space:], span.lower), np.minimum(upper[:, space:], span.upper)
@@ -63,18 +64,18 @@ def _of_stratum(
     for own in (rows[times == time] for time in np.unique(times)):
         low, high = lower[own, :space], upper[own, :space]
         if (key := low.tobytes() + high.tobytes()) not in known:
-            known[key] = _in_space(strata, stratum.part, low, high, order, signed)
+            known[key] = _in_space(strata, stratum.part, low, high, order, dense)
         for box, points in known[key]:
             yield int(own[box]), _over(points, Frame(first[own[box]], second[own[box]]), order, strata)
 
 
 def _in_space(
-    strata: Strata, part: Shape | Facets, lower: np.ndarray, upper: np.ndarray, order: int, signed: bool
+    strata: Strata, part: Shape | Facets, lower: np.ndarray, upper: np.ndarray, order: int, dense: bool
 ) -> list[Piece]:
     if isinstance(part, Facets):
-        return sheets.rules(part, lower, upper, order, signed, _tolerance(strata))
+        return sheets.rules(part, lower, upper, order, dense, _tolerance(strata))
     found = volumes.columns(*_indexed(part, strata.fineness, _tolerance(strata)), lower, upper)
-    rules = volumes.rules(found, lower, upper, order, signed)
+    rules = volumes.rules(found, lower, upper, order)
     return [(box, Points(at, np.zeros(at.shape), weights)) for box, at, weights in rules]
 
 
@@ -85,7 +86,7 @@ def _over(points: Points, span: Frame, order: int, strata: Strata) -> Points:
     nodes, shares = product([gauss(order if width else 1) for width in span.size])
     ranges = strata.domain.frame.size[strata.domain.axes - len(strata.domain.ranges) :]
     at = np.c_[np.repeat(points.at, len(nodes), axis=0), np.tile(span.lower + nodes * span.size, (len(points.at), 1))]
-    weights = np.outer(points.weight, shares).ravel() * span.size[span.size > 0].prod() / ranges.prod()
+    weights = np.kron(points.weight, shares[:, None]) * span.size[span.size > 0].prod() / ranges.prod()
     return Points(at, np.repeat(points.normal, len(nodes), axis=0), weights)
 
 
@@ -117,7 +118,7 @@ def on_joints(strata: Strata, joints: Sequence[Joint], order: int) -> list[Piece
             own = whole._replace(facets=whole.facets[near]).section(axis, at_level)
             first, second = np.maximum(lower[:, space:], span.lower), np.minimum(upper[:, space:], span.upper)
             pieces = volumes.columns(own, BoxIndex(*bounds(own.facets)), lower[:, kept], upper[:, kept])
-            for box, places, weights in volumes.rules(pieces, lower[:, kept], upper[:, kept], order, False):
+            for box, places, weights in volumes.rules(pieces, lower[:, kept], upper[:, kept], order):
                 if (first[box] < second[box]).all():
                     at = np.full((len(places), space), level)
                     at[:, kept] = places

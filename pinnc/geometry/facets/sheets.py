@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from pinnc.geometry.facets.cutting import Facets
-from pinnc.geometry.facets.moments import fitted, legendre, powers, products, summed
+from pinnc.geometry.facets.moments import fitted, legendre, powers, products, summed, twice
 from pinnc.geometry.points import Points
 from pinnc.geometry.simplices import BoxIndex, bounds, clipped, gauss_points, heights_over, measures, unit
 
@@ -37,9 +37,9 @@ def in_boxes(
 
 
 def rules(
-    facets: Facets, lower: np.ndarray, upper: np.ndarray, order: int, signed: bool, tolerance: float
+    facets: Facets, lower: np.ndarray, upper: np.ndarray, order: int, dense: bool, tolerance: float
 ) -> list[tuple[int, Points]]:
-    """Each piece with its box. An inner one also has only one box in front of it."""
+    """Each piece with its box. An inner one also has only one box in front of it. `dense` ones are for integrals."""
     facets, boxes, _ = in_boxes(facets, lower, upper, tolerance)
     fronts = np.zeros(len(boxes), int)
     if (inner := ~facets.outer).any() and facets.corners.shape[1] == lower.shape[1]:
@@ -55,7 +55,7 @@ def rules(
     faces = (own[face] for own in groups if len(own) for face in _faces(facets.normals[own], sizes[own]))
     for rows in (own for face in faces for own in _apart(face, *bounds(facets.corners[face]), 10 * tolerance)):
         extent = np.ptp(facets.corners[rows].reshape(-1, lower.shape[1]), axis=0) / sides[rows[0]]
-        full = order * (1.0 if signed or rank < 2 else 0.7)  # a square is two triangles
+        full = order * (1.0 if dense or rank < 2 else 0.7)  # a square is two triangles
         orders = np.ceil(full * np.minimum(widths[rows] / extent.max().clip(1e-300), 1) ** 0.6).astype(int)
         at, shares, own = gauss_points(facets.corners[rows], np.maximum(orders, 1))
         own, weights = rows[own], shares * sizes[rows][own]
@@ -63,11 +63,11 @@ def rules(
         creased = len(flat) > 1 and np.ptp(flat, axis=0).max() > 1e-5
         axes = np.argsort(abs(sizes[rows] @ facets.normals[rows]) if rank + 1 == len(extent) else -extent)[:rank]
         counts = order * np.sqrt(np.minimum(extent[axes] + 0.1, 1))
-        counts = np.ceil(counts * (CREASED ** (1 / rank) if creased else 1.1 + signed / 2)).astype(int)
+        counts = np.ceil(counts * (CREASED ** (1 / rank) if creased else 1.1 + dense / 2)).astype(int)
         if len(at) > CROWDED * counts.prod():
-            kept, weights, means = _thinned(at[:, axes], weights, normals, counts, order, signed)
+            kept, weights, means = _thinned(at[:, axes], weights, normals, counts, order)
             at, own, normals = at[kept], own[kept], unit(means) if creased else normals[kept]
-        found.append((int(boxes[rows[0]]), at, weights, own, normals))
+        found.append((int(boxes[rows[0]]), at, twice(weights) if weights.ndim == 1 else weights, own, normals))
     if not found:
         return []
     hosts, *columns = zip(*found, strict=True)
@@ -102,7 +102,7 @@ def _apart(rows: np.ndarray, lower: np.ndarray, upper: np.ndarray, tolerance: fl
 
 
 def _thinned(
-    at: np.ndarray, weights: np.ndarray, normals: np.ndarray, counts: np.ndarray, order: int, signed: bool
+    at: np.ndarray, weights: np.ndarray, normals: np.ndarray, counts: np.ndarray, order: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """One point from each bin of a Chebyshev grid: which, its fitted weight, and the sum of the bin's normals."""
     lower, upper = at.min(axis=0), at.max(axis=0)
@@ -115,6 +115,6 @@ def _thinned(
     tables, degrees = legendre(at, lower, upper, order), powers(tuple((counts - 1).clip(max=order).tolist()), order)
     return (
         kept,
-        fitted(sums[:, 0], products(tables[:, kept], degrees), summed(tables, weights, degrees), signed),
+        fitted(sums[:, 0], products(tables[:, kept], degrees), summed(tables, weights, degrees)),
         sums[:, 1:],
     )

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.polynomial.legendre import legint
 
 from pinnc.geometry.cubes import gauss, product, tensor
-from pinnc.geometry.facets.moments import fitted, legendre, powers, products, summed
+from pinnc.geometry.facets.moments import fitted, legendre, powers, products, summed, twice
 from pinnc.geometry.simplices import (
     BoxIndex,
     area_vectors,
@@ -97,19 +97,17 @@ def _shadows(facets: np.ndarray) -> np.ndarray:
     return abs(area_vectors(facets)[:, -1]) if facets.shape[1] > 1 else measures(facets)
 
 
-def rules(
-    found: Columns, lower: np.ndarray, upper: np.ndarray, order: int, signed: bool
-) -> list[tuple[int, np.ndarray, np.ndarray]]:
-    """For each box that holds some of the solid: its index, its points and their weights."""
+def rules(found: Columns, lower: np.ndarray, upper: np.ndarray, order: int) -> list[tuple[int, np.ndarray, np.ndarray]]:
+    """For each box that holds some of the solid: its index, its points and their two `fitted` weights."""
     space, rules = lower.shape[1], []
     for box in np.flatnonzero(found.volumes).tolist():
         rows, size = slice(*found.starts[box : box + 2]), upper[box] - lower[box]
         if found.volumes[box] > (1 - 1e-11) * size.prod():
             nodes, weights = tensor((order,) * space)
-            rules.append((box, lower[box] + nodes * size, weights * found.volumes[box]))
+            rules.append((box, lower[box] + nodes * size, twice(weights * found.volumes[box])))
         else:
             piece = _Piece(found.facets[rows], found.signs[rows], found.within[rows], lower[box], upper[box])
-            rules += [(box, *one) for one in [piece.rule(found.volumes[box], order, signed)] if len(one[1])]
+            rules += [(box, *one) for one in [piece.rule(found.volumes[box], order)] if len(one[1])]
     return rules
 
 
@@ -117,7 +115,8 @@ class _Piece:
     def __init__(
         self, facets: np.ndarray, signs: np.ndarray, within: np.ndarray, lower: np.ndarray, upper: np.ndarray
     ) -> None:
-        self.facets, self.signs, self.box = facets[signs != 0], signs[signs != 0], (lower, upper)
+        self.facets, self.signs = facets[signs != 0], signs[signs != 0]
+        self.box: tuple[np.ndarray, np.ndarray] = lower, upper
         # The barycentric coordinates of a point in each facet's shadow.
         self.scaled = (self.facets[..., :-1] - lower[:-1]) / (upper - lower)[:-1]
         frames = np.concatenate([self.scaled, np.ones((*self.facets.shape[:2], 1))], axis=2)
@@ -145,12 +144,12 @@ class _Piece:
         kept = (windings > 0) & (heights - bottoms > 1e-7 * (upper - lower)[-1])
         return lines[kept], bottoms[kept], heights[kept]
 
-    def rule(self, volume: float, order: int, signed: bool) -> tuple[np.ndarray, np.ndarray]:
+    def rule(self, volume: float, order: int) -> tuple[np.ndarray, np.ndarray]:
         size = self.upper - self.lower
         counts = np.ceil(order * np.sqrt(np.minimum(size / np.subtract(*self.box[::-1]) + 0.1, 1))).astype(int)
         if abs(size.prod() - volume) < 1e-11 * volume:
             nodes, weights = tensor(tuple(counts.tolist()))
-            return self.lower + nodes * size, weights * volume
+            return self.lower + nodes * size, twice(weights * volume)
         for density in (1.0, 1.5, 2.5, 5.0, 10.0):
             nodes, shares = product([gauss(math.ceil(density * count)) for count in counts[:-1]])
             lines, bottoms, tops = self.chords(feet := self.lower[:-1] + nodes * size[:-1])
@@ -160,10 +159,10 @@ class _Piece:
         heights, weights, chords = gauss_points(np.stack([bottoms, tops], axis=1)[..., None], along)
         at, weights = np.hstack([feet[lines[chords]], heights]), weights * ((tops - bottoms) * shares[lines])[chords]
         if len(size) == 1 or not len(at):
-            return at, weights
+            return at, twice(weights)
         degrees = powers(tuple((counts - 1).tolist()), order - 1)
         basis = products(legendre(at, self.lower, self.upper, order - 1), degrees)
-        return at, fitted(weights, basis, self._moments(degrees, order), signed)
+        return at, fitted(weights, basis, self._moments(degrees, order))
 
     def _moments(self, degrees: np.ndarray, order: int) -> np.ndarray:
         size = self.upper - self.lower

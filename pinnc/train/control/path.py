@@ -186,7 +186,7 @@ def _tangent(level: Level, linearization: Linearization, name: str) -> np.ndarra
 
 
 def _units(level: Level, weighing: Weighing) -> np.ndarray:
-    return np.r_[np.repeat(weighing.scales[level.rows.bodies.live], level.rows.shape[2]), weighing.number_sizes]
+    return np.r_[(weighing.scales[..., None] * level.rows.used)[level.rows.used], weighing.number_sizes]
 
 
 def _along(level: Level, step: np.ndarray, shares: Mapping[str, float]) -> Level:
