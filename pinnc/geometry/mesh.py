@@ -16,6 +16,7 @@ from pinnc.geometry.simplices import BoxIndex, area_vectors, bounds, closest, un
 
 FLAT = 1e-11  # of the size: a facet that bends less is flat
 REACH = 1e-7  # of the size, at least: within it of the boundary, the nearest facet tells the side
+ALIGNED = 0.8  # the cosine between the normals of a flat facet and of the wall that it stands for, at least
 SEARCHED = 2  # parts into which each edge of a curved facet is cut, to find the nearest one
 
 # A mesh may outlive the interpreter's last collection, and Manifold then prints a warning about a solid that it holds.
@@ -194,12 +195,14 @@ class Mesh:
         vertices, facets = self.divided(SEARCHED)
         return vertices[facets], BoxIndex(*bounds(vertices[facets]))
 
-    def nearest(self, at: np.ndarray, reach: float = 0.0) -> Nearest:
+    def nearest(self, at: np.ndarray, reach: float = 0.0, along: np.ndarray | None = None) -> Nearest:
+        """If each point has a direction, only facets whose normal is `along` that count."""
         reach, (corners, index) = max(reach, self.reach), self._searched
         found = Nearest(np.full(len(at), np.inf), np.zeros(at.shape))
         points, facets = index.pairs(at - reach, at + reach)
         normals = unit(area_vectors(corners[facets]))
         near = abs(np.vecdot(at[points] - corners[facets, 0], normals)) <= reach
+        near &= True if along is None else abs(np.vecdot(along[points], normals)) > ALIGNED
         points, facets, normals = points[near], facets[near], normals[near]
         places = closest(corners[facets], at[points])
         offsets = at[points] - np.einsum("pc,pca->pa", places, corners[facets])
@@ -224,13 +227,17 @@ class Mesh:
         """By Gauss-Newton steps within each facet: the offset of its point from its nearest place, and the normal."""
         offsets, normals, rows = np.zeros(at.shape), np.zeros(at.shape), np.arange(len(at))
         for _ in range(6):
-            jets = _monomials(places, self.order).swapaxes(0, 1) @ self._coefficients[facets[rows]]
-            offsets[rows], tangents = at[rows] - jets[:, 0], jets[:, 1:]
-            origin = jets[:, :1] - np.einsum("pr,pra->pa", places, tangents)[:, None]
+            jets = (
+                np.ascontiguousarray(_monomials(places, self.order).swapaxes(0, 1)) @ self._coefficients[facets[rows]]
+            )
+            origin = jets[:, :1] - np.einsum("pr,pra->pa", places, tangents := jets[:, 1:])[:, None]
             corners = np.concatenate([origin, origin + tangents], axis=1)
-            normals[rows], moved = unit(area_vectors(corners)), closest(corners, at[rows])[:, 1:]
-            going = abs(moved - places).max(axis=1) > 1e-11
-            rows, places = rows[going], moved[going]
+            normals[rows], moved = unit(area_vectors(corners)), closest(corners, at[rows])
+            offsets[rows] = at[rows] - np.einsum("pc,pca->pa", moved, corners)
+            going = abs(moved[:, 1:] - places).max(axis=1) > 3e-7  # what is left goes with the square
+            if not len(rows := rows[going]):
+                break
+            places = moved[going, 1:]
         return offsets, normals
 
 
@@ -238,13 +245,13 @@ def _monomials(places: np.ndarray, order: int) -> np.ndarray:
     """Their values, then their slopes along each axis: (1 + rank, places, monomials). The first is the constant."""
     rank = places.shape[1]
     powers = np.rint(lattice(rank, order)[:, 1:] * order).astype(int)
-    table = np.cumprod(np.concatenate([np.ones((*places.shape, 1)), np.repeat(places[..., None], order, 2)], 2), axis=2)
-    found = np.ones((1 + rank, len(places), len(powers)))
-    for axis, own in enumerate(powers.T):
-        values = table[:, axis, own]
-        for jet in range(1 + rank):
-            found[jet] *= own * table[:, axis, own - 1] if jet == axis + 1 else values
-    return found
+    table = np.ones((order + 1, rank, len(places)))
+    for power in range(order):
+        np.multiply(table[power], places.T, out=table[power + 1])
+    values = [table[own, axis] for axis, own in enumerate(powers.T)]
+    slopes = [own[:, None] * table[own - 1, axis] for axis, own in enumerate(powers.T)]
+    jets = [values, *([*values[:axis], slopes[axis], *values[axis + 1 :]] for axis in range(rank))]
+    return np.array([functools.reduce(np.multiply, factors) for factors in jets]).transpose(0, 2, 1)
 
 
 @functools.cache

@@ -92,7 +92,9 @@ class Pieces:
         if region is None:
             return functools.reduce(np.union1d, (self.filled(tiling, body) for body in dict.fromkeys(self.bodies)))
         if self.domain.has_facets(region):
-            return np.flatnonzero(on_facets.filled(strata(self.domain, region), tiling.lower, tiling.upper))
+            return np.flatnonzero(
+                on_facets.filled(strata(self.domain, region, graded=True), tiling.lower, tiling.upper)
+            )
         return np.unique(self.of_region(region, tiling, (), 1).hosts)
 
     def bending(self, tiling: Tiling, region: Region) -> np.ndarray:
@@ -116,7 +118,9 @@ class Pieces:
     def of_region(self, region: Region, tiling: Tiling, joints: Sequence[Joint], order: int) -> Rule:
         """A plane inside the domain is cut by the joints that lie in it, so that each piece has one box on a side."""
         if self.domain.has_facets(region):
-            return self._joined(on_facets.in_boxes(strata(self.domain, region), tiling.lower, tiling.upper, order))
+            return self._joined(
+                on_facets.in_boxes(strata(self.domain, region, graded=True), tiling.lower, tiling.upper, order)
+            )
         hosts, inner = [], not self.domain.on_boundary(region)
         for carrier in carriers_of(self.domain, region):
             plane = (carrier[0].axes[0], carrier[0].level) if inner and len(carrier) == 1 else None
@@ -131,7 +135,7 @@ class Pieces:
     def of_joints(self, joints: Sequence[Joint], tiling: Tiling, order: int, region: Region = Whole()) -> Rule:  # noqa: B008
         """The parts of the joints that have a region on both sides."""
         if self.domain.has_facets(region):
-            return self._joined(on_facets.on_joints(strata(self.domain, region), joints, order))
+            return self._joined(on_facets.on_joints(strata(self.domain, region, graded=True), joints, order))
         planes = functools.cache(lambda axis, level: (axis_plane(axis, level, self.domain.frame),))
         hosts = [_Host(i, planes(j.axis, j.lower[j.axis]), _thickened(j, tiling), False) for i, j in enumerate(joints)]
         return self._rule(region, hosts, order, across=True)

@@ -134,9 +134,13 @@ def gauss_points(simplices: np.ndarray, orders: np.ndarray) -> tuple[np.ndarray,
 def closest(simplices: np.ndarray, at: np.ndarray) -> np.ndarray:
     """The barycentric coordinates of the point of each simplex that is nearest to its own point."""
     count, edges = simplices.shape[1], simplices[:, 1:] - simplices[:, :1]
-    gram = edges @ edges.mT
-    gram += (1e-15 * np.trace(gram, axis1=1, axis2=2)[:, None, None] + 1e-300) * np.eye(count - 1)
-    along = np.linalg.solve(gram, edges @ (at - simplices[:, 0])[..., None])[..., 0]
+    offsets = at - simplices[:, 0]
+    if count == 2:
+        along = np.vecdot(edges, offsets[:, None]) / (np.vecdot(edges, edges) + 1e-300)
+    else:
+        across = np.cross(edges[:, 0], edges[:, 1])
+        duals = np.stack([np.cross(edges[:, 1], across), np.cross(across, edges[:, 0])], axis=1)
+        along = np.vecdot(duals, offsets[:, None]) / (np.vecdot(across, across)[:, None] + 1e-300)
     found = np.column_stack([1 - along.sum(axis=1), along])
     rows = np.flatnonzero((found < 0).any(axis=1))
     best = np.full(len(rows), np.inf)

@@ -10,6 +10,7 @@ import numpy as np
 from pinnc.geometry.conditions import borders
 from pinnc.geometry.mesh import Mesh
 from pinnc.geometry.shapes import Ball, Box, Extrusion, Implicit, Mapped, Polygon, Shape, dimension, hull, primitives
+from pinnc.geometry.simplices import unit
 from pinnc.geometry.surfaces import Frame, Surface, axis_plane, plane, sides
 
 MOST_EDGES = 48  # of a polygon, that are walls of their own
@@ -30,11 +31,14 @@ class Freeform:
         """Whether it is flat wherever it is smooth."""
         return isinstance(self.source, Mesh) and not self.source.sags.any()
 
-    def value_and_gradient(self, at: np.ndarray, reach: float = 0.0) -> tuple[np.ndarray, np.ndarray]:
-        """A mesh has an infinite value beyond its own reach and the given one."""
+    def value_and_gradient(
+        self, at: np.ndarray, reach: float = 0.0, along: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """A mesh has an infinite value beyond its own reach and the given one, or with no normal `along` there."""
         own = at @ self.matrix.T + self.shift
         if isinstance(self.source, Mesh):
-            value, gradient = self.source.nearest(own, reach * float(np.linalg.norm(self.matrix, 2)))
+            along = None if along is None else unit(along @ np.linalg.pinv(self.matrix))
+            value, gradient = self.source.nearest(own, reach * float(np.linalg.norm(self.matrix, 2)), along)
             return value, gradient @ self.matrix
         value, steps = self.source.values(own), STEP * np.subtract(self.source.box.upper, self.source.box.lower)
         with np.errstate(invalid="ignore"):

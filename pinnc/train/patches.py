@@ -123,9 +123,16 @@ class PatchStrategy:
             self._worst_equation,
             self.plan.unseen,
             exhausted=exhausted,
-            final=self.plan.settings.network.name == "patches" or bool(self.system.smoothings),
+            final=self.plan.settings.network.name == "patches"
+            or bool(self.system.smoothings)
+            or self._is_beyond_one_network,
             switches=self.level.rows.arcs.switches if self.level and isinstance(self.level.rows, ArcRows) else {},
         )
+
+    @property
+    def _is_beyond_one_network(self) -> bool:
+        """Where patches have got near a solution on facets, one network has no better chance."""
+        return self.system.domain.has_facets() and any(rung.change < policy.ROUGH for rung in self.ladder.rungs)
 
     def _first_level(self) -> Level:
         """After a descent on the cost, where a solve with smoothings left off, or else by continuation from rest."""

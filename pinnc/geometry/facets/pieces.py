@@ -23,8 +23,8 @@ Piece = tuple[int, Points]
 
 
 @functools.lru_cache(maxsize=32)
-def _indexed(shape: Shape, fineness: int, tolerance: float) -> tuple[Shell, BoxIndex]:
-    facets = shell(shape, fineness)
+def _indexed(shape: Shape, fineness: int, graded: bool, tolerance: float) -> tuple[Shell, BoxIndex]:
+    facets = shell(shape, fineness, graded)
     return Shell.of(facets, tolerance), BoxIndex(*bounds(facets))
 
 
@@ -36,7 +36,9 @@ def filled(strata: Strata, lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
     """Which boxes hold some of a region that has a volume."""
     space, found = strata.domain.space, np.zeros(len(lower), bool)
     for part, span in strata.parts:
-        own = volumes.columns(*_indexed(part, strata.fineness, _tolerance(strata)), lower[:, :space], upper[:, :space])
+        own = volumes.columns(
+            *_indexed(part, strata.fineness, strata.graded, _tolerance(strata)), lower[:, :space], upper[:, :space]
+        )
         found |= (own.volumes > 0) & ((lower[:, space:] < span.upper) & (span.lower < upper[:, space:])).all(axis=1)
     return found
 
@@ -74,7 +76,7 @@ def _in_space(
 ) -> list[Piece]:
     if isinstance(part, Facets):
         return sheets.rules(part, lower, upper, order, dense, _tolerance(strata))
-    found = volumes.columns(*_indexed(part, strata.fineness, _tolerance(strata)), lower, upper)
+    found = volumes.columns(*_indexed(part, strata.fineness, strata.graded, _tolerance(strata)), lower, upper)
     rules = volumes.rules(found, lower, upper, order)
     return [(box, Points(at, np.zeros(at.shape), weights)) for box, at, weights in rules]
 
@@ -109,7 +111,7 @@ def on_joints(strata: Strata, joints: Sequence[Joint], order: int) -> list[Piece
             continue
         kept = (axis + np.arange(1, space)) % space
         for part, span in strata.parts:
-            whole, index = _indexed(part, strata.fineness, _tolerance(strata))
+            whole, index = _indexed(part, strata.fineness, strata.graded, _tolerance(strata))
             # A periodic joint lies in a wall, just behind which the section is the same.
             at_level = level - 10 * whole.tolerance * bool(shift)
             near = (index.lower[:, axis] <= at_level + whole.tolerance) & (

@@ -9,6 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from pinnc.geometry.facets.creases import graded_to_creases
+from pinnc.geometry.facets.snapping import snapped
 from pinnc.geometry.mesh import Mesh
 from pinnc.geometry.shapes import (
     Ball,
@@ -60,17 +62,19 @@ def fineness_for(shape: Shape) -> int:
 
 
 @functools.lru_cache(maxsize=64)
-def shell(shape: Shape, fineness: int) -> np.ndarray:
-    """The facets of the boundary, turned outward: (facets, space, space)."""
+def shell(shape: Shape, fineness: int, graded: bool = False) -> np.ndarray:
+    """The facets of the boundary, turned outward: (facets, space, space). `graded` ones are finer at inner edges."""
+    if dimension(shape) == 2 and not isinstance(shape, Mesh | Polygon):
+        found = np.concatenate([np.empty((0, 2, 2)), *(np.stack([r[:-1], r[1:]], 1) for r in _rings(shape, fineness))])
+        return found[measures(found) > 0]
     if isinstance(shape, Mesh | Polygon):
         vertices, facets = (shape if isinstance(shape, Mesh) else shape.mesh).divided(2**fineness)
-        found = vertices[facets]
-    elif dimension(shape) == 2:
-        found = np.concatenate([np.empty((0, 2, 2)), *(np.stack([r[:-1], r[1:]], 1) for r in _rings(shape, fineness))])
     else:
         mesh = solid(shape, fineness).to_mesh64()
-        found = np.asarray(mesh.vert_properties)[:, :3][np.asarray(mesh.tri_verts, int)]
-    return found[measures(found) > 0]
+        vertices, facets = np.asarray(mesh.vert_properties)[:, :3], np.asarray(mesh.tri_verts, int)
+    if graded and fineness and dimension(shape) == 3 and len(facets):
+        vertices, facets = graded_to_creases(vertices, facets, outline(shape, Frame(*hull(shape))), fineness)
+    return (found := vertices[facets])[measures(found) > 0]
 
 
 def _rings(shape: Shape, fineness: int) -> list[np.ndarray]:
@@ -191,21 +195,6 @@ def _below(wall: Surface, box: Box) -> Any:
         crossings[:, wall.axes[0]] = wall.level
     points = np.vstack([corners[values <= 0], crossings])
     return shapely.multipoints(points).convex_hull if len(box.lower) == 2 else Manifold.hull_points(points)
-
-
-def snapped(wall: Wall, at: np.ndarray, reach: float = 0.0) -> tuple[np.ndarray, np.ndarray]:
-    """The points moved onto the wall by Newton's steps, and its gradient there. One out of reach stays."""
-    at, gradients, rows = at.copy(), np.zeros(at.shape), np.arange(len(at))
-    is_distance = isinstance(wall, Freeform) and isinstance(wall.source, Mesh)
-    for _ in range(1 if is_distance else 8):
-        given = (at[rows], reach) if isinstance(wall, Freeform) else (at[rows],)
-        value, gradients[rows] = wall.value_and_gradient(*given)
-        with np.errstate(all="ignore"):
-            moves = (value / np.vecdot(gradients[rows], gradients[rows]))[:, None] * gradients[rows]
-        at[rows] -= (moves := np.nan_to_num(moves, posinf=0.0, neginf=0.0))
-        if not len(rows := rows[(abs(moves) > wall.extent.tolerance / 10).any(axis=1)]):
-            break
-    return at, gradients
 
 
 def _onto(shape: Implicit, at: np.ndarray) -> np.ndarray:

@@ -11,7 +11,8 @@ import numpy as np
 from pinnc.formula import Formula, axes_of, evaluate
 from pinnc.geometry.body import Body
 from pinnc.geometry.conditions import borders, comparisons
-from pinnc.geometry.facets.cutting import Facets, cut_at, settled, sources
+from pinnc.geometry.facets.cutting import Facets, cut_at, settled
+from pinnc.geometry.facets.snapping import sources
 from pinnc.geometry.facets.solids import fineness_for, shell
 from pinnc.geometry.membership import contains, member, surroundings
 from pinnc.geometry.regions import (
@@ -66,6 +67,7 @@ class Strata:
     fineness: int
     parts: tuple[Stratum, ...]
     exact: bool
+    graded: bool
 
 
 def volume(shape: Shape, fineness: int) -> float:
@@ -74,8 +76,13 @@ def volume(shape: Shape, fineness: int) -> float:
 
 
 @functools.lru_cache(maxsize=256)
-def strata(domain: Body, region: Region, others: tuple[Region, ...] = (), finer: int = 0) -> Strata:
-    """No facet is crossed by a border of the other regions. `finer` adds to the fineness that the shapes call for."""
+def strata(
+    domain: Body, region: Region, others: tuple[Region, ...] = (), finer: int = 0, graded: bool = False
+) -> Strata:
+    """No facet is crossed by a border of the other regions. `finer` adds to the fineness that the shapes call for.
+
+    `graded` facets are finer at inner edges, as the rows of a solve need them.
+    """
     assert domain.shape is not None
     cover = _covering(domain, region, True) or Whole()
     fineness = max(_fineness(domain, cover) + finer, 0)
@@ -84,14 +91,16 @@ def strata(domain: Body, region: Region, others: tuple[Region, ...] = (), finer:
         shape = _as_shape(domain, cover, span)
         if shape and np.less(*hull(shape)).all() and volume(shape, fineness) > least:
             found.append(Stratum(shape, span))
-    facets = _facets(domain, cover, others, fineness) if _carriers(domain, cover) - {Whole()} else None
+    facets = _facets(domain, cover, others, fineness, graded) if _carriers(domain, cover) - {Whole()} else None
     while facets:
         for span in spans:
             if (kept := members(domain, cover, Stratum(facets, span))).any():
                 found.append(Stratum(facets.only(kept), span))
         facets = None if found or facets.corners.shape[1] == 1 or not _may_be_thinner(cover) else _sides(domain, facets)
     rank = max((one.rank(domain.space) for one in found), default=0)
-    return Strata(domain, region, fineness, tuple(s for s in found if s.rank(domain.space) == rank), cover == region)
+    return Strata(
+        domain, region, fineness, tuple(s for s in found if s.rank(domain.space) == rank), cover == region, graded
+    )
 
 
 def members(domain: Body, region: Region, stratum: Stratum) -> np.ndarray:
@@ -196,7 +205,7 @@ def _may_be_thinner(region: Region) -> bool:
     return any(isinstance(part, Both) for part in parts) or all(isinstance(part, Slice | Either) for part in parts)
 
 
-def _facets(domain: Body, region: Region, others: tuple[Region, ...], fineness: int) -> Facets:
+def _facets(domain: Body, region: Region, others: tuple[Region, ...], fineness: int, graded: bool) -> Facets:
     assert domain.shape is not None
     frame, regions = _space(domain), (region, *others)
     parts = [part for one in regions for part in parts_in(one)]
@@ -214,7 +223,7 @@ def _facets(domain: Body, region: Region, others: tuple[Region, ...], fineness: 
     ]
     found, earlier = [], list[Region]()
     for carrier in sorted(_carriers(domain, region) - {Whole()}, key=repr):
-        facets, own = _carried(domain, carrier, fineness), {*primitives(domain.shape)}
+        facets, own = _carried(domain, carrier, fineness, graded), {*primitives(domain.shape)}
         own.update(primitives(carrier.shape) if isinstance(carrier, Interface) else ())
         walls = [*given, *(wall for one in dict.fromkeys(solids) if one not in own for wall in outline(one, frame))]
         for wall in walls:
@@ -257,7 +266,7 @@ def _without_slivers(facets: Facets, frame: Frame) -> Facets:
 
 
 @functools.lru_cache(maxsize=64)
-def _carried(domain: Body, carrier: Region, fineness: int) -> Facets:
+def _carried(domain: Body, carrier: Region, fineness: int, graded: bool) -> Facets:
     """The facets of the boundary; or those of an interface or a slice that run through the inside."""
     shape, frame = domain.shape, _space(domain)
     assert shape is not None
@@ -268,7 +277,7 @@ def _carried(domain: Body, carrier: Region, fineness: int) -> Facets:
         inner = frame.lower[carrier.axis] < carrier.value < frame.upper[carrier.axis]
         upper = np.where(np.arange(domain.space) == carrier.axis, carrier.value, frame.upper + frame.size)
         behind = Intersection((shape, Box(tuple(frame.lower - frame.size), tuple(upper)))) if inner else None
-    corners = shell(behind, fineness) if behind else np.empty((0, domain.space, domain.space))
+    corners = shell(behind, fineness, graded) if behind else np.empty((0, domain.space, domain.space))
     if isinstance(carrier, Slice):
         corners = corners[(abs(corners[..., carrier.axis] - carrier.value) <= frame.margin(SLACK)[carrier.axis]).all(1)]
     normals, outer = unit(area_vectors(corners)), np.full(len(corners), carrier == Boundary())
