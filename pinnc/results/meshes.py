@@ -58,7 +58,7 @@ class Mesh:
 def meshed(section: Section, count: int, facets: int = 4096) -> list[Mesh]:
     """A mesh for each of the section's bodies, or one if it has none.
 
-    There are about `count` points along each axis of the whole, and in the plane at most so many curved `facets`.
+    There are about `count` points along each axis of the whole, and at most about so many curved `facets`.
     """
     shapes = [body.shape for body in section.bodies] or [section.domain.shape]
     if section.is_in_space and section.domain.shape:
@@ -66,7 +66,7 @@ def meshed(section: Section, count: int, facets: int = 4096) -> list[Mesh]:
         if len(section.axes) == 2 and not (plain and len(shapes) == 1 and isinstance(shapes[0], Box)):
             return [_in_plane(section, shape, count, facets) for shape in filter(None, shapes)]
         if len(section.axes) == 3 and not (plain and section.has_all_corners):
-            return [_in_space(section, shape, count) for shape in filter(None, shapes)]
+            return [_in_space(section, shape, count, facets) for shape in filter(None, shapes)]
     mesher = _triangles if len(section.axes) == 2 else _boxes
     if len(shapes) == 1:
         return [mesher(section, count)]
@@ -91,13 +91,13 @@ def _in_plane(section: Section, shape: Shape, count: int, facets: int) -> Mesh:
     return (mesh := Mesh(at, cells, settled))
 
 
-def _in_space(section: Section, shape: Shape, count: int) -> Mesh:
+def _in_space(section: Section, shape: Shape, count: int, facets: int) -> Mesh:
     from pinnc.geometry.facets.solids import solid  # slow to import
     from pinnc.results import shells, tetrahedra
 
     size = (section.domain.upper - section.domain.lower)[:3]
     spacing = max(np.cbrt(size.prod()), size.max() / 4) / (count - 1)
-    fineness = shells.fineness_within(section.solid, 8 * count**2, 2)
+    fineness = shells.fineness_within(section.solid, facets, 2)
     points, cells = tetrahedra.tetrahedra(solid(shape, fineness), spacing)
     mesh = _compact(np.hstack([points, np.tile(section.through[3:], (len(points), 1))]), cells)
 

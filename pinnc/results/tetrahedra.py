@@ -3,18 +3,23 @@
 Where they miss an edge or a face, more points are put on that, and they are found again.
 """
 
+import logging
 from typing import Any
 
 import numpy as np
 from scipy.spatial import Delaunay, KDTree
 
 from pinnc.geometry import Mesh
+from pinnc.geometry.simplices import area_vectors, measures
 from pinnc.geometry.transforms import corners_of
 from pinnc.results.shells import SHARP, Shell, covered, runs, slopes
 
-ROUNDS = 5
+ROUNDS, WORK = 20, 300_000  # at most; and the points of all rounds, after which no other is begun
 CLEAR = 0.55  # of the spacing: the least distance of a point of a face from the edges, and of an inner one from both
-ASTRAY = 0.03  # of the spacing: by which the outside of the tetrahedra may miss the facets
+FINEST = 0.03  # of the spacing: no point is added nearer than that to another
+ASTRAY = 0.01  # of the spacing: by which the outside of the tetrahedra may miss the facets
+CLOSE, ROUGH = 5e-5, 3e-3  # shares of the volume and the area: that may be missed, and that is worth a warning
+UNEVEN = 0.01  # of the spacing, since the four corners of a rectangle would make a cell with no volume
 MOST_FACETS, COARSER = 60_000, 1e-4  # of the size: by which more facets than these may be moved, to merge them
 # The faces of a tetrahedron, turned outward.
 FACES = np.array([(0, 2, 1), (0, 1, 3), (1, 2, 3), (0, 3, 2)])
@@ -27,26 +32,49 @@ def tetrahedra(solid: Any, spacing: float) -> tuple[np.ndarray, np.ndarray]:
         solid = solid.as_original().simplify(COARSER * float(np.linalg.norm(upper - lower)))
     shell, rng = Shell.of(solid), np.random.default_rng(0)
     points, sharp = _on_edges(shell, spacing, rng)
-    for found in (_on_faces(shell, lower, spacing), _within(solid, lower, upper, spacing, rng)):
+    for found in (_on_faces(shell, lower, spacing, rng), _within(solid, lower, upper, spacing, rng)):
         clear = np.isinf(KDTree(points).query(found, distance_upper_bound=CLEAR * spacing)[0])
         points = np.vstack([points, found[clear]])
-    walls = Mesh(shell.vertices, shell.facets)
+    walls, work = Mesh(shell.vertices, shell.facets), 0
     for turn in range(ROUNDS):
         cells = _delaunay(solid, points, rng)
         pairs = np.sort(cells[:, np.transpose(np.triu_indices(4, 1))], axis=2) @ (len(points), 1)
         missed = ~np.isin(np.sort(sharp, axis=1) @ (len(points), 1), pairs)
-        centres = points[outside_of(cells)].mean(axis=1)
-        centres = centres[np.isinf(walls.nearest(centres, ASTRAY * spacing).distance)]
-        distance, normal = walls.nearest(centres, spacing)
-        feet = (centres - np.nan_to_num(distance, posinf=0.0)[:, None] * normal)[np.isfinite(distance)]
-        if turn == ROUNDS - 1 or not (missed.any() or len(feet)):
+        missed &= np.linalg.norm(points[sharp[:, 0]] - points[sharp[:, 1]], axis=1) > 2 * FINEST * spacing
+        faces = outside_of(cells)
+        fault = _fault(shell, points[faces])
+        feet = _feet(walls, points, faces, spacing) if fault > CLOSE else np.empty((0, 3))
+        if turn == ROUNDS - 1 or (work := work + len(points)) > WORK or not (missed.any() or len(feet)):
             break
         middles = len(points) + np.arange(missed.sum())
-        points = np.vstack([points, points[sharp[missed]].mean(axis=1)])
+        points = np.vstack([points, points[sharp[missed]].mean(axis=1), feet])
         sharp = np.vstack([sharp[~missed], *(np.column_stack([ends, middles]) for ends in sharp[missed].T)])
-        feet = feet[abs(walls.nearest(feet).distance) < walls.reach]  # or else the nearest place is on an edge
-        points = np.vstack([points, feet[np.unique(np.rint(feet / spacing * 8), axis=0, return_index=True)[1]]])
+    if fault > ROUGH:
+        message = (
+            "warning: the cells miss a body's volume or area by %.1f%%; a larger `--grid` follows thin walls better"
+        )
+        logging.getLogger("pinnc").warning(message, 100 * fault)
     return points, cells
+
+
+def _fault(shell: Shell, faces: np.ndarray) -> float:
+    """The larger of the shares by which some faces miss the area and the volume of the facets."""
+    sizes = [
+        (measures(one).sum(), np.vecdot(area_vectors(one), one[:, 0] - shell.vertices[0]).sum())
+        for one in (faces, shell.corners)
+    ]
+    return float(abs(np.divide(*sizes) - 1).max())
+
+
+def _feet(walls: Mesh, points: np.ndarray, faces: np.ndarray, spacing: float) -> np.ndarray:
+    """For faces that stray from the walls, the nearest places on these, but for any that would crowd other points."""
+    centres = points[faces].mean(axis=1)
+    centres = centres[np.isinf(walls.nearest(centres, ASTRAY * spacing).distance)]
+    distance, normal = walls.nearest(centres, spacing)
+    feet = (centres - np.nan_to_num(distance, posinf=0.0)[:, None] * normal)[np.isfinite(distance)]
+    feet = feet[abs(walls.nearest(feet).distance) < walls.reach]  # or else the nearest place is on an edge
+    feet = feet[KDTree(points).query(feet)[0] > FINEST * spacing]
+    return np.delete(feet, KDTree(feet).query_pairs(FINEST * spacing, output_type="ndarray")[:, 1], axis=0)
 
 
 def outside_of(cells: np.ndarray) -> np.ndarray:
@@ -59,24 +87,21 @@ def outside_of(cells: np.ndarray) -> np.ndarray:
 
 
 def _on_edges(shell: Shell, spacing: float, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """The vertices, with points between them wherever the surface bends; and the neighbours along sharp edges.
-
-    The points are a little uneven, since the four corners of a rectangle would make a cell with no volume.
-    """
+    """The vertices, with points between them wherever the surface bends; and the neighbours along sharp edges."""
     bent = shell.bends < 1 - 1e-10
     ends, count = shell.edges[0][bent], len(shell.vertices)
     start, along = shell.vertices[ends[:, 0]], np.diff(shell.vertices[ends], axis=1)[:, 0]
     parts = np.ceil(np.linalg.norm(along, axis=1) / spacing).astype(int).clip(1)
     edge, step = runs(parts)
     inner = step > 0
-    shares = (step + 0.01 * rng.uniform(-1, 1, len(step))) / parts[edge]
+    shares = (step + UNEVEN * rng.uniform(-1, 1, len(step))) / parts[edge]
     first = np.where(inner, count + np.cumsum(inner) - 1, ends[edge, 0])
     second = np.where(step == parts[edge] - 1, ends[edge, 1], np.roll(first, -1))
     points = np.vstack([shell.vertices, (start[edge] + shares[:, None] * along[edge])[inner]])
     return points, np.column_stack([first, second])[shell.bends[bent][edge] < SHARP]
 
 
-def _on_faces(shell: Shell, origin: np.ndarray, spacing: float) -> np.ndarray:
+def _on_faces(shell: Shell, origin: np.ndarray, spacing: float, rng: np.random.Generator) -> np.ndarray:
     """Where lines along the axes meet the facets. Opposite sides of a thin wall thus have their points opposite."""
     found, facing = [np.empty((0, 3))], abs(shell.normals).argmax(axis=1)
     for axis in range(3):
@@ -85,7 +110,7 @@ def _on_faces(shell: Shell, origin: np.ndarray, spacing: float) -> np.ndarray:
         triangles = (shell.corners[facing == axis] - origin)[..., order] @ np.linalg.inv(skew)
         rates = slopes(triangles)
         for own, i, j in covered(triangles):
-            nodes = np.column_stack([i, j])
+            nodes = np.column_stack([i, j]) + UNEVEN * rng.uniform(-1, 1, (len(i), 2))
             heights = triangles[own, 0, 2] + np.vecdot(rates[own], nodes - triangles[own, 0, :2])
             found.append(
                 origin + (np.column_stack([nodes, heights]) @ skew)[np.isfinite(heights)][:, np.argsort(order)]

@@ -13,7 +13,7 @@ from pinnc.results.quantity import Quantity
 from pinnc.results.sections import Section
 
 CELLS = {2: "line", 3: "triangle", 4: "tetra", 8: "hexahedron"}  # by their corners
-FACETS = 2**15  # of the curved walls in a plane
+FACETS = 2**15  # that stand in for curved walls
 
 
 def write_vtu(path: Path, quantities: Sequence[Quantity], section: Section, count: int) -> None:
