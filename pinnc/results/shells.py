@@ -9,7 +9,7 @@ import numpy as np
 
 from pinnc.geometry import Shape
 from pinnc.geometry.bisection import bisected
-from pinnc.geometry.facets.cutting import SAG
+from pinnc.geometry.facets.snapping import SAG
 from pinnc.geometry.facets.solids import curved_facets
 from pinnc.geometry.shapes import hull, inside
 from pinnc.geometry.simplices import area_vectors, unit
