@@ -67,17 +67,17 @@ def enclosed(shells: Shells, bodies: np.ndarray | None = None, *, of_cells: bool
 
 def _manifold(mesh: Mesh, rows: np.ndarray, pushes: np.ndarray | None = None) -> Any:
     """The corners of each facet are moved a little the way that it `pushes`."""
-    from manifold3d import Error, Manifold, Mesh64
+    from manifold3d import Manifold, ManifoldError, Mesh64
 
     used, facets = np.unique(mesh.facets[rows], return_inverse=True)
     facets, moves = facets.reshape(-1, 3), np.zeros((len(used), 3))
     if pushes is not None:
         np.add.at(moves, facets, pushes[:, None])
     vertices = mesh.vertices[used] + CLEAR * mesh.size * unit(moves)
-    found = Manifold(Mesh64(vertices, facets.astype(np.uint64), face_id=rows.astype(np.uint64)))
-    if found.status() != Error.NoError:
-        raise Refusal(f"has a surface that is not that of a solid, {near(mesh.vertices[used[0]])}", MEND)
-    return found
+    try:
+        return Manifold(Mesh64(vertices, facets.astype(np.uint64), face_id=rows.astype(np.uint64)))
+    except ManifoldError:
+        raise Refusal(f"has a surface that is not that of a solid, {near(vertices[0])}", MEND) from None
 
 
 def _parents(
