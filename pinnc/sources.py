@@ -15,8 +15,8 @@ def examples() -> dict[str, str]:
 
 
 def example_data() -> dict[str, str]:
-    """The text of each data file that a shipped problem reads, by file name."""
-    return _shipped(".csv")
+    """The text of each data file or STEP file that a shipped problem reads, by file name."""
+    return _shipped(".csv") | _shipped(".step")
 
 
 def _shipped(suffix: str) -> dict[str, str]:

@@ -66,7 +66,7 @@ def test_a_recipe_states_the_same_problem_as_the_file_it_is_named_after(name):
     assert statements(TEXTS[name]) == statements(TEXTS[name.rpartition("_")[0]])
 
 
-@pytest.mark.parametrize("file", sorted(path.name for path in FOLDER.glob("*.csv")))
+@pytest.mark.parametrize("file", sorted(path.name for path in FOLDER.iterdir() if path.suffix in (".csv", ".step")))
 def test_a_printed_example_says_how_to_get_its_data(file, tmp_path):
     printed = invoke("examples", Path(file).stem)
     assert f"`pinnc examples {file} > {file}`" in printed.stderr
