@@ -16,7 +16,7 @@ from pinnc.derive import Verification, derive, printing, verify
 from pinnc.derive.feasibility import require_feasible
 from pinnc.diagnostics import PinncError, Source, error
 from pinnc.model.problem import GeometryContents, ScalarProblem
-from pinnc.plan import make_plan
+from pinnc.plan import make_plan, suits_pieces
 from pinnc.results.definitions import Definitions
 from pinnc.results.folder import Folder
 from pinnc.results.interruptions import interruptions
@@ -115,7 +115,7 @@ class Problem:
         if resume and (out is None or start is not None):
             raise error("this continues the run in `--out`", "--resume", "name that folder, and no other start")
         before = perf_counter()
-        system, settings = self._derived(_lines(solver, tol=tol, time=time, seed=seed))
+        system, settings = self._derived(lines := _lines(solver, tol=tol, time=time, seed=seed))
         require_feasible(self.lowered, settings.tol)
         plan, definitions = make_plan(system, settings), Definitions.of(system, printing.spell)
         spent = self.reading_seconds + perf_counter() - before
@@ -132,6 +132,9 @@ class Problem:
                 run = None if out is None else Folder(out, force)
                 folder = stack.enter_context(run.claimed(existing=resume)) if run and processes.is_first() else None
                 earlier = recording.resumed(run, self.statement, system, settings) if run and resume else None
+            if earlier and bool(earlier.definitions.pieces) != bool(definitions.pieces):  # a run keeps its functions
+                system, settings = self._derived(lines, pieces=bool(earlier.definitions.pieces))
+                plan, definitions = make_plan(system, settings), Definitions.of(system, printing.spell)
             started = perf_counter() - spent
             for note in plan.notes:
                 logging.getLogger("pinnc").info("%s", note)
@@ -150,21 +153,26 @@ class Problem:
                     report=record.report,
                     checkpoint=record.checkpoint,
                     interrupted=interrupted,
-                    by_default=lambda tol: self._by_default(Settings(tol=tol, seed=settings.seed)),
+                    by_default=lambda tol: self._by_default(Settings(tol=tol, seed=settings.seed), system),
                 )
                 return record.finish(approximation, verdict, interrupted())
 
-    def _by_default(self, settings: Settings) -> tuple[System, Plan] | None:
+    def _by_default(self, settings: Settings, like: ScalarProblem) -> tuple[System, Plan] | None:
         try:
-            system = derive(self.lowered, settings.formulation)
+            system = derive(self.lowered, settings.formulation, like.prefers_pieces)
             return codegen.load(system), make_plan(system, settings)
         except PinncError:  # penalties take some costs that have no optimality system
             return None
 
-    def _derived(self, lines: list[str]) -> tuple[ScalarProblem, Settings]:
+    def _derived(self, lines: list[str], pieces: bool | None = None) -> tuple[ScalarProblem, Settings]:
+        """Where functions may be split into `pieces` or not, the plan decides."""
         program = self.statement.program
-        system = derive(self.lowered, model.read_settings(program, lines, self.lowered).formulation)
-        return system, model.resolve_settings(program, lines, system)
+        formulation = model.read_settings(program, lines, self.lowered).formulation
+        system = derive(self.lowered, formulation, pieces is not False)
+        settings = model.resolve_settings(program, lines, system)
+        if pieces is None and system.unsplit and not suits_pieces(system, settings):
+            return self._derived(lines, pieces=False)
+        return system, settings
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -16,8 +16,9 @@ from pinnc.spec import Choice
 __all__ = ["Verification", "derive", "verify"]
 
 
-def derive(stated: ScalarProblem, formulation: Choice) -> ScalarProblem:
-    return split(_system(with_onset(stated), formulation))
+def derive(stated: ScalarProblem, formulation: Choice, pieces: bool = False) -> ScalarProblem:
+    """With `pieces`, functions are split at every curved or slanted jump, and not only where they must be."""
+    return split(_system(with_onset(replace(stated, prefers_pieces=pieces)), formulation))
 
 
 def _system(problem: ScalarProblem, formulation: Choice) -> ScalarProblem:

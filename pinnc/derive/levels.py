@@ -14,7 +14,7 @@ from pinnc.geometry import Ball, Box, Difference, Interface, Intersection, Polyg
 from pinnc.geometry.shapes import hull, inside
 from pinnc.geometry.transforms import PADDING, cut
 from pinnc.model.formulas import to_formula
-from pinnc.model.nodes import Inside, Table, differentiate
+from pinnc.model.nodes import Inside, Table, differentiate, sign
 from pinnc.model.problem import ScalarProblem
 
 
@@ -38,6 +38,8 @@ def shape_of(problem: ScalarProblem, condition: sympy.Basic) -> Shape | None:
         match node:
             case Inside():
                 return node.shape
+            case sign():
+                return visit(sympy.Gt(node.args[0], 0))
             case sympy.Not():
                 return without(visit(node.args[0]))
             case sympy.Or():

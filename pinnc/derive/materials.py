@@ -3,7 +3,6 @@
 import functools
 import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +11,7 @@ from sympy import Expr
 from sympy.logic.boolalg import BooleanFunction
 
 from pinnc.derive.calculus import CARRIERS, ELSEWHERE, jet
-from pinnc.derive.levels import is_spatial, shape_of
+from pinnc.derive.levels import is_spatial, shape_of, zero_set
 from pinnc.derive.sites import extent, indicator
 from pinnc.diagnostics import SourceSpan, error
 from pinnc.formula import evaluate
@@ -38,22 +37,13 @@ def materials(problem: ScalarProblem) -> Materials | None:
     regions = [*(one.region for one in problem.functions), *(one.region for one in equations)]
     stated = [indicator(problem, region) for region in dict.fromkeys(regions) if region and is_interior(region)]
     stated += [problem.written_out(side) for one in equations for side in (one.lhs, one.rhs)]
-    found = dict.fromkeys(condition for one in stated for condition in _conditions(problem, one))
-    shapes = {condition: shape_of(problem, condition) for condition in found}
-    if (parts := _parts(problem.domain, tuple(dict.fromkeys(filter(None, shapes.values()))))) is None:
+    shaped = functools.cache(functools.partial(shape_of, problem))
+    parts = list(itertools.islice(_parts(problem, sympy.Tuple(*stated), _Part(), shaped), MOST_MATERIALS + 1))
+    if len(parts) > MOST_MATERIALS:
         return None
-    every = [
-        Material(
-            number,
-            part.shape(problem.domain),
-            {c: s in part.holding for c, s in shapes.items()},
-            part.point(problem.domain),
-        )
-        for number, part in enumerate(parts, 1)
-    ]
+    every = [part.material(problem.domain, number) for number, part in enumerate(parts, 1)]
     _require_periodic(problem, every, cause.span)
-    dividing = {c: shape for c, shape in shapes.items() if shape and len({one.truths[c] for one in every}) > 1}
-    every = [replace(one, truths={condition: one.truths[condition] for condition in dividing}) for one in every]
+    dividing = {condition: shape for one in every for condition in one.truths if (shape := shaped(condition))}
     homes = {one.name: _home(problem, one, every) for one in _divisible(problem, equations)}
     split = {name: home for name, home in homes.items() if home[1:]}
     return Materials(every, _contacts(problem.domain, every, dividing) if split else (), dividing, split)
@@ -78,6 +68,16 @@ def value_in(problem: ScalarProblem, switch: sympy.Basic, material: Material) ->
     return sympy.Integer(int(np.nan_to_num(value))) if isinstance(switch, sign) else sympy.S(bool(value))
 
 
+def decided(problem: ScalarProblem, expression: sympy.Basic, truths: Mapping[sympy.Basic, bool]) -> sympy.Basic:
+    """With values for some of its `_conditions`. A sign is true where it is positive."""
+    values = {c: sympy.S(2 * truth - 1 if isinstance(c, sign) else truth) for c, truth in truths.items()}
+    for node in expression.atoms(sympy.And, sympy.Or):
+        own = [part for part in node.args if is_spatial(problem, part)]
+        if own and len(own) < len(node.args) and (value := values.get(node.func(*own))) is not None:
+            values[node] = node.func(value, *(part.xreplace(values) for part in node.args if part not in own))
+    return on_the_spot(expression, problem.space, values)
+
+
 def share(problem: ScalarProblem, region: Region, material: Material) -> sympy.Basic:
     """The condition under which an interior region holds a material: true, false, or one that changes in time."""
     found = resolved(problem, indicator(problem, region), material)
@@ -92,7 +92,10 @@ def order_in_space(problem: ScalarProblem, expression: Expr, function: str) -> i
 
 
 def _needs_pieces(problem: ScalarProblem, equation: Equation) -> bool:
-    """For a jump that faces of boxes cannot follow, for one within a body, and for a term that lives on a body."""
+    """For a term that lives on a body, for a flux that jumps within one, and for a jump along a curve or a slant.
+
+    One network can do without pieces at a sphere or a straight line, and at any formula that it does not differentiate.
+    """
     assert equation.region
     written = problem.written_out(sympy.Tuple(equation.lhs, equation.rhs))
     here = list(walk(written, closed=ELSEWHERE))
@@ -104,29 +107,40 @@ def _needs_pieces(problem: ScalarProblem, equation: Equation) -> bool:
         return True
     if any(one.region != equation.region for one in fields if order_in_space(problem, written, one.name)):
         jumps += [switch for switch in switches(indicator(problem, equation.region)) if is_spatial(problem, switch)]
-    return any(isinstance(switch, Inside) for switch in jumps)
+    fluxes = {switch for node in here if isinstance(node, Flux) for switch in switches(node)}
+    curved = (switch for switch in jumps if len(switch.free_symbols & set(problem.space)) > 1)
+    return any(
+        isinstance(switch, Inside)
+        or (len(problem.space) <= 3 and problem.prefers_pieces)
+        or (
+            len(problem.space) <= 3
+            and switch in fluxes
+            and zero_set(problem, switch.xreplace(problem.parameters)) is None
+        )
+        for switch in curved
+    )
 
 
-def _conditions(problem: ScalarProblem, expression: sympy.Basic) -> Iterator[sympy.Basic]:
-    """The largest ones that only the point in space decides. `a or b` thus makes one material, and not two."""
-    for node in walk(expression, closed=(*ELSEWHERE, BooleanFunction, *SWITCHES)):
-        if not isinstance(node, (BooleanFunction, *SWITCHES)):
-            continue
-        if is_spatial(problem, node):
-            yield sympy.Gt(node.args[0], 0, evaluate=False) if isinstance(node, sign) else node
-            continue
-        own = [part for part in node.args if isinstance(node, sympy.And | sympy.Or) and is_spatial(problem, part)]
-        yield from [node.func(*own)] if own else ()
-        for part in node.args:
-            yield from () if part in own else _conditions(problem, part)
+def _conditions(problem: ScalarProblem, node: sympy.Basic) -> Iterator[sympy.Basic]:
+    """The largest ones that only the point in space decides, outermost first. `a or b` makes one material, not two."""
+    kinds = (sympy.Piecewise, BooleanFunction, *SWITCHES)
+    for one in (one for one in walk(node, closed=(*ELSEWHERE, *kinds)) if isinstance(one, kinds)):
+        if isinstance(one, sympy.Piecewise):
+            yield from _conditions(problem, sympy.Tuple(*(case[part] for part in (1, 0) for case in one.args)))
+        elif is_spatial(problem, one):
+            yield one
+        elif isinstance(one, sympy.And | sympy.Or) and (own := [x for x in one.args if is_spatial(problem, x)]):
+            yield one.func(*own)
+        else:
+            yield from _conditions(problem, sympy.Tuple(*one.args))
 
 
 class _Part(NamedTuple):
-    """What lies in all the `kept` shapes and in none of the `removed`. `holding` has every shape that it lies in."""
+    """What lies in all the `kept` shapes and in none of the `removed`, with the conditions that those stand for."""
 
     kept: tuple[Shape, ...] = ()
     removed: tuple[Shape, ...] = ()
-    holding: frozenset[Shape] = frozenset()
+    truths: tuple[tuple[sympy.Basic, bool], ...] = ()
 
     def shape(self, domain: Domain) -> Shape:
         """Closed, it holds no point of the boundary that only a shape outside the domain touches."""
@@ -137,34 +151,35 @@ class _Part(NamedTuple):
         removed = tuple(shape for shape in self.removed if may_meet(shape, whole))
         return Difference(whole, Union(removed) if removed[1:] else removed[0]) if removed else whole
 
-    def region(self, domain: Domain) -> Region:
-        return Where(Whole(), within(self.shape(domain)))
+    def exists(self, domain: Domain) -> bool:
+        near = all(may_meet(shape, self.kept[-1]) for shape in self.kept[:-1])
+        return near and fills(domain, Where(Whole(), within(self.shape(domain))), Whole())
 
-    def point(self, domain: Domain) -> tuple[float, ...]:
-        at = domain.sample(self.region(domain), 8, np.random.default_rng(0)).at
-        return tuple(at[inside(self.shape(domain), at[:, : domain.space]).argmax()].tolist())
+    def material(self, domain: Domain, number: int) -> Material:
+        shape = self.shape(domain)
+        at = domain.sample(Where(Whole(), within(shape)), 8, np.random.default_rng(0)).at
+        point = at[inside(shape, at[:, : domain.space]).argmax()]
+        return Material(number, shape, dict(self.truths), tuple(point.tolist()))
 
 
-@functools.lru_cache(maxsize=16)
-def _parts(domain: Domain, shapes: tuple[Shape, ...]) -> list[_Part] | None:
-    """Each shape cuts the parts that the earlier ones have left. What lies in none comes last."""
-
-    def halves(part: _Part, shape: Shape) -> list[_Part]:
-        inner = _Part((*part.kept, shape), part.removed, part.holding | {shape})
-        if not all(may_meet(shape, other) for other in part.kept) or not fills(domain, inner.region(domain), Whole()):
-            return [part]
-        outer = part._replace(removed=(*part.removed, shape))
-        return (
-            [inner, outer] if fills(domain, outer.region(domain), Whole()) else [part._replace(holding=inner.holding)]
-        )
-
-    if len(shapes) > 2 * MOST_MATERIALS:
-        return None
-    parts = [_Part()]
-    for shape in shapes:
-        if len(parts := [half for part in parts for half in halves(part, shape)]) > MOST_MATERIALS:
-            return None
-    return parts
+def _parts(
+    problem: ScalarProblem, stated: sympy.Basic, part: _Part, shaped: Callable[[sympy.Basic], Shape | None]
+) -> Iterator[_Part]:
+    """A part is cut by the first condition that still matters in it. What meets none comes last."""
+    domain = problem.domain
+    while (condition := next(_conditions(problem, stated), None)) is not None:
+        met = False
+        if shape := shaped(condition):
+            inner = _Part((*part.kept, shape), part.removed, (*part.truths, (condition, True)))
+            outer = _Part(part.kept, (*part.removed, shape), (*part.truths, (condition, False)))
+            met = inner.exists(domain)
+            if met and outer.exists(domain):
+                yield from _parts(problem, decided(problem, stated, {condition: True}), inner, shaped)
+                part, met = outer, False
+        # On the boundary, a condition that is the same all over the domain's inside may still change.
+        part = part._replace(truths=(*part.truths, (condition, met))) if part.truths else part
+        stated = decided(problem, stated, {condition: met})
+    yield part
 
 
 def _contacts(domain: Domain, every: Sequence[Material], shapes: Mapping[sympy.Basic, Shape]) -> list[Contact]:
@@ -175,10 +190,10 @@ def _contacts(domain: Domain, every: Sequence[Material], shapes: Mapping[sympy.B
         if may_meet(behind.shape, ahead.shape)
         and domain.dimension(Contact.between(behind, ahead)) == domain.dimension(Whole()) - 1
     ]
-    apart = [[c for c in shapes if behind.truths[c] != ahead.truths[c]] for behind, ahead in pairs]
+    apart = [[c for c, met in behind.truths.items() if ahead.truths.get(c, met) != met] for behind, ahead in pairs]
     contacts = []
     for (behind, ahead), (first, *_) in zip(pairs, apart, strict=True):
-        alone = behind.truths[first] and sum(first in conditions for conditions in apart) == 1
+        alone = all(first in one.truths for one in every) and sum(first in conditions for conditions in apart) == 1
         contacts.append(Contact(behind, ahead, Interface(shapes[first]) if alone else Contact.between(behind, ahead)))
     return contacts
 

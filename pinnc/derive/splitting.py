@@ -11,14 +11,14 @@ from sympy import Expr
 
 from pinnc.derive.calculus import ELSEWHERE, jet, variation
 from pinnc.derive.levels import is_spatial
-from pinnc.derive.materials import SWITCHES, resolved, share
+from pinnc.derive.materials import SWITCHES, decided, resolved, share
 from pinnc.derive.sites import region_axes
 from pinnc.geometry import Boundary, Region, Where, Whole
 from pinnc.geometry.transforms import within
 from pinnc.model.formulas import to_formula
 from pinnc.model.inside import cases, fills, on_the_spot, revealed
 from pinnc.model.materials import Contact, Material, Materials
-from pinnc.model.nodes import NUDGE, Along, At, Inside, Over, differentiate, substitute, switches, walk
+from pinnc.model.nodes import NUDGE, Along, At, Inside, Over, differentiate, sign, substitute, switches, walk
 from pinnc.model.pieces import applied, in_pieces, joined, pieces_of
 from pinnc.model.problem import Equation, Measured, ScalarObjective, ScalarProblem
 from pinnc.model.regions import is_interior
@@ -105,7 +105,11 @@ class _Splitter:
                 if fills(domain, part, region)
             ]
         else:  # it may lie on a border, where two materials would both claim it
-            shapes = {c: Inside(shape, *problem.space) for c, shape in self.materials.shapes.items()}
+            shapes = {
+                c: Inside(shape, *problem.space)
+                for c, shape in self.materials.shapes.items()
+                if not isinstance(c, sign)
+            }
             shown = on_the_spot(revealed(problem, expressions, *SWITCHES), problem.space, shapes)
             parts = enumerate(cases(problem, substitute(shown, self.joined), region), 1)
             found = [_Share(f"[part {number}]", own, part) for number, (part, own) in parts]
@@ -170,10 +174,9 @@ class _Splitter:
 
     def _within(self, expressions: sympy.Tuple, material: Material) -> sympy.Tuple:
         problem = self.problem
-        values = {condition: sympy.S(truth) for condition, truth in material.truths.items()}
-        values |= {node: substitute(node, self.own[material]) for node in self._local(expressions)}
+        values = {node: substitute(node, self.own[material]) for node in self._local(expressions)}
         places = {node: node for node in expressions.atoms(At)}
-        shown = revealed(problem, expressions, *SWITCHES)
+        shown = decided(problem, revealed(problem, expressions, *SWITCHES), material.truths)
         return substitute(on_the_spot(shown, problem.space, places | values), self.joined)
 
     def _across(self, expressions: sympy.Tuple, contact: Contact) -> sympy.Tuple:

@@ -43,7 +43,7 @@ BUMP_WIDTH = sympy.Rational(1, 64)  # of a variation at a corner, as a share of 
 def verify(problem: ScalarProblem, derived: ScalarProblem) -> Verification:
     """Tests `derived`, which may come from either formulation, against the problem as it was stated."""
     derived = derived.unsplit or derived
-    begun = replace(with_onset(problem), onset=derived.onset)
+    begun = replace(with_onset(problem), onset=derived.onset, prefers_pieces=derived.prefers_pieces)
     pairs = claims(problem, begun) if begun.equations != problem.equations else ()
     first = [Check(subject, _difference(begun, left, right, region)) for subject, left, right, region in pairs]
     return Verification(

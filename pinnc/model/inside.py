@@ -62,9 +62,10 @@ def on_the_spot(expression: sympy.Basic, space: Sequence[sympy.Symbol], values: 
 
 
 def revealed(problem: ScalarProblem, expression: sympy.Basic, *kinds: type) -> sympy.Basic:
-    """The expression in which no abbreviation hides a node of these kinds."""
-    names = (node for node in walk(expression) if node in problem.abbreviations)
-    hidden = {name: value for name in names if (value := problem.written_out(name)).has(*kinds)}
+    """The expression in which no abbreviation hides a node of these kinds, or a part of one."""
+    values = {node: problem.written_out(node) for node in walk(expression) if node in problem.abbreviations}
+    parts = set(walk(sympy.Tuple(*expression.atoms(*kinds)))) if values else set()
+    hidden = {name: value for name, value in values.items() if name in parts or value.has(*kinds)}
     return substitute(expression, hidden) if hidden else expression
 
 

@@ -198,7 +198,8 @@ class ScalarProblem:
     smoothings: tuple[Smoothed, ...] = ()
     sharp: "ScalarProblem | None" = None  # the same before any smoothing
     materials: Materials | None = None  # if functions are split at their borders
-    unsplit: "ScalarProblem | None" = None  # the same before that
+    prefers_pieces: bool = False  # whether to split them at every curve and slant, as patches need
+    unsplit: "ScalarProblem | None" = None  # the same before they were split
     primal: "tuple[ScalarProblem, Mapping[str, Constraint]] | None" = None  # see `spec.Primal`
 
     @property

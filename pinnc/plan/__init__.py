@@ -18,7 +18,7 @@ from pinnc.plan.enrichments.sums import sums
 from pinnc.plan.enrichments.waves import waves
 from pinnc.plan.operators import Operators
 from pinnc.plan.stages import stages
-from pinnc.plan.tiles import obstacle, tiles
+from pinnc.plan.tiles import TIGHTEST, obstacle, tiles
 from pinnc.plan.windows import windows
 from pinnc.spec import Network, Plan, Settings, Stage, Tiles
 
@@ -60,6 +60,11 @@ def make_plan(problem: ScalarProblem, settings: Settings) -> Plan:
         counts = " x ".join(str(len(own) - 1) for own in grid.edges)
         notes += ["windows of time"] * bool(grid.windows) + [f"patches, from a grid of {counts}"] * bool(counts)
     return Plan(networks, schedule, settings, tuple(dict.fromkeys(notes)), tuple(dict.fromkeys(narrow.unseen)), grid)
+
+
+def suits_pieces(problem: ScalarProblem, settings: Settings) -> bool:
+    """Whether patches would solve it. One network is quicker with a kink than in pieces, and gets the last digits."""
+    return settings.tol >= TIGHTEST and make_plan(problem, settings).tiles is not None
 
 
 def _tiles(

@@ -6,7 +6,7 @@ multiply add their heights, so that a spot that is narrow in several coordinates
 
 import functools
 import itertools
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,9 +14,12 @@ import sympy
 from scipy.interpolate import RegularGridInterpolator
 
 from pinnc.formula import Formula, axes_of, evaluate
+from pinnc.geometry import Box, Difference, Shape, Union
+from pinnc.geometry.shapes import hull
 from pinnc.geometry.valleys import low_share
 from pinnc.model.formulas import to_formula
-from pinnc.model.nodes import Along, Clip, Maximum, Minimum, Over, Table, at, differentiate, walk
+from pinnc.model.inside import inside
+from pinnc.model.nodes import Along, Clip, Inside, Maximum, Minimum, Over, Table, at, differentiate, walk
 from pinnc.plan.enrichments import add, mul, power
 from pinnc.plan.operators import OPAQUE
 
@@ -74,6 +77,12 @@ def heights(data: Data, expression: sympy.Expr, cases: bool = True) -> list[Form
         if isinstance(condition, sympy.And):
             choices = itertools.product(*filter(None, map(holding, sympy.ordered(condition.args))))
             return [add(*choice) for choice in itertools.islice(choices, MOST_PRODUCTS) if choice]
+        if isinstance(condition, Inside):
+            return [height for shape in _parts(condition.shape) for height in holding(_boxed(shape, condition.place))]
+        if isinstance(condition, sympy.Not) and isinstance(
+            shape := getattr(condition.args[0], "shape", None), Difference
+        ):
+            return holding(Inside(shape.removed, *condition.args[0].place))
         return below(condition.lts - condition.gts) if isinstance(condition, sympy.Rel) else []
 
     def own(node: sympy.Basic) -> Iterator[Formula]:
@@ -132,7 +141,17 @@ def has_curved_switch(data: Data, expression: sympy.Expr) -> bool:
     """Whether a switch or a table is not linear in the one coordinate, so that no rule is cut where it turns."""
     (variable,), kinds = data.coordinates, (sympy.Rel, sympy.Abs, sympy.sign, Minimum, Maximum, Clip, Table)
     sides = (side for node in walk(expression) if isinstance(node, kinds) for side in node.args)
-    return any(data.is_known(side) and differentiate(side, variable).has(variable) for side in sides)
+    shaped = any(variable in node.free_symbols for node in expression.atoms(Inside))
+    return shaped or any(data.is_known(side) and differentiate(side, variable).has(variable) for side in sides)
+
+
+def _parts(shape: Shape) -> list[Shape]:
+    return [one for part in shape.parts for one in _parts(part)] if isinstance(shape, Union) else [shape]
+
+
+def _boxed(shape: Shape, place: Sequence[sympy.Expr]) -> sympy.Basic:
+    """That a point is in the box around a shape. A height is saved with the plan, and so holds no shape."""
+    return inside(Box(*(tuple(corner.tolist()) for corner in hull(shape))), place)
 
 
 def _unmet(level: Formula) -> Formula:

@@ -113,11 +113,17 @@ def starting_point(start: Solution | str | os.PathLike[str], problem: ScalarProb
     if earlier.problem.coordinates != problem.coordinates:
         names = ", ".join(coordinate.name for coordinate in earlier.problem.coordinates)
         raise error(f"the earlier solution has other coordinates: {names}", place, hint)
-    applied = {function.applied for function in problem.functions}
-    shared = [function.name for function in earlier.problem.functions if function.applied in applied]
+    known = {(function.name, function.applied.args) for function in earlier.problem.functions}
+    # A piece may start from the function that was whole.
+    shared = {
+        one.name: name
+        for one in problem.functions
+        for name in (one.whole, one.name)
+        if (name, one.applied.args) in known
+    }
     if not shared:
         raise error("the earlier solution has none of this problem's functions", place, hint)
-    functions = {name: earlier.approximation.functions[name] for name in shared}
+    functions = {name: earlier.approximation.functions[source] for name, source in shared.items()}
     charts = (one.chart.stretches for one in (earlier.problem, problem) if one.chart)
     stretched = {problem.coordinates.index(x) for stretches in charts for x in stretches}
     kept = replace(earlier.approximation, functions=functions)
