@@ -143,6 +143,10 @@ class Output:
     drifts: tuple[tuple[Term, Term], ...] = ()
     whole: str = ""  # of a piece in one material, the output that the user sees in its place
 
+    @property
+    def is_judged(self) -> bool:
+        return self.role != "adjoint" and not self.whole
+
 
 @dataclass(frozen=True)
 class Branch:

@@ -143,9 +143,11 @@ def _is_written(leaf: Shape) -> bool:
 def _probes(domain: Domain, far: bool) -> np.ndarray:
     """(probes, space): the near ones, and then as many far ones in between. None lies along a likely wall."""
     space, turns = domain.space, (0.37, 0.37 + np.pi / 8)
-    corners = np.array(list(itertools.product((-1, 1), repeat=space))) / np.sqrt(space)
-    directions = np.vstack([corners, np.eye(space), -np.eye(space)])
-    matrices = [np.eye(1) if space == 1 else rotation(turn, (1, 2, 3) if space == 3 else None) for turn in turns]
+    corners = np.array(list(itertools.product((-1, 1), repeat=min(space, 3)))) / np.sqrt(space)
+    directions = np.vstack([corners[:, np.arange(space) % 3], np.eye(space), -np.eye(space)])
+    matrices = [
+        rotation(turn, (1, 2, 3) if space == 3 else None) if space in (2, 3) else np.eye(space) for turn in turns
+    ]
     rings = [reach * directions @ matrix for reach, matrix in zip((NEAR, FAR), matrices, strict=True)]
     return np.vstack(rings[: 1 + far]) * domain.frame.size[:space]
 

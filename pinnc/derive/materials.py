@@ -16,6 +16,7 @@ from pinnc.derive.sites import extent, indicator
 from pinnc.diagnostics import SourceSpan, error
 from pinnc.formula import evaluate
 from pinnc.geometry import Difference, Domain, Interface, Intersection, Region, Shape, Slice, Union, Where, Whole
+from pinnc.geometry.regions import shapes_of
 from pinnc.geometry.shapes import inside
 from pinnc.geometry.transforms import within
 from pinnc.model.formulas import to_formula
@@ -37,6 +38,8 @@ def materials(problem: ScalarProblem) -> Materials | None:
     regions = [*(one.region for one in problem.functions), *(one.region for one in equations)]
     stated = [indicator(problem, region) for region in dict.fromkeys(regions) if region and is_interior(region)]
     stated += [problem.written_out(side) for one in equations for side in (one.lhs, one.rhs)]
+    if len(set(_conditions(problem, sympy.Tuple(*stated)))) > 2 * MOST_MATERIALS:
+        return None
     shaped = functools.cache(functools.partial(shape_of, problem))
     parts = list(itertools.islice(_parts(problem, sympy.Tuple(*stated), _Part(), shaped), MOST_MATERIALS + 1))
     if len(parts) > MOST_MATERIALS:
@@ -101,24 +104,19 @@ def _needs_pieces(problem: ScalarProblem, equation: Equation) -> bool:
     here = list(walk(written, closed=ELSEWHERE))
     fields = [one for one in problem.functions if one.applied in here and one.role != "control"]
     jumps = [switch for switch in switches(written) if is_spatial(problem, switch)]
-    if jumps and any(one.region not in (Whole(), equation.region) for one in fields):
+    if jumps and any(one.region != equation.region and any(shapes_of((one.region,))) for one in fields):
         return True
-    if equation.region != Whole() and any(set(switches(node)) & set(jumps) for node in here if isinstance(node, Flux)):
+    fluxes = {switch for node in here if isinstance(node, Flux) for switch in switches(node)}
+    if equation.region != Whole() and fluxes & set(jumps):
         return True
     if any(one.region != equation.region for one in fields if order_in_space(problem, written, one.name)):
         jumps += [switch for switch in switches(indicator(problem, equation.region)) if is_spatial(problem, switch)]
-    fluxes = {switch for node in here if isinstance(node, Flux) for switch in switches(node)}
-    curved = (switch for switch in jumps if len(switch.free_symbols & set(problem.space)) > 1)
-    return any(
-        isinstance(switch, Inside)
-        or (len(problem.space) <= 3 and problem.prefers_pieces)
-        or (
-            len(problem.space) <= 3
-            and switch in fluxes
-            and zero_set(problem, switch.xreplace(problem.parameters)) is None
-        )
-        for switch in curved
-    )
+    curved = [switch for switch in jumps if len(switch.free_symbols & set(problem.space)) > 1]
+    if any(isinstance(switch, Inside) for switch in jumps):
+        return True
+    if len(problem.space) > 3 or problem.prefers_pieces:
+        return len(problem.space) <= 3 and bool(curved)
+    return any(switch in fluxes and zero_set(problem, switch.xreplace(problem.parameters)) is None for switch in curved)
 
 
 def _conditions(problem: ScalarProblem, node: sympy.Basic) -> Iterator[sympy.Basic]:
@@ -171,13 +169,12 @@ def _parts(
         met = False
         if shape := shaped(condition):
             inner = _Part((*part.kept, shape), part.removed, (*part.truths, (condition, True)))
-            outer = _Part(part.kept, (*part.removed, shape), (*part.truths, (condition, False)))
+            outer = part._replace(removed=(*part.removed, shape))
             met = inner.exists(domain)
             if met and outer.exists(domain):
                 yield from _parts(problem, decided(problem, stated, {condition: True}), inner, shaped)
                 part, met = outer, False
-        # On the boundary, a condition that is the same all over the domain's inside may still change.
-        part = part._replace(truths=(*part.truths, (condition, met))) if part.truths else part
+        part = part._replace(truths=(*part.truths, (condition, met)))
         stated = decided(problem, stated, {condition: met})
     yield part
 

@@ -54,7 +54,7 @@ class Norms:
         system = task.system
         sample = sample or functools.partial(task.sample, count=4096 if task.stage.layers else 2048)
         self.trained, self.task = task, task.with_totals(stated_integrals(system), approximation)
-        self.outputs = {name: output.term for name, output in system.outputs.items() if output.role != "adjoint"}
+        self.outputs = {name: output.term for name, output in system.outputs.items() if output.is_judged}
         self.functions = task.batch(((t, sample(t.region)) for t in self.outputs.values()), approximation)
         self.typical = term_sizes(self.functions, approximation, self.task.number_sizes)
         self.unknowns = [number.name for number in system.numbers if number.role == "unknown"]
@@ -77,6 +77,7 @@ class Norms:
         judged, better = self.task.settled(judged), finer.task.settled(better)
         gaps, sizes = dict(self._function_gaps(judged, better)), self.task.number_sizes
         constant = {name for name in self.outputs if not gaps[name].is_resolved}
+        constant |= {name for name, output in self.task.system.outputs.items() if output.whole in constant}
         numbers = {name: (judged.numbers[name], better.numbers[name], sizes[name]) for name in self.unknowns}
         errors = {name: gaps[name].error for name in self.outputs}
         for total in self.task.totals if self.numbers else ():

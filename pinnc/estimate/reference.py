@@ -38,7 +38,7 @@ class Reference:
 
     def _function_gaps(self, task: Task, judged: Approximation) -> Iterator[tuple[str, Gap]]:
         for name, output in self.task.system.outputs.items():
-            if output.role == "adjoint":
+            if not output.is_judged:
                 continue
             points, own = self.task.sample(output.term.region, SAMPLES), self.assessment.gaps[name]
             values = evaluate(output.term, points, self.approximation, self.task.bases)

@@ -53,7 +53,8 @@ def trivial_members(task: Task, solution: Approximation, gaps: Mapping[str, Gap]
     shares = np.vstack([corners(len(ranges)), np.outer([0.25, 0.5, 0.75], np.ones(len(ranges)))])
     for member in spread(ranges, shares) if ranges else [()]:
         own = replace(task, member=tuple(member))
-        names = [name for name in system.functions if _is_constant(own, solution, name, gaps[name])]
+        wholes = {name: system.outputs[name].whole or name for name in system.functions}
+        names = [name for name, whole in wholes.items() if _is_constant(own, solution, whole, gaps[whole])]
         guesses = [system.guesses[name] for name in names if name in system.guesses]
         if names and all(np.ptp(evaluate(one, own.sample(one.region, 64), solution)) for one in guesses):
             yield own, names

@@ -63,8 +63,8 @@ def make_plan(problem: ScalarProblem, settings: Settings) -> Plan:
 
 
 def suits_pieces(problem: ScalarProblem, settings: Settings) -> bool:
-    """Whether patches would solve it. One network is quicker with a kink than in pieces, and gets the last digits."""
-    return settings.tol >= TIGHTEST and make_plan(problem, settings).tiles is not None
+    """Whether patches would solve it in a plane. One network with a kink is quicker in a solid, and more exact."""
+    return problem.domain.space == 2 and settings.tol >= TIGHTEST and make_plan(problem, settings).tiles is not None
 
 
 def _tiles(

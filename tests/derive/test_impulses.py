@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 import sympy
 
-from pinnc.derive import derive, interfaces, verify
+from pinnc.derive import derive, verify
+from pinnc.derive.balances import Balance
 from pinnc.derive.printing import as_text
 from pinnc.derive.sampling import TrialFunctions, nodes
 from pinnc.diagnostics import PinncError
@@ -91,13 +92,13 @@ def test_a_first_impulse_may_be_controlled():
 
 
 def test_each_impulse_sees_only_its_own_load(monkeypatch):
-    sizes, balance = [], interfaces._Interface._balance
+    sizes, balance = [], Balance._balance
 
     def counted(self, equation):
         sizes.append(len(sympy.Add.make_args(equation.residual)))
         return balance(self, equation)
 
-    monkeypatch.setattr(interfaces._Interface, "_balance", counted)
+    monkeypatch.setattr(Balance, "_balance", counted)
     derived(TWO + "u' = sum(k*delta(t - k/51) + if(t > k/53, u, 0), k, 1, 100); v' = u")
     assert sizes == [2] * 100
 

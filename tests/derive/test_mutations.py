@@ -175,10 +175,10 @@ def shifted(violations):
 
 
 FAULTS = {
-    "7 is added": ("interfaces._Interface.conditions", plus_seven, INTERFACES["disk"], "weak form"),
-    "7 is added to adjoints": ("interfaces._Interface.conditions", plus_seven, HARD["inclusion"], "`adjoint y` holds"),
-    "a hinge appears": ("interfaces._Interface.conditions", but_the_last, INTERFACES["beam"], "weak form"),
-    "a moment is lost": ("interfaces._Interface._moments", but_the_last, INTERFACES["stepped beam"], "weak form"),
+    "7 is added": ("balances.Balance.conditions", plus_seven, INTERFACES["disk"], "weak form"),
+    "7 is added to adjoints": ("balances.Balance.conditions", plus_seven, HARD["inclusion"], "`adjoint y` holds"),
+    "a hinge appears": ("balances.Balance.conditions", but_the_last, INTERFACES["beam"], "weak form"),
+    "a moment is lost": ("balances.Balance._moments", but_the_last, INTERFACES["stepped beam"], "weak form"),
     "a surface is missed": ("interfaces.surfaces", but_the_last, INTERFACES["band"], "weak form"),
     "an adjoint's flux is lost": (
         "stationarity.conserving_derivative",

@@ -31,8 +31,16 @@ def corners(operators: Operators) -> Iterator[Enrichment]:
         if corner.angle > math.pi + 1e-6:
             yield Enrichment(f"more points at the inner corner {spelled(corner.point)}", foci=crowded)
         for function in operators.problem.functions:
+            if function.region != Whole() and not domain.contains(function.region, _beside(corner, tip, size)).all():
+                continue
             if (stretch := _to_laplacian(operators, function.name, tip)) is not None:
                 yield _known_singularity(operators, function.name, corner, tip, stretch, crowded)
+
+
+def _beside(corner: Corner, tip: np.ndarray, size: float) -> np.ndarray:
+    """Points close to a corner, in directions all over its wedge. A function on a part must live at all of them."""
+    angles = corner.start + corner.angle * np.linspace(0.01, 0.99, 8)
+    return tip + 1e-5 * size * np.pad(np.column_stack([np.cos(angles), np.sin(angles)]), [(0, 0), (0, len(tip) - 2)])
 
 
 def _changes_along_walls(operators: Operators) -> Iterator[Corner]:
