@@ -42,7 +42,7 @@ def surfaces(
             hint = "smooth the switch, for example with `tanh`"
             raise error("this differentiates a jump whose place depends on the solution", span, hint)
         if (zeros := zero_set(problem, switch.xreplace(problem.parameters))) is None:
-            hint = "a jump may lie on a fixed slice, a circle, a sphere, or a straight line in the plane"
+            hint = "a jump may lie at an instant, or on a surface that stays in place; past 3-D, on a slice or a sphere"
             raise error("this differentiates a jump across a surface that is not supported", span, hint)
         found += zeros
     return [surface for surface in found if is_inner(problem, surface) and jumps(problem, expression, surface)]
