@@ -107,6 +107,10 @@ class PatchRows:
         """The rows whose patches lie where a state has them."""
         return self
 
+    @functools.cached_property
+    def across_edges(self) -> np.ndarray:
+        return self.pieces.across_edges(self.tiling)
+
     def points_on(self, region: Region | None) -> Points:
         """Gauss points on each piece of a region, so that they see all that the patches do."""
         domain = self.system.domain

@@ -103,7 +103,10 @@ def strains(rows: PatchRows, residuals: Residuals) -> np.ndarray:
 
 
 def thin_axes(rows: PatchRows, weights: np.ndarray, scales: np.ndarray, residuals: Residuals) -> np.ndarray:
-    """For each patch, the axes along which the solution has its finest detail, and its residual is not even."""
+    """For each patch, the axes along which the solution has its finest detail, and its residual is not even.
+
+    An inner edge that runs through a patch decides them, since the residual is then centred anywhere.
+    """
     axes, functions = rows.tiling.lower.shape[1], weights.shape[1]
     wanted = [(f, partial((axis,) * min(DETAIL, rows.degree - 1))) for axis in range(axes) for f in range(functions)]
     interior, detail = rows.interior, np.zeros((len(rows.tiling), axes, functions))
@@ -112,7 +115,11 @@ def thin_axes(rows: PatchRows, weights: np.ndarray, scales: np.ndarray, residual
     detail = np.sqrt((detail / scales[:, None] ** 2).sum(axis=2)) * rows.tiling.half ** min(DETAIL, rows.degree - 1)
     uneven = np.abs(residuals.centres) > UNEVEN * np.abs(residuals.centres).max(axis=1, keepdims=True)
     detail *= uneven | ~residuals.singular[:, None]
-    return detail >= THIN * detail.max(axis=1, keepdims=True)
+    return np.where(
+        rows.across_edges.any(axis=1, keepdims=True),
+        rows.across_edges,
+        detail >= THIN * detail.max(axis=1, keepdims=True),
+    )
 
 
 def refined(pieces: Pieces, tiling: Tiling, along: np.ndarray, times: np.ndarray, centres: np.ndarray) -> Tiling:

@@ -20,7 +20,7 @@ from pinnc.geometry.mesh import Mesh
 from pinnc.geometry.partition import SLACK, borders_of, carriers_of
 from pinnc.geometry.points import Points, joined
 from pinnc.geometry.regions import Boundary, Either, Interface, Region, Slice, Where, Whole, parts_in, shapes_of
-from pinnc.geometry.shapes import leaves
+from pinnc.geometry.shapes import Box, leaves, primitives
 from pinnc.geometry.surfaces import Frame, Surface, axis_plane, sides
 from pinnc.geometry.tiling import Joint, Tiling
 
@@ -96,6 +96,15 @@ class Pieces:
                 on_facets.filled(strata(self.domain, region, graded=True), tiling.lower, tiling.upper)
             )
         return np.unique(self.of_region(region, tiling, (), 1).hosts)
+
+    def across_edges(self, tiling: Tiling) -> np.ndarray:
+        """For each box, the axes across the slanted and curved inner edges of a solid that touch it."""
+        domain, found = self.domain, np.zeros(tiling.lower.shape, bool)
+        for body in dict.fromkeys(self.bodies) if domain.space == 3 else ():
+            shapes = shapes_of((Boundary(domain.shape), body))
+            if not all(isinstance(part, Box) for shape in shapes for part in primitives(shape)):
+                found[:, :3] |= features.across_edges(domain, body, tiling.lower, tiling.upper)
+        return found
 
     def bending(self, tiling: Tiling, region: Region) -> np.ndarray:
         """For each box, the axes along which a region's walls turn too far, or are too many, for one patch."""

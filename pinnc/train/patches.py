@@ -213,7 +213,9 @@ class PatchStrategy:
         axes, degree, parents = self.system.domain.axes, rows.degree + widening, rows.tiling.owners(tiling.middle)
         degrees = np.full(len(tiling), degree)
         if self.system.domain.space == 3:  # along an edge there are very many patches, and width does them little good
-            halved = (tiling.half < 0.9 * rows.tiling.half[parents]).any(axis=1) & rough[parents]
+            halved = (tiling.half < 0.9 * rows.tiling.half[parents]).any(axis=1) & (
+                rough | rows.across_edges.any(axis=1)
+            )[parents]
             degrees = np.maximum(rows.degrees[parents] + widening * ~halved, degree - 1)
         wider = np.mean([width(axes, own) for own in degrees.tolist()]) / rows.widths.mean()
         self.newton.afford(rows, len(tiling) / len(rows.tiling), wider)
@@ -303,11 +305,13 @@ class PatchStrategy:
             judging or degree < self._least_degree or (smooth and pays)
         ) and degree < degrees.most + judging * degrees.step
         marked = residuals.marked(policy.FEW_MARKED) | (rough & large) if widen else large
-        if len(rungs) == 1 and self.tiles.foci:
+        on_edge = level.rows.across_edges.any(axis=1)
+        marked |= on_edge & (norms > policy.MARKED / 4 * norms.max())
+        if len(rungs) == 1 and self.tiles.foci and not on_edge.any():
             return 1 * (residuals.marked(policy.FEW_MARKED) & ~residuals.singular), degree < self._least_degree
         if len(rungs) == 1:
             marked |= large & residuals.singular & (large.mean() < policy.SPREAD)
-        return marked * (1 + (rough & residuals.singular & (norms > norms.max() / 2))), widen
+        return marked * (1 + (rough & residuals.singular & ~on_edge & (norms > norms.max() / 2))), widen
 
     def _second_order(self, linearization: Linearization) -> Finding | None:
         """Whether the solution is a saddle of its cost, or constant and unstable."""

@@ -27,17 +27,12 @@ def graded_to_creases(
     normals, size = unit(area_vectors(vertices[facets])), np.linalg.norm(np.ptp(vertices, axis=0))
     own, tested, most = sources(vertices[facets], normals, walls, fineness), 0, len(facets) + MOST_FACETS
     while len(facets) < most and own.any():
-        names = _edge_names(facets).ravel()
-        order = np.argsort(names, kind="stable")
-        twins = np.flatnonzero(names[order[1:]] == names[order[:-1]])
-        sides = np.column_stack([order[twins], order[twins + 1]]) // 3
+        names, sides, ends, creases = edges_of(vertices, facets, normals)
         curved = own.astype(bool)[sides].any(axis=1)
-        sides, names = sides[curved], names[order[twins]][curved]
-        ends = np.column_stack(np.divmod(names, 2**31))
-        middles, (first, second) = vertices[ends].mean(axis=1), normals[sides].swapaxes(0, 1)
-        inward = np.vecdot(vertices[facets[sides[:, 1]]].mean(axis=1) - middles, first) > 0
-        if not (creases := inward & (np.vecdot(first, second) < CREASE)).any():
+        names, sides, ends, creases = (column[curved] for column in (names, sides, ends, creases))
+        if not creases.any():
             break
+        middles = vertices[ends].mean(axis=1)
         distances = KDTree(middles[creases]).query(middles, distance_upper_bound=15 * REACH * size)[0]
         rows = np.flatnonzero(np.isfinite(distances) & (ends.max(axis=1) >= tested))
         moves = _moves(middles[rows], normals[sides[rows]], own[sides[rows]], fineness)
@@ -50,6 +45,17 @@ def graded_to_creases(
         facets, parents = _halved(vertices, facets, names[rows[halved]], tested)
         normals, own = normals[parents], own[parents]
     return vertices, facets
+
+
+def edges_of(vertices: np.ndarray, facets: np.ndarray, normals: np.ndarray) -> tuple[np.ndarray, ...]:
+    """For each edge: its name, which rises; its two facets; its ends; and whether the walls turn inward there."""
+    names = _edge_names(facets).ravel()
+    order = np.argsort(names, kind="stable")
+    twins = np.flatnonzero(names[order[1:]] == names[order[:-1]])
+    names, sides = names[order[twins]], np.column_stack([order[twins], order[twins + 1]]) // 3
+    ends, (first, second) = np.column_stack(np.divmod(names, 2**31)), normals[sides].swapaxes(0, 1)
+    inward = np.vecdot(vertices[facets[sides[:, 1]]].mean(axis=1) - vertices[ends[:, 0]], first) > 0
+    return names, sides, ends, inward & (np.vecdot(first, second) < CREASE)
 
 
 def _edge_names(facets: np.ndarray) -> np.ndarray:

@@ -1,19 +1,21 @@
 """What a domain's facets show of its form: its extent, and its walls that are square to an axis."""
 
 import functools
+import itertools
 
 import numpy as np
 
 from pinnc.geometry.body import Body
 from pinnc.geometry.facets.cutting import Facets
 from pinnc.geometry.facets.sheets import in_boxes
-from pinnc.geometry.facets.solids import fineness_for, shell
+from pinnc.geometry.facets.solids import fineness_for, inner_edges, shell
 from pinnc.geometry.facets.strata import strata
 from pinnc.geometry.regions import Boundary, Region
-from pinnc.geometry.simplices import measures
+from pinnc.geometry.simplices import BoxIndex, bounds, clipped, measures, unit
 from pinnc.geometry.surfaces import Frame
 
 TURNED = 0.8  # the cosine between the normals of one face, at least
+PARALLEL = 0.97  # the cosine between an edge and an axis, above which patches may stay long that way
 ROOM = 4e-3  # of the size, at fineness 0: by which a curved wall may reach beyond its facets
 
 
@@ -74,4 +76,21 @@ def bending(domain: Body, region: Region, lower: np.ndarray, upper: np.ndarray) 
                 if len(left):
                     left = left[abs(normals[left] @ normals[left[sizes[left].argmax()]]) < TURNED]
             found[boxes[rows[0]]] = bool(len(left)) & (abs(normals[rows]).max(axis=0) > 0.3)
+    return found
+
+
+def across_edges(domain: Body, body: Region, lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
+    """For each box, the axes across the body's inner edges that touch it, but for edges along an axis."""
+    found = np.zeros((len(lower), 3), bool)
+    for part, _ in strata(domain, body).parts[:1]:
+        assert not isinstance(part, Facets)
+        edges, room = inner_edges(part), 1e-3 * (upper - lower)[:, :3]
+        directions = abs(unit(edges[:, 1] - edges[:, 0]))
+        edges, directions = (one[directions.max(axis=1) < 1 - 1e-9] for one in (edges, directions))
+        boxes, rows = BoxIndex(*bounds(edges)).pairs(low := lower[:, :3] - room, high := upper[:, :3] + room)
+        edges = edges[rows]
+        for axis, (way, levels) in itertools.product(range(3), ((-1, low), (1, high))):
+            edges, kept = clipped(edges, way * (edges[..., axis] - levels[boxes, axis, None]))
+            boxes, rows = boxes[kept], rows[kept]
+        np.logical_or.at(found, boxes, directions[rows] < PARALLEL)
     return found

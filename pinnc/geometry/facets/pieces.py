@@ -18,7 +18,7 @@ from pinnc.geometry.simplices import BoxIndex, bounds
 from pinnc.geometry.surfaces import Frame
 from pinnc.geometry.tiling import Joint
 
-# A host, and points whose weights have two columns: positive ones, and more accurate ones of which a few may be negative
+# A host, and points with two columns of weights: positive ones, and more accurate ones of which a few may be negative
 Piece = tuple[int, Points]
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from pinnc.geometry.facets.creases import graded_to_creases
+from pinnc.geometry.facets.creases import edges_of, graded_to_creases
 from pinnc.geometry.facets.snapping import snapped
 from pinnc.geometry.mesh import Mesh
 from pinnc.geometry.shapes import (
@@ -27,7 +27,7 @@ from pinnc.geometry.shapes import (
     leaves,
     operands,
 )
-from pinnc.geometry.simplices import measures
+from pinnc.geometry.simplices import area_vectors, measures, unit
 from pinnc.geometry.surfaces import Frame, Surface
 from pinnc.geometry.transforms import corners_of
 from pinnc.geometry.walls import Freeform, Wall, outline
@@ -67,14 +67,27 @@ def shell(shape: Shape, fineness: int, graded: bool = False) -> np.ndarray:
     if dimension(shape) == 2 and not isinstance(shape, Mesh | Polygon):
         found = np.concatenate([np.empty((0, 2, 2)), *(np.stack([r[:-1], r[1:]], 1) for r in _rings(shape, fineness))])
         return found[measures(found) > 0]
-    if isinstance(shape, Mesh | Polygon):
-        vertices, facets = (shape if isinstance(shape, Mesh) else shape.mesh).divided(2**fineness)
-    else:
-        mesh = solid(shape, fineness).to_mesh64()
-        vertices, facets = np.asarray(mesh.vert_properties)[:, :3], np.asarray(mesh.tri_verts, int)
+    vertices, facets = _indexed(shape, fineness)
     if graded and fineness and dimension(shape) == 3 and len(facets):
         vertices, facets = graded_to_creases(vertices, facets, outline(shape, Frame(*hull(shape))), fineness)
     return (found := vertices[facets])[measures(found) > 0]
+
+
+def _indexed(shape: Shape, fineness: int) -> tuple[np.ndarray, np.ndarray]:
+    if isinstance(shape, Mesh | Polygon):
+        return (shape if isinstance(shape, Mesh) else shape.mesh).divided(2**fineness)
+    mesh = solid(shape, fineness).to_mesh64()
+    return np.asarray(mesh.vert_properties)[:, :3], np.asarray(mesh.tri_verts, int)
+
+
+@functools.lru_cache(maxsize=64)
+def inner_edges(shape: Shape) -> np.ndarray:
+    """The segments along which the walls of a solid turn inward: (edges, 2, 3)."""
+    vertices, facets = _indexed(shape, fineness_for(shape))
+    vectors = area_vectors(vertices[facets])
+    _, sides, ends, creases = edges_of(vertices, facets, unit(vectors))
+    sizes = np.linalg.norm(vectors, axis=1)
+    return vertices[ends[creases & (sizes[sides].min(axis=1) > 1e-12 * sizes.sum())]]
 
 
 def _rings(shape: Shape, fineness: int) -> list[np.ndarray]:
