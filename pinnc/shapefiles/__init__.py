@@ -41,7 +41,7 @@ def read_geometry(path: Path, name: str, span: SourceSpan) -> GeometryFile:
         if not (data := read_at_most(path, size, span)):
             raise Refusal("is empty", "export it again")
         key = hashlib.sha256(data).digest(), name
-        _read[key] = _read.pop(key, None) or _named(reader.read(data), name)
+        _read[key] = _read.pop(key) if key in _read else _named(reader.read(data), name)
     except Refusal as fault:
         raise error(f"`{name}` {fault.message}", span, fault.hint) from None
     if len(_read) > REMEMBERED:

@@ -110,7 +110,8 @@ def _matching(shapes: Any, among: Any) -> list[int]:
     given, others = (
         np.reshape([(*_xyz(one.center), one.mass ** (1 / 3)) for one in own], (-1, 4)) for own in (shapes, among)
     )
-    return np.flatnonzero((abs(others[:, None] - given) <= 1e-6 * others[:, None, 3:]).all(axis=2).any(axis=1)).tolist()
+    gaps = abs(others[:, None] - given).max(axis=2).min(axis=1, initial=np.inf)
+    return np.flatnonzero(gaps <= 1e-6 * others[:, 3]).tolist()
 
 
 def _owners(pieces: list[Any], bodies: list[Any]) -> Iterator[list[int]]:

@@ -128,7 +128,7 @@ def _across_cracks(mesh: Mesh, labels: np.ndarray, boxes: BoxIndex) -> np.ndarra
 def _united(solids: Sequence[Any], parents: np.ndarray, cavities: np.ndarray) -> Any:
     from manifold3d import Manifold, OpType
 
-    bodies = {shell: [solids[shell]] for shell in np.flatnonzero(~cavities)}
-    for shell in np.flatnonzero(cavities):
+    bodies = {shell: [solids[shell]] for shell in np.flatnonzero(~cavities).tolist()}
+    for shell in np.flatnonzero(cavities).tolist():
         bodies[parents[shell]].append(solids[shell])
     return Manifold.batch_boolean([Manifold.batch_boolean(own, OpType.Subtract) for own in bodies.values()], OpType.Add)

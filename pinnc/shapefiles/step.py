@@ -25,6 +25,7 @@ from pinnc.shapefiles.steptext import SMALLER, Survey, survey
 MAX_BYTES = 100_000_000
 MAX_CURVED_FACETS = 200_000
 SECONDS = 120
+MESHER = str(Path(__file__).with_name("mesher.py"))
 ENOUGH = 5e-5  # an error for which no finer mesh is tried
 FEW = 5_000  # facets, beyond which a finer mesh is tried only if there is none
 REPAIR = "repair or simplify the part, or export it as STL"
@@ -67,9 +68,9 @@ def read(data: bytes) -> Contents:
 def _meshed(surveyed: Survey, fineness: _Fineness, deadline: float) -> Faces:
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "part.step").write_bytes(surveyed.text)
-        task = fineness._asdict() | {"places": lattice(2, REFERENCE), "order": REFERENCE, "limit": MAX_CURVED_FACETS}
-        np.savez(Path(folder, "task.npz"), **task)
-        command, left = [sys.executable, "-P", Path(__file__).with_name("mesher.py")], deadline - time.monotonic()
+        task, places = Path(folder, "task.npz"), lattice(2, REFERENCE)
+        np.savez(task, places=places, order=REFERENCE, limit=MAX_CURVED_FACETS, **fineness._asdict())
+        command, left = [sys.executable, "-P", MESHER], deadline - time.monotonic()
         try:
             ended = subprocess.run(command, cwd=folder, stdin=DEVNULL, stdout=DEVNULL, stderr=DEVNULL, timeout=left)
         except subprocess.TimeoutExpired:
