@@ -118,7 +118,7 @@ class Problem:
         system, settings = self._derived(lines := _lines(solver, tol=tol, time=time, seed=seed))
         require_feasible(self.lowered, settings.tol)
         plan, definitions = make_plan(system, settings), Definitions.of(system, printing.spell)
-        spent = self.reading_seconds + perf_counter() - before
+        planned, spent = system, self.reading_seconds + perf_counter() - before
 
         # The numerical half takes seconds to import: bad input is refused sooner, and the clock does not run.
         from pinnc.results import recording
@@ -128,12 +128,16 @@ class Problem:
         processes.everywhere(True, (self.statement.source.text, system.parameters, self.statement.data, settings))
         with ExitStack() as stack:
             with processes.together():
-                guess = None if start is None else recording.starting_point(start, system)
+                source = None if start is None else recording.opened(start)
+                if source and source.definitions.pieces and not definitions.pieces:  # pieces can only start pieces
+                    system, settings = self._derived(lines, pieces=True)
+                guess = recording.starting_point(source, system) if source else None
                 run = None if out is None else Folder(out, force)
                 folder = stack.enter_context(run.claimed(existing=resume)) if run and processes.is_first() else None
                 earlier = recording.resumed(run, self.statement, system, settings) if run and resume else None
             if earlier and bool(earlier.definitions.pieces) != bool(definitions.pieces):  # a run keeps its functions
                 system, settings = self._derived(lines, pieces=bool(earlier.definitions.pieces))
+            if system is not planned:
                 plan, definitions = make_plan(system, settings), Definitions.of(system, printing.spell)
             started = perf_counter() - spent
             for note in plan.notes:

@@ -35,7 +35,9 @@ def lower_expression(
     definitions = ScopeBuilder(overridden(program, overrides), folder, faults, sources)
     definitions.scope.has_coordinates |= applies_radial_operator(definitions.names, program)
     every = (*problem.functions, *(function for function, _ in problem.eliminated))
-    for group, members in groupby((f for f in every if f.role == "adjoint"), lambda function: function.group):
+    for group, members in groupby(
+        (f for f in every if f.role == "adjoint" and not f.whole), lambda function: function.group
+    ):
         parts = list(members)
         applied = tensor([function.applied for function in parts])
         definitions.add_adjoint(group, applied.reshape(()) if applied[0].name == group else applied, parts[0].region)

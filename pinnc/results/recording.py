@@ -106,9 +106,12 @@ def resumed(folder: Folder, statement: Statement, problem: ScalarProblem, settin
     return earlier
 
 
-def starting_point(start: Solution | str | os.PathLike[str], problem: ScalarProblem) -> Approximation:
+def opened(start: Solution | str | os.PathLike[str]) -> Solution:
+    return start if isinstance(start, Solution) else open_run(start)
+
+
+def starting_point(earlier: Solution, problem: ScalarProblem) -> Approximation:
     """Another solution as a first guess. It must have the same coordinates, and some of the same functions."""
-    earlier = start if isinstance(start, Solution) else open_run(start)
     place, hint = "--from", "start from a solution of a similar problem, or from none"
     if earlier.problem.coordinates != problem.coordinates:
         names = ", ".join(coordinate.name for coordinate in earlier.problem.coordinates)
@@ -121,6 +124,8 @@ def starting_point(start: Solution | str | os.PathLike[str], problem: ScalarProb
         for name in (one.whole, one.name)
         if (name, one.applied.args) in known
     }
+    if not shared and earlier.definitions.pieces:
+        raise error("the earlier solution is in several materials, and this problem is not", place, hint)
     if not shared:
         raise error("the earlier solution has none of this problem's functions", place, hint)
     functions = {name: earlier.approximation.functions[source] for name, source in shared.items()}

@@ -94,6 +94,7 @@ def test_an_adjoint_is_split_too():
     system = pieces(text := text + "minimize int((u - 1)^2 + f^2)")
     assert [(one.whole, one.role) for one in system.functions] == [("u", "field")] * 2 + [("p", "adjoint")] * 2
     assert verify(stated(text), system).passed
+    assert parsed(text).statement.expression(system, "p").item() == system.unsplit.functions[1].applied
 
 
 def test_shapes_of_one_material_make_one_body_and_a_hidden_border_none():

@@ -16,7 +16,7 @@ REFUSED = [
     (LINE + "field y; y'' = y'*delta(x - 0.5)", "multiplied by something that jumps"),
     (LINE + "field y; y = delta(x - 0.5)", "no jump in a derivative"),
     (LINE + "field y; diff(if(y > 0, 2, 1)*y', x) = 1", "depends on the solution"),
-    (SQUARE + "time t in [0, 1]; field y; y_t = div(if(x2 > t*x1, 4, 1)*grad(y))", "not supported"),
+    (SQUARE + "time t in [0, 1]; field y; y = 0 at t = 0; y_t = div(if(x2 > t*x1, 4, 1)*grad(y))", "not supported"),
     (LINE + "periodic x; field y; diff(if(x > 0.5, 4, 1)*y', x) = y", "periodic seam"),
     (LINE + "field y; y'' = 1; report r = int(diff(if(x > 0.5, 4, 1)*y, x))", "Dirac term"),
     (LINE + "field y; minimize int(abs(y') + (y - x)^2)", "would have to be differentiated"),
