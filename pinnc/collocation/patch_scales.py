@@ -79,7 +79,20 @@ def variations(rows: PatchRows, evaluated: Evaluated, before: np.ndarray | float
     if any(one.branches for one in rows.system.smoothings):
         # Between switches it may move nothing. If a step takes it toward 0, it keeps the size from `before`.
         sizes = np.where(adjoint & (coupled == 0) & (sizes < VANISHED * before), before, sizes)
-    return np.maximum(sizes, OVERALL_FLOOR * np.where(adjoint, coupled, _matching_sizes(felt, sizes)))
+    least = np.where(adjoint, coupled, _matching_sizes(felt, sizes))
+    return np.maximum(sizes, OVERALL_FLOOR * np.maximum(least, _tied_sizes(rows, evaluated, sizes)))
+
+
+def _tied_sizes(rows: PatchRows, evaluated: Evaluated, sizes: np.ndarray) -> np.ndarray:
+    """`_matching_sizes` in the conditions between bodies, which alone give a size to a function constant on its own."""
+    half, lives = np.broadcast_to(rows.tiling.size, rows.tiling.half.shape), rows.interior.lives
+    felt = [np.zeros(len(sizes))]
+    for bundle, computed in zip(rows.bundles, evaluated.computed, strict=True):
+        for equation, own in zip(bundle.equations, computed, strict=True) if bundle.kind == "condition" else ():
+            read = lives[[function for _, function, _ in equation.reads]]
+            if (read != read[:1]).any():
+                felt.append(np.median(_felt(rows, bundle, equation, own, half), axis=0))
+    return _matching_sizes(np.array(felt), sizes)
 
 
 def least_sizes(rows: PatchRows, evaluated: Evaluated, sizes: np.ndarray) -> np.ndarray:

@@ -147,3 +147,11 @@ def test_two_layers_reach_their_optimum():
     assert solution.summary["cost"] == pytest.approx(1 / 2 - a / 4, rel=1e-5)
     assert solution.eval("A", x=x) == pytest.approx(a * x, abs=1e-6)
     assert solution.eval("u", x=1 + x) == pytest.approx(21 / 2 * a * (1 - x), abs=1e-5)
+
+
+def test_a_body_whose_field_is_constant_converges():
+    """No heat crosses the contact, so A is B(1) = 1/2."""
+    text = f"{ROD}{STATES}let u = 1; {CONTACT}dn(A) = 0 on boundary; B = 0 on boundary"
+    solution = pinnc.parse(text.replace("; ", "\n")).solve(solver={"network": "patches"})
+    assert solution.summary["status"] == "converged"
+    assert solution.eval("A", x=[0, 1]) == pytest.approx(1 / 2, abs=1e-4)
