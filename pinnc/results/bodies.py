@@ -1,8 +1,11 @@
 """The bodies of a problem: the parts into which its shapes divide the domain, and the interfaces between them."""
 
 import functools
-from collections.abc import Mapping
+import itertools
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+
+import numpy as np
 
 from pinnc.geometry import (
     Both,
@@ -18,12 +21,13 @@ from pinnc.geometry import (
     Whole,
 )
 from pinnc.geometry.conditions import shapes_in
+from pinnc.geometry.shapes import hull
 from pinnc.geometry.transforms import within
 from pinnc.model.problem import ScalarProblem
 
-MOST_BODIES = 64  # beyond which no further shape divides the domain
-SLIVER = 1e-6  # of a body, a share that only rounding has cut off
-FILLS = 0.999  # of a shape: a body that has so much of it is that shape, whose facets may differ a little
+MOST_SHAPES = 64  # that divide the domain
+ROUNDING = 1e-10  # of a body: a smaller part of it is none
+SMALL = 0.02  # of a body: a smaller part may be only what lies between two sets of facets for one curved wall
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,29 +45,35 @@ def bodies_of(domain: Domain, shapes: Mapping[Shape, str]) -> tuple[Body, ...]:
         return ()
 
     @functools.cache
-    def volume(shape: Shape) -> float:
+    def volume(shape: Shape, fineness: int = 1) -> float:
         if domain.space not in (2, 3):
             region = Where(Whole(), within(shape))
             return domain.measure(region) if domain.dimension(region) == domain.dimension(Whole()) else 0.0
         from pinnc.geometry.facets.solids import solid  # slow to import
 
-        return float(solid(shape, 1).area if domain.space == 2 else solid(shape, 1).volume())
+        return float(solid(shape, fineness).area if domain.space == 2 else solid(shape, fineness).volume())
+
+    def counts(part: Shape, whole: Shape) -> bool:
+        """What lies between facets shrinks fourfold as they are halved."""
+        share = volume(part) / volume(whole)
+        return share > SMALL or (share > ROUNDING and volume(part, 2) > volume(part) / 2)
+
+    def divided(body: Body, shape: Shape, name: str) -> Iterator[Body]:
+        common, rest = Intersection((body.shape, shape)), Difference(body.shape, shape)
+        if not (np.less(*hull(common)).all() and counts(common, body.shape)):
+            yield Body(body.name, body.shape, {**body.lies_in, shape: False})
+            return
+        others, all_of_it = counts(rest, body.shape), not counts(Difference(shape, body.shape), shape)
+        names = filter(None, [body.name, name if others or not body.name else ""])
+        yield Body(
+            " & ".join(names), shape if all_of_it else common if others else body.shape, {**body.lies_in, shape: True}
+        )
+        if others:
+            yield Body(body.name, rest, {**body.lies_in, shape: False})
 
     bodies = [Body("", domain.shape, {})]
-    for shape, name in shapes.items():
-        divided = []
-        for body in bodies if len(bodies) < MOST_BODIES else ():
-            common = Intersection((body.shape, shape))
-            share = volume(common) / volume(body.shape)
-            whole = share > 1 - SLIVER or min(share, volume(common) / volume(shape)) > FILLS
-            if share > SLIVER:
-                own = shape if volume(common) > (1 - SLIVER) * volume(shape) else body.shape if whole else common
-                names = [body.name or name] if whole else filter(None, [body.name, name])
-                divided.append(Body(" & ".join(names), own, {**body.lies_in, shape: True}))
-            if not whole:
-                rest = Difference(body.shape, shape) if share > SLIVER else body.shape
-                divided.append(Body(body.name, rest, {**body.lies_in, shape: False}))
-        bodies = divided or bodies
+    for shape, name in itertools.islice(shapes.items(), MOST_SHAPES):
+        bodies = [part for body in bodies for part in divided(body, shape, name)]
     return tuple(bodies)
 
 

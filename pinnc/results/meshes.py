@@ -1,7 +1,7 @@
-"""Meshes that follow the true shape of a section, body by body: segments, triangles, tetrahedra and hexahedra.
+"""Meshes that follow the true shape of a section, body by body: segments, triangles, and cells in three dimensions.
 
-A section in space is meshed from the facets of its shape. One along time, or of a size that varies, is a grid that is
-cut where it leaves the domain.
+A section through a plane shape or a solid is meshed from its facets. One along a line, or of a size that varies, is a
+grid that is cut where it leaves the domain.
 """
 
 import functools
@@ -66,11 +66,12 @@ def meshed(section: Section, count: int, facets: int = 4096) -> list[Mesh]:
         if len(section.axes) == 2 and not (plain and len(shapes) == 1 and isinstance(shapes[0], Box)):
             return [_in_plane(section, shape, count, facets) for shape in filter(None, shapes)]
         if len(section.axes) == 3 and not (plain and section.has_all_corners):
-            return [_in_space(section, shape, count, facets) for shape in filter(None, shapes)]
-    mesher = _triangles if len(section.axes) == 2 else _boxes
+            mesher = _in_space if section.axes[2] < section.domain.space else _swept
+            return [mesher(section, shape, count, facets) for shape in filter(None, shapes)]
+    gridded = _triangles if len(section.axes) == 2 else _boxes
     if len(shapes) == 1:
-        return [mesher(section, count)]
-    return [_drawn_in(mesher(replace(section, within=shape), count), section.domain.space) for shape in shapes]
+        return [gridded(section, count)]
+    return [_drawn_in(gridded(replace(section, within=shape), count), section.domain.space) for shape in shapes]
 
 
 def _in_plane(section: Section, shape: Shape, count: int, facets: int) -> Mesh:
@@ -89,6 +90,21 @@ def _in_plane(section: Section, shape: Shape, count: int, facets: int) -> Mesh:
         return np.hstack([shells.just_inside(shape, fineness, at[:, :space], directions), at[:, space:]])
 
     return (mesh := Mesh(at, cells, settled))
+
+
+def _swept(section: Section, shape: Shape, count: int, facets: int) -> Mesh:
+    """Wedges: the triangles of a plane, along time or a ranged parameter."""
+    plane = _in_plane(replace(section, axes=section.axes[:2]), shape, count, facets // 32)
+    ticks = section.ticks(section.axes[2], count)
+
+    def stacked(at: np.ndarray) -> np.ndarray:
+        found = np.tile(at, (len(ticks), 1))
+        found[:, section.axes[2]] = np.repeat(ticks, len(at))
+        return found
+
+    first = np.hstack([plane.cells, plane.cells + len(plane.at)])
+    cells = (first + len(plane.at) * np.arange(len(ticks) - 1)[:, None, None]).reshape(-1, 6)
+    return Mesh(stacked(plane.at), cells, lambda: stacked(plane.probes))
 
 
 def _in_space(section: Section, shape: Shape, count: int, facets: int) -> Mesh:

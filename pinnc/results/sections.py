@@ -40,9 +40,10 @@ class Section:
 
     @property
     def is_in_space(self) -> bool:
-        """Whether it is a fixed plane shape or solid, or a plane through a solid."""
+        """Whether it spans a plane or more of a fixed shape that has facets."""
         space = self.domain.space
-        return space in (2, 3) and max(self.axes) < space and not (self.bounded or self.placement)
+        spanned = sum(axis < space for axis in self.axes)
+        return space in (2, 3) and spanned > 1 and not (self.bounded or self.placement)
 
     @property
     def solid(self) -> Shape:

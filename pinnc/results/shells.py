@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from pinnc.geometry import Shape
+from pinnc.geometry import Mesh, Shape
 from pinnc.geometry.bisection import bisected
 from pinnc.geometry.facets.snapping import SAG
 from pinnc.geometry.facets.solids import curved_facets
@@ -57,6 +57,15 @@ class Shell:
     def bends(self) -> np.ndarray:
         """For each edge, the cosine between the normals on its two sides."""
         return np.vecdot(*self.normals[self.edges[1].T])
+
+    def filled(self) -> Any:
+        """As a solid of Manifold's, without its cavities."""
+        from scipy.sparse import coo_array, csgraph  # slow to import
+
+        pairs, count = self.edges[1], len(self.facets)
+        sheets = csgraph.connected_components(coo_array((np.ones(len(pairs)), tuple(pairs.T)), (count, count)))[1]
+        volumes = np.bincount(sheets, np.vecdot(area_vectors(self.corners), self.corners[:, 0] - self.vertices[0]))
+        return Mesh(self.vertices, self.facets[volumes[sheets] > 0]).solid(1)
 
 
 def inward(points: np.ndarray, walls: np.ndarray) -> np.ndarray:

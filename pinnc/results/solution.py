@@ -82,7 +82,7 @@ class Solution:
 
     @functools.cached_property
     def bodies(self) -> tuple[Body, ...]:
-        """The parts into which the shapes of fields and materials divide the domain. None if its size varies."""
+        """The parts into which the shapes of fields and materials divide the domain, unless its size varies."""
         return () if self.placement else bodies_of(self.problem.domain, self.statement.parts.shapes)
 
     @property

@@ -14,6 +14,7 @@ from pinnc.model.formulas import to_formula
 from pinnc.networks.approximation import Approximation, Fitted, Tangent
 from pinnc.networks.architectures import initial_weights
 from pinnc.networks.patches import Patchwork, frequencies
+from pinnc.results.bodies import shape_of
 from pinnc.results.definitions import Definitions
 from pinnc.spec import Network, Plan, Progress, Stage, Verdict
 
@@ -59,7 +60,7 @@ def made(text: str, forms: dict[str, str], folder: Path = Path(), **overrides: f
 
 
 def patched(text: str, forms: dict[str, str], count: int = 4, degree: int = 12, splits: int = 2) -> pinnc.Solution:
-    """Each function is its closed form, fitted box by box. Some boxes are split, and those in a hole are absent."""
+    """Each function is its closed form, fitted box by box. Some boxes are split, and those beyond its shape absent."""
     solution, rng = made(text, forms), np.random.default_rng(0)
     domain = solution.problem.domain
     tiling = grid(*np.linspace(domain.lower, domain.upper, count + 1).T)
@@ -67,15 +68,16 @@ def patched(text: str, forms: dict[str, str], count: int = 4, degree: int = 12, 
         tiling = tiling.split(rng.random(tiling.lower.shape) < 0.25)[0]
     waves = frequencies(domain.axes, degree)
     z = np.cos(np.pi * rng.random((8 * waves.shape[1], domain.axes)))
-    at = tiling.middle[:, None] + tiling.half[:, None] * z
-    kept = domain.contains(Whole(), at.reshape(-1, domain.axes)).reshape(at.shape[:2]).any(axis=1)
-    tiling, at = tiling.only(kept), at[kept]
-    units, functions = np.exp(1j * z @ waves).view(float), {}
+    every = tiling.middle[:, None] + tiling.half[:, None] * z
+    units, functions, tilings = np.exp(1j * z @ waves).view(float), {}, {}
+    homes = {one.name: one.region if shape_of(one.region) else Whole() for one in solution.problem.functions}
     for name, fitted in solution.approximation.functions.items():
+        kept = domain.contains(homes[name], every.reshape(-1, domain.axes)).reshape(every.shape[:2]).any(axis=1)
+        own, at = tilings.setdefault(homes[name], tiling.only(kept)), every[kept]
         values = evaluate(fitted.network.pieces[0], at.reshape(-1, domain.axes).T, solution.approximation.numbers)
         weights = np.linalg.lstsq(units, (values.reshape(at.shape[:2]).T - 0.5) / 2, rcond=1e-12)[0].T.copy()
         network = replace(fitted.network, pieces=())
-        patches = Patchwork(tiling, waves, weights)
+        patches = Patchwork(own, waves, weights)
         functions[name] = Fitted(network, initial_weights(network, rng), 0.5, 2.0, patches=patches)
     approximation = replace(solution.approximation, functions=functions)
     return replace(solution, approximation=approximation, verdict=replace(solution.verdict, collocation=None))

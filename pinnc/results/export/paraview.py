@@ -12,7 +12,7 @@ from pinnc.results.outputs import plain_names
 from pinnc.results.quantity import Quantity
 from pinnc.results.sections import Section
 
-CELLS = {2: "line", 3: "triangle", 4: "tetra", 8: "hexahedron"}  # by their corners
+CELLS = {2: "line", 3: "triangle", 4: "tetra", 6: "wedge", 8: "hexahedron"}  # by their corners
 FACETS = 2**15  # that stand in for curved walls
 
 

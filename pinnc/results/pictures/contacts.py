@@ -34,11 +34,15 @@ class Bounded(NamedTuple):
 
 
 def bounded(problem: ScalarProblem) -> Iterator[Bounded]:
-    functions = [*problem.functions, *(function for function, _ in problem.eliminated)]
+    functions = [
+        *(one for one in problem.functions if not one.whole),
+        *(function for function, _ in problem.eliminated),
+    ]
+    split = {one.whole for one in problem.functions}
     for control in (one for one in functions if not (one.lower.is_infinite and one.upper.is_infinite)):
         slack = Minimum(control.applied - control.lower, control.upper - control.applied)
         yield Bounded(f"{control.name} bounds", control.name, control.applied, slack)
-    multipliers = [function.applied for function, _ in problem.eliminated if function.role == "adjoint"]
+    multipliers = [one.applied for one, _ in problem.eliminated if one.role == "adjoint" and one.name not in split]
     # A problem that was just solved is smoothed, and one from a run folder is as it was stated.
     slacks = [(one.span, -one.excess) for one in problem.smoothings if not one.control]
     slacks += [(one.span, -one.expression) for one in problem.limits]

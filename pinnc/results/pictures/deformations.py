@@ -1,13 +1,14 @@
 """The shape that a displacement gives a body, magnified, over the outline that it had."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 from matplotlib.tri import Triangulation
 
 from pinnc.results.pictures import maps, marks, rendering
 from pinnc.results.pictures.canvas import Picture, label, panels
-from pinnc.results.pictures.rendering import Camera, Raster
+from pinnc.results.pictures.rendering import Raster
 from pinnc.results.pictures.views import View
 
 SHOWN = 0.1  # of the size: the most that a point is seen to move, unless it truly moves further
@@ -67,7 +68,7 @@ def _solid(view: View) -> Picture:
     from pinnc.results.pictures import surfaces
 
     scene, title = surfaces.Scene(view), f"|{view.text}|"
-    size = scene.box[1] - scene.box[0]
+    size = scene.camera.upper - scene.camera.lower
     meshes = (one.refine_to_length(np.linalg.norm(size) / PARTS).to_mesh64() for one in scene.solids)
     before = [shells.Shell(np.array(one.vert_properties)[:, :3], np.array(one.tri_verts, int)) for one in meshes]
     values = [scene.values(i, one.vertices, shells.inward(one.vertices, one.facets)) for i, one in enumerate(before)]
@@ -76,8 +77,7 @@ def _solid(view: View) -> Picture:
     after = [shells.Shell(vertices, one.facets) for vertices, one in zip(moved, before, strict=True)]
     for old, new in zip(before, after, strict=True):
         vars(new)["normals"] = old.normals  # a narrow facet may tip over as it moves, and makes no edge by that
-    both = np.vstack([one.vertices for one in (*before, *after)])
-    camera = Camera(both.min(axis=0), both.max(axis=0), *(view.angles or rendering.ANGLES))
+    camera = replace(scene.camera, points=np.vstack([one.vertices for one in (*before, *after)]))
     raster = Raster.of(camera, np.concatenate([one.corners for one in after]), closed=False)
     sizes = np.concatenate([own[one.facets, -1] for one, own in zip(after, values, strict=True)])
     picture, (panel,) = panels(1, size=(1.2 * camera.size[0] + 0.6, 1.2 * camera.size[1]))

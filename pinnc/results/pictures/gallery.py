@@ -143,12 +143,19 @@ class Gallery:
         return list(views.values())
 
     @functools.cached_property
-    def _motions(self) -> dict[str, str]:
+    def _motions(self) -> dict[tuple[str, ...], str]:
         return meanings.motions(self._stated)
 
-    def _moving(self, motion: str) -> list[View]:
-        vectors = [one for one in self._joined if one.space in (2, 3) and one.quantity.components.shape == (one.space,)]
-        return [view for view in vectors if self.chosen or self._motions.get(view.quantity.text) == motion]
+    def _moving(self, motion: str) -> Iterator[View]:
+        if (space := self.views[0].space) not in (2, 3):
+            return
+        for view in self._joined:
+            if view.quantity.components.shape == (space,):
+                yield from [view] if self.chosen or self._motions.get((view.quantity.text,)) == motion else ()
+        scalars = {view.quantity.text for view in self.views if not view.quantity.components.shape}
+        for names, own in self._motions.items() if len(scalars) >= space else ():
+            if own == motion and scalars.issuperset(names):
+                yield replace(self.views[0], quantity=self.solution.quantity(f"({', '.join(names)})"))
 
     @property
     def _everywhere(self) -> View:

@@ -27,9 +27,10 @@ class Key(NamedTuple):
     border: Region | None = None
 
 
-def has_volume(domain: Domain, region: Region) -> bool:
+def thinness(domain: Domain, region: Region) -> int:
+    """The dimensions of space that a region lacks: 0 for a volume, and 1 for a part of the boundary."""
     lasting = bool(domain.time) and any(domain.space not in axes for axes in sliced_axes(region))
-    return domain.dimension(region) - lasting == domain.space
+    return domain.space + lasting - domain.dimension(region)
 
 
 def keys_of(problem: ScalarProblem, parts: Parts) -> list[Key]:
@@ -40,21 +41,24 @@ def keys_of(problem: ScalarProblem, parts: Parts) -> list[Key]:
         found.append(Key("bodies", domain.shape, named))
     found.append(Key("named boundaries", domain.shape, {f'"{name}"': one for name, one in domain.boundaries.items()}))
     for thick in (True, False):
-        own = {name: region for name, region in parts.regions.items() if has_volume(domain, region) == thick}
+        own = {name: region for name, region in parts.regions.items() if (thinness(domain, region) == 0) == thick}
         found.append(Key("regions", domain.shape, own))
     found = [key._replace(regions={n: r for n, r in key.regions.items() if not domain.is_empty(r)}) for key in found]
     return [*(key for key in found if key.regions), *itertools.islice(_conditions(problem), MOST_FIELDS)]
 
 
 def _conditions(problem: ScalarProblem) -> Iterator[Key]:
-    """A field that is only read in the conditions of another, as a pressure at an outlet, gets no key of its own."""
+    """A field that is only read in the conditions of another, as a pressure at an outlet, gets no key of its own.
+
+    One that is only fixed at a point beside another's conditions is not said to lack any.
+    """
     domain = problem.domain
     assert domain.shape
     fields = {
         one.name: one for one in problem.functions if one.role == "field" and {*one.applied.args} & {*problem.space}
     }
     stated: dict[str, list[Equation]] = {one.group: [] for one in fields.values()}
-    for equation in (one for one in problem.equations if one.region and not has_volume(domain, one.region)):
+    for equation in (one for one in problem.equations if one.region and thinness(domain, one.region)):
         for group in {
             fields[read.function].group for read in problem.reads(equation.residual) if read.function in fields
         }:
@@ -68,7 +72,8 @@ def _conditions(problem: ScalarProblem) -> Iterator[Key]:
         shape = shape_of(homes[groups[0]])
         border = Either((Where(Boundary(), within(shape)), Interface(shape))) if shape else Boundary()
         regions = {_spelled(one): one.region for one in stated[groups[0]] if one.region}
-        yield Key(f"conditions of {', '.join(groups)}", shape or domain.shape, regions, border)
+        pinned = len(shared) > 1 and regions and all(thinness(domain, one) > 1 for one in regions.values())
+        yield Key(f"conditions of {', '.join(groups)}", shape or domain.shape, regions, None if pinned else border)
     if not shared:
         yield Key("domain", domain.shape, {})
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
+from matplotlib.patheffects import withStroke
 
 from pinnc.results.pictures.canvas import Picture, label
 from pinnc.results.pictures.views import View
@@ -15,7 +16,7 @@ from pinnc.results.sections import Section
 
 NOUGHT = 0.01  # of the larger extreme: the other is then just zero, as on a wall, and gets no mark
 TIED = 1e-4  # of the range: of values so close to an extreme, that nearest the middle stands for it
-ZOOMS = 3
+ZOOMS = 4
 STYLE: dict[str, Any] = {"edgecolors": "black", "linewidths": 0.9, "zorder": 6, "clip_on": False, "s": 70}
 
 
@@ -89,14 +90,17 @@ def _own(view: View, title: str, point: np.ndarray) -> str:
 
 def rounded(value: float, size: float, digits: int) -> str:
     """To the last of so many digits of a size."""
-    places = digits - 1 - math.floor(math.log10(size)) if 0 < size < math.inf else 0
+    places = digits - 1 - math.floor(math.log10(0.99 * size)) if 0 < size < math.inf else 0
     return f"{round(float(value), places) + 0.0:.12g}" if abs(value) < 1e6 else f"{value:.{digits}g}"
 
 
 def mark(panel: Axes, extreme: Extreme, place: Sequence[float] | np.ndarray, hidden: bool = False) -> None:
     """One that is `hidden` behind a surface is hollow."""
     style: Any = {**STYLE, "edgecolors": extreme.colour, "linewidths": 1.4} if hidden else STYLE
-    panel.scatter(*place, marker=extreme.marker, facecolors="none" if hidden else extreme.colour, **style)
+    halo = [] if hidden else [withStroke(linewidth=2.6, foreground="white")]
+    panel.scatter(
+        *place, marker=extreme.marker, facecolors="none" if hidden else extreme.colour, path_effects=halo, **style
+    )
 
 
 def explain(picture: Picture, found: Sequence[Extreme]) -> None:

@@ -8,9 +8,11 @@ from sympy.core.function import AppliedUndef
 
 from pinnc.model.nodes import At, Over, differentiate, unfold_fluxes, walk
 from pinnc.model.problem import Function, ScalarProblem
+from pinnc.model.regions import is_interior
 from pinnc.results.bodies import is_interface, shape_of
 
 WIDEST_RATIO = 20  # of two fields on an interface, within which one scale of colours shows both
+MOST_SCALARS = 8  # among which the components of a vector are looked for
 
 
 class _Residual:
@@ -40,24 +42,21 @@ def _groups(problem: ScalarProblem) -> dict[str, list[Function]]:
     return {group: list(parts) for group, parts in itertools.groupby(fields, lambda one: one.group)}
 
 
-def motions(stated: ScalarProblem) -> dict[str, str]:
-    """Each vector field of space that is a "flow" or a "displacement"."""
-    space = stated.domain.space
-    vectors = {
-        group: names
-        for group, parts in _groups(stated).items()
-        if space in (2, 3) and (names := [one.name for one in parts]) == [f"{group}[{i + 1}]" for i in range(space)]
-    }
-    full = stated.domain.dimension
-    inner = (
-        one for one in stated.equations if vectors and one.region and full(one.region) >= space + bool(stated.time)
-    )
-    residuals, found = [_Residual(stated, one.residual) for one in inner], {}
-    for group, names in vectors.items():
+def motions(stated: ScalarProblem) -> dict[tuple[str, ...], str]:
+    """Each "flow" and "displacement": one vector field of space, or a scalar field for each of its components."""
+    space, groups = stated.domain.space, _groups(stated)
+    scalars = [group for group, parts in groups.items() if parts[0].name == group][:MOST_SCALARS]
+    vectors = {(group,): [f"{group}[{axis + 1}]" for axis in range(space)] for group in groups}
+    vectors = {key: names for key, names in vectors.items() if names == [one.name for one in groups[key[0]]]}
+    vectors |= {names: list(names) for names in itertools.combinations(scalars, space)}
+    if not vectors or space not in (2, 3):
+        return {}
+    residuals, found = [_Residual(stated, one.residual) for one in stated.equations if is_interior(one.region)], {}
+    for key, names in vectors.items():
         if any(_conserves(one, names) or _convects(one, names) for one in residuals):
-            found[group] = "flow"
+            found[key] = "flow"
         elif any(_strains(one, names) for one in residuals):
-            found[group] = "displacement"
+            found[key] = "displacement"
     return found
 
 
@@ -69,18 +68,21 @@ def _conserves(residual: _Residual, names: list[str]) -> bool:
 
 
 def _convects(residual: _Residual, names: list[str]) -> bool:
-    carried = {name for name, axes in residual.symbols if len(axes) == 1}
-    return any(
-        all(residual.rate((name, ()), (one, (axis,))) != 0 for axis, name in enumerate(names)) for one in carried
-    )
+    """Whether it has the term `dot(v, grad(w))` for some `w`."""
+    for carried in {name for name, axes in residual.symbols if len(axes) == 1}:
+        rates = {residual.rate((name, ()), (carried, (axis,))) for axis, name in enumerate(names)}
+        if len(rates) == 1 and 0 not in rates:
+            return True
+    return False
 
 
 def _strains(residual: _Residual, names: list[str]) -> bool:
     """Whether it is Navier's equation, or gives a shear stress. `curl(curl(E))` lacks the first of these terms."""
     first, second = names[:2]
-    shear = residual.rate((first, (1,)))
     navier = ((first, (0, 0)), (first, (1, 1)), (second, (0, 1)))
-    return all(residual.rate(read) != 0 for read in navier) or (shear != 0 and shear == residual.rate((second, (0,))))
+    stress = any(name not in names and not axes for name, axes in residual.symbols)
+    sheared = stress and 0 != residual.rate((first, (1,))) == residual.rate((second, (0,)))
+    return sheared or all(residual.rate(read) != 0 for read in navier)
 
 
 def tied(stated: ScalarProblem) -> list[tuple[str, ...]]:

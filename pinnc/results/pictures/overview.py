@@ -12,6 +12,7 @@ from matplotlib.path import Path
 
 from pinnc.diagnostics import error
 from pinnc.geometry import Domain, Either, Intersection, Region, Shape, Union
+from pinnc.geometry.facets.cutting import Facets
 from pinnc.geometry.facets.solids import shell, solid
 from pinnc.geometry.facets.strata import members, strata
 from pinnc.model.parts import Parts
@@ -20,7 +21,7 @@ from pinnc.results.outputs import plain_names
 from pinnc.results.pictures import cuts, rendering
 from pinnc.results.pictures.album import Pictures
 from pinnc.results.pictures.canvas import Picture, label, name_upright, styled
-from pinnc.results.pictures.keys import Key, has_volume, keys_of
+from pinnc.results.pictures.keys import Key, keys_of, thinness
 from pinnc.results.pictures.rendering import GREY, Camera, Raster
 from pinnc.results.shells import Shell, fineness_within
 
@@ -105,10 +106,25 @@ def _pieces(domain: Domain, key: Key) -> Iterator[Piece]:
     for stratum in reversed(strata(domain, Either(every), every).parts):  # the first times are drawn last
         facets = stratum.facets
         table = np.column_stack([members(domain, region, stratum) for region in every])[:, bool(key.border) :]
-        kinds, which = np.unique(np.column_stack([table, ~facets.outer]), axis=0, return_inverse=True)
+        kinds, which = np.unique(np.column_stack([table, _enclosed(domain, key, facets)]), axis=0, return_inverse=True)
         for index in reversed(range(len(kinds))):
             text = "\n".join(np.array(list(sheets), object)[kinds[index, :-1]]) or BARE
-            yield Piece(text, facets.corners[which.ravel() == index], kinds[index, -1] and key.shape == domain.shape)
+            yield Piece(text, facets.corners[which.ravel() == index], kinds[index, -1])
+
+
+def _solid(domain: Domain, key: Key) -> Shape:
+    assert domain.shape
+    return domain.shape if key.shape == domain.shape else Intersection((domain.shape, key.shape))
+
+
+def _enclosed(domain: Domain, key: Key, facets: Facets) -> np.ndarray:
+    """Which facets run through the key's solid, or line a cavity of it."""
+    if domain.space == 2:
+        return np.zeros(len(facets.corners), bool)
+    filled = Shell.of(solid(_solid(domain, key), facets.fineness)).filled()
+    step = 1e-4 * np.linalg.norm((domain.upper - domain.lower)[:3]) * facets.normals
+    sides = [filled.winding_number(facets.corners.mean(axis=1) + way * step) for way in (1, -1)]
+    return np.asarray(np.greater(sides, 0).all(axis=0))
 
 
 def _on_line(domain: Domain, key: Key) -> Iterator[Piece]:
@@ -121,7 +137,7 @@ def _on_line(domain: Domain, key: Key) -> Iterator[Piece]:
 
     ends, sites = np.linspace(0, 1, 1001), dict[float, list[str]]()
     for text, region in key.regions.items():
-        if has_volume(domain, region):
+        if not thinness(domain, region):
             at = np.tile(domain.sample(region, 1, np.random.default_rng(0)).at[0], (len(ends) - 1, 1))
             at[:, :1] = placed((ends[1:] + ends[:-1]) / 2)
             yield Piece(text, placed(np.column_stack([ends[:-1], ends[1:]])[domain.contains(region, at)]))
@@ -205,12 +221,11 @@ def _space(
     row: Sequence[Axes], domain: Domain, key: Key, pieces: Sequence[Piece], colours: dict[str, Any], names: list[str]
 ) -> None:
     """Volumes are seen whole and cut open; surfaces from above, from below, and without what hides the inner ones."""
-    assert domain.shape
     shapes = [one for one in pieces if not isinstance(one.part, np.ndarray)]
-    shape = domain.shape if key.shape == domain.shape else Intersection((domain.shape, key.shape))
+    shape = _solid(domain, key)
     fineness = fineness_within(Union((shape, *(one.part for one in shapes))), FACETS, 2)  # type: ignore[arg-type]
     whole = solid(shape, fineness)
-    camera, outside = Camera(*np.reshape(whole.bounding_box(), (2, 3))), Shell.of(whole)
+    camera = Camera((outside := Shell.of(whole)).vertices)
     for panel in row:
         panel.set_axis_off()
     if shapes:
@@ -225,7 +240,7 @@ def _space(
             _render(panel, camera, layers, colours, names).trace(panel, rendering.edges(camera, shells))
         row[1].set_title("cut open")
         return
-    below = Camera(camera.lower, camera.upper, camera.azimuth + 180, -camera.elevation)
+    below = Camera(camera.points, camera.azimuth + 180, -camera.elevation)
     for panel, side in zip(row, (camera, below), strict=False):
         layers = [Piece("", outside.corners), *(one for one in pieces if not one.inner)]
         _render(panel, side, layers, colours, names).trace(panel, rendering.edges(side, [outside]))

@@ -24,12 +24,19 @@ GREY = (0.86, 0.86, 0.86)
 
 @dataclass(frozen=True, eq=False)
 class Camera:
-    """It sees the box from `lower` to `upper`. The azimuth, in degrees, turns from the first axis toward the second."""
+    """It sees all of some points. The azimuth, in degrees, turns from the first axis toward the second."""
 
-    lower: np.ndarray
-    upper: np.ndarray
+    points: np.ndarray
     azimuth: float = ANGLES[0]
     elevation: float = ANGLES[1]
+
+    @functools.cached_property
+    def lower(self) -> np.ndarray:
+        return self.points.min(axis=0)
+
+    @functools.cached_property
+    def upper(self) -> np.ndarray:
+        return self.points.max(axis=0)
 
     @functools.cached_property
     def basis(self) -> np.ndarray:
@@ -41,7 +48,7 @@ class Camera:
 
     @functools.cached_property
     def _frame(self) -> tuple[np.ndarray, float, np.ndarray]:
-        seen = (corners_of(self.lower, self.upper) - self.lower) @ self.basis.T
+        seen = (self.points - self.lower) @ self.basis.T
         pixel = np.ptp(seen[:, :2], axis=0).max() / PIXELS
         return seen.min(axis=0) - 2 * pixel, pixel, np.ptp(seen[:, :2], axis=0) / pixel + 4
 
@@ -53,7 +60,9 @@ class Camera:
     @property
     def size(self) -> tuple[float, float]:
         """Of its panel, in inches."""
-        height, width = 3.9 * np.array(self.shape) / PIXELS
+        box = self.seen(corners_of(self.lower, self.upper))  # the axes run below it, and to its left
+        spans = np.array([np.ptp(box[:, 0]), self.shape[0] - box[:, 1].min()])
+        width, height = 3.9 * spans / spans.max()
         return max(width + 1.0, 3.0), height + 1.0
 
     def seen(self, at: np.ndarray) -> np.ndarray:
@@ -171,7 +180,7 @@ def measure(panel: Axes, camera: Camera, names: Sequence[str]) -> None:
         feet = start + shares[:, None] * along
         marks = np.concatenate([[[start, start + along]], np.stack([feet, feet + 8 * away], axis=1)])
         lines(panel, marks, colors="0.35", clip_on=False)
-        texts = [f"{0.0 if abs(tick) < 1e-9 * (upper - lower)[axis] else tick:.6g}" for tick in ticks]
+        texts = [f"{0.0 if abs(tick) < 1e-9 * (upper - lower)[axis] else tick:.12g}" for tick in ticks]
         width = 6.5 * max(map(len, texts), default=0)
         room = np.array([width, 13]) @ abs(away) / 2  # from the middle of a tick's text to its edge
         for foot, text in list(zip(feet, texts, strict=True))[-1 if length < 45 else 0 :]:

@@ -19,7 +19,7 @@ from pinnc.results.pictures.views import View
 from pinnc.results.sections import Section
 from pinnc.results.shells import Shell
 
-FACETS = 10_000  # that stand in for curved walls
+FACETS = 40_000  # that stand in for curved walls
 SAMPLES = 2500  # each of the vertices, the faces and the inside, among which the extremes are first looked for
 STEEP = 0.04  # of the range: between pixels that differ by more, the value is computed and not interpolated
 
@@ -36,7 +36,7 @@ class Scene:
 
     @functools.cached_property
     def fineness(self) -> int:
-        return shells.fineness_within(self.section.solid, FACETS, 2)
+        return shells.fineness_within(self.section.solid, FACETS, 3)
 
     @functools.cached_property
     def solids(self) -> list[Any]:
@@ -47,9 +47,8 @@ class Scene:
         return list(map(Shell.of, self.solids))
 
     @functools.cached_property
-    def box(self) -> tuple[np.ndarray, np.ndarray]:
-        vertices = np.vstack([one.vertices for one in self.shells])
-        return vertices.min(axis=0), vertices.max(axis=0)
+    def camera(self) -> Camera:
+        return Camera(np.vstack([one.vertices for one in self.shells]), *(self.view.angles or rendering.ANGLES))
 
     @functools.cached_property
     def inside(self) -> list[np.ndarray]:
@@ -140,11 +139,11 @@ def surface(view: View) -> Picture:
     scene, quantity = Scene(view), view.quantity
     titles = {-1: f"|{view.text}|"} if quantity.components.shape == (3,) else view.shown
     found = {component: scene.extremes(component, title) for component, title in titles.items()}
-    camera, cut = Camera(*scene.box, *(view.angles or rendering.ANGLES)), view.cut
+    camera, cut = scene.camera, view.cut
     if not cut:
         places = [one.point[:3] for one in next(iter(found.values()))]
         camera, cut = cuts.chosen(camera, np.vstack(scene.inside), places, turning=not view.angles)
-    size, names = scene.box[1] - scene.box[0], [view.name(axis) for axis in range(3)]
+    size, names = camera.upper - camera.lower, [view.name(axis) for axis in range(3)]
     caption = view.caption(scene.section)
     planes = ", ".join(f"{names[axis]} = {marks.rounded(cut[axis], size[axis], 3)}" for axis in sorted(cut))
     states = {f"cut at {planes}": [Shell.of(cuts.without(one, camera, cut)) for one in scene.solids]}
