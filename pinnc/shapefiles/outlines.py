@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from pinnc.geometry.mesh import Mesh
-from pinnc.geometry.simplices import BoxIndex, area_vectors, bounds
+from pinnc.geometry.simplices import BoxIndex, area_vectors, bounds, unit
 from pinnc.shapefiles.contents import SHARE, Refusal, near
 from pinnc.shapefiles.facets import compact, taken, uncancelled
 
@@ -27,7 +27,7 @@ def _hanging(mesh: Mesh, tolerance: float) -> tuple[np.ndarray, np.ndarray, np.n
     ends, used = mesh.vertices[mesh.facets], np.unique(mesh.facets)
     own, rows = BoxIndex(*bounds(ends)).pairs(mesh.vertices[used] - tolerance, mesh.vertices[used] + tolerance)
     edges, offsets = ends[rows, 1] - ends[rows, 0], mesh.vertices[used[own]] - ends[rows, 0]
-    shares = np.vecdot(edges, offsets) / np.vecdot(edges, edges)
+    shares = np.vecdot(edges, offsets) / (np.vecdot(edges, edges) + 1e-300)
     on = (np.linalg.norm(offsets - shares[:, None] * edges, axis=1) <= tolerance) & (abs(shares - 0.5) < 0.5 - 1e-12)
     return rows[on], used[own[on]], shares[on]
 
@@ -54,7 +54,7 @@ def _check_simple(mesh: Mesh, tolerance: float) -> None:
     if not len(wrong):
         shape, normals = shapely.build_area(shapely.multilinestrings(lines)), area_vectors(ends)
         shapely.prepare(shape)
-        steps = normals * np.minimum(1e-3, tolerance / np.linalg.norm(normals, axis=1, keepdims=True))
+        steps = unit(normals) * np.minimum(1e-3 * np.linalg.norm(normals, axis=1, keepdims=True), tolerance)
         left, right = (shapely.contains_xy(shape, *(ends.mean(axis=1) + side * steps).T) for side in (-1, 1))
         wrong = np.flatnonzero(right | ~left)
     if len(wrong):

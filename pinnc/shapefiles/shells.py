@@ -78,6 +78,9 @@ def _closed(mesh: Mesh) -> tuple[Mesh, _Edges]:
         if gap:
             mesh = welded(mesh, np.unique(_ends(mesh, edges.open)), gap)
     place = near(mesh.vertices[fewest[0]].mean(axis=0))
+    if edges.counts.min() > 1:
+        hint = "export only the outer surface, or each body as a closed surface or with volume elements"
+        raise Refusal(f"has an inner wall or a stray facet: three facets meet in an edge {place}", hint)
     raise Refusal(f"is not a closed surface: it has {len(fewest):,} open edges, one of them {place}", MEND)
 
 

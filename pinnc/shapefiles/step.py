@@ -46,7 +46,7 @@ class _Unmeshed(Refusal):
 
 def read(data: bytes) -> Contents:
     if importlib.util.find_spec("netgen") is None:
-        hint = "install it with `pip install netgen-mesher`; it is pinnc's extra `cad`"
+        hint = 'install the extra `cad` with `pip install "pinnc[cad]"`, or in a checkout `pip install ".[cad]"`'
         raise Refusal("is a STEP file, and reading one needs Netgen", hint)
     surveyed, deadline = survey(data), time.monotonic() + SECONDS
     results, faults = [], []

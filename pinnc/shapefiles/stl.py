@@ -65,12 +65,16 @@ def _is_single(points: np.ndarray) -> bool:
 
 
 def _is_text(data: bytes) -> bool:
-    """The header of a binary file may start with `solid` too, but its count of facets has a zero byte."""
-    return b"\0" not in data[:HEADER]
+    """The header of a binary file may start with `solid` too, but its count has a zero byte, or fits its size."""
+    return b"\0" not in data[:HEADER] and len(data) != HEADER + _count(data) * FACET.itemsize
+
+
+def _count(data: bytes) -> int:
+    return int.from_bytes(data[HEADER - 4 : HEADER], "little")
 
 
 def _binary(data: bytes) -> np.ndarray:
-    count, room = int.from_bytes(data[HEADER - 4 : HEADER], "little"), (len(data) - HEADER) // FACET.itemsize
+    count, room = _count(data), (len(data) - HEADER) // FACET.itemsize
     if not 0 <= count <= room:
         raise damaged(f"it should have {count:,} facets, and has room for {max(room, 0):,}")
     if count < room and not count:  # some programs leave it at 0

@@ -156,4 +156,4 @@ def test_limits_are_stated(block, tmp_path, monkeypatch):
 
 def test_without_netgen_the_message_has_the_command(block, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "netgen", None)
-    assert "pip install" in refusal(tmp_path, "no_extra.step", block)
+    assert 'pip install "pinnc[cad]"' in refusal(tmp_path, "no_extra.step", block)

@@ -159,6 +159,7 @@ def test_facets_in_the_plane_make_a_plane_shape_without_seams(tmp_path):
 REFUSED = [
     (b"", "is empty"),
     (binary(box(0, 2)[1:]), "not a closed surface: it has 3 open edges, one of them near ("),
+    (binary(CUBE, np.array([one for one in box([1, 0, 0], [2, 1, 1]) if one[:, 0].max() > 1])), "inner wall"),
     (binary(CUBE)[:-30], "should have 12 facets, and has room for 11"),
     (binary(CUBE)[:80] + b"\xff\xff\xff\0", "damaged"),
     (binary(CUBE[:0]), "no facets"),
