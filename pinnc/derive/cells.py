@@ -66,7 +66,7 @@ class PlacePartition:
         return facing and lies_in(self.problem.domain, mask, self.base)
 
     def cells(self) -> list["PlaceCell"]:
-        inside = [self.members[name] for name in (Whole(), *map(self.names.get, self.masks), *self.curved)]
+        inside = [self.members[name] for name in (*self.names.values(), *self.curved)]
         signatures = np.array([*inside, *self.backward.values()]).T
         normals = tuple(map(normal, range(self.problem.domain.space))) if self.place.wall else ()
         chosen = ((signatures == signature).all(axis=1) for signature in np.unique(signatures, axis=0)[::-1])

@@ -30,7 +30,7 @@ def body(scope: Scope, shape: Shape, name: str) -> Region:
             x = scope.frame.coordinates[axis]
             hint = f"shift the interval of `{x}`, so that both of its ends lie in one body"
             raise Fault(f"this shape ends at the seam of the periodic `{x}`", hint)
-    known = dict.fromkeys((Whole(), *scope.bodies.values()))
+    known: list[Region] = [Whole(), *dict.fromkeys(scope.bodies.values())]
     return next((other for other in known if coincide(domain, region, other)), region)
 
 

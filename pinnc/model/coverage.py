@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pinnc.geometry import Either, Interface, Where, Whole
+from pinnc.geometry import Either, Interface, Region, Where, Whole
 from pinnc.model.bodies import described, lies_in, shape_name, shape_of
 from pinnc.model.faults import Faults
 from pinnc.model.nodes import Along, At, Over, walk
@@ -65,7 +65,8 @@ def _check_count(
 ) -> None:
     """A field may be in another's equation where it lacks its own."""
     domain, rng = problem.domain, np.random.default_rng(0)
-    at = np.vstack([domain.sample(region, SAMPLES, rng).at for region in (Whole(), *bodies)])
+    regions: list[Region] = [Whole(), *bodies]
+    at = np.vstack([domain.sample(region, SAMPLES, rng).at for region in regions])
     living = {field: domain.contains(field.region, at) for field in readers}
     holding = {equation: domain.contains(equation.region or Whole(), at) for equation in interior}
     short = np.sum(list(holding.values()), axis=0) < np.sum(list(living.values()), axis=0)

@@ -114,9 +114,11 @@ def _multipliers(speller: Speller) -> Iterator[tree.Statement]:
             raise error(f"the adjoint `{group}` is not a scalar or a whole vector, as a `field` is", first.span, _HINT)
         size = None if first.name == group else tree.Number(str(len(others) + 1))
         own = () if first.applied.args == problem.coordinates else first.applied.args
-        body = next((body for body in bodies(problem) if body == first.region), None)
-        shape = body and (parsed(shape_name(body)) if body.text else speller.regions.shape(shape_of(body)))
-        yield tree.Field((tree.Function(tree.Name(group), size, tuple(tree.Name(x.name) for x in own)),), shape)
+        homes = (body for body in bodies(problem) if body == first.region)
+        shapes = (parsed(shape_name(body)) if body.text else speller.regions.shape(shape_of(body)) for body in homes)
+        yield tree.Field(
+            (tree.Function(tree.Name(group), size, tuple(tree.Name(x.name) for x in own)),), next(shapes, None)
+        )
     for unknown in problem.unknowns:
         if unknown.role == "multiplier":
             yield tree.Unknown(tree.Name(unknown.symbol.name), speller.spelled(exact(unknown.guess)), None)
