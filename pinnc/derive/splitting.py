@@ -83,7 +83,7 @@ class _Splitter:
         if self._varies(expressions):
             for material in self.materials.all:
                 rows = left & self.problem.domain.contains(material.region, data.points)
-                if rows.any() and all(whole in self.own[material] for whole in self._read(expressions)):
+                if rows.any() and not expressions.has(*(self.joined.keys() - self.own[material].keys())):
                     yield _rows(data, rows, material.named(data.label), self._within(expressions, material)[0])
                     left &= ~rows
         if left.any():
@@ -104,16 +104,17 @@ class _Splitter:
                 for material, part in parts
                 if fills(domain, part, region)
             ]
-        else:  # it may lie on a border, where two materials would both claim it
-            shapes = {
-                c: Inside(shape, *problem.space)
-                for c, shape in self.materials.shapes.items()
-                if not isinstance(c, sign)
-            }
-            shown = on_the_spot(revealed(problem, expressions, *SWITCHES), problem.space, shapes)
-            parts = enumerate(cases(problem, substitute(shown, self.joined), region), 1)
-            found = [_Share(f"[part {number}]", own, part) for number, (part, own) in parts]
+        else:
+            found = list(self._thin(expressions, region))
         return found if found[1:] else [_Share("", found[0].expressions, region)]
+
+    def _thin(self, expressions: sympy.Tuple, region: Region) -> Iterator[_Share]:
+        """On a region that may lie in a border, where two materials would both claim it, the first one gets it."""
+        problem, shapes = self.problem, self.materials.shapes
+        tests = {one: Inside(shape, *problem.space) for one, shape in shapes.items() if not isinstance(one, sign)}
+        shown = on_the_spot(revealed(problem, expressions, *SWITCHES), problem.space, tests)
+        for number, (part, own) in enumerate(cases(problem, substitute(shown, self.joined), region), 1):
+            yield _Share(f"[part {number}]", own, part)
 
     def _is_wall(self, region: Region) -> bool:
         domain = self.problem.domain
@@ -138,16 +139,12 @@ class _Splitter:
     @functools.cached_property
     def _divided(self) -> set[Region | None]:
         """The regions whose borders in space are those of materials."""
-        return {Whole(), *(one.region for one in (*self.problem.equations, *self.problem.functions))}
+        return {Whole(), *(one.region for one in self.problem.equations), *(f.region for f in self.problem.functions)}
 
     @functools.cached_property
     def _settled(self) -> set[sympy.Tuple]:
         """The interior equations, none of whose conditions on space changes within a material."""
         return {sympy.Tuple(one.lhs, one.rhs) for one in self.problem.equations if is_interior(one.region)}
-
-    def _read(self, expressions: sympy.Tuple) -> list[Expr]:
-        """The split functions that are read at the point of space itself."""
-        return [node for part in self._local(expressions) for node in walk(part) if node in self.joined]
 
     def _local(self, expressions: sympy.Basic) -> Iterator[Expr]:
         """The values and derivatives of split functions at the point of space itself, at any time."""

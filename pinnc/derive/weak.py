@@ -25,7 +25,7 @@ from pinnc.derive.surfaces import breaks
 from pinnc.derive.walls import is_body
 from pinnc.geometry import Points, Whole
 from pinnc.model.materials import Contact
-from pinnc.model.nodes import NUDGE, Abs, At, Delta, Flux, differentiate, normal, sign, switches, walk
+from pinnc.model.nodes import NUDGE, Abs, At, Delta, Flux, Maximum, Minimum, differentiate, normal, sign, switches, walk
 from pinnc.model.problem import Equation, ScalarProblem
 from pinnc.model.regions import is_interior
 
@@ -74,6 +74,8 @@ def _at_contact(
     stepping = [name for name, home in problem.materials.homes.items() if both <= set(home)]
     inner = (one for one in equations if one.region and is_interior(one.region))
     near = [one for one in inner if any(share(problem, one.region or Whole(), side) != sympy.false for side in both)]
+    # Neither argument of a `min` may hold a Dirac term, although only one of them counts at a point.
+    near = [replace(e, lhs=part, rhs=sympy.S.Zero) for e in near for part in _branches(e.residual)]
     points = problem.domain.sample(contact.region, CONTACT_POINTS, np.random.default_rng(0))
     for at, outward in zip(points.at, points.normal, strict=True) if stepping else ():
         level = sympy.Add(*(exact(n) * (x - exact(a)) for n, x, a in zip(outward, problem.space, at, strict=False)))
@@ -86,6 +88,10 @@ def _at_contact(
 
         local = [replace(one, lhs=with_switches(problem, one.residual, flat), rhs=sympy.S.Zero) for one in near]
         yield _Kinked(Crossing(problem, level, stepping), at[None], local, conditions)
+
+
+def _branches(residual: Expr) -> tuple[Expr, ...]:
+    return residual.args if isinstance(residual, Minimum | Maximum) else (residual,)
 
 
 def _switches(problem: ScalarProblem, written: Expr) -> list[Expr]:

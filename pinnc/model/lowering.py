@@ -11,7 +11,7 @@ import sympy
 from sympy.core.function import AppliedUndef
 
 from pinnc.diagnostics import SourceSpan, error, suggest
-from pinnc.geometry import Boundary, Interface, Region, Slice, Whole
+from pinnc.geometry import Boundary, Interface, Region, Shape, Slice, Whole
 from pinnc.model import bodies, bounds, checks, data, outlines, regions, sampled_checks, shapes
 from pinnc.model.calculus import holds_function, holds_normal, holds_unknown
 from pinnc.model.definitions import DataFolder, Overrides, ScopeBuilder, functions, overridden
@@ -64,6 +64,10 @@ class _Statements:
     def of_kind(self, kind: Any) -> list[Any]:
         return [statement for statement in self.program.statements if isinstance(statement, kind)]
 
+    def _shape_names(self) -> dict[Shape, str]:
+        known = {name: self.scope.meanings.get(name) for name in self.scope.names.of_kind("shape")}
+        return {} if self.frame.chart else {one: name for name, one in sorted(known.items()) if isinstance(one, Shape)}
+
     def problem(self) -> ScalarProblem:
         self._lower(
             self.of_kind(tree.Field | tree.Control | tree.Unknown | tree.Equation | tree.Minimize | tree.Observe)
@@ -91,6 +95,7 @@ class _Statements:
             exact=self.exact,
             reports=self.reports,
             files=tuple(self.scope.files),
+            shape_names=self._shape_names(),
             geometries=outlines.contents(self.scope),
             names=declared,
         )

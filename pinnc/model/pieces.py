@@ -47,6 +47,8 @@ def in_pieces(problem: ScalarProblem, pieces: Mapping[str, Sequence[Piece]]) -> 
             for piece in pieces.get(whole.name, ())
         ] or [whole]
 
+    if not pieces:
+        return problem
     wholes = ((one, joined(problem, pieces[one.name], one.applied)) for one in problem.functions if one.name in pieces)
     functions = tuple(function for whole in problem.functions for function in trained(whole))
     return replace(problem, functions=functions, eliminated=(*wholes, *problem.eliminated))

@@ -21,7 +21,7 @@ import sympy
 from sympy.core.function import AppliedUndef
 
 from pinnc.diagnostics import Source, SourceSpan
-from pinnc.geometry import Domain, Region, Whole
+from pinnc.geometry import Domain, Region, Shape, Whole
 from pinnc.model.chart import Chart, label, spelled
 from pinnc.model.mapping import Change
 from pinnc.model.materials import Materials
@@ -185,6 +185,7 @@ class ScalarProblem:
     reports: Mapping[str, Stated] = field(default_factory=dict)
     files: tuple[str, ...] = ()  # the data files that were read, as the source names them
     geometries: tuple[GeometryContents, ...] = ()  # of those that hold shapes
+    shape_names: Mapping[Shape, str] = field(default_factory=dict)  # for printing
     names: frozenset[str] = frozenset()  # every name that the source declares
     # Where a size varies, all else is on the fixed domain of the `chart`. The expressions of `unmapped` are not.
     chart: Chart | None = None

@@ -8,6 +8,7 @@ import numpy as np
 from pinnc import policy
 from pinnc.diagnostics import error
 from pinnc.formula import Formula
+from pinnc.model.nodes import Inside
 from pinnc.model.problem import Function, ScalarProblem
 from pinnc.plan.details import Spot, survey
 from pinnc.plan.enrichments import Enrichment, inputs, kinks, mul
@@ -64,6 +65,8 @@ def make_plan(problem: ScalarProblem, settings: Settings) -> Plan:
 
 def suits_pieces(problem: ScalarProblem, settings: Settings) -> bool:
     """Whether patches would solve it in a plane. One network with a kink is quicker in a solid, and more exact."""
+    if problem.materials and all(isinstance(condition, Inside) for condition in problem.materials.shapes):
+        return True  # there is no other way
     return problem.domain.space == 2 and settings.tol >= TIGHTEST and make_plan(problem, settings).tiles is not None
 
 

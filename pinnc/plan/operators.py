@@ -11,7 +11,7 @@ import sympy
 from sympy.core.function import AppliedUndef
 
 from pinnc.formula import Formula, evaluate
-from pinnc.geometry import Region
+from pinnc.geometry import Region, Where
 from pinnc.geometry.bisection import bisected
 from pinnc.model.formulas import to_formula
 from pinnc.model.nodes import NUDGE, Along, At, Over, Table, differentiate, is_normal, walk
@@ -46,6 +46,11 @@ def boundaries(kinds: Callable[[np.ndarray], np.ndarray], line: np.ndarray) -> n
     return bisected(line[changes], line[changes + 1], same)[1]
 
 
+def _surface(region: Region) -> Region:
+    """The conditions on a slice through several materials are stated for each part of it."""
+    return _surface(region.region) if isinstance(region, Where) else region
+
+
 def _name(read: Partial) -> str:
     return f"{read.function} {read.axes}"
 
@@ -64,7 +69,7 @@ class Operators:
         self.all = [self._operator(region, residual) for region, residual in stated if region is not None]
         self.interior = [operator for operator in self.all if operator.interior]
         self.conditions = [op for op in self.all if not op.interior and not op.expression.has(NUDGE)]
-        self.interfaces = tuple(dict.fromkeys(op.region for op in self.all if op.expression.has(NUDGE)))
+        self.interfaces = tuple(dict.fromkeys(_surface(op.region) for op in self.all if op.expression.has(NUDGE)))
         costs = [problem.written_out(o.integrand) for o in problem.objectives if not o.penalty or o.kind == "slackness"]
         self.expressions = [operator.expression for operator in self.all] + costs
         # Each function of a system asks about the same corners.

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pinnc.diagnostics import PinncError, error
+from pinnc.model.pieces import in_pieces
 from pinnc.model.problem import ScalarProblem
 from pinnc.networks.approximation import Approximation
 from pinnc.results.definitions import Definitions
@@ -76,8 +77,10 @@ class Recording:
             verdict = replace(
                 verdict, switches={**verdict.switches, **{n: tuple(at[:, 0].tolist()) for n, at in placed}}
             )
+        # As in a run that is opened, equations and observations are in terms of whole functions.
+        problem = in_pieces(self.problem.unsplit or self.problem, self.definitions.pieces)
         solution = Solution(
-            self.statement, self.definitions, self.problem, self.plan, approximation, verdict, tuple(self._history)
+            self.statement, self.definitions, problem, self.plan, approximation, verdict, tuple(self._history)
         )
         if self.folder and self._saver:
             (self._saver.checkpoint if interrupted else self._saver.result)(solution.snapshot())

@@ -78,7 +78,7 @@ def test_only_the_exact_solution_meets_the_pieces_equations(name):
 def test_the_system_is_printed_and_verified_before_the_split():
     derivation = parsed(OVAL + "let K = if(inside(S), 10, 1); " + LENS.replace("if(inside(S), 10, 1)", "K")).derive()
     assert [one.name for one in derivation.system.functions] == ["u[material 1]", "u[material 2]"]
-    assert "jump(K*dn(u)) = 0 on interface(" in derivation.text and "material" not in derivation.text
+    assert "jump(K*dn(u)) = 0 on interface(S)" in derivation.text and "material" not in derivation.text
     assert derivation.verify().passed
 
 

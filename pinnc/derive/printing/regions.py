@@ -1,6 +1,6 @@
 """Regions as syntax trees, in the user's own words where those were kept."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 import sympy
 
@@ -23,10 +23,11 @@ class Regions:
         coordinates: tuple[sympy.Symbol, ...],
         spelled: Callable[[sympy.Basic], tree.Expression],
         chart: Chart | None = None,
+        names: Mapping[geometry.Shape, str] = {},
     ) -> None:
         """With a `chart`, regions are those of its fixed domain."""
         self._coordinates, self._spelled, self._chart = coordinates, spelled, chart or Chart.plain()
-        self._shapes = Shapes(coordinates, spelled, self._chart)
+        self._shapes = Shapes(coordinates, spelled, self._chart, names)
 
     def clauses(self, region: Region | None) -> Clauses:
         match region:

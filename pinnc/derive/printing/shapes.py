@@ -1,6 +1,6 @@
 """Shapes as syntax trees."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -32,11 +32,14 @@ class Shapes:
     coordinates: tuple[sympy.Symbol, ...]
     spelled: Callable[[sympy.Basic], tree.Expression]
     chart: Chart
+    names: Mapping[Shape, str]
 
     def position(self, axis: int, value: float) -> tree.Expression:
         return self.spelled(sympy.expand_mul(self.chart.position(self.coordinates[axis], exact(value))))
 
     def shape(self, shape: Shape) -> tree.Expression:
+        if shape in self.names:
+            return tree.Name(self.names[shape])
         match shape:
             case Difference(kept, removed):
                 return tree.Sum((self.shape(kept), self.shape(removed)), ("-",))

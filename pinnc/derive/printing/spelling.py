@@ -46,7 +46,7 @@ class Speller:
         self.declared = Declared(problem)
         self.operators = OperatorFinder(problem, self.declared)
         self.in_users_terms: Callable[[sympy.Basic], Expr] = problem.change(back=True) or sympy.S
-        self.regions = Regions(problem.coordinates, self.spelled, problem.chart)
+        self.regions = Regions(problem.coordinates, self.spelled, problem.chart, problem.shape_names)
         self.where: SourceSpan | str = problem.source.name
         functions = (*problem.functions, *(control for control, _ in problem.eliminated))
         self._solved = {name for function in functions for name in (function.name, function.group)}

@@ -38,8 +38,6 @@ def interfaces(operators: Operators) -> Iterator[Enrichment]:
 
 def _distance(operators: Operators, region: Region) -> Formula:
     """A smooth function that changes sign on an interface."""
-    if isinstance(region, Where):  # the part of a slice in one material
-        return _distance(operators, region.region)
     if isinstance(region, Slice):
         if region.axis in operators.domain.periodic:
             return from_seam(operators, region.axis, region.value)
