@@ -133,6 +133,10 @@ class PatchRows:
         )
         degrees = [degree if one.is_flux or not solid else 1 for one in bundle.equations]
         basis = polynomials(bundle, self.tiling.half[bundle.sides[0].owners[bundle.rule.starts[:-1]]], max(*degrees, 0))
+        if self.across_edges.any():  # a patch that an edge runs through needs its units for the singularity
+            owners = (side.owners[bundle.rule.starts[:-1]] for side in bundle.sides)
+            rough = np.any([self.across_edges[own].any(axis=1) for own in owners], axis=0)
+            basis[bundle.spread(rough), moments(1, bundle.dimension) :] = 0.0
         return basis, np.arange(basis.shape[1])[:, None] < [moments(one, bundle.dimension) for one in degrees]
 
     @property

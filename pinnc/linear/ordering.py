@@ -1,4 +1,4 @@
-"""The order in which to eliminate blocks of unknowns, by minimum degree, and what a factor in that order costs."""
+"""The order in which to eliminate blocks of unknowns, and what a factor in that order costs."""
 
 import functools
 import heapq
@@ -6,6 +6,8 @@ import itertools
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
+
+WORTH_MORE = 1e8  # operations for each block, above which a better order saves more than it costs
 
 
 class Front(NamedTuple):
@@ -34,18 +36,33 @@ class Ordering:
         return sum(own * (own + rest) for own, rest in self.shapes) + max(rest**2 for _, rest in self.shapes)
 
 
-def minimum_degree(sizes: Sequence[int], cliques: Iterable[Sequence[int]]) -> Ordering:
+def ordered(sizes: Sequence[int], cliques: Iterable[Sequence[int]]) -> Ordering:
     """Blocks in one clique share a row. A block that touches all others, as unknown numbers may, comes last."""
     near: list[set[int]] = [set() for _ in sizes]
     for clique in cliques:
         for first, second in itertools.permutations(clique, 2):
             near[first].add(second)
-    queue = sorted((len(others), block) for block, others in enumerate(near))
-    position: dict[int, int] = {}
-    fronts = []
+    found = _greedy(sizes, near.copy(), by_fill=False)
+    if found.work < WORTH_MORE * len(sizes):
+        return found
+    return min(found, _greedy(sizes, near, by_fill=True), key=lambda one: one.work)
+
+
+def _greedy(sizes: Sequence[int], near: list[set[int]], by_fill: bool) -> Ordering:
+    """By least degree; or by the least fill for each block that goes, which leaves about a quarter less work."""
+    masks = [sum(1 << other for other in own) | 1 << block for block, own in enumerate(near)] if by_fill else []
+
+    def cost(block: int) -> float:
+        if not by_fill:
+            return len(near[block])
+        own, others = masks[block], [masks[other] for other in near[block]]
+        return sum((own & ~other).bit_count() for other in others) / (1 + others.count(own))
+
+    costs = list(map(cost, range(len(sizes))))
+    queue, position, fronts = sorted(zip(costs, itertools.count())), dict[int, int](), []
     while queue:
-        degree, block = heapq.heappop(queue)
-        if block in position or degree != len(near[block]):
+        least, block = heapq.heappop(queue)
+        if block in position or least != costs[block]:
             continue
         front = near[block] | {block}
         own = [other for other in sorted(front) if near[other] <= front]  # these cause no further fill
@@ -53,6 +70,10 @@ def minimum_degree(sizes: Sequence[int], cliques: Iterable[Sequence[int]]) -> Or
         position |= dict(zip(own, itertools.count(len(position))))
         for other in rest:
             near[other] = (near[other] | rest).difference(own, [other])
-            heapq.heappush(queue, (len(near[other]), other))
+            if by_fill:
+                masks[other] = (masks[other] | masks[block]) & ~sum(1 << gone for gone in own)
+        for other in rest:
+            costs[other] = cost(other)
+            heapq.heappush(queue, (costs[other], other))
         fronts.append((own, rest))
     return Ordering(sizes, [Front(own, sorted(rest, key=position.__getitem__)) for own, rest in fronts])

@@ -14,7 +14,7 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from pinnc.linear.cholesky import Cholesky, Indefinite, divided
-from pinnc.linear.ordering import Ordering, minimum_degree
+from pinnc.linear.ordering import Ordering, ordered
 
 DAMPING = 2e-15  # of the norm of a block's columns
 SHIFTS = (1e-14, 1e-12, 1e-10, 1e-8)  # of the diagonal, the least that rounding allows
@@ -59,7 +59,7 @@ class Pattern:
                 rows[block].append(own)
         self.rows = list(map(np.concatenate, rows))
         self.columns = list(itertools.starmap(slice, itertools.pairwise(itertools.accumulate(sizes, initial=0))))
-        self.ordering: Ordering = minimum_degree(sizes, (strip.kept for strip in strips))
+        self.ordering: Ordering = ordered(sizes, (strip.kept for strip in strips))
 
     @property
     def work(self) -> float:

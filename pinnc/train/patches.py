@@ -306,10 +306,13 @@ class PatchStrategy:
         ) and degree < degrees.most + judging * degrees.step
         marked = residuals.marked(policy.FEW_MARKED) | (rough & large) if widen else large
         on_edge = level.rows.across_edges.any(axis=1)
-        marked |= on_edge & (norms > policy.MARKED / 4 * norms.max())
+        if on_edge.any():  # their neighbours share their joints' residuals, but need no splitting for that
+            marked = np.where(
+                on_edge, norms > policy.MARKED / 4 * norms.max(), marked & (norms > 2 * policy.MARKED * norms.max())
+            )
         if len(rungs) == 1 and self.tiles.foci and not on_edge.any():
             return 1 * (residuals.marked(policy.FEW_MARKED) & ~residuals.singular), degree < self._least_degree
-        if len(rungs) == 1:
+        if len(rungs) == 1 and not on_edge.any():
             marked |= large & residuals.singular & (large.mean() < policy.SPREAD)
         return marked * (1 + (rough & residuals.singular & ~on_edge & (norms > norms.max() / 2))), widen
 

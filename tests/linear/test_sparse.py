@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pinnc.linear.cholesky import Cholesky, Indefinite
-from pinnc.linear.ordering import minimum_degree
+from pinnc.linear.ordering import ordered
 from pinnc.linear.sparse import Pattern, SparseFactor, Strip
 
 
@@ -54,7 +54,7 @@ def test_nearly_dependent_columns_keep_digits_that_normal_equations_lose(pattern
 
 
 def test_a_chain_is_eliminated_without_fill():
-    ordering = minimum_degree([3] * 50, [(i, i + 1) for i in range(49)])
+    ordering = ordered([3] * 50, [(i, i + 1) for i in range(49)])
     assert sorted(block for front in ordering.fronts for block in front.own) == list(range(50))
     assert max(len(front.rest) for front in ordering.fronts) <= 2
 
@@ -62,4 +62,4 @@ def test_a_chain_is_eliminated_without_fill():
 def test_an_indefinite_matrix_is_refused():
     blocks = [(0, 0, np.eye(1)), (1, 1, np.eye(1)), (0, 1, np.full((1, 1), 2.0))]
     with pytest.raises(Indefinite):
-        Cholesky(minimum_degree([1, 1], [(0, 1)]), blocks)
+        Cholesky(ordered([1, 1], [(0, 1)]), blocks)
