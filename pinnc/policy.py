@@ -114,6 +114,7 @@ SMOOTH_FALL = 0.33  # the most that is left of a smooth solution's residual once
 LEAST_FALL = 0.02  # of the error from one rung to the next, that is counted on
 LEAST_TAIL = 0.5  # of a function's last gap, that is taken as the error which is left, however fast the defect falls
 JUDGING = 2.5  # times the tolerance: an expected error under which the next rung is made a judge
+JUDGING_AT_EDGES = 1.5  # the same if edges run through patches: the error then falls slowly, and most of a gap is left
 FAR_FROM_JUDGING = 10.0  # times the tolerance: a bound on the first error, above which a solid is split before widened
 STALLED_RUNGS = 4  # that do not halve the gap, before patches give up
 SINGULAR_PATCHES = 1e7  # an amplification that normal equations cannot tell from a null mode

@@ -300,12 +300,13 @@ class PatchStrategy:
         if solid:  # width costs so much there that it waits until splitting has shown the solution to be smooth
             smooth = mostly and (len(rungs) > 1 or rungs[0].bound < policy.FAR_FROM_JUDGING * tol)
         pays = not (widened and rungs[-1].defect > policy.SMOOTH_FALL * rungs[-2].defect)
-        judging = self.ladder.expected < policy.JUDGING * tol or bool(self.sharpening and len(rungs) == 1)
+        on_edge = level.rows.across_edges.any(axis=1)
+        near = policy.JUDGING_AT_EDGES if on_edge.any() else policy.JUDGING
+        judging = self.ladder.expected < near * tol or bool(self.sharpening and len(rungs) == 1)
         widen = (
             judging or degree < self._least_degree or (smooth and pays)
         ) and degree < degrees.most + judging * degrees.step
         marked = residuals.marked(policy.FEW_MARKED) | (rough & large) if widen else large
-        on_edge = level.rows.across_edges.any(axis=1)
         if on_edge.any():  # their neighbours share their joints' residuals, but need no splitting for that
             marked = np.where(
                 on_edge, norms > policy.MARKED / 4 * norms.max(), marked & (norms > 2 * policy.MARKED * norms.max())

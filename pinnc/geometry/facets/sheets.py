@@ -12,7 +12,7 @@ from pinnc.geometry.simplices import BoxIndex, bounds, clipped, gauss_points, he
 
 FACE = 0.75  # the cosine between normals, above which facets in one box are one piece
 CROWDED = 2.5  # times the points that a piece needs, beyond which they are thinned out
-CREASED = 3.0  # times the points of a smooth piece, that one with creases keeps, since its normal jumps at each
+CREASED = 16.0  # the same with creases, at which the normal jumps: only the mean of very many normals is smooth
 
 
 def in_boxes(
@@ -63,8 +63,8 @@ def rules(
         creased = len(flat) > 1 and np.ptp(flat, axis=0).max() > 1e-5
         axes = np.argsort(abs(sizes[rows] @ facets.normals[rows]) if rank + 1 == len(extent) else -extent)[:rank]
         counts = order * np.sqrt(np.minimum(extent[axes] + 0.1, 1))
-        counts = np.ceil(counts * (CREASED ** (1 / rank) if creased else 1.1 + dense / 2)).astype(int)
-        if len(at) > CROWDED * counts.prod():
+        counts = np.ceil(counts * (1.1 + dense / 2)).astype(int)
+        if len(at) > (CREASED if creased else CROWDED) * counts.prod():
             kept, weights, means = _thinned(at[:, axes], weights, normals, counts, order)
             at, own, normals = at[kept], own[kept], unit(means) if creased else normals[kept]
         found.append((int(boxes[rows[0]]), at, twice(weights) if weights.ndim == 1 else weights, own, normals))
