@@ -60,16 +60,16 @@ def meshed(section: Section, count: int, facets: int = 4096) -> list[Mesh]:
 
     There are about `count` points along each axis of the whole, and at most about so many curved `facets`.
     """
-    shapes = [body.shape for body in section.bodies] or [section.domain.shape]
-    if section.is_in_space and section.domain.shape:
-        plain = all(isinstance(one, Box) for shape in filter(None, shapes) for one in primitives(shape))
+    shapes = [body.shape for body in section.bodies] or list(filter(None, [section.domain.shape]))
+    if section.is_in_space:
+        plain = all(isinstance(one, Box) for shape in shapes for one in primitives(shape))
         if len(section.axes) == 2 and not (plain and len(shapes) == 1 and isinstance(shapes[0], Box)):
-            return [_in_plane(section, shape, count, facets) for shape in filter(None, shapes)]
+            return [_in_plane(section, shape, count, facets) for shape in shapes]
         if len(section.axes) == 3 and not (plain and section.has_all_corners):
             mesher = _in_space if section.axes[2] < section.domain.space else _swept
-            return [mesher(section, shape, count, facets) for shape in filter(None, shapes)]
+            return [mesher(section, shape, count, facets) for shape in shapes]
     gridded = _triangles if len(section.axes) == 2 else _boxes
-    if len(shapes) == 1:
+    if len(shapes) < 2:
         return [gridded(section, count)]
     return [_drawn_in(gridded(replace(section, within=shape), count), section.domain.space) for shape in shapes]
 

@@ -169,7 +169,7 @@ class Quantity:
         if self.needs_normal:
             place = "the boundary or an interface" if len(self._walls) > 1 else "the boundary"
             hint = f"`{self.text}` needs a normal; give points on {place}"
-            self._require(points.normal.any(axis=1), given, columns, f"is not on {place}", hint)
+            self._require(np.count_nonzero(points.normal, axis=1) > 0, given, columns, f"is not on {place}", hint)
         reached = self._meets(self.known, points)
         if not gaps:
             self._require(reached, given, columns, f"is out of reach for `{self.text}`: {self.reach}", HINT)
@@ -254,7 +254,8 @@ class Quantity:
     def fills(self, body: Body | None) -> bool | None:
         """Whether it has values in all of a body, or in none of it. None if that depends on the point."""
         lies_in = body.lies_in if body else {}
-        if any(lies_in.get(shape_of(function.region)) is False for function in self._confined):
+        needed = {lies_in.get(shape_of(function.region)) for function in self._confined}
+        if False in needed and True not in needed:  # with both, as in a jump, it may have values on the body's wall
             return False
         plain = not (self.needs_normal or self.placement)
         return (plain and all(lies_in.get(shape_of(function.region)) for function in self._reads)) or None

@@ -63,7 +63,7 @@ def _fault(shell: Shell, faces: np.ndarray) -> float:
         (measures(one).sum(), np.vecdot(area_vectors(one), one[:, 0] - shell.vertices[0]).sum())
         for one in (faces, shell.corners)
     ]
-    return float(abs(np.divide(*sizes) - 1).max())
+    return float(abs(np.divide(sizes[0], sizes[1]) - 1).max())
 
 
 def _feet(walls: Mesh, points: np.ndarray, faces: np.ndarray, spacing: float) -> np.ndarray:

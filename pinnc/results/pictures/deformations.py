@@ -4,7 +4,6 @@ import math
 from dataclasses import replace
 
 import numpy as np
-from matplotlib.tri import Triangulation
 
 from pinnc.results.pictures import maps, marks, rendering
 from pinnc.results.pictures.canvas import Picture, label, panels
@@ -49,7 +48,7 @@ def _plane(plane: maps.Plane) -> Picture | None:
     before = mesh.at[:, axes]
     after, scale = before + factor * np.nan_to_num(plane.values[:, axes]), maps.colours([plane.values[:, -1]])
     picture, (panel,) = panels(1, size=(max(1.2 * plane.size[0] + 0.6, 4.6), 1.2 * plane.size[1]))
-    maps.fill(panel, Triangulation(*after.T, mesh.cells), plane.values[:, -1], scale)
+    maps.fill(panel, after, mesh.cells, plane.values[:, -1], scale)
     rendering.lines(panel, after[mesh.outline], linewidths=0.9)
     rendering.lines(panel, before[mesh.outline], **BEFORE)
     both, margin = np.vstack([before, after]), 0.02 * plane.extent.max()

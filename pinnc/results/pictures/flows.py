@@ -1,6 +1,7 @@
 """The streamlines of a flow, over its speed: in the plane, or in a section of a solid."""
 
 import itertools
+from typing import Any
 
 import numpy as np
 
@@ -28,9 +29,10 @@ def streamlines(view: View) -> Picture | None:
     scale, title = maps.colours([plane.values[:, -1]]), f"|{view.text}|"
     maps.paint(panel, plane, -1, scale)
     if np.nansum(abs(vectors)) > 0:
-        density = LINES / 30 * np.sqrt(plane.extent / plane.extent[::-1]) if plane.to_scale else LINES / 30
-        style = {"color": "white", "linewidth": 0.8, "arrowsize": 0.8, "minlength": 0.08, "maxlength": 8}
-        panel.streamplot(*ticks, *np.ma.masked_invalid(vectors).T, density=density, **style)  # type: ignore[arg-type]
+        density: Any = LINES / 30 * np.sqrt(plane.extent / plane.extent[::-1]) if plane.to_scale else LINES / 30
+        style: Any = {"color": "white", "linewidth": 0.8, "arrowsize": 0.8, "minlength": 0.08, "maxlength": 8}
+        across, up = np.ma.masked_invalid(vectors).T
+        panel.streamplot(ticks[0], ticks[1], across, up, density, **style)
     maps.outline(panel, plane)
     words = f"streamlines of {view.text}" + " in the plane" * (view.space > 2)
     panel.set_title(label(" at ".join(filter(None, [words, view.caption(section)]))))

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import math
-import numbers
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeAlias
@@ -216,11 +216,12 @@ def plot(
 
 
 def _angles(given: Sequence[float] | None) -> tuple[float, float] | None:
-    match given:
-        case None:
-            return None
-        case (numbers.Real() as around, numbers.Real() as above) if math.isfinite(around) and abs(above) <= 90:
-            return float(around), float(above)
+    if given is None:
+        return None
+    with contextlib.suppress(TypeError, ValueError):
+        around, above = map(float, given)
+        if math.isfinite(around) and abs(above) <= 90:
+            return around, above
     hint = "give an azimuth, and an elevation from -90 to 90, in degrees"
     raise error("these are not the two angles of a view", "--view", hint)
 

@@ -144,14 +144,14 @@ def paint(panel: Axes, plane: Plane, component: int, scale: ScalarMappable) -> N
         style = {"linewidths": 7, "capstyle": "round", "clip_on": False, "zorder": 3}
         panel.add_collection(LineCollection(edges, colors=scale.to_rgba(values[known]), **style))  # type: ignore[arg-type]
     else:
-        fill(panel, Triangulation(*mesh.at[:, plane.axes].T, mesh.cells), values, scale)
+        fill(panel, mesh.at[:, plane.axes], mesh.cells, values, scale)
 
 
-def fill(panel: Axes, grid: Triangulation, values: np.ndarray, scale: ScalarMappable) -> None:
-    if (known := np.isfinite(values)[grid.triangles].all(axis=1)).any():
+def fill(panel: Axes, points: np.ndarray, cells: np.ndarray, values: np.ndarray, scale: ScalarMappable) -> None:
+    if (known := np.isfinite(values)[cells].all(axis=1)).any():
         levels = np.linspace(*scale.get_clim(), LEVELS + 1)
         inner = np.clip(np.nan_to_num(values), *(levels[[0, -1]] + np.diff(levels[:2]) * [0.01, -0.01]))
-        grid.set_mask(~known)
+        grid = Triangulation(points[:, 0], points[:, 1], cells[known])
         panel.tricontourf(grid, inner, levels, cmap=scale.cmap, norm=scale.norm)
 
 
@@ -195,7 +195,7 @@ def marked(row: Sequence[Axes], planes: Sequence[Plane], component: int, title: 
     """Marks the extremes of a row of panels, each in the panel that has it."""
     found = []
     for way in (1, -1):
-        index = np.argmax([np.fmax.reduce(way * one.values[:, component], initial=-np.inf) for one in planes])
+        index = int(np.argmax([np.fmax.reduce(way * one.values[:, component], initial=-np.inf) for one in planes]))
         for one in planes[index].extremes(component, title, [way]):
             marks.mark(row[index], one, one.point[planes[index].axes])
             found.append(one)

@@ -46,7 +46,9 @@ def motions(stated: ScalarProblem) -> dict[tuple[str, ...], str]:
     """Each "flow" and "displacement": one vector field of space, or a scalar field for each of its components."""
     space, groups = stated.domain.space, _groups(stated)
     scalars = [group for group, parts in groups.items() if parts[0].name == group][:MOST_SCALARS]
-    vectors = {(group,): [f"{group}[{axis + 1}]" for axis in range(space)] for group in groups}
+    vectors: dict[tuple[str, ...], list[str]] = {
+        (group,): [f"{group}[{axis + 1}]" for axis in range(space)] for group in groups
+    }
     vectors = {key: names for key, names in vectors.items() if names == [one.name for one in groups[key[0]]]}
     vectors |= {names: list(names) for names in itertools.combinations(scalars, space)}
     if not vectors or space not in (2, 3):

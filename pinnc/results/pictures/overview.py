@@ -129,7 +129,9 @@ def _enclosed(domain: Domain, key: Key, facets: Facets) -> np.ndarray:
 
 def _on_line(domain: Domain, key: Key) -> Iterator[Piece]:
     def points(region: Region) -> np.ndarray:
-        at = domain.sample(region, 256, np.random.default_rng(0)).at[:, 0] if not domain.is_empty(region) else []
+        if domain.is_empty(region):
+            return np.empty(0)
+        at = domain.sample(region, 256, np.random.default_rng(0)).at[:, 0]
         return np.unique(np.round((at - domain.lower[0]) / (domain.upper - domain.lower)[0], 9))
 
     def placed(shares: np.ndarray) -> np.ndarray:
@@ -150,7 +152,7 @@ def _on_line(domain: Domain, key: Key) -> Iterator[Piece]:
 
 def _dots(panel: Axes, at: np.ndarray, text: str, colour: Any) -> None:
     style: Any = {"edgecolors": "black", "linewidths": 0.7, "zorder": 5, "clip_on": False}
-    panel.scatter(*at.T, 110, color=colour, marker="X" if text == BARE else "o", **style)
+    panel.scatter(at[:, 0], at[:, 1], 110, color=colour, marker="X" if text == BARE else "o", **style)
 
 
 def _line(
@@ -159,7 +161,7 @@ def _line(
     [panel], ends = row, np.linspace(domain.lower[0], domain.upper[0], 1001)
 
     def bar(filled: np.ndarray, height: float, colour: Any) -> None:
-        panel.fill_between(ends, -height, height, filled, color=colour, linewidth=0)  # type: ignore[arg-type]
+        panel.fill_between(ends, -height, height, filled, color=colour, linewidth=0)
 
     bar(key.shape.contains(np.clip(ends, *ends[[0, -1]] + 1e-6 * np.ptp(ends) * np.array([1, -1]))), 0.4, "0.85")
     taken = np.zeros(len(ends), int)
@@ -221,15 +223,15 @@ def _space(
     row: Sequence[Axes], domain: Domain, key: Key, pieces: Sequence[Piece], colours: dict[str, Any], names: list[str]
 ) -> None:
     """Volumes are seen whole and cut open; surfaces from above, from below, and without what hides the inner ones."""
-    shapes = [one for one in pieces if not isinstance(one.part, np.ndarray)]
+    shapes = {text: part for text, part, _ in pieces if not isinstance(part, np.ndarray)}
     shape = _solid(domain, key)
-    fineness = fineness_within(Union((shape, *(one.part for one in shapes))), FACETS, 2)  # type: ignore[arg-type]
+    fineness = fineness_within(Union((shape, *shapes.values())), FACETS, 2)
     whole = solid(shape, fineness)
     camera = Camera((outside := Shell.of(whole)).vertices)
     for panel in row:
         panel.set_axis_off()
     if shapes:
-        solids = {one.text: solid(one.part, fineness) for one in shapes}
+        solids = {text: solid(part, fineness) for text, part in shapes.items()}
         solids = {"": whole, **dict(sorted(solids.items(), key=lambda pair: -pair[1].volume()))}
         inner = cuts.scattered(list(solids.values())[-1], 500)
         places = inner[np.argsort(np.linalg.norm(inner - inner.sum(axis=0) / max(len(inner), 1), axis=1))[:1]]

@@ -95,9 +95,9 @@ class Raster:
             own, kept = front[own], (i >= 0) & (i < columns) & (j >= 0) & (j < rows)
             near = (levels[own] + rates[own, 0] * i + rates[own, 1] * j).clip(0, 2**14)
             np.maximum.at(keys, (j * columns + i)[kept], ((near * steps).astype(int) * numbers + own)[kept])
-        keys = keys.reshape(rows, columns)
+        image = keys.reshape(rows, columns)
         return Raster(
-            camera, corners, np.where(keys < 0, -1, keys % numbers), keys // numbers / steps - 99 * (keys < 0)
+            camera, corners, np.where(image < 0, -1, image % numbers), image // numbers / steps - 99 * (image < 0)
         )
 
     def places(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
@@ -147,8 +147,8 @@ class Raster:
 def lines(panel: Axes, segments: np.ndarray, **style: Any) -> None:
     """As one path with gaps, which draws far sooner than thousands of paths."""
     path = np.pad(segments, [(0, 0), (0, 1), (0, 0)], constant_values=np.nan).reshape(-1, 2)
-    style = {"colors": "0.1", "linewidths": 0.7, "capstyle": "round"} | style
-    panel.add_collection(LineCollection([path], **style), autolim=False)
+    usual: dict[str, Any] = {"colors": "0.1", "linewidths": 0.7, "capstyle": "round"}
+    panel.add_collection(LineCollection([path], **usual | style), autolim=False)
 
 
 def edges(camera: Camera, shells: Sequence[Shell], hidden: bool = False) -> np.ndarray:

@@ -81,6 +81,11 @@ class Scene:
         at, values = self.samples
         return marks.extremes(self.view, self.section, component, title, at, values[:, component], 0.05)
 
+    def is_plateau(self, component: int, value: float) -> bool:
+        """Whether a whole face has a value, so that the place of an extreme on it is only noise."""
+        values = self.samples[1][:, component]
+        return bool(np.mean(abs(values - value) < 2e-3 * (np.nanmax(values) - np.nanmin(values))) > 0.01)
+
     def seen(self, raster: Raster, parts: Sequence[Shell]) -> np.ndarray:
         """The values at every pixel. Most are interpolated, from a coarser image that shows the same face there."""
         owners = np.repeat([*range(len(parts)), -1], [*(len(one.facets) for one in parts), 1])[raster.facet]
@@ -119,7 +124,7 @@ def _rough(values: np.ndarray, steep: np.ndarray) -> np.ndarray:
     padded, rough = np.pad(values, [(1, 1), (1, 1), (0, 0)], mode="edge"), np.zeros(values.shape, bool)
     for other in (padded[:-2, 1:-1], padded[2:, 1:-1], padded[1:-1, :-2], padded[1:-1, 2:]):
         rough |= (abs(other - values) > steep) | (np.isnan(other) != np.isnan(values))
-    return rough.any(axis=2, keepdims=True) * 1.0
+    return np.asarray(rough.any(axis=2, keepdims=True), float)
 
 
 def coloured(values: np.ndarray, scale: ScalarMappable) -> np.ndarray:
@@ -141,7 +146,8 @@ def surface(view: View) -> Picture:
     found = {component: scene.extremes(component, title) for component, title in titles.items()}
     camera, cut = scene.camera, view.cut
     if not cut:
-        places = [one.point[:3] for one in next(iter(found.values()))]
+        component, first = next(iter(found.items()))
+        places = [] if first and scene.is_plateau(component, first[0].value) else [one.point[:3] for one in first]
         camera, cut = cuts.chosen(camera, np.vstack(scene.inside), places, turning=not view.angles)
     size, names = camera.upper - camera.lower, [view.name(axis) for axis in range(3)]
     caption = view.caption(scene.section)

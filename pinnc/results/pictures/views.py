@@ -8,7 +8,9 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from pinnc.geometry import Domain, Union
-from pinnc.results.bodies import Body
+from pinnc.geometry.regions import shapes_of
+from pinnc.geometry.shapes import hull
+from pinnc.results.bodies import Body, is_interface, shape_of
 from pinnc.results.patchworks import tiling_of
 from pinnc.results.pictures.canvas import label
 from pinnc.results.quantity import Quantity
@@ -42,8 +44,15 @@ class View:
 
     @functools.cached_property
     def homes(self) -> tuple[Body, ...]:
-        """The bodies in which it may have values."""
-        return tuple(body for body in self.bodies if self.on(body).fills(body) is not False) or self.bodies
+        """The bodies in which it may have values. An interface in a solid is seen on the smaller of its bodies."""
+        found = tuple(body for body in self.bodies if self.on(body).fills(body) is not False) or self.bodies
+        regions = tuple(self.quantity.regions)
+        shapes = list(filter(None, map(shape_of, regions)))
+        apart = not any(all(body.lies_in.get(shape, True) for shape in shapes) for body in self.bodies)
+        if self.space == 3 and (apart or any(map(is_interface, regions))):
+            sides = [body for body in found if any(map(body.lies_in.get, shapes_of(regions)))]
+            return tuple(sorted(sides, key=lambda body: np.ptp(hull(body.shape), axis=0).prod())[:1]) or found
+        return found
 
     @functools.cached_property
     def domain(self) -> Domain:
