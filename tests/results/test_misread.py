@@ -44,4 +44,9 @@ def test_its_source_is_refused_and_once_mended_starts_from_it():
     with pytest.raises(pinnc.PinncError, match=r"(?s)`r` is a radius.*two ways"):
         pinnc.parse(text)
     mended = pinnc.parse(text.replace("dot((1, 2), G)", "dot(transpose(G), (1, 2))") + "coordinates cartesian\n")
-    assert set(starting_point(RUN, mended.derive().system).functions) == {"y[1]", "y[2]", "p[1]", "p[2]"}
+    assert set(starting_point(pinnc.open_run(RUN), mended.derive().system).functions) == {
+        "y[1]",
+        "y[2]",
+        "p[1]",
+        "p[2]",
+    }
