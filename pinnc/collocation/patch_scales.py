@@ -53,8 +53,15 @@ def _matching_sizes(felt: np.ndarray, sizes: np.ndarray) -> np.ndarray:
 
 def first_sizes(rows: PatchRows, evaluated: Evaluated) -> np.ndarray:
     """Sizes under which each function counts as much in the equations as any other."""
-    felt = np.sqrt(_overall(rows, evaluated))
-    return sinkhorn(felt[np.count_nonzero(felt, axis=1) > 1])
+    wholes = _wholes(rows)
+    felt = np.sqrt(_overall(rows, evaluated) @ wholes)
+    return wholes @ sinkhorn(felt[np.count_nonzero(felt, axis=1) > 1])
+
+
+def _wholes(rows: PatchRows) -> np.ndarray:
+    """(functions, wholes): 1 where a function is that whole, or its piece in one material."""
+    names = [rows.system.outputs[name].whole or name for name in rows.system.functions]
+    return np.equal.outer(names, list(dict.fromkeys(names))).astype(float)
 
 
 def rest_levels(rows: PatchRows, at_zero: Evaluated) -> np.ndarray:
@@ -96,7 +103,10 @@ def _tied_sizes(rows: PatchRows, evaluated: Evaluated, sizes: np.ndarray) -> np.
 
 
 def least_sizes(rows: PatchRows, evaluated: Evaluated, sizes: np.ndarray) -> np.ndarray:
-    return OVERALL_FLOOR * _matching_sizes(_overall(rows, evaluated), sizes)
+    """A piece that is at rest takes its size from the largest of its fellows."""
+    wholes = _wholes(rows)
+    fellows = wholes @ (wholes * sizes[:, None]).max(axis=0) * (wholes @ wholes.sum(axis=0) > 1)
+    return OVERALL_FLOOR * np.maximum(_matching_sizes(_overall(rows, evaluated), sizes), fellows)
 
 
 def local_sizes(rows: PatchRows, evaluated: Evaluated, sizes: np.ndarray) -> np.ndarray:
