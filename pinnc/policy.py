@@ -111,6 +111,7 @@ SPREAD = 0.3  # of the patches; if more have large residuals, width pays better 
 FEW_MARKED = 0.04  # of the patches, that a judge splits even where they seem smooth
 SMOOTH_SHARE = 0.8  # of the defect, in smooth patches, above which width pays better than splitting
 SMOOTH_FALL = 0.33  # the most that is left of a smooth solution's residual once its patch is split or widened
+SMOOTH_FALL_IN_SOLIDS = 0.5  # the same once it is widened in a solid, where that is by a single degree
 LEAST_FALL = 0.02  # of the error from one rung to the next, that is counted on
 LEAST_TAIL = 0.5  # of a function's last gap, that is taken as the error which is left, however fast the defect falls
 JUDGING = 2.5  # times the tolerance: an expected error under which the next rung is made a judge

@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -10,7 +11,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 from scipy.sparse import csr_array
 
-from pinnc.collocation.balance import moments, polynomials
+from pinnc.collocation.balance import polynomials
 from pinnc.collocation.bodies import Bodies, Side, runs
 from pinnc.collocation.bundles import Bundle, bundles
 from pinnc.geometry import Points, Region
@@ -107,6 +108,10 @@ class PatchRows:
         """The rows whose patches lie where a state has them."""
         return self
 
+    @property
+    def is_solid(self) -> bool:
+        return self.system.domain.space == 3
+
     @functools.cached_property
     def across_edges(self) -> np.ndarray:
         return self.pieces.across_edges(self.tiling)
@@ -125,19 +130,16 @@ class PatchRows:
         if bundle.kind in ("data", "total") or not bundle.dimension:
             return None
         solid = self.tiling.lower.shape[1] == 3
-        # A stiff penalty acts between the points, and only its moments are known well.
-        degree = (
-            min(self.degree // 2, 4)
-            if self.system.smoothings
-            else min(int(self.degrees.min()) // 2 - 1 if solid else self.degree // 4, 3)
-        )
-        degrees = [degree if one.is_flux or not solid else 1 for one in bundle.equations]
-        basis = polynomials(bundle, self.tiling.half[bundle.sides[0].owners[bundle.rule.starts[:-1]]], max(*degrees, 0))
-        if self.across_edges.any():  # a patch that an edge runs through needs its units for the singularity
-            owners = (side.owners[bundle.rule.starts[:-1]] for side in bundle.sides)
-            rough = np.any([self.across_edges[own].any(axis=1) for own in owners], axis=0)
-            basis[bundle.spread(rough), moments(1, bundle.dimension) :] = 0.0
-        return basis, np.arange(basis.shape[1])[:, None] < [moments(one, bundle.dimension) for one in degrees]
+        degree = min(int(self.degrees.min()) // 2 - self.is_solid if solid else self.degree // 4, 3)
+        if self.system.smoothings:  # a stiff penalty acts between the points, and only its moments are known well
+            degree = min(self.degree // 2, 4)
+        owners = [side.owners[bundle.rule.starts[:-1]] for side in bundle.sides]
+        # A patch that an edge runs through needs its units for the singularity.
+        rough = np.any([self.across_edges[own].any(axis=1) for own in owners], axis=0)
+        most = [math.inf if one.is_flux or not solid else 1 for one in bundle.equations]
+        degrees = np.minimum(np.where(rough, min(degree, 1), degree), max(most)).clip(0)
+        basis, least = polynomials(bundle, self.tiling.half[owners[0]], degrees)
+        return basis, least[:, None] <= most
 
     @property
     def bytes(self) -> int:

@@ -142,7 +142,7 @@ def weigh(
             factors.append(typical / bundle.noise)
         else:
             weights = bundle.spread(rows.patch_weights[owners].min(axis=0, initial=1.0)) if bundle.dimension else 1.0
-            weights *= IN_SOLIDS if bundle.kind == "interior" and rows.system.domain.space == 3 else 1.0
+            weights *= IN_SOLIDS if bundle.kind == "interior" and rows.is_solid else 1.0
             factors.append((weights * np.sqrt(bundle.shares))[:, None] / typical)
     # Measurements keep their relative weights.
     data = [index for index, bundle in enumerate(rows.bundles) if bundle.kind == "data"]

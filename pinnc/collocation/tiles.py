@@ -68,10 +68,6 @@ class Residuals(NamedTuple):
         """Where the residual sits at one face, edge or corner of the patch, as it does not for a smooth solution."""
         return np.abs(self.centres).max(axis=1) > OFF_CENTRE
 
-    def rough(self, inherited: np.ndarray | float) -> np.ndarray:
-        """Where a wider network or a smaller patch did little good, so that the solution is not smooth."""
-        return (self.norms > policy.SMOOTH_FALL * inherited) & (self.norms > policy.MARKED / 4 * self.norms.max())
-
     def marked(self, most: float = 1.0) -> np.ndarray:
         """The patches with a large residual, but no more than this share of a fair number of patches."""
         least = np.sort(self.norms)[-min(math.ceil(most * max(len(self.norms), 32)), len(self.norms))]
@@ -115,11 +111,22 @@ def thin_axes(rows: PatchRows, weights: np.ndarray, scales: np.ndarray, residual
     detail = np.sqrt((detail / scales[:, None] ** 2).sum(axis=2)) * rows.tiling.half ** min(DETAIL, rows.degree - 1)
     uneven = np.abs(residuals.centres) > UNEVEN * np.abs(residuals.centres).max(axis=1, keepdims=True)
     detail *= uneven | ~residuals.singular[:, None]
-    return np.where(
-        rows.across_edges.any(axis=1, keepdims=True),
-        rows.across_edges,
-        detail >= THIN * detail.max(axis=1, keepdims=True),
-    )
+    along, slanted = detail >= THIN * detail.max(axis=1, keepdims=True), _slanted(rows)
+    lengths = rows.tiling.half * slanted
+    longest = slanted & (lengths > 0.49 * lengths.max(axis=1, keepdims=True))
+    along = np.where((along & slanted).any(axis=1, keepdims=True), along & ~slanted | longest, along)
+    return np.where(rows.across_edges.any(axis=1, keepdims=True), rows.across_edges, along)
+
+
+def _slanted(rows: PatchRows) -> np.ndarray:
+    """For each patch, the axes to which its walls are slanted. Halving just one of those would leave slivers."""
+    found = np.zeros(rows.tiling.lower.shape, bool)
+    for bundle in rows.bundles:
+        parts = abs(bundle.rule.points.normal)
+        for side in bundle.sides if bundle.kind == "condition" and parts.shape[1] > 1 else ():
+            points, axes = np.nonzero((parts > 0.2) & (parts.max(axis=1, keepdims=True) < 0.98))
+            found[side.owners[points], axes] = True
+    return found
 
 
 def refined(pieces: Pieces, tiling: Tiling, along: np.ndarray, times: np.ndarray, centres: np.ndarray) -> Tiling:

@@ -37,6 +37,7 @@ from pinnc.train.control.path import Lost, Path
 from pinnc.train.control.sharpening import Sharpening
 from pinnc.train.control.start import descended, resumed_smoothings
 from pinnc.train.newton import Newton, TooLarge
+from pinnc.train.refinement import Refinement, Step
 
 SADDLE = Finding(
     "saddle",
@@ -198,34 +199,24 @@ class PatchStrategy:
         rest = rows.evaluate(State(rows.fitted(values) if values.any() else np.zeros(rows.shape), self.blank.numbers))
         return Level(rows, rest, first_sizes(rows, rest), policy.FIRST_DATA_WEIGHT).at(rest)
 
-    def _split(
-        self,
-        level: Level,
-        residuals: Residuals,
-        times: np.ndarray,
-        widening: int = 0,
-        inherited: np.ndarray | float = np.inf,
-    ) -> PatchRows:
-        rows, rough = level.rows, residuals.rough(inherited)
+    def _split(self, level: Level, residuals: Residuals, times: np.ndarray, widening: int = 0) -> PatchRows:
+        return self._stepped(level, residuals, Step(times, widening))
+
+    def _stepped(self, level: Level, residuals: Residuals, step: Step) -> PatchRows:
+        rows, degree = level.rows, level.rows.degree + step.widening
         along = thin_axes(rows, level.state.weights, level.weighing.scales, residuals)
-        tiling = refined(self.pieces, rows.tiling, along, times, residuals.centres)
+        tiling = refined(self.pieces, rows.tiling, along, step.times, residuals.centres)
         tiling = graded(self.pieces, tiling, self.tiles.foci if self.ladder.rungs else ())
-        axes, degree, parents = self.system.domain.axes, rows.degree + widening, rows.tiling.owners(tiling.middle)
-        degrees = np.full(len(tiling), degree)
-        if self.system.domain.space == 3:  # along an edge there are very many patches, and width does them little good
-            halved = (tiling.half < 0.9 * rows.tiling.half[parents]).any(axis=1) & (
-                rough | rows.across_edges.any(axis=1)
-            )[parents]
-            degrees = np.maximum(rows.degrees[parents] + widening * ~halved, degree - 1)
-        wider = np.mean([width(axes, own) for own in degrees.tolist()]) / rows.widths.mean()
-        self.newton.afford(rows, len(tiling) / len(rows.tiling), wider)
-        if degrees.min() < degree:
-            return rows.retiled(tiling, degree, self.balance, degrees=degrees)
-        return rows.retiled(tiling, degree, self.balance)
+        degrees = step.degrees(rows, tiling)
+        wider = np.mean([width(self.system.domain.axes, own) for own in degrees.tolist()]) / rows.widths.mean()
+        self.newton.afford(rows, len(tiling) / len(rows.tiling), float(wider))
+        return rows.retiled(tiling, degree, self.balance, **({"degrees": degrees} if degrees.min() < degree else {}))
+
+    def _refinement(self) -> Refinement:
+        return Refinement(self.ladder, self.degrees, self._least_degree, bool(self.tiles.foci), bool(self.sharpening))
 
     def _climb(self, level: Level) -> Finding | None:
-        ladder, tol, widened = self.ladder, self.plan.settings.tol, False
-        inherited, goal = np.full(len(level.rows.tiling), np.inf), policy.LINEAR
+        ladder, tol, refinement, goal = self.ladder, self.plan.settings.tol, self._refinement(), policy.LINEAR
         junctions: dict[str, float] = {}
         while True:
             self.level, linearization, left = self.newton.solved(level, goal)
@@ -244,7 +235,7 @@ class PatchStrategy:
                 return FAR_OFF
             stale = False
             # What is plainly far off is not worth the further tests.
-            if widened and ladder.rungs[-1].change < max(policy.LINEAR, tol):
+            if refinement.widened and ladder.rungs[-1].change < max(policy.LINEAR, tol):
                 assessment = ladder.assessed(linearization)
                 if self.sharpening:
                     assessment, stale = self.sharpening.assessed(assessment, level)
@@ -265,57 +256,20 @@ class PatchStrategy:
                 self.balance = max(self.balance / policy.LIGHTER, 1.0)
             del linearization
             if self.sharpening and stale:
-                level, widened = self.sharpening.resumed(level), False
-                inherited = np.full(len(level.rows.tiling), np.inf)
+                level, refinement = self.sharpening.resumed(level), self._refinement()
                 ladder.rungs.clear()
                 continue
-            times, widened = self._next(level, residuals, inherited, widened)
-            times = np.maximum(times, strain > tol / policy.JUDGING)
+            step = refinement.step(level.rows, residuals)
+            step = step._replace(times=np.maximum(step.times, strain > tol / policy.JUDGING))
             try:
-                rows = self._split(level, residuals, times, self.degrees.step * widened, inherited)
+                rows = self._stepped(level, residuals, step)
             except (OutOfTime, TooLarge):  # a smaller step may still fit
-                times = 1 * residuals.marked(policy.FEW_MARKED)
-                rows = self._split(level, residuals, times, self.degrees.step * widened, inherited)
-            inherited, goal = (
-                residuals.norms[level.rows.tiling.owners(rows.tiling.middle)],
-                max(min(ladder.expected / 100, 1e-3), tol / 30),
-            )
-            if self.system.domain.space == 3:  # a patch on an edge shares its residual with a twin
-                inherited /= np.sqrt(
-                    np.minimum(np.bincount(parents := level.rows.tiling.owners(rows.tiling.middle)), 2)
-                )[parents]
+                rows = self._stepped(level, residuals, step._replace(times=1 * residuals.marked(policy.FEW_MARKED)))
+            refinement.taken(level.rows, residuals, rows)
+            goal = max(min(ladder.expected / 100, 1e-3), tol / 30)
             # The pull of data on the equations goes with its square, and should stay below their own defect.
             pull = min(level.objective_weight / 2, max(math.sqrt(defect), policy.LEAST_DATA_WEIGHT))
             level = replace(level.on(rows), objective_weight=pull, number_sizes=ladder.task.number_sizes)
-
-    def _next(
-        self, level: Level, residuals: Residuals, inherited: np.ndarray, widened: bool
-    ) -> tuple[np.ndarray, bool]:
-        """How many times to split each patch, and whether to widen the networks."""
-        norms, degree, rungs = residuals.norms, level.rows.degree, self.ladder.rungs
-        tol, degrees, large = self.plan.settings.tol, self.degrees, residuals.marked(policy.MOST_MARKED)
-        rough, solid = residuals.rough(inherited), self.system.domain.space == 3
-        mostly = np.linalg.norm(norms[~rough]) > policy.SMOOTH_SHARE * np.linalg.norm(norms)
-        smooth = mostly or large.mean() > policy.SPREAD
-        if solid:  # width costs so much there that it waits until splitting has shown the solution to be smooth
-            smooth = mostly and (len(rungs) > 1 or rungs[0].bound < policy.FAR_FROM_JUDGING * tol)
-        pays = not (widened and rungs[-1].defect > policy.SMOOTH_FALL * rungs[-2].defect)
-        on_edge = level.rows.across_edges.any(axis=1)
-        near = policy.JUDGING_AT_EDGES if on_edge.any() else policy.JUDGING
-        judging = self.ladder.expected < near * tol or bool(self.sharpening and len(rungs) == 1)
-        widen = (
-            judging or degree < self._least_degree or (smooth and pays)
-        ) and degree < degrees.most + judging * degrees.step
-        marked = residuals.marked(policy.FEW_MARKED) | (rough & large) if widen else large
-        if on_edge.any():  # their neighbours share their joints' residuals, but need no splitting for that
-            marked = np.where(
-                on_edge, norms > policy.MARKED / 4 * norms.max(), marked & (norms > 2 * policy.MARKED * norms.max())
-            )
-        if len(rungs) == 1 and self.tiles.foci and not on_edge.any():
-            return 1 * (residuals.marked(policy.FEW_MARKED) & ~residuals.singular), degree < self._least_degree
-        if len(rungs) == 1 and not on_edge.any():
-            marked |= large & residuals.singular & (large.mean() < policy.SPREAD)
-        return marked * (1 + (rough & residuals.singular & ~on_edge & (norms > norms.max() / 2))), widen
 
     def _second_order(self, linearization: Linearization) -> Finding | None:
         """Whether the solution is a saddle of its cost, or constant and unstable."""
