@@ -134,8 +134,8 @@ class PatchRows:
         if self.system.smoothings:  # a stiff penalty acts between the points, and only its moments are known well
             degree = min(self.degree // 2, 4)
         owners = [side.owners[bundle.rule.starts[:-1]] for side in bundle.sides]
-        # A patch that an edge runs through needs its units for the singularity.
-        rough = np.any([self.across_edges[own].any(axis=1) for own in owners], axis=0)
+        # A patch that an edge runs through needs its units for the singularity, and none can follow creases.
+        rough = np.any([self.across_edges[own].any(axis=1) for own in owners], axis=0) | bundle.rule.creased
         most = [math.inf if one.is_flux or not solid else 1 for one in bundle.equations]
         degrees = np.minimum(np.where(rough, min(degree, 1), degree), max(most)).clip(0)
         basis, least = polynomials(bundle, self.tiling.half[owners[0]], degrees)

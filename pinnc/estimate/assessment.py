@@ -3,13 +3,20 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
+from pinnc import policy
 from pinnc.estimate.findings import Finding
 from pinnc.estimate.gaps import Gap
+from pinnc.spec import System
 
 QUADRATURE = Finding(
     "quadrature",
     "an integral limits the accuracy",
     "split it where its integrand jumps, or substitute where that is singular",
+)
+GEOMETRY = Finding(
+    "geometry",
+    "the facets that stand in for the curved walls limit the accuracy",
+    "raise `tol`, or state the shape by cylinders, balls and boxes",
 )
 UNDETERMINED = Finding(
     "undetermined",
@@ -39,6 +46,17 @@ class Assessment:
     further_errors: Sequence[FurtherError] = ()
     # Of each unknown, given the scatter of the data in units of their stated noise, or of 1 where none is stated
     standard_errors: Callable[[float], Mapping[str, float]] = lambda scatter: {}
+
+    def geometry_error(self, system: System) -> FurtherError:
+        """A wall that is off by some share acts like a residual of that size, as does an equation's integral."""
+
+        def measure() -> dict[str, float]:
+            terms = [one.integrand for one in system.integrals if one.trained] + [one.term for one in system.objectives]
+            share = system.domain.stand_in_error(term.region for term in terms if term.region)
+            share *= min(max(self.amplification, 1.0), policy.HARMLESS)
+            return {name: share * gap.size for name, gap in self.gaps.items()}
+
+        return FurtherError(GEOMETRY, measure)
 
     @property
     def estimate(self) -> float:

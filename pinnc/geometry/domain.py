@@ -13,7 +13,7 @@ from pinnc.geometry.layouts import has_facets, layout
 from pinnc.geometry.mesh import Mesh
 from pinnc.geometry.partition import partition
 from pinnc.geometry.points import Integrand, Points
-from pinnc.geometry.regions import Boundary, Focus, Region, Slice, Whole
+from pinnc.geometry.regions import Boundary, Focus, Region, Slice, Whole, shapes_of
 from pinnc.geometry.shapes import Extrusion, Mapped, Shape, Union, hull, leaves, operands
 from pinnc.geometry.surfaces import Frame
 from pinnc.geometry.tiling import Tiling
@@ -89,7 +89,9 @@ class Domain:
 
     def stand_in_error(self, regions: Iterable[Region] = ()) -> float:
         """By what share a file's curves may miss its true walls, or the fixed rules on these regions their measure."""
-        meshes = (one.error for one in (leaves(self.shape) if self.shape else ()) if isinstance(one, Mesh))
+        regions = tuple(regions)
+        shapes = shapes_of((Boundary(self.shape), *regions))
+        meshes = (one.error for shape in shapes for one in leaves(shape) if isinstance(one, Mesh))
         return max([0.0, *meshes, *(abs(layout(self, region).stand_in_error) for region in regions)])
 
     @property

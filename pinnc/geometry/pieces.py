@@ -15,6 +15,7 @@ from pinnc.geometry.decomposition import Arrangement, decompose
 from pinnc.geometry.domain import Domain
 from pinnc.geometry.facets import features
 from pinnc.geometry.facets import pieces as on_facets
+from pinnc.geometry.facets.sheets import Piece
 from pinnc.geometry.facets.strata import strata
 from pinnc.geometry.mesh import Mesh
 from pinnc.geometry.partition import SLACK, borders_of, carriers_of
@@ -43,6 +44,7 @@ class Rule(NamedTuple):
     starts: np.ndarray
     hosts: np.ndarray
     fitted: np.ndarray | None = None
+    creased: np.ndarray | bool = False  # the pieces on which the normal jumps from facet to facet
 
     @property
     def weights(self) -> np.ndarray:
@@ -149,11 +151,12 @@ class Pieces:
         hosts = [_Host(i, planes(j.axis, j.lower[j.axis]), _thickened(j, tiling), False) for i, j in enumerate(joints)]
         return self._rule(region, hosts, order, across=True)
 
-    def _joined(self, pieces: Sequence[tuple[int, Points]]) -> Rule:
+    def _joined(self, pieces: Sequence[Piece]) -> Rule:
         none = Points(np.empty((0, self.domain.axes)), np.empty((0, self.domain.space)), np.empty((0, 2)))
-        at, normals, weights = joined([none, *(points for _, points in pieces)])
-        starts, hosts = np.cumsum([0, *(len(one.at) for _, one in pieces)]), np.array([one for one, _ in pieces], int)
-        return Rule(Points(at, normals, weights[:, 0].copy()), starts, hosts, weights[:, 1].copy())
+        at, normals, weights = joined([none, *(one.points for one in pieces)])
+        starts = np.cumsum([0, *(len(one.points.at) for one in pieces)])
+        hosts, creased = np.array([one.host for one in pieces], int), np.array([one.creased for one in pieces], bool)
+        return Rule(Points(at, normals, weights[:, 0].copy()), starts, hosts, weights[:, 1].copy(), creased)
 
     def _rule(self, region: Region, hosts: Iterable[_Host], order: int, across: bool = False) -> Rule:
         domain = self.domain

@@ -120,7 +120,8 @@ def _final_gaps(
         return {}, None
     gaps = {name: replace(gap, size=abs(numbers.get(name, gap.size))) for name, gap in assessment.gaps.items()}
     limit = None
-    for further in (FurtherError(QUADRATURE, lambda: slips), *assessment.further_errors):
+    shared = FurtherError(QUADRATURE, lambda: slips), assessment.geometry_error(outcome.task.system)
+    for further in (*shared, *assessment.further_errors):
         errors: Mapping[str, float] = attempted(further.measure, dict.fromkeys(gaps, math.inf))
         gaps = {name: gap.plus(errors.get(name, 0.0)) for name, gap in gaps.items()}
         if outcome.done and not limit and not all(gap.relative < tol for gap in gaps.values()):

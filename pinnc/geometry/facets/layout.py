@@ -173,7 +173,7 @@ class FacetLayout:
         order, parts = min(ORDERS[self.rank][1], max(round(count ** (1 / self.rank) / 2), 2)), self._parts(foci)
         boxes = self._boxes(max(count / order**self.rank, 1.0), foci)
         found = joined(
-            [own for one in parts for _, own in pieces.in_boxes(one.strata, boxes.lower, boxes.upper, order)]
+            [own.points for one in parts for own in pieces.in_boxes(one.strata, boxes.lower, boxes.upper, order)]
         )
         return found._replace(weight=found.weight[:, 0])
 
@@ -194,13 +194,9 @@ class FacetLayout:
         def sums(found: Strata, boxes: Tiling, order: int) -> np.ndarray:
             """For each box: the integral of each component, and of its size."""
             nonlocal spent, shape
-            hosts, parts = (
-                zip(*own, strict=True)
-                if (own := pieces.in_boxes(found, boxes.lower, boxes.upper, order, True))
-                else ((), ())
-            )
-            if not parts:
+            if not (own := pieces.in_boxes(found, boxes.lower, boxes.upper, order, dense=True)):
                 return np.zeros((len(boxes), 2, math.prod(shape)))
+            hosts, parts, _ = zip(*own, strict=True)
             at, normals, (_, weights) = (points := joined(parts)).at, points.normal, points.weight.T
             values = _values(integrand, Points(at, normals, weights))
             spent, shape, terms = (

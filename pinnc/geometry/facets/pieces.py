@@ -8,6 +8,7 @@ import numpy as np
 from pinnc.geometry.cubes import gauss, product
 from pinnc.geometry.facets import sheets, volumes
 from pinnc.geometry.facets.cutting import Facets
+from pinnc.geometry.facets.sheets import Piece
 from pinnc.geometry.facets.solids import shell
 from pinnc.geometry.facets.strata import SLACK, Strata, Stratum
 from pinnc.geometry.facets.volumes import Shell
@@ -17,9 +18,6 @@ from pinnc.geometry.shapes import Shape
 from pinnc.geometry.simplices import BoxIndex, bounds
 from pinnc.geometry.surfaces import Frame
 from pinnc.geometry.tiling import Joint
-
-# A host, and points with two columns of weights: positive ones, and more accurate ones of which a few may be negative
-Piece = tuple[int, Points]
 
 
 @functools.lru_cache(maxsize=32)
@@ -46,7 +44,7 @@ def filled(strata: Strata, lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
 def in_boxes(strata: Strata, lower: np.ndarray, upper: np.ndarray, order: int, dense: bool = False) -> list[Piece]:
     """Each piece with its box. `dense` ones have more points on walls."""
     found = [piece for stratum in strata.parts for piece in _of_stratum(strata, stratum, lower, upper, order, dense)]
-    return sorted(found if strata.exact else _within(strata, found), key=lambda piece: piece[0])
+    return sorted(found if strata.exact else _within(strata, found), key=lambda piece: piece.host)
 
 
 def _of_stratum(
@@ -67,8 +65,8 @@ def _of_stratum(
         low, high = lower[own, :space], upper[own, :space]
         if (key := low.tobytes() + high.tobytes()) not in known:
             known[key] = _in_space(strata, stratum.part, low, high, order, dense)
-        for box, points in known[key]:
-            yield int(own[box]), _over(points, Frame(first[own[box]], second[own[box]]), order, strata)
+        for box, points, creased in known[key]:
+            yield Piece(int(own[box]), _over(points, Frame(first[own[box]], second[own[box]]), order, strata), creased)
 
 
 def _in_space(
@@ -78,7 +76,7 @@ def _in_space(
         return sheets.rules(part, lower, upper, order, dense, _tolerance(strata))
     found = volumes.columns(*_indexed(part, strata.fineness, strata.graded, _tolerance(strata)), lower, upper)
     rules = volumes.rules(found, lower, upper, order)
-    return [(box, Points(at, np.zeros(at.shape), weights)) for box, at, weights in rules]
+    return [Piece(box, Points(at, np.zeros(at.shape), weights)) for box, at, weights in rules]
 
 
 def _over(points: Points, span: Frame, order: int, strata: Strata) -> Points:
@@ -93,10 +91,10 @@ def _over(points: Points, span: Frame, order: int, strata: Strata) -> Points:
 
 
 def _within(strata: Strata, pieces: list[Piece]) -> list[Piece]:
-    at = np.vstack([np.empty((0, strata.domain.axes)), *(points.at for _, points in pieces)])
+    at = np.vstack([np.empty((0, strata.domain.axes)), *(one.points.at for one in pieces)])
     kept = contains(strata.domain, strata.region, at, strata.domain.frame.margin(SLACK))
-    rows = np.split(kept, np.cumsum([len(points.at) for _, points in pieces])[:-1])
-    return [(box, picked(points, own)) for (box, points), own in zip(pieces, rows, strict=False) if own.any()]
+    rows = np.split(kept, np.cumsum([len(one.points.at) for one in pieces])[:-1])
+    return [one._replace(points=picked(one.points, own)) for one, own in zip(pieces, rows, strict=False) if own.any()]
 
 
 def on_joints(strata: Strata, joints: Sequence[Joint], order: int) -> list[Piece]:
@@ -107,7 +105,7 @@ def on_joints(strata: Strata, joints: Sequence[Joint], order: int) -> list[Piece
     for (axis, level, shift), indices in planes.items():
         lower, upper = (np.array([getattr(joints[one], end) for one in indices]) for end in ("lower", "upper"))
         if axis >= space:
-            found += [(indices[box], points) for box, points in in_boxes(strata, lower, upper, order)]
+            found += [one._replace(host=indices[one.host]) for one in in_boxes(strata, lower, upper, order)]
             continue
         kept = (axis + np.arange(1, space)) % space
         for part, span in strata.parts:
@@ -127,5 +125,5 @@ def on_joints(strata: Strata, joints: Sequence[Joint], order: int) -> list[Piece
                     points = _over(
                         Points(at, np.zeros(at.shape), weights), Frame(first[box], second[box]), order, strata
                     )
-                    found.append((indices[box], points))
-    return sorted(found, key=lambda piece: piece[0])
+                    found.append(Piece(indices[box], points))
+    return sorted(found, key=lambda piece: piece.host)

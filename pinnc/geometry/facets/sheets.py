@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,6 +14,14 @@ from pinnc.geometry.simplices import BoxIndex, bounds, clipped, gauss_points, he
 FACE = 0.75  # the cosine between normals, above which facets in one box are one piece
 CROWDED = 2.5  # times the points that a piece needs, beyond which they are thinned out
 CREASED = 16.0  # the same with creases, at which the normal jumps: only the mean of very many normals is smooth
+
+
+class Piece(NamedTuple):
+    """Its weights have two columns: positive ones, and more accurate ones of which a few may be negative."""
+
+    host: int
+    points: Points
+    creased: bool = False  # whether its normal jumps from facet to facet
 
 
 def in_boxes(
@@ -38,7 +47,7 @@ def in_boxes(
 
 def rules(
     facets: Facets, lower: np.ndarray, upper: np.ndarray, order: int, dense: bool, tolerance: float
-) -> list[tuple[int, Points]]:
+) -> list[Piece]:
     """Each piece with its box. An inner one also has only one box in front of it. `dense` ones are for integrals."""
     facets, boxes, _ = in_boxes(facets, lower, upper, tolerance)
     fronts = np.zeros(len(boxes), int)
@@ -67,16 +76,18 @@ def rules(
         if len(at) > (CREASED if creased else CROWDED) * counts.prod():
             kept, weights, means = _thinned(at[:, axes], weights, normals, counts, order)
             at, own, normals = at[kept], own[kept], unit(means) if creased else normals[kept]
-        found.append((int(boxes[rows[0]]), at, twice(weights) if weights.ndim == 1 else weights, own, normals))
+        found.append(
+            (int(boxes[rows[0]]), bool(creased), at, twice(weights) if weights.ndim == 1 else weights, own, normals)
+        )
     if not found:
         return []
-    hosts, *columns = zip(*found, strict=True)
+    hosts, creases, *columns = zip(*found, strict=True)
     at, weights, own, normals = map(np.concatenate, columns)
     at, true = facets.true(at, own)
     normals = np.where(facets.curved[own, None], true, normals)
     ends = np.cumsum([len(one) for one in columns[1]])[:-1]
     pieces = map(Points, *(np.split(column, ends) for column in (at, normals, weights)))
-    return list(zip(hosts, pieces, strict=True))
+    return list(map(Piece, hosts, pieces, creases))
 
 
 def _faces(normals: np.ndarray, sizes: np.ndarray) -> Iterator[np.ndarray]:
