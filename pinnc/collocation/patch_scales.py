@@ -93,20 +93,20 @@ def variations(rows: PatchRows, evaluated: Evaluated, before: np.ndarray | float
 def _tied_sizes(rows: PatchRows, evaluated: Evaluated, sizes: np.ndarray) -> np.ndarray:
     """`_matching_sizes` in the conditions between bodies, which alone give a size to a function constant on its own."""
     half, lives = np.broadcast_to(rows.tiling.size, rows.tiling.half.shape), rows.interior.lives
-    felt = [np.zeros(len(sizes))]
+    interfaces, found = [], np.zeros(len(sizes))
     for bundle, computed in zip(rows.bundles, evaluated.computed, strict=True):
-        for equation, own in zip(bundle.equations, computed, strict=True) if bundle.kind == "condition" else ():
-            read = lives[[function for _, function, _ in equation.reads]]
-            if (read != read[:1]).any():
-                felt.append(np.median(_felt(rows, bundle, equation, own, half), axis=0))
-    return _matching_sizes(np.array(felt), sizes)
+        pairs = zip(bundle.equations, computed, strict=True) if bundle.kind == "condition" else ()
+        ties = (pair for pair in pairs if len({lives[function].tobytes() for _, function, _ in pair[0].reads}) > 1)
+        if felt := [np.median(_felt(rows, bundle, *pair, half), axis=0) for pair in ties]:
+            interfaces.append(np.array(felt))
+    for _ in interfaces:  # a size is handed on from body to body
+        found = np.max([_matching_sizes(felt, np.maximum(sizes, OVERALL_FLOOR * found)) for felt in interfaces], axis=0)
+    return found
 
 
 def least_sizes(rows: PatchRows, evaluated: Evaluated, sizes: np.ndarray) -> np.ndarray:
-    """A piece that is at rest takes its size from the largest of its fellows."""
-    wholes = _wholes(rows)
-    fellows = wholes @ (wholes * sizes[:, None]).max(axis=0) * (wholes @ wholes.sum(axis=0) > 1)
-    return OVERALL_FLOOR * np.maximum(_matching_sizes(_overall(rows, evaluated), sizes), fellows)
+    own = _matching_sizes(_overall(rows, evaluated), sizes)
+    return OVERALL_FLOOR * np.maximum(own, _tied_sizes(rows, evaluated, sizes))
 
 
 def local_sizes(rows: PatchRows, evaluated: Evaluated, sizes: np.ndarray) -> np.ndarray:
