@@ -82,14 +82,16 @@ class ArcRows(PatchRows):
             for index, branch in enumerate(one.branches)
         }
 
-    def retiled(self, tiling: Tiling, degree: int, balance: float, arcs: Arcs | None = None) -> "ArcRows":
+    def retiled(
+        self, tiling: Tiling, degree: int, balance: float, degrees: np.ndarray | None = None, arcs: Arcs | None = None
+    ) -> "ArcRows":
         return ArcRows(self.stated, self.pieces, tiling, degree, self._own, self.interfaces, arcs or self.arcs)
 
     def following(self, state: State) -> "ArcRows":
         moved = self.arcs.at(state.numbers)
         if not self._has_moved(moved) or not _in_order(moved):
             return self
-        return self.retiled(self.stretched(moved), self.degree, self.balance, moved)
+        return self.retiled(self.stretched(moved), self.degree, self.balance, arcs=moved)
 
     def _has_moved(self, arcs: Arcs) -> bool:
         return bool(np.abs(np.subtract(arcs.knots, self.arcs.knots)).max() > 1e-15 * self.tiling.size[0])

@@ -99,7 +99,7 @@ class PatchRows:
         self.symbols = functools.cache(lambda derivative, local=self.local: local.symbols([derivative])[:, 0])
         self._balances = [self._balance(bundle) for bundle in self.bundles]
 
-    def retiled(self, tiling: Tiling, degree: int, balance: float, *, degrees: np.ndarray | None = None) -> "PatchRows":
+    def retiled(self, tiling: Tiling, degree: int, balance: float, degrees: np.ndarray | None = None) -> "PatchRows":
         return PatchRows(
             self.system, self.pieces, tiling, degree, self._numbers, self.interfaces, balance, 0.0, degrees
         )

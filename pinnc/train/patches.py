@@ -210,7 +210,7 @@ class PatchStrategy:
         degrees = step.degrees(rows, tiling)
         wider = np.mean([width(self.system.domain.axes, own) for own in degrees.tolist()]) / rows.widths.mean()
         self.newton.afford(rows, len(tiling) / len(rows.tiling), float(wider))
-        return rows.retiled(tiling, degree, self.balance, **({"degrees": degrees} if degrees.min() < degree else {}))
+        return rows.retiled(tiling, degree, self.balance, degrees)
 
     def _refinement(self) -> Refinement:
         return Refinement(self.ladder, self.degrees, self._least_degree, bool(self.tiles.foci), bool(self.sharpening))

@@ -27,6 +27,8 @@ from pinnc.geometry.simplices import (
 from pinnc.geometry.transforms import corners_of
 
 EMPTY = 1e-8  # of a box: a piece that fills less is rounding
+DENSITIES = (1.0, 1.5, 2.5, 5.0, 10.0)  # of the lines along each axis, which are tried in turn
+FITTED = 1e-5  # of the volume, by which a rule may miss a moment
 ASIDE = 1e-8 * np.array([1.0, 0.6180339887])  # of a piece: by which a line is moved, so that it misses edges
 
 
@@ -127,7 +129,8 @@ class _Piece:
         lines, bottoms, tops = self.chords(feet)
         feet = corners_of(lower[:-1], upper[:-1])[lines]
         ends = np.vstack([facets[within].reshape(-1, len(lower)), np.c_[feet, bottoms], np.c_[feet, tops]])
-        self.lower, self.upper = (ends.min(axis=0), ends.max(axis=0)) if len(ends) else self.box
+        tight: tuple[np.ndarray, np.ndarray] = (ends.min(axis=0), ends.max(axis=0)) if len(ends) else self.box
+        self.lower, self.upper = tight
 
     def chords(self, feet: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The stretches in which lines along the last axis run through the piece: the line, the bottom and the top."""
@@ -150,19 +153,26 @@ class _Piece:
         if abs(size.prod() - volume) < 1e-11 * volume:
             nodes, weights = tensor(tuple(counts.tolist()))
             return self.lower + nodes * size, twice(weights * volume)
-        for density in (1.0, 1.5, 2.5, 5.0, 10.0):
+        degrees = powers(tuple((counts - 1).tolist()), order - 1)
+        moments, found = self._moments(degrees, order), (np.empty((0, len(size))), np.empty((0, 2)))
+        for density in DENSITIES:  # a thin piece, or one in several parts, is met by too few of the first lines
             nodes, shares = product([gauss(math.ceil(density * count)) for count in counts[:-1]])
             lines, bottoms, tops = self.chords(feet := self.lower[:-1] + nodes * size[:-1])
             along = np.ceil(counts[-1] * np.sqrt(np.minimum((tops - bottoms) / size[-1] + 0.1, 1))).astype(int)
-            if along.sum() >= 0.7 * counts.prod():
+            if not len(along) or (along.sum() < 0.7 * counts.prod() and density < DENSITIES[-1] and len(size) > 1):
+                continue
+            heights, weights, chords = gauss_points(np.stack([bottoms, tops], axis=1)[..., None], along)
+            at, weights = (
+                np.hstack([feet[lines[chords]], heights]),
+                weights * ((tops - bottoms) * shares[lines])[chords],
+            )
+            if len(size) == 1:
+                return at, twice(weights)
+            basis = products(legendre(at, self.lower, self.upper, order - 1), degrees)
+            found = at, fitted(weights, basis, moments)
+            if abs(found[1][:, 1] @ basis - moments).max() < FITTED * volume or len(at) > 2 * counts.prod():
                 break
-        heights, weights, chords = gauss_points(np.stack([bottoms, tops], axis=1)[..., None], along)
-        at, weights = np.hstack([feet[lines[chords]], heights]), weights * ((tops - bottoms) * shares[lines])[chords]
-        if len(size) == 1 or not len(at):
-            return at, twice(weights)
-        degrees = powers(tuple((counts - 1).tolist()), order - 1)
-        basis = products(legendre(at, self.lower, self.upper, order - 1), degrees)
-        return at, fitted(weights, basis, self._moments(degrees, order))
+        return found
 
     def _moments(self, degrees: np.ndarray, order: int) -> np.ndarray:
         size = self.upper - self.lower

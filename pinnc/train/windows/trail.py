@@ -58,7 +58,7 @@ class Trail:
             )
             ends = zip((tiling.lower, tiling.upper), times, strict=True)
             corners = (np.insert(end.T, axis, time, 0) for end, time in ends)
-            boxes.append((*corners, weights[np.ix_(own, live)], np.outer(sizes[own], np.ones(len(tiling)))))
+            boxes.append((*corners, weights[own][:, live], np.outer(sizes[own], np.ones(len(tiling)))))
         self.time = window.end
         self.ends.append(window.end)
         if not self.course.axes:
