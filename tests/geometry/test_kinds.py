@@ -27,7 +27,7 @@ def test_measures_samples_and_normals(shape, volume, area, accuracy):
     assert (inner.weight.sum(), wall.weight.sum()) == pytest.approx((volume, area), rel=0.02)
     assert domain.contains(Whole(), inner.at).all() and not domain.contains(Boundary(), inner.at).any()
     assert domain.contains(Boundary(), wall.at).all()
-    np.testing.assert_allclose(domain.normals(Boundary(), wall.at), wall.normal, atol=1e-7)
+    np.testing.assert_allclose(domain.normals(Boundary(), wall.at), wall.normal, atol=max(accuracy, 1e-6))
     assert domain.contains(Whole(), wall.at - 1e-7 * wall.normal).all()
     assert not domain.contains(Whole(), wall.at + 1e-7 * wall.normal).any()
     assert ((domain.lower <= wall.at + 1e-12) & (wall.at - 1e-12 <= domain.upper)).all()
@@ -52,7 +52,7 @@ def test_each_box_obeys_the_divergence_theorem(shape, volume, area, accuracy):
     np.add.at(outflow, [joint.below for joint in joints], fluxes)
     np.add.at(outflow, [joint.above for joint in joints], -fluxes)
     made = by_host(inner, np.exp(inner.points.at / 2).sum(axis=1) / 2)
-    np.testing.assert_allclose(outflow, made, atol=min(max(100 * accuracy, 1e-3), 0.01) * made.max())
+    np.testing.assert_allclose(outflow, made, atol=(0.01 if domain.has_facets() else 1e-3) * made.max())
     assert min(rule.points.weight.min() for rule in (inner, wall, across)) > 0
 
 

@@ -177,7 +177,7 @@ class _Piece:
     def _moments(self, degrees: np.ndarray, order: int) -> np.ndarray:
         size = self.upper - self.lower
         widths = (np.subtract(*bounds(self.facets)[::-1]) / size).max(axis=1)
-        orders = np.ceil((order + 1) / 2 * np.minimum(2 * widths, 1) ** 0.3).astype(int)
+        orders = np.ceil((order + 1) / 2 * np.clip(2 * widths, 1e-9, 1) ** 0.3).astype(int)
         at, shares, facets = gauss_points(self.facets, orders)
         # Facets that cancel may reach beyond the piece, where polynomials are large and the piece adds nothing.
         at[:, -1] = np.clip(at[:, -1], self.lower[-1], self.upper[-1])
