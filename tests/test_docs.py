@@ -125,17 +125,19 @@ def test_a_reader_can_follow_the_page(page, trains, enter):
 
 
 def test_a_reader_gets_from_a_step_file_to_a_picture(enter):
-    """As for the page on control, what needs a solve is left out."""
+    """The solve is made coarse, to be quick."""
     enter(page := "docs/parts.md")
     assert Path("water_block.pinn").read_text(encoding="utf-8") == pinnc.examples()["water_block"]
     Path("water_block.step").unlink()
     for words, output in (call for block in blocks("sh") if block.page == page for call in calls(block)):
-        if words[0] not in ("solve", "plot", "export"):
-            result = invoke(*words)
-            assert result.exit_code == 0, f"{words}: {result.stderr}"
-            if output:
-                Path(output).write_text(result.stdout, encoding="utf-8")
-    assert Path("water_block_shape.png").stat().st_size > 10_000
+        coarse = ["--tol", "0.3", "--solver", "network=patches(count = 2, width = 40)"]
+        result = invoke(*words, *(coarse if words[0] == "solve" else ()))
+        assert result.exit_code == 0, f"{words}: {result.stderr}"
+        if output:
+            Path(output).write_text(result.stdout, encoding="utf-8")
+    for file in ("water_block_shape.png", "water_block.run/T.png", "water_block.run/pictures/T.png", "water_block.vtu"):
+        assert Path(file).stat().st_size > 10_000
+    assert pinnc.open_run("water_block.run").summary["reports"]["to_water"] == pytest.approx(89, rel=0.02)
 
 
 @pytest.mark.parametrize("page", PAGES)

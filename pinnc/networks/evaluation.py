@@ -93,8 +93,10 @@ def integrated(
         assert term.region is not None
         values = functools.partial(evaluate, term, approximation=approximation, compiled=compiled)
         limit = 60_000 + 30 * 8**domain.axes * len(cuts)
+        # On facets a rule costs far more than its values, so it aims no higher than the verdict needs.
+        aim = max(rtol, enough / 10) if enough < math.inf and domain.has_facets(term.region) else rtol
         value, error = domain.integrate(
-            values, term.region, rtol, (*foci, *cuts), limit, boxes_of(approximation, domain)
+            values, term.region, aim, (*foci, *cuts), limit, boxes_of(approximation, domain)
         )
         if error > enough * abs(value) and domain.dimension(term.region) and not domain.has_facets(term.region):
             for own, doubt in _on_patches(values, term.region, domain, approximation):

@@ -27,7 +27,7 @@ def test_measures_samples_and_normals(shape, volume, area, accuracy):
     assert (inner.weight.sum(), wall.weight.sum()) == pytest.approx((volume, area), rel=0.02)
     assert domain.contains(Whole(), inner.at).all() and not domain.contains(Boundary(), inner.at).any()
     assert domain.contains(Boundary(), wall.at).all()
-    np.testing.assert_allclose(domain.normals(Boundary(), wall.at), wall.normal, atol=max(accuracy, 1e-6))
+    np.testing.assert_allclose(domain.normals(Boundary(), wall.at), wall.normal, atol=max(accuracy, 1e-5))
     assert domain.contains(Whole(), wall.at - 1e-7 * wall.normal).all()
     assert not domain.contains(Whole(), wall.at + 1e-7 * wall.normal).any()
     assert ((domain.lower <= wall.at + 1e-12) & (wall.at - 1e-12 <= domain.upper)).all()

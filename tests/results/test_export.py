@@ -185,12 +185,10 @@ def test_the_name_of_the_source_stays_text(heat, tmp_path):
         ("a.csv", {"at": {"z": 1}}, "`z` is not a coordinate"),
         ("a.csv", {"at": {"t": 7}}, "t = 7 is not in the domain"),
         ("a.csv", {"at": {"t": 1, "x": 1}}, "no coordinate is left"),
-        ("a.vtu", {}, "pip install meshio"),
         ("a.nc", {}, "pip install xarray"),
     ],
 )
 def test_refusals_write_nothing(heat, name, options, message, tmp_path, monkeypatch):
-    monkeypatch.setitem(sys.modules, "meshio", None)
     monkeypatch.setitem(sys.modules, "xarray", None)
     with pytest.raises(pinnc.PinncError, match=message):
         heat.export(tmp_path / name, **options)

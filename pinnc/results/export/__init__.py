@@ -16,7 +16,7 @@ from pinnc.results.quantity import Quantity
 from pinnc.results.sections import Section, fixed_axes, home
 
 SAMPLED = {".csv": grids.write_csv, ".npz": grids.write_npz, ".nc": grids.write_netcdf, ".vtu": paraview.write_vtu}
-EXTRAS = {".nc": ("xarray", "netcdf"), ".vtu": ("meshio", "vtu")}
+EXTRAS = {".nc": ("xarray", "netcdf")}
 COUNTS = {1: 1001, 2: 201, 3: 41}  # points along each axis, by the number of axes
 USUAL_POINTS, MOST_POINTS = 200_000, 5_000_000
 
