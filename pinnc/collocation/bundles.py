@@ -9,7 +9,7 @@ import numpy as np
 
 from pinnc.collocation.bodies import Bodies, Interior, Pieced, Side
 from pinnc.geometry import Points, Region, Slice
-from pinnc.geometry.partition import SLACK
+from pinnc.geometry.partition import CELL_SLACK
 from pinnc.geometry.pieces import Pieces, Rule
 from pinnc.geometry.tiling import Joint
 from pinnc.networks.batch import Placed
@@ -141,7 +141,7 @@ def _alike(
         if isinstance(region, Slice):  # the middle of a joint may lie in a hole
             stated |= [(joint.axis, joint.lower[joint.axis]) == (region.axis, region.value) for joint in joints]
         else:
-            stated |= system.domain.contains(region, middles, SLACK)
+            stated |= system.domain.contains(region, middles, CELL_SLACK)
     groups: dict[tuple[int, bool], list[Joint]] = {}
     for joint, own in zip(joints, stated.tolist(), strict=True):
         groups.setdefault((joint.axis, own), []).append(joint)

@@ -17,7 +17,7 @@ from pinnc.derive.onset import with_onset
 from pinnc.derive.sampling import TrialFunctions
 from pinnc.diagnostics import error
 from pinnc.geometry import Both, Points, Region, Slice, Whole
-from pinnc.geometry.domain import SLACK
+from pinnc.geometry.body import SLACK
 from pinnc.geometry.meetings import is_thin, meetings
 from pinnc.geometry.regions import sliced_axes
 from pinnc.linear.pointwise import Conditions

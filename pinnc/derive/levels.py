@@ -11,8 +11,8 @@ from pinnc.derive.calculus import CARRIERS
 from pinnc.derive.sites import extent
 from pinnc.formula import evaluate
 from pinnc.geometry import Ball, Box, Difference, Interface, Intersection, Polygon, Shape, Slice, Union
+from pinnc.geometry.cuts import cut, padded
 from pinnc.geometry.shapes import hull, inside
-from pinnc.geometry.transforms import PADDING, cut
 from pinnc.model.formulas import to_formula
 from pinnc.model.nodes import Inside, Table, differentiate, sign
 from pinnc.model.problem import ScalarProblem
@@ -28,8 +28,7 @@ def is_spatial(problem: ScalarProblem, node: sympy.Basic) -> bool:
 def shape_of(problem: ScalarProblem, condition: sympy.Basic) -> Shape | None:
     """The plainest shape that agrees in the domain with a spatial condition. None if that never holds."""
     assert problem.domain.shape
-    lower, upper = hull(problem.domain.shape)
-    around = _box(lower - PADDING * (upper - lower), upper + PADDING * (upper - lower))
+    around = padded(problem.domain.shape)
 
     def without(removed: Shape | None) -> Shape | None:
         return None if removed == around else Difference(around, removed) if removed else around

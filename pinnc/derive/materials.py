@@ -3,6 +3,7 @@
 import functools
 import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from pinnc.derive.sites import extent, indicator
 from pinnc.diagnostics import SourceSpan, error
 from pinnc.formula import evaluate
 from pinnc.geometry import Difference, Domain, Interface, Intersection, Region, Shape, Slice, Union, Where, Whole
+from pinnc.geometry.faults import cut_fault
 from pinnc.geometry.regions import shapes_of
 from pinnc.geometry.shapes import inside
 from pinnc.geometry.transforms import within
@@ -38,9 +40,13 @@ def materials(problem: ScalarProblem) -> Materials | None:
     regions = [*(one.region for one in problem.functions), *(one.region for one in equations)]
     stated = [indicator(problem, region) for region in dict.fromkeys(regions) if region and is_interior(region)]
     stated += [problem.written_out(side) for one in equations for side in (one.lhs, one.rhs)]
-    if len(set(_conditions(problem, sympy.Tuple(*stated)))) > 2 * MOST_MATERIALS:
+    if len(conditions := dict.fromkeys(_conditions(problem, sympy.Tuple(*stated)))) > 2 * MOST_MATERIALS:
         return None
     shaped = functools.cache(functools.partial(shape_of, problem))
+    if fault := next(filter(None, (_fault(problem, shaped(one)) for one in conditions)), None):
+        if any(_needs_pieces(replace(problem, prefers_pieces=False), one) for one in equations):
+            raise error(fault[0], cause.span, "give the material as a shape, and ask for it with `inside`")
+        return None
     parts = list(itertools.islice(_parts(problem, sympy.Tuple(*stated), _Part(), shaped), MOST_MATERIALS + 1))
     if len(parts) > MOST_MATERIALS:
         return None
@@ -117,6 +123,12 @@ def _needs_pieces(problem: ScalarProblem, equation: Equation) -> bool:
     if len(problem.space) > 3 or problem.prefers_pieces:
         return len(problem.space) <= 3 and bool(curved)
     return any(switch in fluxes and zero_set(problem, switch.xreplace(problem.parameters)) is None for switch in curved)
+
+
+def _fault(problem: ScalarProblem, shape: Shape | None) -> tuple[str, str] | None:
+    """A material that facets miss would vanish in silence."""
+    assert problem.domain.shape
+    return cut_fault(shape, problem.domain.shape, must_show=True) if shape else None
 
 
 def _conditions(problem: ScalarProblem, node: sympy.Basic) -> Iterator[sympy.Basic]:

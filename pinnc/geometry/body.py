@@ -8,6 +8,8 @@ from pinnc.geometry.regions import Slice
 from pinnc.geometry.shapes import Shape
 from pinnc.geometry.surfaces import Frame
 
+SLACK = 1e-9  # of the size of each axis: how far from a region a point may lie, and still be in it
+
 
 class Body(Protocol):
     def __hash__(self) -> int: ...

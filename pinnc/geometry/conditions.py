@@ -82,6 +82,11 @@ def comparisons(formula: Formula) -> list[tuple[Formula, Formula]]:
     return [(node[1], node[2]) for node in _nodes(formula) if node[0] in COMPARISONS]
 
 
+def spatial_comparisons(formula: Formula, space: int) -> list[Formula]:
+    """Those that read coordinates of space and no others, each as a condition."""
+    return [("less", *pair) for pair in comparisons(formula) if set() < set(_axes(_gap(*pair))) <= set(range(space))]
+
+
 def shapes_in(condition: Formula) -> list[Shape]:
     """Those that it asks a point to be `inside`."""
     return [node[1] for node in _nodes(condition) if node[0] == "inside"]
@@ -89,7 +94,7 @@ def shapes_in(condition: Formula) -> list[Shape]:
 
 def _without_root(gap: Formula) -> Formula:
     """Turns `c*sqrt(q) + rest` into `c^2*q - rest^2`, which has all its zeros: a distance is a quadric."""
-    terms = _terms(gap)
+    terms = terms_of(gap)
     for index, factors in enumerate(terms):
         for place, factor in enumerate(factors):
             if isinstance(factor, tuple) and factor[0] == "pow" and factor[2] == 0.5 and _axes(factor):
@@ -99,13 +104,13 @@ def _without_root(gap: Formula) -> Formula:
     return gap
 
 
-def _terms(formula: Formula) -> list[list[Formula]]:
+def terms_of(formula: Formula) -> list[list[Formula]]:
     """The formula as a sum of products. Only a number is multiplied into a sum."""
     match formula:
         case ("add", *operands):
-            return [term for operand in operands for term in _terms(operand)]
+            return [term for operand in operands for term in terms_of(operand)]
         case ("mul", int() | float() as number, operand):
-            return [[number, *term] for term in _terms(operand)]
+            return [[number, *term] for term in terms_of(operand)]
         case ("mul", *operands):
             return [list(operands)]
     return [[formula]]

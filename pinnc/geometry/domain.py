@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from pinnc.geometry import faces, membership, relations
+from pinnc.geometry.body import SLACK
 from pinnc.geometry.faces import Corner, Face
 from pinnc.geometry.layouts import has_facets, layout
 from pinnc.geometry.mesh import Mesh
@@ -18,8 +19,6 @@ from pinnc.geometry.shapes import Extrusion, Mapped, Shape, Union, hull, leaves,
 from pinnc.geometry.surfaces import Frame
 from pinnc.geometry.tiling import Tiling
 from pinnc.geometry.transforms import reordered
-
-SLACK = 1e-9
 
 
 @dataclass(frozen=True)
@@ -174,7 +173,7 @@ def _bounds(domain: Domain) -> Frame:
     if has_facets(domain):
         from pinnc.geometry.facets.features import extent  # slow to import
 
-        return extent(domain)
+        return extent(replace(domain, symmetry=None))  # whose pole is known only from these bounds
     if domain.shape is None or not (operands(domain.shape) or len(list(leaves(domain.shape))) > 1):
         return domain.frame
     limits = []

@@ -117,7 +117,9 @@ def _offset(axis: int, origin: float) -> Formula:
 
 def _flat_face(domain: Body, surface: Surface, side: float) -> Face:
     normal = tuple((side * surface.normal(surface.origin)[: domain.space] + 0.0).tolist())
-    terms = [("mul", -normal[axis], _offset(axis, surface.origin[axis])) for axis in surface.axes]
+    value, gradient = surface.value_and_gradient(surface.origin)
+    foot = surface.origin - value * gradient / (gradient @ gradient)
+    terms = [("mul", -normal[axis], _offset(axis, foot[axis])) for axis in surface.axes]
     if surface.level is None:
         distance = ("add", *terms)
         return Face(Where(Boundary(), ("less_equal", ("abs", distance), 0.0)), normal, distance)

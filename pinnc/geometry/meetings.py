@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pinnc.geometry.domain import SLACK, Domain
+from pinnc.geometry.body import SLACK
+from pinnc.geometry.domain import Domain
 from pinnc.geometry.points import Points, joined
 from pinnc.geometry.regions import Both, Region, Whole
 

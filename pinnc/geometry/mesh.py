@@ -59,7 +59,9 @@ class Mesh:
 
     @functools.cached_property
     def _key(self) -> str:
-        return hashlib.sha256(self.vertices.tobytes() + self.facets.tobytes()).hexdigest()[:24]
+        named = repr((self.error, [(name, len(rows)) for name, rows in self.boundaries.items()])).encode()
+        arrays = (self.vertices, self.facets, self.curves, *self.boundaries.values())
+        return hashlib.sha256(named + b"".join(one.tobytes() for one in arrays if one is not None)).hexdigest()[:24]
 
     def __repr__(self) -> str:
         return f"Mesh({self._key}, {self.closed})"
@@ -164,7 +166,13 @@ class Mesh:
             return shapely.build_area(shapely.multilinestrings(vertices[facets]))
         import manifold3d
 
-        return manifold3d.Manifold(manifold3d.Mesh64(np.ascontiguousarray(vertices), facets.astype(np.uint64)))
+        faces = np.zeros(len(self.facets), np.uint64)  # or it would merge facets across the rim of a named boundary
+        for rows in self.boundaries.values():
+            faces[rows] = faces.max() + 1 + np.unique(faces[rows], return_inverse=True)[1].astype(np.uint64)
+        faces = np.repeat(faces, len(facets) // len(faces))
+        return manifold3d.Manifold(
+            manifold3d.Mesh64(np.ascontiguousarray(vertices), facets.astype(np.uint64), face_id=faces)
+        )
 
     @property
     def _solid(self) -> Any:

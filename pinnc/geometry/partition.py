@@ -20,7 +20,7 @@ from pinnc.geometry.shapes import Shape
 from pinnc.geometry.surfaces import RESOLUTION, Surface, axis_plane, sides
 from pinnc.geometry.walls import outline, vertex_marks
 
-SLACK = 4 * RESOLUTION
+CELL_SLACK = 4 * RESOLUTION
 TRIALS = 2**16  # points that look for a region in cells that it only partly fills
 
 
@@ -45,7 +45,7 @@ class Partition:
         return len(self.cells[0].axes) if self.cells else -1
 
     def holds(self, region: Region, at: np.ndarray) -> np.ndarray:
-        return contains(self.domain, region, at, self.domain.frame.margin(SLACK))
+        return contains(self.domain, region, at, self.domain.frame.margin(CELL_SLACK))
 
     def points(self, index: int, unit: np.ndarray, weight: np.ndarray) -> Points:
         """The image in one cell of a rule on the unit cube."""
@@ -57,7 +57,7 @@ class Partition:
     def normal(self, index: int, at: np.ndarray) -> np.ndarray:
         cell, space = self.cells[index], self.domain.space
         if not self.exact:
-            return normals(self.domain, self.region, at, self.domain.frame.margin(SLACK))
+            return normals(self.domain, self.region, at, self.domain.frame.margin(CELL_SLACK))
         central = self._central_normals[index]
         for surface in cell.carrier:
             if not surface.flat and abs(side := surface.normal(cell.centre)[:space] @ central) > 1 - 1e-9:
@@ -66,7 +66,7 @@ class Partition:
 
     @functools.cached_property
     def _central_normals(self) -> np.ndarray:
-        return normals(self.domain, self.region, self.sample_points, self.domain.frame.margin(SLACK))
+        return normals(self.domain, self.region, self.sample_points, self.domain.frame.margin(CELL_SLACK))
 
 
 @functools.lru_cache(maxsize=512)
@@ -92,7 +92,7 @@ def partition(domain: Body, region: Region, others: tuple[Region, ...] = ()) -> 
 
 def _select(domain: Body, region: Region, cells: list[Cell], exact: bool) -> Partition:
     """The cells of the highest dimension that lie in the region, with each place covered once."""
-    margin = domain.frame.margin(SLACK)
+    margin = domain.frame.margin(CELL_SLACK)
     if exact:
         trials = [cell.centre[None] for cell in cells]
     else:

@@ -18,7 +18,7 @@ from pinnc.geometry.facets import pieces as on_facets
 from pinnc.geometry.facets.sheets import Piece
 from pinnc.geometry.facets.strata import strata
 from pinnc.geometry.mesh import Mesh
-from pinnc.geometry.partition import SLACK, borders_of, carriers_of
+from pinnc.geometry.partition import CELL_SLACK, borders_of, carriers_of
 from pinnc.geometry.points import Points, joined
 from pinnc.geometry.regions import Boundary, Either, Interface, Region, Slice, Where, Whole, parts_in, shapes_of
 from pinnc.geometry.shapes import Box, leaves, primitives
@@ -174,7 +174,7 @@ class Pieces:
             pieces.setdefault(key, (host, self._known[key]))
         listed = [(piece, host, part) for piece, (host, own) in enumerate(pieces.values()) for part in own]
         centres = np.reshape([part.centre for *_, part in listed], (-1, domain.axes))
-        kept = domain.contains(region if exact else Whole(), centres, SLACK)
+        kept = domain.contains(region if exact else Whole(), centres, CELL_SLACK)
         kept[kept] = self._are_own(region, [one[1] for one in itertools.compress(listed, kept)], centres[kept], across)
         parts = [(piece, host.number, part) for piece, host, part in itertools.compress(listed, kept)]
         # A piece of many cells takes not many more points than a whole box.
@@ -195,14 +195,14 @@ class Pieces:
         """Whether each point belongs to its host. A wall is no joint, and one in a face is in the box behind that."""
         domain, space = self.domain, self.domain.space
         if across:
-            return ~domain.contains(Either((Boundary(), *map(Interface, shapes_of((region,))))), at, SLACK)
+            return ~domain.contains(Either((Boundary(), *map(Interface, shapes_of((region,))))), at, CELL_SLACK)
         if not any(host.carrier for host in hosts):
             return np.ones(len(at), bool)
-        behind = at[:, :space] - domain.normals(region, at) * domain.frame.margin(SLACK)[:space]
+        behind = at[:, :space] - domain.normals(region, at) * domain.frame.margin(CELL_SLACK)[:space]
         lower, upper = np.transpose([(host.box.lower[:space], host.box.upper[:space]) for host in hosts], (1, 0, 2))
         own = ((lower <= behind) & (behind <= upper)).all(axis=1)
         if rows := [index for index, host in enumerate(hosts) if host.walls is not None]:
-            own[rows] &= domain.contains(Boundary(), at[rows], SLACK) == [hosts[index].walls for index in rows]
+            own[rows] &= domain.contains(Boundary(), at[rows], CELL_SLACK) == [hosts[index].walls for index in rows]
         return own
 
 

@@ -69,6 +69,13 @@ class Surface:
             return None
         return float(self.origin[self.axes[0]] - self.matrix[-1, -1] / (2 * self.matrix[self.axes[0], -1]))
 
+    @property
+    def levels(self) -> list[float]:
+        """The zeros of an equation in one coordinate."""
+        middle, spread = self.crossings(self.origin, self.axes[0])
+        ways = (0,) if spread is None else (-1, 1) if spread >= 0 else ()
+        return [float(middle + way * np.sqrt(spread or 0.0)) for way in ways]
+
     def value_and_gradient(self, at: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         offset, linear = at - self.origin, self.matrix[-1, :-1]
         half = np.broadcast_to(linear, offset.shape) if self.flat else offset @ self.matrix[:-1, :-1] + linear

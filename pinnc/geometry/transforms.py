@@ -1,33 +1,24 @@
-"""Shapes made from others: moved, turned, stretched, extruded, or cut by a condition."""
+"""Shapes made from others: moved, turned, stretched or extruded."""
 
 import itertools
 from collections.abc import Sequence
 
 import numpy as np
 
-from pinnc.formula import Formula, axes_of, evaluate
+from pinnc.formula import Formula
 from pinnc.geometry.mesh import Mesh
 from pinnc.geometry.shapes import (
     Ball,
     Box,
-    Difference,
     Extrusion,
-    Implicit,
-    Intersection,
     Mapped,
     Point,
     Polygon,
     Primitive,
     Shape,
-    Union,
     dimension,
-    hull,
     with_primitives,
 )
-
-PADDING = 0.0637  # of a shape's size, around what a condition cuts; no round number, so that grids miss special points
-PROBES = 2**14  # points at which a root is tried
-TINY = 1e-30  # whose logarithm stands for that of 0
 
 
 def _point(values: np.ndarray) -> Point:
@@ -95,71 +86,6 @@ def cylinder(start: Point, end: Point, radius: float) -> Shape:
     first /= np.linalg.norm(first)
     upright = Extrusion(Ball((0.0, 0.0), radius), Box((0.0,), (length,)))
     return mapped(upright, np.column_stack([first, np.cross(along, first), along]), np.array(start))
-
-
-def cut(shape: Shape, condition: Formula) -> Shape | None:
-    """The part of a shape that meets a condition on its coordinates. None if the condition never holds."""
-    lower, upper = hull(shape)
-    box = Box(_point(lower - PADDING * (upper - lower)), _point(upper + PADDING * (upper - lower)))
-    scattered = np.random.default_rng(0).uniform(lower, upper, (PROBES, len(lower)))
-
-    def meeting(condition: Formula) -> Shape | None:
-        if not axes_of(condition):
-            return box if evaluate(condition, (), {}) else None
-        match condition:
-            case ("inside", own, *_):
-                return own
-            case ("not", operand):
-                removed = meeting(operand)
-                return None if removed == box else Difference(box, removed) if removed else box
-            case ("and" | "or" as operation, *operands):
-                parts = tuple(filter(None, map(meeting, operands)))
-                if not parts or (operation == "and" and len(parts) < len(operands)):
-                    return None
-                return Intersection(parts) if operation == "and" else Union(parts)
-            case ("if", choice, met, unmet):
-                return meeting(("or", ("and", choice, met), ("and", ("not", choice), unmet)))
-        assert isinstance(condition, tuple)
-        level, needs = _with_values(("add", condition[1], ("mul", -1.0, condition[2])))
-        failing = [need for need in needs if (Implicit(need, box).values(scattered) > 0).any()]
-        walls = tuple(Implicit(formula, box) for formula in (level, *failing))
-        return Intersection(walls) if failing else walls[0]
-
-    found = meeting(condition)
-    return shape if found == box else found and Intersection((shape, found))
-
-
-def _with_values(formula: Formula) -> tuple[Formula, list[Formula]]:
-    """The formula with each root, logarithm and arc held at the end of its range; and what is positive beyond those.
-
-    A grid cannot tell where a formula ceases to have a value, so that place must be a wall of its own.
-    """
-    if not isinstance(formula, tuple) or formula[0] == "inside" or not axes_of(formula):
-        return formula, []
-    operation, *operands = formula
-    if operation == "coordinate":
-        return formula, []
-    held, inner = map(list, zip(*map(_with_values, operands), strict=True))
-    needs = [] if operation == "if" else list(dict.fromkeys(itertools.chain(*inner)))
-    is_root = operation == "pow" and isinstance(held[1], float) and not held[1].is_integer()
-    if (is_root or operation == "log") and not _never_negative(held[0]):
-        needs.append(("mul", -1.0, held[0]))
-        held[0] = ("max", held[0], 0.0 if is_root and held[1] > 0 else TINY)
-    elif operation in ("asin", "acos"):
-        needs += [("add", ("mul", way, held[0]), -1.0) for way in (1.0, -1.0)]
-        held[0] = ("max", ("min", held[0], 1.0), -1.0)
-    return (operation, *held), needs
-
-
-def _never_negative(formula: Formula) -> bool:
-    match formula:
-        case ("add" | "mul", *operands):
-            return all(map(_never_negative, operands))
-        case ("pow", _, float(exponent)):
-            return exponent % 2 != 1
-        case (operation, *_):
-            return operation in ("abs", "exp")
-    return isinstance(formula, float) and formula >= 0
 
 
 def corners_of(lower: np.ndarray, upper: np.ndarray) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 from pinnc.diagnostics import error, suggest
 from pinnc.geometry import Symmetry
-from pinnc.geometry.domain import SLACK
+from pinnc.geometry.body import SLACK
 from pinnc.model.faults import Fault
 from pinnc.model.scope import CoordinateFrame
 from pinnc.syntax import tree

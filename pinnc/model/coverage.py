@@ -90,7 +90,9 @@ def _check_outline(
     outline = Interface(shape_of(body))
     if not elliptic or domain.is_empty(outline) or any(one.residual.has(At, Over, Along) for one in stated):
         return
-    if not any(domain.overlap(outline, one.region) for one in stated if one.region):
+    covering = tuple(one.region for one in stated if one.region and domain.overlap(outline, one.region))
+    if not covering or not lies_in(domain, outline, Either(covering)):
         field = next(field for field in fields if field.name == elliptic[0])
         hint = "add conditions `on interface(A, B)`; `boundary` is only that of the whole domain"
-        faults.add(f"`{field.group}` has no condition where {described(body)} ends inside the domain", field.span, hint)
+        place = f"{'on a part of ' * bool(covering)}where {described(body)} ends inside the domain"
+        faults.add(f"`{field.group}` has no condition {place}", field.span, hint)

@@ -8,10 +8,10 @@ from sympy.core.function import AppliedUndef
 
 from pinnc.diagnostics import error
 from pinnc.formula import Formula
-from pinnc.geometry import Implicit, Shape
+from pinnc.geometry import Shape
+from pinnc.geometry.cuts import cut
 from pinnc.geometry.faults import cut_fault
-from pinnc.geometry.shapes import primitives
-from pinnc.geometry.transforms import cut, within
+from pinnc.geometry.transforms import within
 from pinnc.model.formulas import to_formula
 from pinnc.model.operands import Operands
 from pinnc.model.scope import Binding, Scope
@@ -91,7 +91,6 @@ def cut_shape(shape: Shape, condition: Formula, node: tree.Expression) -> Shape:
         raise error("a shape whose size varies cannot be cut by a condition", node.span, hint)
     if (found := cut(shape, condition)) is None:
         raise error("the shape is empty: this condition never holds", node.span, "check the values in it")
-    for part in set(primitives(found)) - set(primitives(shape)):
-        if isinstance(part, Implicit) and (fault := cut_fault(part, shape)):
-            raise error(fault[0], node.span, fault[1])
+    if fault := cut_fault(found, shape):
+        raise error(fault[0], node.span, fault[1])
     return found

@@ -13,7 +13,7 @@ import sympy
 from sympy import Expr
 from sympy.core.function import AppliedUndef
 
-from pinnc.geometry.domain import SLACK
+from pinnc.geometry.body import SLACK
 from pinnc.model.nodes import Along, At, at, differentiate, rebuilt, unfold_fluxes, walk
 from pinnc.model.scope import Scope
 

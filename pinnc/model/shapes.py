@@ -28,7 +28,7 @@ from pinnc.geometry import (
     Whole,
     shape_fault,
 )
-from pinnc.geometry.domain import SLACK
+from pinnc.geometry.body import SLACK
 from pinnc.geometry.faults import part_fault
 from pinnc.geometry.shapes import dimension, operands, primitives
 from pinnc.geometry.transforms import rotation

@@ -9,7 +9,7 @@ import numpy as np
 
 from pinnc.diagnostics import error, suggest
 from pinnc.geometry import Domain, Focus, Shape, Slice, Union, Whole
-from pinnc.geometry.domain import SLACK
+from pinnc.geometry.body import SLACK
 from pinnc.geometry.surfaces import Surface
 from pinnc.geometry.tiling import Tiling
 from pinnc.geometry.walls import outline

@@ -165,3 +165,17 @@ def test_a_small_shape_in_the_data_is_looked_for_and_is_no_input():
 def test_what_cannot_be_split_is_refused(text, message):
     with pytest.raises(pinnc.PinncError, match=message):
         pieces(text)
+
+
+def test_a_thin_material_is_kept_or_refused_and_never_erased():
+    def layered(condition):
+        text = f"let h = y - sin(3*x)/10; field u; div(if({condition}, 1e-5, 1)*grad(u)) = 0; u = y on boundary"
+        return pieces(PLANE + text)
+
+    system = layered("abs(h) < 1e-5")
+    assert sorted(system.domain.measure(one.region) for one in system.materials.all) == pytest.approx(
+        [4e-5, 4], rel=1e-4
+    )
+    for condition, words in (("h^2 < 1e-10", "too fine to follow"), ("exp(-1e12*h^2) > 0.5", "no place was found")):
+        with pytest.raises(pinnc.PinncError, match=words):
+            layered(condition)

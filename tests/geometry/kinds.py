@@ -8,9 +8,10 @@ from scipy.spatial import ConvexHull
 from scipy.special import ellipe
 
 from pinnc.geometry import Ball, Box, Difference, Intersection, Mesh, Polygon, Union
+from pinnc.geometry.cuts import cut
 from pinnc.geometry.mesh import lattice
 from pinnc.geometry.simplices import area_vectors
-from pinnc.geometry.transforms import corners_of, cut, cylinder, ellipse, extruded, mapped, rotation
+from pinnc.geometry.transforms import corners_of, cylinder, ellipse, extruded, mapped, rotation
 
 X, Y, Z = (("coordinate", axis) for axis in range(3))
 SQUARE, CUBE = Box((0.0, 0.0), (1.0, 1.0)), Box((0.0, 0.0, 0.0), (1.0, 1.0, 1.0))

@@ -8,12 +8,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pinnc.geometry import Ball, Both, Boundary, Box, Difference, Domain, Except, Interface, Slice, Union, Where, Whole
+from pinnc.geometry.cuts import cut
+from pinnc.geometry.domain import Symmetry
 from pinnc.geometry.facets.solids import inner_edges, shell
 from pinnc.geometry.pieces import Pieces
 from pinnc.geometry.simplices import area_vectors, clipped
 from pinnc.geometry.tiling import grid
-from pinnc.geometry.transforms import corners_of, cylinder, mapped, within
-from tests.geometry.kinds import BLOCK, KINDS, X, Y, Z, convex, regular
+from pinnc.geometry.transforms import corners_of, cylinder, mapped, rotation, within
+from tests.geometry.kinds import BLOCK, KINDS, TURN, X, Y, Z, convex, regular
 
 every_kind = pytest.mark.parametrize(("shape", "volume", "area", "accuracy"), KINDS.values(), ids=KINDS)
 T = ("coordinate", 2)
@@ -93,6 +95,90 @@ def test_regions_are_the_same_in_cells_and_in_facets(shape, region, dimension, m
     assert domain.measure(region) == pytest.approx(measure, rel=1e-4)
     if dimension >= 0:
         assert domain.contains(region, domain.sample(region, 20, np.random.default_rng(0)).at, 1e-4).all()
+
+
+PLATE, CHIP = Box((0.0, 0.0, 0.0), (4.0, 3.0, 1.0)), Box((1.0, 1.0, 1.0), (1.5, 1.2, 1.5))
+BESIDE, PIN = Box((1.5, 1.0, 1.0), (2.5, 1.2, 1.5)), cylinder((3, 2, 1), (3, 2, 2), 0.05)
+HUB, SHAFT = cylinder((0, 0, 1), (0, 0, 1.5), 2), cylinder((0, 0, 0), (0, 0, 4), 1)
+BOARD = Union((PLATE, CHIP, BESIDE, PIN))
+
+
+def meshed(box):
+    return convex(corners_of(*map(np.array, (box.lower, box.upper))))
+
+
+# name: a domain, two shapes in it, and the measure of their border
+BORDERS = {
+    "under a chip": (BOARD, PLATE, CHIP, 0.1),
+    "under a pin": (BOARD, PLATE, PIN, 0.0025 * pi),
+    "under a mesh": (Union((meshed(PLATE), meshed(CHIP))), meshed(PLATE), meshed(CHIP), 0.1),
+    "between chips": (BOARD, CHIP, BESIDE, 0.1),
+    "in a hub": (Union((SHAFT, HUB)), SHAFT, Difference(HUB, SHAFT), pi),
+}
+
+
+@pytest.mark.parametrize(("whole", "first", "second", "measure"), BORDERS.values(), ids=BORDERS)
+def test_a_border_that_is_only_a_part_of_a_face_is_the_same_from_both_sides(whole, first, second, measure):
+    whole, *pair = (mapped(shape, TURN, np.zeros(3)) for shape in (whole, first, second))
+    for behind, ahead in (pair, pair[::-1]):
+        assert Domain(whole).measure(Where(Interface(behind), within(ahead))) == pytest.approx(measure, rel=1e-4)
+
+
+def test_a_slice_along_a_step_has_both_its_parts():
+    domain = Domain(Union((meshed(PLATE), meshed(CHIP))))
+    assert domain.measure(Slice(2, 1.0)) == pytest.approx(12)
+    assert domain.measure(Except(Slice(2, 1.0), Boundary())) == pytest.approx(0.1)
+
+
+@pytest.mark.parametrize("size", [0.3, 1e-4])
+def test_a_mesh_marks_out_a_spot_of_any_size(size):
+    stamp = mapped(BLOCK, size * rotation(0.4, (0, 0, 1)), np.array([0.37, 0.21, 1 - size / 2]))
+    assert Domain(BLOCK).measure(Where(Boundary(), within(stamp))) == pytest.approx(size**2)
+
+
+def test_a_named_part_keeps_its_rim_in_a_flat_face_that_is_drilled():
+    points = corners_of(np.zeros(3), np.ones(3))
+    top = np.flatnonzero((points[BLOCK.facets][..., 2] == 1).all(axis=1))
+    named = [convex(points, boundaries={"half": rows}) for rows in (top[:1], top)]
+    for mesh, area in zip(named, (0.5, 1.0), strict=True):
+        domain = Domain(Difference(mesh, cylinder((0.5, 0.5, -1), (0.5, 0.5, 2), 0.2)))
+        assert domain.measure(domain.boundaries["half"]) == pytest.approx(area * (1 - 0.04 * pi), rel=1e-5)
+
+
+def square(coordinate, centre):
+    return ("pow", ("add", coordinate, -centre), 2.0)
+
+
+WAVE = ("add", Y, -0.5, ("mul", 0.1, ("sin", ("mul", 3.0, X))))
+SMALL = {
+    "ball": (("less", ("add", square(X, 0.3), square(Y, 0.4), square(Z, 0.6)), 1e-6), 4e-9 * pi / 3),
+    "wire": (("less", ("pow", ("add", square(X, 0.3), square(Z, 0.4)), 0.5), 1e-3), 1e-6 * pi),
+    "all but a wire": (("less", 1e-2, ("add", square(Y, 0.3), ("mul", 4.0, square(Z, 0.4)))), 1 - 0.005 * pi),
+    "sheet": (("less", square(Z, 0.3), 1e-8), 2e-4),
+    "wavy sheet": (("less", ("abs", WAVE), 1e-3), 2e-3),
+    "diamond": (("less", ("add", *(("abs", ("add", x, -0.4)) for x in (X, Y, Z))), 0.01), 4e-6 / 3),
+}
+
+
+@pytest.mark.parametrize(("condition", "volume"), SMALL.values(), ids=SMALL)
+def test_a_condition_marks_out_a_small_volume(condition, volume):
+    assert Domain(BLOCK).measure(Where(Whole(), condition)) == pytest.approx(volume, rel=1e-3)
+
+
+def test_a_quadratic_condition_on_time_holds_between_its_roots():
+    domain = Domain(regular(60), (0.0, 2.0))
+    pulse = Where(Whole(), ("less", square(T, 0.3), 0.01))
+    assert domain.measure(pulse) / domain.measure(Whole()) == pytest.approx(0.1)
+
+
+def test_the_face_of_a_slanted_cut_lies_on_it():
+    domain = Domain(cut(Box((0.0, 0.0), (1.0, 1.0)), ("less", ("add", X, Y), 1.5)))
+    assert sorted(domain.measure(face.region) for face in domain.faces()) == pytest.approx([0.5, 0.5, 0.5**0.5, 1, 1])
+
+
+def test_a_round_body_may_have_a_curved_cut():
+    domain = Domain(KINDS["wavy"][0], symmetry=Symmetry(0, 1))
+    assert domain.pole == Slice(0, 0.0) and domain.measure(Boundary()) == pytest.approx(KINDS["wavy"][2] - 1.4)
 
 
 def test_facets_have_time_and_ranges():

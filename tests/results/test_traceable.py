@@ -57,11 +57,12 @@ def test_wrong_arguments_are_explained(heat):
 
 
 def test_every_operation_of_a_formula_can_be_traced():
+    """No input of a network asks about a shape."""
     x, low = ("coordinate", 0), ("less", ("coordinate", 0), 0.5)
     operands = {"not": (low,), "and": (low, low, low), "or": (low, low), "if": (low, x, 2.0)}
     operands |= dict.fromkeys(["pow", "atan2", "less", "less_equal", "complex"], (x, 0.7))
     operands |= dict.fromkeys(["add", "mul", "min", "max"], (x, 0.7, 0.2))
-    every = [(name, *operands.get(name, (x,))) for name in formula.NUMPY]
+    every = [(name, *operands.get(name, (x,))) for name in formula.NUMPY if name != "inside"]
     found = jax.jit(lambda point: [formula.evaluate(one, [point], {}, OPERATIONS) for one in every])(0.3)
     assert_allclose(np.array(found), [formula.evaluate(one, [0.3], {}) for one in every], rtol=1e-5)
 

@@ -233,7 +233,6 @@ def test_only_flat_walls_make_an_inner_corner():
     ("text", "words"),
     [
         (BUMP.replace("a = 1", "a in [1, 2]"), "a ranged parameter"),
-        (PLATE + "-lap(u) = if(x^2 + y^2 < 0.3, 1, 0)\nu = 0 on boundary", "a jump along a curve"),
         (PLATE + "-lap(u) = if(u < 0.03, 1, 2)\nu = 0 on boundary", "a jump along a curve"),
     ],
 )

@@ -39,7 +39,7 @@ def graded_to_creases(
         sags, lengths = (np.linalg.norm(one, axis=1) for one in (moves, np.diff(vertices[ends[rows]], axis=1)[:, 0]))
         areas = np.linalg.norm(area_vectors(vertices[facets]), axis=1)[sides[rows]].min(axis=1)
         allowed = CLOSEST * size * (1 + distances[rows] / (REACH * size)) ** 2
-        if not (halved := (sags > allowed) & (sags < areas / lengths)).any():  # a sliver must not turn over
+        if not (halved := (sags > allowed) & (sags * lengths < areas)).any():  # a sliver must not turn over
             break
         tested, vertices = len(vertices), np.vstack([vertices, (middles[rows] + moves)[halved]])
         facets, parents = _halved(vertices, facets, names[rows[halved]], tested)

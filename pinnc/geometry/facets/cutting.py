@@ -1,19 +1,18 @@
 """Facets that know the curved walls they stand for, and their cutting at the borders of regions."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pinnc.geometry.facets.snapping import offsets_from, on_walls
-from pinnc.geometry.mesh import Mesh
-from pinnc.geometry.simplices import bounds, clipped, diameters, halved
-from pinnc.geometry.surfaces import Frame, Surface
-from pinnc.geometry.walls import Freeform, Wall
+from pinnc.geometry.facets.snapping import offsets_from, on_walls, reach_of
+from pinnc.geometry.simplices import BoxIndex, area_vectors, bounds, clipped, diameters, halved, unit
+from pinnc.geometry.surfaces import Surface
+from pinnc.geometry.walls import Wall
 
 FOLLOWED = {2: 1e-7, 3: 1 / 32}  # of a curved border's size: that of the facets along it, by their corners
-SETTLED = {2: 1e-9, 3: 2e-3}  # the same for a border that only membership shows, as a share of the domain
+SAME_WALL = 0.98  # the cosine between the normals of two facets that may stand for one curved wall
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,53 +54,99 @@ class Facets:
 
 
 def cut_at(facets: Facets, wall: Wall, fineness: int) -> Facets:
-    """Facets that the wall does not cross. Near a curved one they are first made small."""
+    """Facets that a plane, a quadric or a formula's zeros do not cross. Near a curved one they are first made small."""
     margin, size = 1e3 * wall.extent.tolerance, float(np.linalg.norm(wall.extent.size))
-    is_mesh = isinstance(wall, Freeform) and isinstance(wall.source, Mesh)
 
     def meets(facets: Facets) -> np.ndarray:
         lower, upper = bounds(facets.corners)
         return ((lower <= wall.extent.upper + margin) & (wall.extent.lower - margin <= upper)).all(axis=1)
 
-    if is_mesh and not wall.source.closed:  # type: ignore[union-attr]  # it is made of the domain's own facets
-        return facets
+    def across(facets: Facets) -> Facets:
+        values = np.clip(offsets_from(wall, facets.corners.reshape(-1, len(margin)))[0], -1e100, 1e100)
+        return _split(facets, _beyond(values, margin.max()).reshape(facets.corners.shape[:2]))[0]
+
     near = meets(facets)
-    if not (is_mesh or wall.flat) and (rows := np.flatnonzero(near & facets.curved)).size:
+    if not wall.flat and (rows := np.flatnonzero(near & facets.curved)).size:
         near[rows] = abs(offsets_from(wall, facets.only(rows).centres)[0]) > 1e-9 * size  # they may stand for it too
     done, facets = [facets.only(~near)], facets.only(near)
-    smallest = size * (1 / 8 if is_mesh else FOLLOWED[facets.corners.shape[1]] / 2**fineness)
+    smallest = size * FOLLOWED[facets.corners.shape[1]] / 2**fineness
     while facets and not (isinstance(wall, Surface) and wall.flat):
         widths = diameters(facets.corners)
         large = meets(facets) & (widths > smallest)
-        if not is_mesh:
-            large &= (abs(offsets_from(wall, facets.corners.mean(axis=1))[0]) < widths) | (widths > size / 16)
-        done.append(facets.only(~large) if is_mesh else _across(facets.only(~large), wall, margin))
+        large &= (abs(offsets_from(wall, facets.corners.mean(axis=1))[0]) < widths) | (widths > size / 16)
+        done.append(across(facets.only(~large)))
         facets = _halves(facets.only(large))
-    return Facets.joined([*done, _across(facets, wall, margin) if facets else facets])
+    return Facets.joined([*done, across(facets) if facets else facets])
 
 
-def _across(facets: Facets, wall: Wall, margin: np.ndarray) -> Facets:
-    values = np.clip(offsets_from(wall, facets.corners.reshape(-1, len(margin)))[0], -1e100, 1e100)
-    values = np.where(abs(values) <= margin.max(), 0.0, values).reshape(facets.corners.shape[:2])
-    crossed = np.asarray((values > 0).any(axis=1) & (values < 0).any(axis=1))
-    parts = (clipped(facets.corners[crossed], way * values[crossed]) for way in (1, -1))
-    own = (replace(facets.only(np.flatnonzero(crossed)[rows]), corners=corners) for corners, rows in parts)
-    return Facets.joined([facets.only(~crossed), *own])
+def cut_by(facets: Facets, others: np.ndarray, margin: float) -> Facets:
+    """Facets that none of the other segments or triangles passes through or stands on.
+
+    In each round a facet is split by the plane of one that still does, and its parts inherit the rest.
+    """
+    if not (facets and len(others)):
+        return facets
+    reaches = {wall: reach_of(wall, facets.fineness) for wall in set(facets.walls[facets.curved])}
+    reach = margin + np.array([reaches.get(wall, 0.0) for wall in facets.walls])
+    lower, upper = bounds(facets.corners)
+    own, other = BoxIndex(*bounds(others)).pairs(lower - reach[:, None], upper + reach[:, None])
+    planes, done, rng = unit(area_vectors(others)), [], np.random.default_rng(0)
+    # Two sets of facets for one curved wall cross each other everywhere, and mark no border.
+    apart = ~facets.curved[own] | (abs(np.vecdot(facets.normals[own], planes[other])) < SAME_WALL)
+    own, other = own[apart], other[apart]
+    while facets:
+        heights = _beyond(np.vecdot(facets.corners[own] - others[other, :1], planes[other, None]), margin)
+        rows = np.flatnonzero(_straddles(heights))
+        rows = rows[_reaching(facets.only(own[rows]), heights[rows], others[other[rows]], reach[own[rows]], margin)]
+        rows = rng.permutation(rows)  # in a fixed order, the rounds would be as many as the facets of a rim
+        own, other, values = own[rows], other[rows], np.zeros(facets.corners.shape[:2])
+        values[own] = heights[rows]
+        crossed = _straddles(values)
+        done.append(facets.only(~crossed))
+        facets, parents = _split(facets.only(crossed), values[crossed])
+        parents, order = np.flatnonzero(crossed)[parents], np.argsort(own, kind="stable")
+        starts, ends = (np.searchsorted(own[order], parents, side) for side in ("left", "right"))
+        own, reach = np.repeat(np.arange(len(parents)), ends - starts), reach[parents]
+        other = other[order[np.arange(len(own)) + (ends - np.cumsum(ends - starts))[own]]]
+    return Facets.joined([*done, facets])
+
+
+def _reaching(facets: Facets, heights: np.ndarray, others: np.ndarray, reach: np.ndarray, margin: float) -> np.ndarray:
+    """For pairs in which the other's plane crosses the facet, at these `heights`: whether the other itself does."""
+    levels = _beyond(np.vecdot(others - facets.corners[:, :1], facets.normals[:, None]), reach[:, None])
+    if others.shape[1] == 2:
+        return (levels.min(axis=1) <= 0) & (levels.max(axis=1) >= 0)
+    along = unit(np.cross(facets.normals, area_vectors(others)))[:, None]
+    first, last = _stretch(np.vecdot(facets.corners, along), heights)
+    start, end = _stretch(np.vecdot(others, along), levels)
+    return np.minimum(last, end) > np.maximum(first, start) + margin
+
+
+def _stretch(places: np.ndarray, heights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The least and the largest place at which each triangle has the height 0."""
+    following, ahead = np.roll(heights, -1, axis=1), np.roll(places, -1, axis=1)
+    passing = heights * following < 0
+    zeros = places + (ahead - places) * passing * heights / np.where(passing, heights - following, 1.0)
+    found = passing | (heights == 0)
+    return zeros.min(axis=1, where=found, initial=np.inf), zeros.max(axis=1, where=found, initial=-np.inf)
+
+
+def _beyond(values: np.ndarray, margin: np.ndarray | float) -> np.ndarray:
+    return np.where(abs(values) <= margin, 0.0, values)
+
+
+def _straddles(values: np.ndarray) -> np.ndarray:
+    return np.asarray((values > 0).any(axis=1) & (values < 0).any(axis=1))
+
+
+def _split(facets: Facets, values: np.ndarray) -> tuple[Facets, np.ndarray]:
+    """At the zeros of a linear function with these values at the corners; and the parent of each part."""
+    crossed = _straddles(values)
+    parts = [clipped(facets.corners[crossed], way * values[crossed]) for way in (1, -1)]
+    parents = [np.flatnonzero(crossed)[rows] for _, rows in parts]
+    own = (replace(facets.only(rows), corners=corners) for (corners, _), rows in zip(parts, parents, strict=True))
+    return Facets.joined([facets.only(~crossed), *own]), np.concatenate([np.flatnonzero(~crossed), *parents])
 
 
 def _halves(facets: Facets) -> Facets:
     return replace(facets.only(np.tile(np.arange(len(facets.corners)), 2)), corners=halved(facets.corners))
-
-
-def settled(facets: Facets, kinds: Callable[[np.ndarray], np.ndarray], frame: Frame) -> Facets:
-    """Halved until the rows of `kinds` are the same near all the corners of each, or it is small."""
-    count, done = facets.corners.shape[1], []
-    while facets:
-        rows = np.flatnonzero(diameters(facets.corners) > SETTLED[count] * np.linalg.norm(frame.size))
-        at = (0.997 * np.eye(count) + 0.003 / count) @ facets.corners[rows]
-        found = kinds(facets.true(at.reshape(-1, len(frame.lower)), np.repeat(rows, count))[0])
-        found, mixed = found.reshape(len(rows), count, found.shape[1]), np.zeros(len(facets.corners), bool)
-        mixed[rows] = (found != found[:, :1]).any(axis=(1, 2))
-        done.append(facets.only(~mixed))
-        facets = _halves(facets.only(mixed))
-    return Facets.joined([*done, facets])

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from pinnc.geometry.body import Body
+from pinnc.geometry.body import SLACK, Body
 from pinnc.geometry.cubes import scattered
 from pinnc.geometry.facets import pieces
 from pinnc.geometry.facets.cutting import Facets, cut_at
 from pinnc.geometry.facets.solids import shell
-from pinnc.geometry.facets.strata import SLACK, Strata, Stratum, members, strata, volume
+from pinnc.geometry.facets.strata import Strata, Stratum, members, strata, volume
 from pinnc.geometry.membership import contains
 from pinnc.geometry.points import Integrand, Points, joined, picked
 from pinnc.geometry.regions import Both, Focus, Interface, Region, Slice, Where, parts_in

@@ -5,12 +5,13 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from pinnc.geometry.body import SLACK
 from pinnc.geometry.cubes import gauss, product
 from pinnc.geometry.facets import sheets, volumes
 from pinnc.geometry.facets.cutting import Facets
 from pinnc.geometry.facets.sheets import Piece
 from pinnc.geometry.facets.solids import shell
-from pinnc.geometry.facets.strata import SLACK, Strata, Stratum
+from pinnc.geometry.facets.strata import Strata, Stratum
 from pinnc.geometry.facets.volumes import Shell
 from pinnc.geometry.membership import contains
 from pinnc.geometry.points import Points, picked

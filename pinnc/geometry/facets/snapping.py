@@ -40,14 +40,15 @@ def on_walls(at: np.ndarray, normals: np.ndarray, walls: np.ndarray, fineness: i
     for row, wall in zip(curved.tolist(), walls[curved], strict=True):
         groups.setdefault(wall, []).append(row)
     for wall, rows in groups.items():
-        at[rows], gradients = snapped(wall, at[rows], _reach(wall, fineness), normals[rows])
+        at[rows], gradients = snapped(wall, at[rows], reach_of(wall, fineness), normals[rows])
         cosines = np.vecdot(gradients := unit(gradients), normals[rows])[:, None]
         found = abs(cosines) > ALIGNED  # or else the nearest place is beyond an edge
         normals[rows] = np.where(found, gradients * np.sign(cosines), normals[rows])
     return at, normals
 
 
-def _reach(wall: Wall, fineness: int) -> float:
+def reach_of(wall: Wall, fineness: int) -> float:
+    """The most that a facet strays from it."""
     if isinstance(wall, Freeform) and isinstance(wall.source, Mesh):
         return 2 * float(wall.source.sags.max() * np.linalg.norm(np.linalg.pinv(wall.matrix), 2)) / 4**fineness
     return SAG * float(np.linalg.norm(wall.extent.size)) / 4**fineness
@@ -67,7 +68,7 @@ def sources(corners: np.ndarray, normals: np.ndarray, walls: Sequence[Wall], fin
     found, least, centres = np.full(len(corners), None), np.full(len(corners), np.inf), corners.mean(axis=1)
     for flat in (False, True):
         rows, some = np.flatnonzero(np.isfinite(least) == flat), [wall for wall in walls if wall.flat == flat]
-        reaches = [_reach(wall, fineness) * (not flat) + 1e3 * wall.extent.tolerance.max() for wall in some]
+        reaches = [reach_of(wall, fineness) * (not flat) + 1e3 * wall.extent.tolerance.max() for wall in some]
         boxes = [(one.extent.lower - reach, one.extent.upper + reach) for one, reach in zip(some, reaches, strict=True)]
         for wall, reach, box, near in zip(some, reaches, boxes, candidates(boxes, centres[rows]), strict=True):
             if len(own := rows[near][Frame(*box).holds(centres[rows[near]], np.zeros(1))]):
