@@ -5,7 +5,7 @@ Every lower derivative is continuous. So are the functions themselves, but for a
 """
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import sympy
 from sympy import Add, Expr
@@ -37,7 +37,10 @@ def _ratio(numerator: Expr, denominator: Expr) -> Expr:
 
 
 class Balance:
-    """The conditions on one surface. `singular` are the equations with a load or a jumping flux there."""
+    """The conditions on one surface. `singular` are the equations with a load or a jumping flux there.
+
+    If `axes` are given, the surface runs along all others.
+    """
 
     def __init__(
         self,
@@ -46,13 +49,14 @@ class Balance:
         equations: list[Equation],
         singular: list[Equation],
         impulse: Impulse | None,
+        axes: Sequence[int] = (),
     ) -> None:
         self.problem, self.surface, self.equations, self.singular = problem, surface, equations, singular
         self.impulse = impulse
         self.lowest = 0 if impulse else 1  # derivative that could jump
-        flat = isinstance(surface, Slice)
-        self.across = (problem.coordinates[surface.axis],) if isinstance(surface, Slice) else problem.space
-        self.normal = (sympy.S.One,) if flat else tuple(map(normal, range(len(self.across))))
+        axes = [surface.axis] if isinstance(surface, Slice) else axes or range(len(problem.space))
+        self.across = tuple(problem.coordinates[axis] for axis in axes)
+        self.normal = (sympy.S.One,) if isinstance(surface, Slice) else tuple(map(normal, axes))
         # For each function, the lowest derivative across the surface that may jump: the one in its highest term.
         orders = sorted(item for equation in equations for item in self._orders(equation.residual))
         self.kinks = {name: -inner for name, _, inner in orders}

@@ -34,7 +34,8 @@ class Tie(Balance):
         self.both = contact.ahead, contact.behind
         held = [[share(problem, one.region or Whole(), side) for one in interior] for side in self.both]
         shared = [one for one, *own in zip(interior, *held, strict=True) if set(own) == {sympy.true}]
-        super().__init__(problem, contact.region, [replace(one, region=Whole()) for one in shared], [], None)
+        axes = [axis for axis, x in enumerate(problem.space) if contact.condition.has(x)]
+        super().__init__(problem, contact.region, [replace(one, region=Whole()) for one in shared], [], None, axes)
         self.lowest, self.singular = 0, [one for one in shared if self._has_jumping_flux(one)]
         self.span = (self.singular or interior)[0].span
         self.smooth = {one.name for one in problem.functions if one.name not in homes and one.region == Whole()}

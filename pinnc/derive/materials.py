@@ -203,7 +203,8 @@ def _contacts(domain: Domain, every: Sequence[Material], shapes: Mapping[sympy.B
     contacts = []
     for (behind, ahead), (first, *_) in zip(pairs, apart, strict=True):
         alone = all(first in one.truths for one in every) and sum(first in conditions for conditions in apart) == 1
-        contacts.append(Contact(behind, ahead, Interface(shapes[first]) if alone else Contact.between(behind, ahead)))
+        region = Interface(shapes[first]) if alone else Contact.between(behind, ahead)
+        contacts.append(Contact(behind, ahead, region, first))
     return contacts
 
 

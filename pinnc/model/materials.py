@@ -30,11 +30,15 @@ class Material:
 
 @dataclass(frozen=True, eq=False)
 class Contact:
-    """The border of two materials, whose normal points `ahead`. `region` is the shortest way to say where it is."""
+    """The border of two materials, whose normal points `ahead`. `region` is the shortest way to say where it is.
+
+    It lies where the `condition` changes.
+    """
 
     behind: Material
     ahead: Material
     region: Region
+    condition: sympy.Basic
 
     @staticmethod
     def between(behind: Material, ahead: Material) -> Region:

@@ -28,6 +28,8 @@ SOLVED = {
     "circle": ROUND + f"field u; div(K*grad(u)) = 0; exact u = {DIPOLE}",
     "ellipse": OVAL + CONFOCAL + "field u; div(if(inside(S), 10, 1)*grad(u)) = 0; "
     "exact u = x*if(inside(S), 8/35*a, 1 - 81/56*(1 - n/m)*4/3)",
+    "wire": "domain (x, y, z) in [-1, 1]^3; let s = x^2 + y^2; field u; div(if(s < 1/4, 10, 1)*grad(u)) = 0; "
+    "exact u = z + x*if(s < 1/4, 2/11*a, 1 - 9/44/s)",
     "mixed form": ROUND + f"field q[2], u; q = -K*grad(u); div(q) = 0; exact u = {DIPOLE}; "
     "exact q = -if(inside(S), (20/11, 0), grad(x - 9/44*x/s))",
     "source": ROUND + "field u; lap(u) = if(s < 1/4, 4, 0); exact u = if(s < 1/4, s - a/4, log(4*s)/4)",
