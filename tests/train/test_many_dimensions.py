@@ -14,7 +14,7 @@ POINTS = np.random.default_rng(0).uniform(size=(400, 5))
 ARCH = "*".join(f"sin(pi*x[{k}])" for k in range(1, 6))
 
 
-def solved(answer, operator="lap({0})", steps=20, tol=1e-3):
+def solved(answer, operator="lap({0})", steps=20, tol=1e-3, time=None):
     text = f"""domain x in [0, 1]^5
 field u
 let g = {answer}
@@ -25,7 +25,7 @@ solver {{
   optimizer = gauss_newton(steps = {steps})
 }}
 """
-    return pinnc.parse(text).solve(tol=tol)
+    return pinnc.parse(text).solve(tol=tol, time=time)
 
 
 @pytest.fixture(scope="module")
@@ -53,7 +53,8 @@ def test_every_way_to_read_the_solution_agrees(smooth, tmp_path):
 
 
 def test_a_ripple_that_no_network_follows_is_within_the_estimate():
-    summary = solved("dot(x, x) + sin(40*x[1]*x[2] + 50*x[3]*x[4]*x[5])/1e5", steps=10, tol=1e-6).summary
+    """The solve that would confirm it uses up all the time."""
+    summary = solved("dot(x, x) + sin(40*x[1]*x[2] + 50*x[3]*x[4]*x[5])/1e5", steps=10, tol=1e-6, time=25).summary
     assert summary["status"] == "not_converged"
     assert 1e-6 < summary["errors"]["u"] < summary["error_estimate"]
 
