@@ -108,14 +108,24 @@ def thin_axes(rows: PatchRows, weights: np.ndarray, scales: np.ndarray, residual
     interior, detail = rows.interior, np.zeros((len(rows.tiling), axes, functions))
     squares = rows.read(interior.side, weights, wanted).reshape(axes, functions, -1) ** 2 * interior.mask(functions)
     np.add.at(detail, interior.rule.hosts, interior.summed((squares * interior.shares).transpose(2, 0, 1)))
-    detail = np.sqrt((detail / scales[:, None] ** 2).sum(axis=2)) * rows.tiling.half ** min(DETAIL, rows.degree - 1)
+    detail = np.sqrt((detail / scales[:, None] ** 2).sum(axis=2)) * _depths(rows) ** min(DETAIL, rows.degree - 1)
     uneven = np.abs(residuals.centres) > UNEVEN * np.abs(residuals.centres).max(axis=1, keepdims=True)
-    detail *= uneven | ~residuals.singular[:, None]
+    # A residual at a face may also come from a neighbour that is finer along it.
+    detail *= uneven | ~residuals.singular[:, None] | (detail == detail.max(axis=1, keepdims=True))
     along, slanted = detail >= THIN * detail.max(axis=1, keepdims=True), _slanted(rows)
     lengths = rows.tiling.half * slanted
     longest = slanted & (lengths > 0.49 * lengths.max(axis=1, keepdims=True))
     along = np.where((along & slanted).any(axis=1, keepdims=True), along & ~slanted | longest, along)
     return np.where(rows.across_edges.any(axis=1, keepdims=True), rows.across_edges, along)
+
+
+def _depths(rows: PatchRows) -> np.ndarray:
+    """Half of the sides of each patch, or less where a wall leaves it a sliver, across which derivatives mean little."""
+    interior, found = rows.interior, np.zeros(rows.tiling.half.shape)
+    at, shares = interior.rule.points.at, interior.shares[:, None]
+    offsets = at - interior.spread(interior.summed(at * shares))
+    np.maximum.at(found, interior.rule.hosts, np.sqrt(3 * interior.summed(offsets**2 * shares)))
+    return found
 
 
 def _slanted(rows: PatchRows) -> np.ndarray:

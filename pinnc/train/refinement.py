@@ -77,5 +77,7 @@ class Refinement:
     def taken(self, before: PatchRows, residuals: Residuals, after: PatchRows) -> None:
         parents, halved = _descent(before.tiling, after.tiling)
         split = policy.SMOOTH_FALL / np.sqrt(1 + before.is_solid)  # a patch on an edge shares its residual with a twin
+        earlier, self.widened = np.broadcast_to(self.smooth, len(before.tiling))[parents], after.degree > before.degree
         self.smooth = residuals.norms[parents] * np.where(halved, split, self._fall(before))
-        self.widened = after.degree > before.degree
+        if before.is_solid and not self.widened:  # a patch that was left alone has shown nothing, and splitting is dear
+            self.smooth = np.where(halved, self.smooth, earlier)
