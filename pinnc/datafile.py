@@ -11,8 +11,8 @@ import math
 import re
 import unicodedata
 from array import array
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import chain, islice
 from pathlib import Path
 
@@ -66,13 +66,14 @@ class DataFile:
     cells: tuple[list[str], ...]
     lines: Sequence[int]
     declared: frozenset[str] = frozenset()  # the problem's names
+    titles: Mapping[str, str] = field(default_factory=dict)  # of the columns of some names
 
     @property
     def rows(self) -> int:
         return len(self.lines)
 
     def has(self, name: str) -> bool:
-        return bool(self._fitting(name))
+        return name in self.titles or bool(self._fitting(name))
 
     def position(self, name: str) -> int:
         """Where the column is in `header`. Another letter case will do, unless that spells another name."""
@@ -85,13 +86,13 @@ class DataFile:
             if twin := next((other for other in self.header if self._is_twin(other, name)), None):
                 guess = f"`{twin}` is another name in the problem"
             hint = f"the columns are {columns}" + (f"; {guess}" if guess else "")
-            raise self.origin.fault(f"there is no column `{name}`", hint, self.header_line)
+            raise self.origin.fault(f"there is no column `{self.titles.get(name, name)}`", hint, self.header_line)
         if len(fitting) > 1:
             message = f"columns {fitting[0] + 1} and {fitting[1] + 1} both fit the name `{name}`"
             raise self.origin.fault(message, "rename one of them", self.header_line)
         found = self.header[fitting[0]]
         rivals = sorted(other for other in self.wanted - {name} if self._fitting(other) == fitting)
-        if found != _name(name) and rivals:
+        if found != _name(self.titles.get(name, name)) and rivals:
             message = f"the name fits both `{name}` and `{rivals[0]}`"
             raise self.origin.fault(message, "write it in the same letter case as one", self.header_line, found)
         return fitting[0]
@@ -115,8 +116,12 @@ class DataFile:
             raise self._fault(position, cells.index(""), "the cell is empty", "fill it in, or remove the row")
         return values
 
+    def labels(self, name: str) -> list[str]:
+        """The text of each cell of a column, and an empty one for each gap."""
+        return self.cells[self.position(name)]
+
     def _fitting(self, name: str) -> list[int]:
-        name, taken = _name(name), set(map(_name, self.wanted))
+        name, taken = _name(self.titles.get(name, name)), set(map(_name, self.wanted))
         exact = [j for j, other in enumerate(self.header) if other == name]
         alike = (j for j, other in enumerate(self.header) if other.casefold() == name.casefold())
         return exact or [j for j in alike if self.header[j] not in taken and not self._is_twin(self.header[j], name)]
@@ -159,6 +164,7 @@ def read_columns(
     span: SourceSpan | None = None,
     declared: Iterable[str] = (),
     unnamed: bool = False,
+    titles: Mapping[str, str] | None = None,
 ) -> DataFile:
     """The table in a file. `wanted` has the names that may be asked for, which tell the header from a title.
 
@@ -166,10 +172,12 @@ def read_columns(
     If the columns may be `unnamed`, a file that has no header gets the names `1`, `2` and so on.
     """
     origin, wanted = Origin(str(path), span), frozenset(wanted)
+    titles = titles or {}
+    sought = frozenset(titles.get(name, name) for name in wanted)
     lines = _lines(origin)
     top = list(islice(lines, HEADER_LINES))
-    bare = _find_bare_start(top, wanted) if unnamed else None
-    start = _find_header(top, wanted, origin) if bare is None else bare
+    bare = _find_bare_start(top, sought) if unnamed else None
+    start = _find_header(top, sought, origin) if bare is None else bare
     top[start] = top[start].lstrip(" ").lstrip("#%")  # as NumPy and MATLAB write it
     separator = _find_separator(top[start : start + SAMPLE_LINES], origin, start + 1)
     rows = _split(chain(top[start:], lines), separator, start, origin)
@@ -180,7 +188,7 @@ def read_columns(
     cells, numbers = _gather(rows, len(header), separator, origin)
     kept = [j for j, name in enumerate(header) if name or any(cells[j])]
     header, columns = tuple(header[j] for j in kept), tuple(cells[j] for j in kept)
-    return DataFile(origin, wanted, separator, header, start + 1, columns, numbers, frozenset(declared))
+    return DataFile(origin, wanted, separator, header, start + 1, columns, numbers, frozenset(declared), titles)
 
 
 def _lines(origin: Origin) -> Iterator[str]:

@@ -7,8 +7,9 @@ from typing import TypeVar
 import numpy as np
 import sympy
 
+from pinnc.components import stem
 from pinnc.datafile import DataFile, read_columns
-from pinnc.diagnostics import PinncError, error
+from pinnc.diagnostics import PinncError, error, suggest
 from pinnc.formula import evaluate
 from pinnc.geometry import Whole
 from pinnc.model import bodies
@@ -23,11 +24,23 @@ ROUNDING = 1e-6  # of an axis's extent: how far outside a point in a file may li
 Found = TypeVar("Found")
 
 
+def read_file(scope: Scope, path: tree.String, wanted: Iterable[str], unnamed: bool = False) -> DataFile:
+    """The file that a statement names, with its `columns (...)`. `wanted` has the names that may be asked for."""
+    scope.files[path.text] = None
+    wanted, titles = list(wanted), dict[str, str]()
+    for column in path.columns:
+        if column.name in titles:
+            raise error(f"`{column.name}` is given two columns", column.span, "keep one of them")
+        if column.name not in wanted and stem(column.name) not in scope.names.declared:
+            hint = suggest(column.name, wanted) or f"the names that are read here are {', '.join(wanted)}"
+            raise error(f"`{column.name}` is not a name in the problem", column.span, hint)
+        titles[column.name] = column.title
+    return read_columns(scope.locate(path.text), wanted, path.span, scope.names.declared, unnamed, titles)
+
+
 def _read(scope: Scope, path: tree.String, wanted: Iterable[str], reader: Callable[[DataFile], Found]) -> Found:
     """What `reader` finds in a file. A saved run may have been solved with one name's column in place of another's."""
-    scope.files[path.text] = None
-    wanted = [*map(str, scope.frame.coordinates), *wanted]
-    file = read_columns(scope.locate(path.text), wanted, path.span, scope.names.declared)
+    file = read_file(scope, path, [*map(str, scope.frame.coordinates), *wanted])
     try:
         return reader(file)
     except PinncError:
@@ -68,7 +81,7 @@ def _grid(scope: Scope, path: tree.String, column: tree.String | None, file: Dat
         raise file.origin.fault(message, "keep one row for each point", file.lines[rows[clashes[0]]])
     if np.isnan(grid).any():
         raise file.origin.fault("the points do not fill a grid", "give a value for every combination of coordinates")
-    return Grid(path.text, name, tuple(coordinates), knots, grid)
+    return Grid(path.text, name, tuple(coordinates), knots, grid, titles=path.columns)
 
 
 def read_measured(

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 import sympy
 
+from pinnc.syntax import tree
+
 
 class Opaque(sympy.Atom):
     """A record carried as an argument of a node, and told from others by its `repr`."""
@@ -44,6 +46,7 @@ class Grid:
     knots: tuple[np.ndarray, ...]
     values: np.ndarray
     slopes: tuple[int, ...] = ()
+    titles: tuple[tree.Column, ...] = ()  # as `columns (...)` gave them
 
     def __repr__(self) -> str:
         digest = hashlib.sha256(b"".join(array.tobytes() for array in (*self.knots, self.values))).hexdigest()[:16]

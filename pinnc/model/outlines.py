@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from pinnc.datafile import read_columns
 from pinnc.diagnostics import error, suggest
 from pinnc.geometry import Mesh
 from pinnc.geometry.faults import crossing_edge
 from pinnc.geometry.shapes import Point
+from pinnc.model.data import read_file
 from pinnc.model.limits import MAX_CORNERS
 from pinnc.model.problem import GeometryContents
 from pinnc.model.scope import Scope
@@ -17,12 +17,11 @@ SHOWN_NAMES = 12
 
 def read_outline(scope: Scope, path: tree.String) -> list[Point]:
     """The rows of the columns named after two coordinates, or `x` and `y`, or else of the only two columns."""
-    scope.files[path.text] = None
     declared = scope.names.declared
     extents = (declared[name].node for name in scope.names.of_kind("coordinate"))
     groups = [[name.text for name in extent.names] for extent in extents if isinstance(extent, tree.Extent)]
     pairs = [*(group[:2] for group in groups if group[1:]), ["x", "y"]]
-    file = read_columns(scope.locate(path.text), {name for pair in pairs for name in pair}, path.span, unnamed=True)
+    file = read_file(scope, path, dict.fromkeys(name for pair in pairs for name in pair), unnamed=True)
     names = next((pair for pair in pairs if all(map(file.has, pair))), list(file.header))
     if len(names) == 3 and not np.ptp(file.column(names[2])):
         names = names[:2]  # a plane outline, saved with its height
@@ -43,6 +42,8 @@ def read_outline(scope: Scope, path: tree.String) -> list[Point]:
 def read_body(scope: Scope, path: tree.String, body: tree.String | None = None) -> Mesh:
     from pinnc.shapefiles import read_geometry  # slow to import
 
+    if path.columns:
+        raise error("a geometry file has no columns", path.columns[0].span, "remove `columns (...)`")
     scope.files[path.text] = None
     if path.text not in scope.geometries:
         scope.geometries[path.text] = read_geometry(scope.locate(path.text), path.text, path.span)

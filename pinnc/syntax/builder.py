@@ -1,7 +1,7 @@
 """Makes a node of the tree for each rule of the grammar, as the parser reduces it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from pinnc.diagnostics import Source, SourceSpan, error
@@ -89,6 +89,10 @@ def _call(function: tree.Expression, arguments: tuple[tree.Expression, ...], spa
     return tree.Call(function, arguments, span=span)
 
 
+def _file(path: tree.String, columns: tuple[tree.Column, ...] | None) -> tree.String:
+    return replace(path, columns=columns or ())
+
+
 def _label(children: list[Any]) -> Piece:
     return Builder.name(children[:1])
 
@@ -111,7 +115,8 @@ class Builder:
     equation = _node(tree.Equation, lambda *contents: contents)
     minimize = _node(tree.Minimize)
     adjoint = _node(tree.Adjoint)
-    observe = _node(tree.Observe)
+    observe = _node(tree.Observe, lambda _, names, __, path, map, noise: (names, _file(path, map), noise))
+    observe_noise_first = _node(tree.Observe, lambda _, names, __, path, noise, map: (names, _file(path, map), noise))
     guess = _node(tree.Guess)
     exact = _node(tree.Exact)
     exact_from = _node(tree.ExactFrom)
@@ -121,7 +126,9 @@ class Builder:
     extent = _node(tree.Extent, lambda names, _, shape: (names if isinstance(names, tuple) else (names,), shape))
     function = _node(tree.Function, lambda name, size, coordinates: (name, size, coordinates or ()))
     setting = _node(tree.Setting, lambda key, function, *values: (key, function, *_nodes(*values)))
-    names = _carry(tuple)
+    names = columns = _carry(tuple)
+    file = _carry(lambda parts: _file(*parts))
+    column = _node(tree.Column, lambda *contents: ("".join(contents[:-2]), contents[-1].text))
     parameters = size = bounds = on = where = noise = group = plus = _carry(_only)
     name = declared = key = _node(tree.Name, lambda text: (text,))
     label = staticmethod(_label)
@@ -143,5 +150,8 @@ class Builder:
     vector = _node(tree.Vector, _nodes)
     interval = _node(tree.Interval)
     call = _node(_call, lambda function, *arguments: (function, *_nodes(*arguments)))
+    call_with_columns = _node(
+        _call, lambda function, _, path, columns, *others: (function, *_nodes(_file(path, columns), *others))
+    )
     index = _node(tree.Index)
     prime = _node(tree.Prime, _prime)

@@ -143,6 +143,10 @@ def explain(tokens: list[Token], position: int, accepts: set[str], start: str) -
     """The error for `tokens[position]`, or for the end, where the parser would have taken the terminals `accepts`."""
     subject = tokens[0].text if start == "statement" and starts_statement(tokens[0]) else start
     form = f"write {FORMS[subject]}"
+    if [token.type for token in tokens[:position] if token.type in ("COLUMNS", "RPAR")][-1:] == ["COLUMNS"]:
+        found = tokens[position]
+        hint = 'write `columns (t = "Zeit", v[1] = "Ux")`: each name in the problem, then its title in the file'
+        return error(f"unexpected `{_cut(found.written)}` in `columns`", found.span, hint)
     if subject == "statement" and (misspelt := _misspelt_keyword(tokens, position)):
         return misspelt
     if position == len(tokens) or tokens[position].type == "NEWLINE":
@@ -211,7 +215,9 @@ def _habit(tokens: list[Token], position: int, accepts: set[str]) -> PinncError 
     if token.text == "," and between_digits and "$END" in accepts:
         hint = f"write `{_cut(last.text)}.{_cut(following.text)}`, and no thousands separator"
         return error("a number has a decimal point, not a comma", token.span, hint)
-    if token.text == "|" and "NUMBER" in accepts:
+    if token.type == "COLUMNS":
+        hint = 'it follows the path of a data file, as in `table("lab.csv" columns (t = "Zeit"), "T")`'
+    elif token.text == "|" and "NUMBER" in accepts:
         hint = "write `abs(x)`, or `norm(v)` for a vector"
     elif token.text in (",", "]") and {"RSQB", "COMMA"} & accepts and "NUMBER" not in accepts and "$END" not in accepts:
         hint = "square brackets hold an interval `[a, b]` or one index, as in `A[1][2]`; a vector is `(a, b, c)`"

@@ -70,8 +70,9 @@ def _expression(node: tree.Expression) -> Parts:
     match node:
         case tree.Number(text) | tree.Name(text):
             return [text]
-        case tree.String(text):
-            return [f'"{text}"']
+        case tree.String(text, columns):
+            titles = ", ".join(f'{column.name} = "{column.title}"' for column in columns)
+            return [f'"{text}"', f" columns ({titles})" if columns else ""]
         case tree.Vector(items):
             return ["(", *_listed(items), ")"]
         case tree.Interval(low, high):

@@ -1,5 +1,6 @@
 """Cuts a text into tokens, and the tokens into statements."""
 
+import re
 import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from pinnc.syntax.grammar import keywords, reserved_words, statement_words, toke
 CLOSERS = {"(": ")", "[": "]", "{": "}"}
 OPERATORS = frozenset(["+", "-", "*", "/", "^", "|", "&", "=", "<", "<=", ">", ">=", "and", "or", "not", "except"])
 VALUE_ENDS = frozenset(["NAME", "BOUNDARY", "NUMBER", "STRING", "SUFFIX", "PRIMES", "RPAR", "RSQB"])
+BRACKET = re.compile(r"(?:\s|#[^\n]*+)*+\(")
 PLAIN_FORMS = {"·": "*", "**": "^", "≤": "<=", "≥": ">=", "π": "pi"}
 
 
@@ -41,17 +43,21 @@ def scan(source: Source) -> Iterator[Token]:
     """Every token, spaces and comments too, so that they spell the whole text."""
     line, column, previous = 1, 1, "NEWLINE"
     terminals, reserved = keywords(), reserved_words()
+    depth, last = 0, previous  # within brackets, `last` passes over comments and line breaks
     for match in token_pattern().finditer(source.text):
         kind, word = str(match.lastgroup), match[0]
         for terminal, written in ((kind, word),) if word.isascii() else _cut_word(kind, word):
             text = written if terminal in ("STRING", "COMMENT") else _plain_form(written)
             opens = text == "coordinates" and previous == "NEWLINE" and _name_follows(source.text, match.end())
-            if text in reserved or opens or (text == "noise" and previous == "STRING"):
+            maps = text == "columns" and last in VALUE_ENDS and bool(BRACKET.match(source.text, match.end()))
+            if text in reserved or opens or maps or (text == "noise" and previous in ("STRING", "RPAR")):
                 terminal = terminals[text]
             yield Token(terminal, text, written, source, line, column)
             line, column = (line + 1, 1) if terminal == "NEWLINE" else (line, column + len(written))
             if terminal != "SPACE":
                 previous = terminal
+                depth = max(depth + (terminal == "LPAR") - (terminal == "RPAR"), 0)
+                last = last if depth and terminal in ("NEWLINE", "COMMENT") else terminal
 
 
 def _name_follows(text: str, position: int) -> bool:

@@ -37,10 +37,19 @@ class Number(Expression):
 
 
 @dataclass(frozen=True)
+class Column(Node):
+    """`t = "Zeit"` or `v[1] = "Ux"`: the `title` that a name's column has in a data file."""
+
+    name: str
+    title: str
+
+
+@dataclass(frozen=True)
 class String(Expression):
-    """`"data.csv"`, without the quotes."""
+    """`"data.csv"`, without the quotes. After `from`, or first in a call, it may have `columns (t = "Zeit")`."""
 
     text: str
+    columns: tuple[Column, ...] = ()
 
 
 @dataclass(frozen=True)

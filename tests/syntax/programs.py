@@ -32,7 +32,7 @@ OTHER_FUNCTIONS = ["min", "max", "dot", "diff", "if", "sum", "clip", "delta", "d
 OTHER_FUNCTIONS += ["cylinder", "ellipse", "extrude", "geometry", "translate", "scale", "rotate"]
 
 declared = st.sampled_from(
-    ["u", "v", "x", "y", "t", "a", "f", "y_d", "ε", "lambda", "fieldx", "noise", "coordinates"]
+    ["u", "v", "x", "y", "t", "a", "f", "y_d", "ε", "lambda", "fieldx", "noise", "coordinates", "columns"]
 ).map(tree.Name)
 names = declared | st.sampled_from(["pi", "inf", "normal", "boundary", "u_x", "u_t", "u_xx", "v_xy"]).map(tree.Name)
 numbers = st.sampled_from(["0", "1", "2", "3", "0.5", ".25", "10.", "1e-3", "2E+2", "1e400"]).map(tree.Number)
@@ -41,6 +41,10 @@ strings = st.sampled_from(["data.csv", "Load (kW)", "# − π", ""]).map(tree.St
 
 def several(items, at_least=1, at_most=3):
     return st.lists(items, min_size=at_least, max_size=at_most).map(tuple)
+
+
+columns = st.builds(tree.Column, st.sampled_from(["t", "v[1]", "columns"]), st.sampled_from(["Zeit", "T (°C)"]))
+files = st.builds(tree.String, st.sampled_from(["data.csv", "# − π"]), several(columns, 0))
 
 
 def optional(items):
@@ -64,6 +68,7 @@ def _compounds(inner):
         st.builds(tree.Negate, inner),
         st.builds(tree.Call, st.sampled_from(FUNCTIONS + OTHER_FUNCTIONS).map(tree.Name), several(inner, 0)),
         st.builds(tree.Call, inner, several(slices, at_most=2)),
+        st.builds(lambda file, others: tree.Call(tree.Name("table"), (file, *others)), files, several(inner, 0, 1)),
         st.builds(tree.Vector, several(inner, 2)),
         st.builds(tree.Interval, inner, inner),
         st.builds(tree.Index, inner, inner),
@@ -104,13 +109,13 @@ statements = st.one_of(
     st.builds(tree.Control, functions, clauses, clauses, clauses),
     st.builds(tree.Unknown, declared, expressions, clauses),
     st.builds(tree.Minimize, expressions),
-    st.builds(tree.Observe, several(declared), strings, clauses),
+    st.builds(tree.Observe, several(declared), files, clauses),
     st.builds(
         tree.Coordinates,
         st.sampled_from(["cartesian", "cylindrical", "spherical"]).map(tree.Name),
         several(declared, 0, 2),
     ),
-    st.builds(tree.ExactFrom, several(declared), strings),
+    st.builds(tree.ExactFrom, several(declared), files),
     st.builds(tree.Solver, several(settings, 0)),
 )
 programs = st.builds(tree.Program, several(statements, 0, 6))

@@ -138,7 +138,7 @@ def _anchored(node: Any, folder: Path) -> Any:
     def absolute(path: tree.String) -> tree.String:
         if re.search('["\n\r]', text := str(folder / path.text)):
             raise error("this file's full path holds a character that no text can", path.span, "rename its folder")
-        return tree.String(text)
+        return tree.String(text, path.columns)
 
     match node:
         case tuple():

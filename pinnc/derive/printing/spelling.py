@@ -267,7 +267,9 @@ class Speller:
     def _table(self, table: nodes.Table) -> tree.Expression:
         grid = table.grid
         coordinates = [sympy.Symbol(name, real=True) for name in grid.coordinates]
-        read: tree.Expression = tree.Call(self._built_in("table"), (tree.String(grid.path), tree.String(grid.column)))
+        read: tree.Expression = tree.Call(
+            self._built_in("table"), (tree.String(grid.path, grid.titles), tree.String(grid.column))
+        )
         read = functools.reduce(
             lambda inner, axis: tree.Call(self._built_in("diff"), (inner, self.spelled(coordinates[axis]))),
             grid.slopes,
