@@ -106,11 +106,15 @@ class Number:
 
 @dataclass(frozen=True)
 class Integral:
-    """The number `total` is the integral of `integrand` over its region. It is `trained` if a trained term uses it."""
+    """The number `total` is the integral of `integrand` over its region. It is `trained` if a trained term uses it.
+
+    With `largest`, it is the largest value there instead, which is the integral by a rule of one point, at that value.
+    """
 
     total: str
     integrand: Term
     trained: bool
+    largest: bool = False
 
 
 @dataclass(frozen=True)

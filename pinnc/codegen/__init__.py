@@ -13,7 +13,7 @@ from pinnc.diagnostics import SourceSpan, error
 from pinnc.geometry import Whole
 from pinnc.model.fixing import drifts
 from pinnc.model.linearity import is_linear
-from pinnc.model.nodes import unfold_fluxes
+from pinnc.model.nodes import Largest, unfold_fluxes
 from pinnc.model.problem import Equation, Function, Measured, ScalarProblem, Smoothed, Stated
 
 __all__ = ["generate", "generate_expressions", "load", "load_expressions"]
@@ -156,7 +156,8 @@ def _system(module: Module, trained: int, **terms: Any) -> spec.System:
         functions=tuple(function.name for function in problem.functions),
         numbers=tuple(module.numbers),
         integrals=tuple(
-            spec.Integral(term.label, term, index < trained) for index, term in enumerate(module.integrals.values())
+            spec.Integral(term.label, term, index < trained, isinstance(node, Largest))
+            for index, (node, term) in enumerate(module.integrals.items())
         ),
         **terms,
     )

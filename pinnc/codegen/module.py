@@ -19,7 +19,7 @@ from pinnc.codegen.translation import ReadCode, Translator
 from pinnc.diagnostics import SourceSpan, error, printable
 from pinnc.geometry import Both, Either, Except, Region, Slice, Where, Whole
 from pinnc.model.inside import cut_integrals
-from pinnc.model.nodes import Grid, Over, substitute
+from pinnc.model.nodes import Grid, Largest, Over, substitute
 from pinnc.model.problem import ScalarProblem
 
 NUDGE_SHARE = 1e-13  # of the largest coordinate: well above its rounding, and a bias that is hardly more
@@ -27,7 +27,7 @@ WIDTH = 120
 _ARGUMENTS = ("point", "normal", "numbers", "reads")
 _RESERVED = """
     jax jnp np term differentiate evaluate with_totals jitted residuals loss SOURCE COORDINATES FUNCTIONS NUMBERS NUDGE
-    RESIDUALS OBJECTIVES SQUARED OBSERVATIONS INTEGRALS OUTPUTS COST REPORTS GUESSES EXACT CURVATURE SHAPES
+    RESIDUALS OBJECTIVES SQUARED OBSERVATIONS INTEGRALS OUTPUTS COST REPORTS GUESSES EXACT CURVATURE SHAPES LARGEST
 """.split()  # noqa: SIM905
 
 
@@ -126,8 +126,9 @@ class Module:
 
     def _total(self, node: Over) -> Code:
         if node not in self.integrals:
-            label = f"total {next(self._totals)}"
-            self.integrals[node] = self.term("integrand of", label, node.integrand, node.region, self._where)
+            word, kind = ("largest", "value for") if isinstance(node, Largest) else ("total", "integrand of")
+            label = f"{word} {next(self._totals)}"
+            self.integrals[node] = self.term(kind, label, node.integrand, node.region, self._where)
             self._number(sympy.Symbol(label), spec.Number(label, "total"))
         return self._translator.variables[sympy.Symbol(self.integrals[node].label)]
 
@@ -204,6 +205,7 @@ class Module:
             for title, terms in tables.items()
         ]
         squared = (repr(objective.term.label) for objective in system.objectives if objective.squared)
+        lines.append(_bracketed("LARGEST = [", (repr(one.total) for one in system.integrals if one.largest), "]"))
         cost = system.cost and system.cost.compute
         return "\n".join([*lines, _bracketed("SQUARED = [", squared, "]"), f"COST = {cost}"])
 

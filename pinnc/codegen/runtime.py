@@ -161,11 +161,12 @@ def evaluate(compute, functions, points, normals, numbers):
 
 
 def with_totals(functions, samples, numbers):
-    """`numbers`, with the value of each integral that has samples."""
+    """`numbers`, with the value of each integral that has samples. One in LARGEST is the largest value at them."""
     for name, compute in INTEGRALS.items():
         if name in samples:
             points, normals, weights = samples[name]
-            total = weights @ evaluate(compute, functions, points, normals, numbers)
+            values = evaluate(compute, functions, points, normals, numbers)
+            total = values.max() if name in LARGEST else weights @ values
             numbers = numbers.at[list(NUMBERS).index(name)].set(total)
     return numbers
 

@@ -15,7 +15,7 @@ from pinnc.geometry import Domain, Points, Region
 from pinnc.geometry.points import joined
 from pinnc.networks.approximation import Approximation, Span
 from pinnc.networks.batch import Batch, bases_for
-from pinnc.networks.evaluation import anywhere, unweighted
+from pinnc.networks.evaluation import anywhere, largest, unweighted
 from pinnc.networks.jets import Basis
 from pinnc.spec import Integral, Settings, Stage, System, Term
 
@@ -110,7 +110,10 @@ class Task:
     def settled(self, approximation: Approximation) -> Approximation:
         """The approximation with its totals up to date."""
         for total in self.totals:
-            value = total.points.weight @ total.batch.evaluate(approximation).values
+            if total.integral.largest:  # its place moves with the solution
+                value = largest(total.integral.integrand, approximation, self.domain, self.stage, self.bases).value
+            else:
+                value = total.points.weight @ total.batch.evaluate(approximation).values
             approximation = approximation.with_numbers({total.integral.total: float(value)})
         return approximation
 
@@ -130,12 +133,18 @@ class Task:
         return replace(task, objective_size=task._objective_size(approximation)) if self.has_objectives else task
 
     def with_totals(self, integrals: Iterable[Integral], approximation: Approximation) -> "Task":
-        sizes, totals = dict(self.number_sizes), []
+        sizes, totals, integrals = dict(self.number_sizes), [], list(integrals)
         for integral in integrals:
             assert integral.integrand.region is not None
-            points = self.domain.quadrature(integral.integrand.region, self.nodes, self.stage.foci)
+            if integral.largest:
+                points = largest(integral.integrand, approximation, self.domain, self.stage, self.bases).place
+            else:
+                points = self.domain.quadrature(integral.integrand.region, self.nodes, self.stage.foci)
             totals.append(Total(integral, points, self.batch([(integral.integrand, points)], approximation)))
             sizes[integral.total] = float(points.weight @ term_sizes(totals[-1].batch, approximation, sizes))
+            if any(one.largest for one in integrals):  # the place of a later one may depend on this value
+                value = points.weight @ totals[-1].batch.evaluate(approximation).values
+                approximation = approximation.with_numbers({integral.total: float(value)})
         return replace(self, totals=tuple(totals), number_sizes=sizes)
 
     def _objective_size(self, approximation: Approximation) -> float:

@@ -16,7 +16,7 @@ from pinnc.derive.calculus import CARRIERS, ELSEWHERE, jet
 from pinnc.derive.sites import restricted
 from pinnc.diagnostics import PinncError, SourceSpan, error
 from pinnc.geometry import Slice, Whole
-from pinnc.model.nodes import Along, Over, walk
+from pinnc.model.nodes import Along, Largest, Over, walk
 from pinnc.model.problem import Equation, Partial, ScalarProblem
 
 
@@ -123,7 +123,7 @@ def require_summable(problem: ScalarProblem, jumps: Iterable[Equation]) -> None:
         for node in walk(problem.written_out(report.expression)):
             instant = isinstance(node, Over) and isinstance(node.region, Slice) and node.region.axis == time
             spatial = isinstance(node, Along) and node.variable in problem.space
-            if isinstance(node, Over | Along) and not (instant or spatial):
+            if isinstance(node, Over | Along) and not (instant or spatial or isinstance(node, Largest)):
                 for read in problem.reads(node.integrand):
                     if read.function in jumping and time in read.axes:
                         hint = "write the rate out from its equation, or take a difference of values"

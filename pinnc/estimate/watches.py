@@ -70,7 +70,8 @@ def _valleys(task: Task, solution: Approximation, watch: Watch) -> list[Valley]:
 def _loads(task: Task, solution: Approximation, watch: Watch, points: Points) -> Iterator[tuple[Term, float]]:
     """How much each integrand of the region varies over the points, or else each residual beside its usual size."""
     system = task.system
-    for term in [one.integrand for one in stated_integrals(system)] if watch.integrated else system.residuals:
+    integrands = [one.integrand for one in stated_integrals(system) if not one.largest]
+    for term in integrands if watch.integrated else system.residuals:
         if term.region == watch.region:
             values = np.nan_to_num(evaluate(term, points, solution, task.bases))
             if watch.integrated:

@@ -9,6 +9,7 @@ from pinnc.geometry import Region, Slice, Where
 from pinnc.geometry.regions import sliced_axes
 from pinnc.model.calculus import holds_function
 from pinnc.model.coverage import check_coverage
+from pinnc.model.extremes import check_extremes
 from pinnc.model.faults import Fault, Faults
 from pinnc.model.nodes import At, Delta, Over, walk
 from pinnc.model.problem import Equation, ScalarProblem
@@ -65,6 +66,7 @@ def check_problem(problem: ScalarProblem, faults: Faults) -> None:
     if not problem.functions:
         raise Fault("there is nothing to solve for", "declare an unknown function, as in `field u`")
     _check_used(problem, faults)
+    check_extremes(problem, faults)
     if not faults.found:
         check_coverage(problem, faults)
     if not faults.found and problem.time is not None:

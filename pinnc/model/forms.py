@@ -14,6 +14,7 @@ from pinnc.geometry import Whole
 from pinnc.model import bodies, calculus, data, regions, shapes
 from pinnc.model.constants import product, shortened
 from pinnc.model.extents import varies
+from pinnc.model.extremes import extreme
 from pinnc.model.faults import Fault, quoted
 from pinnc.model.inside import inside
 from pinnc.model.limits import MAX_ORDER, MAX_TERMS, too_many_terms
@@ -187,8 +188,10 @@ def _inside(lowering: Operands, call: tree.Call) -> Tensor:
 
 
 def _extreme(kind: type[sympy.Function], lowering: Operands, call: tree.Call) -> Tensor:
-    if len(call.arguments) < 2:
-        raise Fault(f"{quoted(call.function)} takes 2 or more arguments", "it compares values at one point")
+    if not call.arguments:
+        raise Fault(f"{quoted(call.function)} needs an argument", "give one for a region, or more to compare them")
+    if len(call.arguments) == 1:
+        return tensor(extreme(lowering, call.arguments[0], 1 if kind is Maximum else -1))
     values = [lowering.bound(argument) for argument in call.arguments]
     while len(values) > 1:  # in pairs, to keep the expression shallow
         values = [functools.reduce(kind, values[i : i + 2]) for i in range(0, len(values), 2)]

@@ -9,7 +9,7 @@ import sympy
 from pinnc.geometry import Ball, Boundary, Box, Difference, Domain, Region, Shape, Union, Where
 from pinnc.geometry.shapes import hull, operands, primitives
 from pinnc.geometry.transforms import within
-from pinnc.model.nodes import NUDGE, Along, Inside, Over, rebuilt, substitute, walk
+from pinnc.model.nodes import NUDGE, Along, Inside, Largest, Over, rebuilt, substitute, walk
 from pinnc.model.problem import ScalarProblem
 from pinnc.model.shapes import rational
 
@@ -108,7 +108,7 @@ def cut_integrals(problem: ScalarProblem, expression: sympy.Expr) -> sympy.Expr:
         if not node.has(Over):
             return node
         node = rebuilt(node, visit)
-        if not isinstance(node, Over):
+        if not isinstance(node, Over) or isinstance(node, Largest):
             return node
         found = cases(problem, node.integrand, node.region)
         return sympy.Add(*(Over(integrand, region, node.variables) for region, integrand in found))

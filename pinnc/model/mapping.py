@@ -16,7 +16,7 @@ from pinnc.geometry.regions import sliced_axes
 from pinnc.geometry.shapes import primitives
 from pinnc.model.chart import Chart, Stretch, spelled, stretch_at
 from pinnc.model.faults import Fault
-from pinnc.model.nodes import Along, At, Delta, Over, at, differentiate, is_normal, normal, rebuilt, walk
+from pinnc.model.nodes import Along, At, Delta, Largest, Over, at, differentiate, is_normal, normal, rebuilt, walk
 
 
 class Change:
@@ -95,6 +95,8 @@ class Change:
                 return functools.reduce(self._derivative, node.variables, self._visit(node.expr))
             case At():
                 return at(self._visit(node.body), self._place(node))
+            case Largest():
+                return Largest(self._visit(node.integrand), *node.args[1:])
             case Over():
                 return Over(self.measure(node.region, node.variables) * self._visit(node.integrand), *node.args[1:])
             case Along():

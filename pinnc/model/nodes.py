@@ -100,6 +100,13 @@ class Over(_Real):
         return Over(differentiate(self.integrand, symbol), *self.args[1:])
 
 
+class Largest(Over):
+    """The largest value of the `integrand` over a region. The smallest is `-Largest(-integrand)`."""
+
+    def _eval_derivative(self, symbol: sympy.Symbol) -> sympy.Expr | None:
+        return None if symbol in self.free_symbols else sympy.S.Zero
+
+
 class Along(_Real):
     """The integral over one variable, which it binds; the other coordinates stay free, and the limits may hold them.
 
@@ -345,7 +352,8 @@ def at(expression: sympy.Expr, place: Mapping[sympy.Symbol, Any]) -> sympy.Expr:
             case At():
                 return moved(node.body, values | {name: visit(value) for name, value in node.place.items()})
             case Over():
-                return Over(at(node.integrand, without(*node.variables, *filter(is_normal, values))), *node.args[1:])
+                inner = without(*node.variables, *filter(is_normal, values))
+                return node.func(at(node.integrand, inner), *node.args[1:])
             case Along():
                 inner, variable = without(node.variable), node.variable
                 taken = sympy.Tuple(*inner.values()).free_symbols

@@ -38,11 +38,11 @@ def limit_on_pole(scope: Scope, expression: Expr) -> Expr:
         return expression
 
 
-def continued_to_pole(scope: Scope, expression: Expr) -> Expr:
-    """For what is evaluated at any points."""
+def continued_to_pole(scope: Scope, expression: Expr, share: float = SLACK) -> Expr:
+    """For what is evaluated at any points. The limit stands in up to that share of the radius."""
     if (limit := limit_on_pole(scope, expression)) is expression or not (basis := scope.frame.basis):
         return expression
-    near = sympy.Rational(SLACK * scope.frame.bounds[basis.radial][1])
+    near = sympy.Rational(share * scope.frame.bounds[basis.radial][1])
     return sympy.Piecewise((expression, basis.radius > near), (limit, True))
 
 

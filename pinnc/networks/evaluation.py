@@ -12,8 +12,9 @@ from pinnc.geometry.pieces import Pieces
 from pinnc.geometry.tiling import Tiling
 from pinnc.networks.approximation import Approximation
 from pinnc.networks.batch import Batch
+from pinnc.networks.extremes import Summit, summit
 from pinnc.networks.jets import Basis
-from pinnc.spec import Integral, Term
+from pinnc.spec import Details, Integral, Stage, Term
 
 BLOCK = 16384  # points held at once
 ORDERS = (4, 5, 7, 10, 14)
@@ -74,6 +75,15 @@ def boxes_of(approximation: Approximation, domain: Domain) -> Tiling | None:
     )
 
 
+def largest(
+    term: Term, approximation: Approximation, domain: Domain, stage: Stage, compiled: Mapping[str, Basis] | None = None
+) -> Summit:
+    """The largest value of a term over its region."""
+    assert term.region is not None
+    values = functools.partial(evaluate, term, approximation=approximation, compiled=compiled)
+    return summit(values, domain, term.region, stage.foci, boxes_of(approximation, domain), stage.details)
+
+
 def integrated(
     integrals: Iterable[Integral],
     approximation: Approximation,
@@ -82,6 +92,7 @@ def integrated(
     rtol: float = 1e-10,
     compiled: Mapping[str, Basis] | None = None,
     enough: float = math.inf,
+    details: tuple[Details, ...] = (),
 ) -> tuple[Approximation, dict[str, float]]:
     """The approximation with each total set by adaptive quadrature, and the quadrature's error in each.
 
@@ -91,6 +102,10 @@ def integrated(
     for integral in integrals:
         term = integral.integrand
         assert term.region is not None
+        if integral.largest:
+            top = largest(term, approximation, domain, Stage({}, tuple(foci), details=details), compiled)
+            approximation, errors[integral.total] = approximation.with_numbers({integral.total: top.value}), top.doubt
+            continue
         values = functools.partial(evaluate, term, approximation=approximation, compiled=compiled)
         limit = 60_000 + 30 * 8**domain.axes * len(cuts)
         # On facets a rule costs far more than its values, so it aims no higher than the verdict needs.

@@ -11,7 +11,7 @@ from pinnc.formula import Formula, axes_of, parameters_of
 from pinnc.geometry import Both, Domain, Focus, Region, Slice
 from pinnc.geometry.regions import Whole
 from pinnc.geometry.valleys import Valley, valleys
-from pinnc.model.nodes import Along, At, Over, at, is_normal, walk
+from pinnc.model.nodes import Along, At, Largest, Over, at, is_normal, walk
 from pinnc.plan.enrichments import Enrichment, spelled
 from pinnc.plan.enrichments.kinks import MOST_CUTS
 from pinnc.plan.enrichments.layers import Thin
@@ -117,7 +117,8 @@ def _terms(operators: Operators) -> Iterator[tuple[Region, sympy.Expr, Over | No
     stated += [problem.over(one.integrand, one.region) if one.region else one.integrand for one in problem.objectives]
     stated += [one.expression for one in problem.observations]
     nodes = dict.fromkeys(node for one in stated for node in walk(problem.written_out(one)))
-    yield from ((node.region, node.integrand, node) for node in nodes if isinstance(node, Over))
+    for node in (node for node in nodes if isinstance(node, Over)):
+        yield node.region, node.integrand, None if isinstance(node, Largest) else node
     yield from ((Whole(), node, None) for node in nodes if isinstance(node, Along))
 
 

@@ -16,11 +16,11 @@ from pinnc.geometry.tiling import Tiling
 from pinnc.networks import kernels
 from pinnc.networks.approximation import Approximation
 from pinnc.networks.chunking import chunks, joined
-from pinnc.networks.evaluation import BLOCK, evaluate, part
+from pinnc.networks.evaluation import BLOCK, evaluate, largest, part
 from pinnc.networks.patches import width
 from pinnc.networks.places import Locator, sites
 from pinnc.results.patchworks import tiling_of, tilings_of
-from pinnc.spec import Derivative, System, Term
+from pinnc.spec import Derivative, Stage, System, Term
 
 UNITS = 2**18  # pairs of a point and a frequency that are held at once
 RTOL = 1e-10
@@ -107,9 +107,13 @@ def with_totals(system: System, trained: Approximation, foci: Sequence[Focus]) -
     """The approximation with the numbers that the system expects, its integrals among them."""
     approximation = trained.ordered(system.numbers)
     for integral in system.integrals:
-        total = _integral(integral.integrand, approximation, system.domain, foci)
+        total = (_largest if integral.largest else _integral)(integral.integrand, approximation, system.domain, foci)
         approximation = approximation.with_numbers({integral.total: total})
     return approximation
+
+
+def _largest(term: Term, approximation: Approximation, domain: Domain, foci: Sequence[Focus]) -> float:
+    return largest(term, approximation, domain, Stage({}, tuple(foci))).value
 
 
 def _integral(term: Term, approximation: Approximation, domain: Domain, foci: Sequence[Focus]) -> float:

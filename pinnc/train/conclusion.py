@@ -99,7 +99,9 @@ def _numbers(
         rtol = float(np.clip(np.nan_to_num(min([assessment.estimate, *shares])) / 10, 1e-14, 1e-6))
     integrals, foci = stated_integrals(system), (*task.stage.foci, *unseen.foci)
     enough = task.settings.tol / 10 if assessment and not unseen.foci else math.inf
-    approximation, errors = integrated(integrals, approximation, system.domain, foci, rtol, task.bases, enough)
+    approximation, errors = integrated(
+        integrals, approximation, system.domain, foci, rtol, task.bases, enough, task.stage.details
+    )
     numbers, slips = {one.name: approximation.numbers[one.name] for one in system.numbers if one.role == "unknown"}, {}
     doubts = [errors.get(name, 0.0) + unseen.totals.get(name, 0.0) for name in approximation.numbers]
     for name, term in stated_numbers(system).items():

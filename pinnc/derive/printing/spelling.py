@@ -90,6 +90,8 @@ class Speller:
                 return self._condition(node)
             case nodes.At():
                 return self._elsewhere(self.expression(node.body), node.place)
+            case nodes.Largest():
+                return tree.Call(self._built_in("max"), (self._restricted(self.expression(node.integrand), node),))
             case nodes.Over() | nodes.Along():
                 return self._integral(node)
             case nodes.Table():
@@ -240,13 +242,14 @@ class Speller:
             body = self._integrand(integral.integrand, [integral.variable] if whole else [])
             rest = [integral.variable, *([] if whole else integral.args[2:])]
             return tree.Call(self._built_in("int"), (body, *map(self.spelled, rest)))
-        body = self._integrand(integral.integrand, integral.variables)
-        if integral.region != Whole():
-            body = tree.Restricted(body, *self.regions.clauses(integral.region))
+        body = self._restricted(self._integrand(integral.integrand, integral.variables), integral)
         if integral.variables == problem.over(sympy.S.One, Whole()).variables:
             return tree.Call(self._built_in("int"), (body,))
         self.refuse("an integral over this region at each instant cannot be written", "solve the original file")
         return tree.Call(tree.Name("int"), (body, *map(self.spelled, integral.variables)))
+
+    def _restricted(self, body: tree.Expression, node: nodes.Over) -> tree.Expression:
+        return body if node.region == Whole() else tree.Restricted(body, *self.regions.clauses(node.region))
 
     def _integrand(self, integrand: Expr, over: Sequence[sympy.Symbol]) -> tree.Expression:
         """Without the girth, which the language's `int` over these coordinates supplies."""
