@@ -356,6 +356,38 @@ class Progress:
 
 
 @dataclass(frozen=True, eq=False)
+class AlongTangents:
+    """Changes in one network: for each, the sum of its derivatives in the weights at each anchor, along a direction."""
+
+    network: Network
+    anchors: np.ndarray  # (anchors, weights)
+    directions: np.ndarray  # (changes, anchors, weights)
+
+
+@dataclass(frozen=True, eq=False)
+class OnPatches:
+    """Changes in a function on patches, each as the weights of a `Patchwork`."""
+
+    corners: np.ndarray  # (2, boxes, axes)
+    frequencies: np.ndarray
+    weights: np.ndarray  # (changes, boxes, units)
+
+
+@dataclass(frozen=True, eq=False)
+class Deviations:
+    """Changes in a fit's unknowns and functions: the columns of a square root of their covariance.
+
+    So the standard error of anything is the norm of its first-order changes along them. The first few are `free`:
+    nothing bounds those, and their relative size is 1.
+    """
+
+    count: int
+    free: int
+    numbers: Mapping[str, np.ndarray]
+    functions: Mapping[str, AlongTangents | OnPatches]
+
+
+@dataclass(frozen=True, eq=False)
 class Verdict:
     """How a solve ended. Unless it converged, `message` names the likely cause and `hint` says what to try."""
 
@@ -371,7 +403,11 @@ class Verdict:
     reports: Mapping[str, float] = field(default_factory=dict)
     errors: Mapping[str, float] = field(default_factory=dict)
     misfit: float | None = None
-    standard_errors: Mapping[str, float] = field(default_factory=dict)
+    standard_errors: Mapping[str, float] = field(default_factory=dict)  # of unknowns and reports
+    deviations: Deviations | None = None
+    degrees_of_freedom: float | None = None  # the measurements, less those that the fit takes up
+    model_fits: bool | None = None  # whether the stated noise explains the misfit, if that can be told
+    remarks: tuple[str, ...] = ()  # in words, what a reader of the standard errors must know
     # For each unknown, report or "cost" that cannot be told from zero, a bound on its size. Its value is given as 0.
     zero_within: Mapping[str, float] = field(default_factory=dict)
     switches: Mapping[str, tuple[float, ...]] = field(default_factory=dict)  # where each control changes its arc

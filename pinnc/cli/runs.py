@@ -17,7 +17,8 @@ EXPRESSIONS = {"ignore_unknown_options": True}  # an expression may begin with a
 @click.argument("run", type=options.FILE)
 @click.argument("expressions", metavar="[EXPR]...", nargs=-1)
 @click.option("--points", required=True, type=options.FILE, help="A CSV file with a column for each coordinate.")
-def evaluate(run: str, expressions: tuple[str, ...], points: str) -> None:
+@click.option("--errors", is_flag=True, help="In a fit, follow each EXPR with its standard error.")
+def evaluate(run: str, expressions: tuple[str, ...], points: str, errors: bool) -> None:
     """Print expressions of a solution at given points, as CSV.
 
     The output has the columns of the points' file, then one for each EXPR; by default, for each unknown function.
@@ -26,7 +27,7 @@ def evaluate(run: str, expressions: tuple[str, ...], points: str) -> None:
     Example:
       pinnc eval burgers.run --points grid.csv u u_x 'u^2/2'
     """
-    for block in _opened(run, *expressions).tabulate(points, expressions):
+    for block in _opened(run, *expressions).tabulate(points, expressions, errors):
         show(block)
 
 

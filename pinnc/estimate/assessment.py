@@ -5,7 +5,9 @@ from dataclasses import dataclass
 
 from pinnc import policy
 from pinnc.estimate.findings import Finding
+from pinnc.estimate.fit_modes import Factored
 from pinnc.estimate.gaps import Gap
+from pinnc.networks.approximation import Approximation
 from pinnc.spec import System
 
 QUADRATURE = Finding(
@@ -44,8 +46,8 @@ class Assessment:
     at_rounding: bool = False  # whether the richer solution differs only by rounding
     penalty_bias: bool = False  # whether the gaps are those from a penalized solution to the optimum
     further_errors: Sequence[FurtherError] = ()
-    # Of each unknown, given the scatter of the data in units of their stated noise, or of 1 where none is stated
-    standard_errors: Callable[[float], Mapping[str, float]] = lambda scatter: {}
+    factored: Callable[[], Factored] | None = None  # of a fit, for its standard errors
+    compared: Approximation | None = None  # the solution to which the gaps were measured
 
     def geometry_error(self, system: System) -> FurtherError:
         """A wall that is off by some share acts like a residual of that size, as does an equation's integral."""

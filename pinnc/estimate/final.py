@@ -1,15 +1,13 @@
 """The assessment that the ladder's best judgement comes to, with the errors that all its rungs share."""
 
-import functools
 from dataclasses import replace
-
-import numpy as np
 
 from pinnc import policy
 from pinnc.collocation.penalties import has_stated_weights
 from pinnc.collocation.task import Task
 from pinnc.estimate.assessment import QUADRATURE, UNDETERMINED, Assessment, FurtherError
 from pinnc.estimate.correction import correct
+from pinnc.estimate.fit_factors import DenseFit
 from pinnc.estimate.ladder import Judgement
 from pinnc.estimate.norms import Norms
 from pinnc.estimate.smoothing import smoothing_errors
@@ -28,7 +26,8 @@ def assessed(judgement: Judgement) -> Assessment:
             FurtherError(QUADRATURE, lambda: _quadrature_errors(judgement)),
             FurtherError(UNDETERMINED, lambda: smoothing_errors(judgement.judge, judgement.norms)),
         ),
-        standard_errors=functools.partial(_standard_errors, judgement),
+        factored=lambda: DenseFit(judgement.judge, judgement.norms),
+        compared=judgement.judge.after.approximation,
     )
 
 
@@ -56,14 +55,3 @@ def report_quadrature(task: Task, solution: Approximation) -> FurtherError:
 def _doubled(norms: Norms, solution: Approximation, better: Approximation, finer: Task) -> dict[str, float]:
     """At an end where the integrand is singular, twice the nodes may take off only half of the error."""
     return {name: 2 * gap.error for name, gap in norms.gaps(solution, better, Norms(finer, solution)).items()}
-
-
-def _standard_errors(judgement: Judgement, scatter: float) -> dict[str, float]:
-    """From the inverse of the Gauss-Newton matrix, in which the equations are all but exact constraints."""
-    judge = judgement.judge
-    factor = judge.check.task.objective_factor * scatter
-    return {
-        name: float(factor * np.linalg.norm(judge.linearized.solve(gradient, transposed=True)))
-        for name, gradient in judge.space.gradients().items()
-        if name in judgement.norms.unknowns
-    }

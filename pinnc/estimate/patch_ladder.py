@@ -15,9 +15,10 @@ from pinnc.collocation.scales import with_number_sizes
 from pinnc.collocation.task import Task
 from pinnc.estimate.assessment import Assessment
 from pinnc.estimate.final import report_quadrature
+from pinnc.estimate.fit_factors import SparseFit
 from pinnc.estimate.gaps import Gap
 from pinnc.estimate.norms import Norms
-from pinnc.estimate.patch_modes import WeakestMode, standard_errors, weakest_mode
+from pinnc.estimate.patch_modes import WeakestMode, weakest_mode
 from pinnc.networks.approximation import Approximation
 
 SAMPLES = 8192
@@ -127,8 +128,7 @@ class PatchLadder:
             error = max(series, predicted, bound * gap.typical, last.left * gap.size)
             # What two rungs agree on is not zero.
             gaps[name] = replace(gap, error=error, negligible=0.0 if gap.is_resolved else gap.negligible)
-        errors = standard_errors(linearization)
-        return Assessment(
+        found = Assessment(
             gaps,
             confirmed=bool(
                 last.mode.resolved and max(last.change, last.bound) < policy.ROUGH and bound < policy.LINEAR
@@ -137,5 +137,11 @@ class PatchLadder:
             amplification=weakest,
             at_rounding=last.change < policy.ERROR_AT_ROUNDING,
             further_errors=(report_quadrature(self.task, last.approximation),),
-            standard_errors=lambda scatter: {name: scatter * error for name, error in errors.items()},
+            compared=before.approximation,
         )
+        if not self.task.system.observations:
+            return found
+        if found.confirmed and found.isolated and found.estimate < self.task.settings.tol:
+            return replace(found, factored=partial(SparseFit, linearization))
+        level = linearization.level  # its factor must make room for the next rung's
+        return replace(found, factored=lambda: SparseFit(Linearization.of(level)))

@@ -1,4 +1,4 @@
-"""What the sparse factor shows of a solution on patches: its weakest mode, standard errors, and any saddle."""
+"""What the sparse factor shows of a solution on patches: its weakest mode, and any saddle."""
 
 import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -52,16 +52,6 @@ def weakest_mode(linearization: Linearization) -> WeakestMode:
         found = np.maximum(found, length / (np.linalg.norm(weights * caused, axis=1) + 1e-300))
     amplification, as_weighed = np.nan_to_num(found, nan=np.inf, posinf=np.inf).tolist()
     return WeakestMode(amplification, as_weighed, clearance > policy.CLEARANCE)
-
-
-def standard_errors(linearization: Linearization) -> dict[str, float]:
-    """For a scatter of 1, from the inverse of the Gauss-Newton matrix, in which the equations all but hold exactly."""
-    rows, weighing = linearization.level.rows, linearization.weighing
-    count, size, found = rows.count, rows.pattern.columns[-1].stop, {}
-    for index, unknown in enumerate(rows.unknowns if rows.system.observations else ()):
-        variance = linearization.factor.inverse(np.eye(1, size, count + index)[0])[0][count + index]
-        found[unknown.name] = float(weighing.data_factor * weighing.number_sizes[index] * np.sqrt(variance))
-    return {number.name: found[number.name] for number in rows.unknowns if number.role == "unknown" and found}
 
 
 def is_saddle(linearization: Linearization, task: Task, solution: Approximation, rng: np.random.Generator) -> bool:

@@ -5,6 +5,7 @@ equations formed, or they would lose the digits. Their factor preconditions conj
 and bring in the few rows that touch every block.
 """
 
+import functools
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -138,22 +139,25 @@ class SparseFactor:
         """Minimizes `|J step - residual|^2/2 - load.step` by conjugate gradients, to that share of `J step`.
 
         The residual is carried along as it is, not its gradient, so that the weakest modes keep their digits.
+        Columns are problems of their own.
         """
-        dampings, damped = np.repeat(self._dampings, self.pattern.sizes), 0.0
-        gradient = self._backward(residual) + load
+        dampings, damped = np.repeat(self._dampings, self.pattern.sizes).reshape(-1, *[1] * (residual.ndim - 1)), 0.0
+        gradient, dot = self._backward(residual) + load, functools.partial(np.vecdot, axis=0)
         direction, step, gained = self._cholesky.solve(gradient), np.zeros_like(gradient), 0.0
-        energy = float(direction @ gradient)
-        for _ in range(self._iterations if energy > 0 else 0):
+        energy = dot(direction, gradient)
+        going = energy > 0
+        for _ in range(self._iterations if going.any() else 0):
             pushed, penalty = self._forward(direction), dampings * self._divided(direction)
-            length = energy / (pushed @ pushed + penalty @ penalty)
+            length = going * energy / np.where(going, dot(pushed, pushed) + dot(penalty, penalty), 1.0)
             step, residual, damped = step + length * direction, residual - length * pushed, damped - length * penalty
             gained += length * energy
             gradient = self._backward(residual) + self._divided(dampings * damped, transposed=True) + load
             turned = self._cholesky.solve(gradient)
-            before, energy = energy, float(turned @ gradient)
-            if not energy * max(length, 1.0) > accuracy**2 * gained:
+            before, energy = energy, dot(turned, gradient)
+            going &= energy * np.maximum(length, 1.0) > accuracy**2 * gained
+            if not going.any():
                 break
-            direction = turned + energy / before * direction
+            direction = turned + going * energy / np.where(going, before, 1.0) * direction
         return step
 
     def step(self, residual: np.ndarray, accuracy: float = 1e-3) -> np.ndarray:
@@ -175,3 +179,10 @@ class SparseFactor:
         step = self._solved(np.zeros(self.pattern.count), self._divided(gradient, transposed=True), accuracy)
         caused = self._forward(step)
         return Response(self._divided(step), caused, float(caused @ caused / (self._shift * (step @ step) + 1e-300)))
+
+    def responses(self, pulls: np.ndarray, gradients: np.ndarray, accuracy: float) -> tuple[np.ndarray, np.ndarray]:
+        """`(J'J)^-1 (J'pull + gradient)` for each column, and `J` times that."""
+        if not pulls.size:
+            return gradients, pulls
+        steps = self._solved(pulls, self._divided(gradients, transposed=True), accuracy)
+        return self._divided(steps), self._forward(steps)

@@ -20,7 +20,8 @@ LOCK = ".pinnc-lock"
 PARTIAL = ".pinnc-partial"  # a file that is still being written; one name will do, under the lock
 SHAPES = (".step", ".stp", ".stl", ".msh")
 STORED = re.compile(rf"(data|weights)/[0-9a-f]{{16}}({'|'.join(map(re.escape, ('.csv', '.npz', *SHAPES)))})")
-TEXTS = ("problem.pinn", "summary.json", "history.csv")  # these and the pictures are only for people to read
+COVARIANCE = "covariance.csv"
+TEXTS = ("problem.pinn", "summary.json", "history.csv", COVARIANCE)  # these and the pictures are only for people
 ASIDE = "earlier-"
 
 

@@ -62,14 +62,14 @@ class Placement:
 
     def fixed(self, points: np.ndarray) -> np.ndarray:
         """The user's points, on the fixed domain."""
-        moved, (offsets, scales) = np.array(points, float), self._found(self._systems[0], points)
+        moved, (offsets, scales) = np.array(points, float), self._found(self.systems[0], points)
         with np.errstate(all="ignore"):
             moved[:, self.axes] = (moved[:, self.axes] - offsets) / scales
         return moved
 
     def user(self, points: np.ndarray) -> np.ndarray:
         """The inverse of `fixed`."""
-        moved, (offsets, scales) = np.array(points, float), self._found(self._systems[1], points)
+        moved, (offsets, scales) = np.array(points, float), self._found(self.systems[1], points)
         moved[:, self.axes] = offsets + scales * moved[:, self.axes]
         return moved
 
@@ -112,18 +112,21 @@ class Placement:
 
     def scales(self, points: np.ndarray) -> np.ndarray:
         """At points of the fixed domain, the user's length for each unit of it, on each stretched axis."""
-        return self._found(self._systems[1], points)[1]
+        return self._found(self.systems[1], points)[1]
 
     @functools.cached_property
-    def _systems(self) -> list[System]:
+    def systems(self) -> list[System]:
         """The stretches at the user's points, and at those of the fixed domain."""
         lists = self.stretches.flat, (part for one in self.chart.on_fixed_domain.values() for part in one[:2])
         return [load_expressions(self.problem, {f"size {i}": one for i, one in enumerate(own)}) for own in lists]
 
-    def _found(self, system: System, points: np.ndarray) -> np.ndarray:
-        """The offsets and the scales: (2, count, stretched axes)."""
+    def on_ground(self, points: np.ndarray) -> Points:
+        """As the `systems` take them."""
         at, space = np.array(points, float), self.problem.domain.space
         at[:, :space] = list(self.grounded.values())
-        everywhere = Points(at, np.zeros((len(at), space)), np.ones(len(at)))
-        values = evaluated(list(system.reports.values()), everywhere, self.trained.ordered(system.numbers))
-        return np.moveaxis(values.reshape(len(at), len(self.axes), 2), -1, 0)
+        return Points(at, np.zeros((len(at), space)), np.ones(len(at)))
+
+    def _found(self, system: System, points: np.ndarray) -> np.ndarray:
+        """The offsets and the scales: (2, count, stretched axes)."""
+        values = evaluated(list(system.reports.values()), self.on_ground(points), self.trained.ordered(system.numbers))
+        return np.moveaxis(values.reshape(len(points), len(self.axes), 2), -1, 0)

@@ -15,11 +15,12 @@ from pinnc.diagnostics import Source
 from pinnc.networks.approximation import Approximation, Fitted, Tangent
 from pinnc.results import patchworks
 from pinnc.results.definitions import Definitions
-from pinnc.results.folder import FORMAT, SHAPES, Folder
+from pinnc.results.folder import COVARIANCE, FORMAT, SHAPES, Folder
 from pinnc.results.reach import Reach
 from pinnc.results.records import TAG, decoded, encoded
 from pinnc.results.statement import Statement
 from pinnc.results.tables import history_csv
+from pinnc.results.uncertain import covariance_csv, require_whole
 from pinnc.spec import Network, Plan, Progress, Verdict
 
 RESULT = "run.json"  # of the last solve that ended by itself
@@ -94,6 +95,7 @@ def summary(verdict: Verdict, reach: Reach | None) -> dict[str, Any]:
         "reports",
         "errors",
         "misfit",
+        "degrees_of_freedom",
         "standard_errors",
         "estimates",
         "zero_within",
@@ -102,6 +104,8 @@ def summary(verdict: Verdict, reach: Reach | None) -> dict[str, Any]:
         "status": "converged" if verdict.converged else "not_converged",
         "error_estimate": plain(verdict.estimate),
         **{name: plain(getattr(verdict, name)) for name in numbers},
+        "model_fits": verdict.model_fits,
+        "remarks": list(verdict.remarks),
         "switches": {name: list(times) for name, times in verdict.switches.items()},
         "reached": reach and reach.time,
         "steps": int(verdict.steps),
@@ -116,7 +120,10 @@ def as_json(data: Any) -> str:
 
 def texts(snapshot: Snapshot) -> dict[str, bytes]:
     """The files for people to read, by name. Opening never reads them."""
-    return {
+    verdict, found = snapshot.verdict, {}
+    if verdict.deviations and verdict.unknowns:
+        found[COVARIANCE] = covariance_csv(verdict, verdict.deviations).encode()
+    return found | {
         "problem.pinn": snapshot.statement.source.text.encode(errors="replace"),
         "summary.json": as_json(summary(snapshot.verdict, snapshot.reach)).encode(),
         "history.csv": history_csv(snapshot.history).encode(),
@@ -167,8 +174,10 @@ def write(folder: Folder, file: str, snapshot: Snapshot, data: Mapping[str, str]
     if file == RESULT:
         folder.remove(CHECKPOINT)
     if file == RESULT or not folder.has(RESULT):
-        for name, text in texts(snapshot).items():
+        for name, text in (shown := texts(snapshot)).items():
             folder.write(name, text)
+        if COVARIANCE not in shown and folder.wrote(COVARIANCE):
+            folder.remove(COVARIANCE)
     earlier = folder.read(RESULT).decode(errors="replace") if file != RESULT and folder.has(RESULT) else ""
     folder.keep_only(lambda name: name in (record["weights"], *data.values()) or name in earlier)
 
@@ -199,6 +208,7 @@ def read(folder: Folder, *files: str) -> Snapshot:
 
     data = {name: folder.stored(stored) for name, stored in manifest.data.items()}
     collocation = (arrays["collocation points"], arrays["csa weights"]) if "collocation points" in arrays else None
+    require_whole(manifest.verdict)
     return Snapshot(
         Statement(Source(manifest.name, manifest.source), manifest.overrides, data),
         manifest.definitions,

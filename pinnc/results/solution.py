@@ -32,8 +32,9 @@ from pinnc.results.snapshot import CHECKPOINT, RESULT, Probes, Snapshot
 from pinnc.results.statement import Statement
 from pinnc.results.terms import evaluated
 from pinnc.results.traceable import traceable
+from pinnc.results.uncertain import StandardError, covariance, deviations_of
 from pinnc.results.zeros import with_zeros
-from pinnc.spec import Plan, Progress, System, Verdict
+from pinnc.spec import Deviations, Plan, Progress, System, Verdict
 
 if TYPE_CHECKING:
     from pinnc.results.pictures.album import Pictures
@@ -54,10 +55,17 @@ class Solution:
     verdict: Verdict
     history: tuple[Progress, ...]
     _quantities: dict[str, Quantity] = field(default_factory=dict, init=False)
+    _errors: dict[str, Quantity] = field(default_factory=dict, init=False)
 
     def __repr__(self) -> str:
         name, verdict = self.statement.source.name, self.verdict
-        return f"<Solution of {name}: {summaries.status(verdict)}, {summaries.estimate(verdict)}>"
+        misfit = "; the model does not fit the data" * (verdict.model_fits is False)
+        return f"<Solution of {name}: {summaries.status(verdict)}, {summaries.estimate(verdict)}{misfit}>"
+
+    def __reduce__(self) -> tuple[Callable[..., "Solution"], tuple[Any, ...]]:
+        """Only what a run folder holds is pickled. The copy lowers and compiles for itself."""
+        given = replace(self.statement), self.definitions, self.plan, self.approximation, self.verdict, self.history
+        return _unpickled, given
 
     @property
     def text(self) -> str:
@@ -118,7 +126,31 @@ class Solution:
 
     def eval(self, expression: str, /, **coordinates: ArrayLike) -> np.ndarray:
         """The expression at the coordinates, which broadcast together. A vector's components come last."""
+        return self._at(self.quantity(expression), coordinates)
+
+    def error(self, expression: str, /, **coordinates: ArrayLike) -> np.ndarray:
+        """In a fit, the standard error of what `eval` gives: the effect of the noise, and not the numerical error."""
+        return self._at(self.standard_error(expression), coordinates)
+
+    def standard_error(self, expression: str) -> Quantity:
+        """That of a `quantity`, compiled once."""
         quantity = self.quantity(expression)
+        if expression not in self._errors:
+            if self.verdict.zero_within:  # a number that cannot be told from zero has an error all the same
+                quantity = replace(quantity, components=self.statement.expression(self.problem, expression))
+            self._errors[expression] = StandardError.of(quantity, self._deviations)
+        return self._errors[expression]
+
+    @property
+    def covariance(self) -> np.ndarray:
+        """In a fit, that of the unknowns, in the order of `summary["unknowns"]`."""
+        return covariance(self.verdict, self._deviations)
+
+    @property
+    def _deviations(self) -> Deviations:
+        return deviations_of(self.verdict, bool(self.problem.observations))
+
+    def _at(self, quantity: Quantity, coordinates: Mapping[str, ArrayLike]) -> np.ndarray:
         columns = quantity.by_axis({name: _numbers(name, value) for name, value in coordinates.items()})
         try:
             shape = np.broadcast_shapes(*(column.shape for column in columns.values()))
@@ -135,9 +167,15 @@ class Solution:
         """
         return traceable(self.quantity(expression).guarded)
 
-    def tabulate(self, points: str | os.PathLike[str], expressions: Sequence[str] = ()) -> Iterator[str]:
-        """The CSV text of `pinnc eval`, in blocks. By default it has every function, each empty outside its region."""
-        quantities = [self.quantity(expression) for expression in expressions or self.functions]
+    def tabulate(
+        self, points: str | os.PathLike[str], expressions: Sequence[str] = (), errors: bool = False
+    ) -> Iterator[str]:
+        """The CSV text of `pinnc eval`, in blocks. By default it has every function, each empty outside its region.
+
+        With `errors`, each expression is followed by its standard error.
+        """
+        kinds = (self.quantity, self.standard_error)[: 1 + errors]
+        quantities = [kind(expression) for expression in expressions or self.functions for kind in kinds]
         return tabulated(os.fspath(points), quantities, strict=bool(expressions))
 
     def plot(
@@ -211,6 +249,10 @@ class Solution:
                 values, probes.values[name], 0, PROBE_TOLERANCE * max(abs(np.nan_to_num(values))), equal_nan=True
             )
         ]
+
+
+def _unpickled(statement: Statement, definitions: Definitions, *others: Any) -> Solution:
+    return Solution(statement, definitions, definitions.added_to(statement.lowered(), statement), *others)
 
 
 def open_run(path: str | os.PathLike[str]) -> Solution:

@@ -35,6 +35,8 @@ def described(verdict: Verdict, reach: Reach | None) -> Iterator[str]:
         yield f"  misfit: {_number(verdict.misfit, UNJUDGED_DIGITS)}"
     for name, size in verdict.errors.items():
         yield f"  error of {name} against `exact`: {f'{size:.1e}' if math.isfinite(size) else 'not known'}"
+    for remark in verdict.remarks:
+        yield f"  {remark}"
 
 
 def ranged(problem: ScalarProblem) -> Iterator[str]:
@@ -47,13 +49,15 @@ def ranged(problem: ScalarProblem) -> Iterator[str]:
 def stated(verdict: Verdict, name: str, value: float, sign: str = " = ") -> str:
     """A bound, or a value whose last digit or two are in doubt, by its estimate or its standard error."""
     spread = verdict.standard_errors.get(name, math.nan)
-    noise = f" +/- {spread:.2g}" if math.isfinite(spread) else ""
+    noise = f" +/- {spread:.2g}" if not math.isnan(spread) else ""
     if name in verdict.zero_within:
         upwards = decimal.Context(1, decimal.ROUND_UP).create_decimal(repr(float(verdict.zero_within[name])))
         return f"|{name}| < {float(upwards):.0e}{noise}"
     relative = verdict.estimates.get(name, verdict.estimate)
     digits = _digits(value, relative * abs(value)) if math.isfinite(relative) else UNJUDGED_DIGITS
-    if noise:
+    if math.isinf(spread):
+        digits = min(digits, UNJUDGED_DIGITS)
+    elif noise:
         digits = min(digits, _digits(value, spread) + 1)
     return f"{name}{sign}{_number(value, digits)}{noise}"
 

@@ -21,6 +21,7 @@ from pinnc.networks.approximation import Approximation
 from pinnc.networks.evaluation import anywhere, evaluate, integrated, unweighted
 from pinnc.runtime.monitor import Monitor
 from pinnc.spec import Samples, Verdict
+from pinnc.train.uncertainty import with_uncertainty
 
 
 def exact_errors(task: Task, approximation: Approximation, foci: tuple[Focus, ...]) -> dict[str, float]:
@@ -65,8 +66,7 @@ def conclude(outcome: Outcome, monitor: Monitor) -> tuple[Approximation, Verdict
     message, hint = ("converged", "") if converged else diagnose(outcome, monitor, gaps, limit)
     bounds = {name: gaps[name].bound for name in numbers if name in gaps and not gaps[name].is_resolved}
     numbers |= dict.fromkeys(bounds, 0.0)
-    misfit = _misfit(task, approximation)
-    return approximation, Verdict(
+    verdict = Verdict(
         converged,
         estimate,
         estimates,
@@ -78,12 +78,11 @@ def conclude(outcome: Outcome, monitor: Monitor) -> tuple[Approximation, Verdict
         unknowns={number.name: numbers[number.name] for number in task.system.numbers if number.role == "unknown"},
         reports={name: numbers[name] for name in task.system.reports},
         errors=monitor.errors(approximation),
-        misfit=misfit,
-        standard_errors={} if assessment is None or misfit is None else _standard_errors(task, assessment, misfit),
         zero_within={"cost" if name == COST else name: bound for name, bound in bounds.items()},
         switches=outcome.switches,
         collocation=outcome.collocation,
     )
+    return approximation, with_uncertainty(verdict, task, approximation, assessment)
 
 
 def _numbers(
@@ -129,20 +128,3 @@ def _final_gaps(
         if outcome.done and not limit and not all(gap.relative < tol for gap in gaps.values()):
             limit = further.finding
     return gaps, limit
-
-
-def _misfit(task: Task, approximation: Approximation) -> float | None:
-    squares = []
-    for data in task.system.observations:
-        errors = evaluate(data.term, unweighted(task.domain, data.points), approximation, task.bases) - data.values
-        squares.append(np.square(errors if data.noise is None else errors / data.noise).sum())
-    return float(sum(squares) / 2) if squares else None
-
-
-def _standard_errors(task: Task, assessment: Assessment, misfit: float) -> Mapping[str, float]:
-    """Where a noise is not stated, the scatter about the fit stands for it."""
-    observations, scatter = task.system.observations, 1.0
-    if any(data.noise is None for data in observations):
-        degrees = sum(len(data.values) for data in observations) - len(task.space([]).unknowns)
-        scatter = math.sqrt(2 * misfit / degrees) if degrees > 0 else math.inf
-    return attempted(lambda: assessment.standard_errors(scatter), {})

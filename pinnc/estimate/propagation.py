@@ -1,0 +1,114 @@
+"""The standard error of any term, as the norm of its first-order changes along a fit's deviations."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from pinnc.collocation.sizes import term_sizes
+from pinnc.geometry import Domain, Focus, Points
+from pinnc.geometry.tiling import Tiling
+from pinnc.networks.approximation import Approximation, Fitted, Span
+from pinnc.networks.batch import Batch, Values
+from pinnc.networks.evaluation import largest, part
+from pinnc.networks.jets import Basis
+from pinnc.networks.patches import Patchwork, grouped
+from pinnc.spec import AlongTangents, Deviations, Integral, OnPatches, Stage, Term
+
+BLOCK = 4096  # points whose gradients in the weights are held at once
+NODES = 8192  # of the rule for the change in an integral, which needs only three digits
+FELT = 1e-3  # of a term's typical size: a smaller change along a free deviation is the discretization's
+
+Compiled = Mapping[str, Basis] | None
+
+
+def standard_errors(
+    term: Term, points: Points, approximation: Approximation, deviations: Deviations, compiled: Compiled = None
+) -> np.ndarray:
+    """At each point. The deviations must have the totals that the term uses."""
+    blocks = (part(points, slice(start, start + BLOCK)) for start in range(0, len(points.at), BLOCK))
+    found = [norms(changes(term, some, approximation, deviations, compiled), deviations) for some in blocks]
+    return np.concatenate([np.empty(0), *found])
+
+
+def of_number(name: str, approximation: Approximation, deviations: Deviations) -> float:
+    moves = deviations.numbers[name]
+    felt = np.abs(moves[: deviations.free]) > FELT * abs(approximation.numbers[name])
+    return np.inf if felt.any() else float(np.linalg.norm(moves[deviations.free :]))
+
+
+def norms(changed: np.ndarray, deviations: Deviations) -> np.ndarray:
+    """Of changes, (deviations, points). What a free deviation changes has no finite error."""
+    return np.where(changed[: deviations.free].any(axis=0), np.inf, np.linalg.norm(changed[deviations.free :], axis=0))
+
+
+def changes(
+    term: Term, points: Points, approximation: Approximation, deviations: Deviations, compiled: Compiled = None
+) -> np.ndarray:
+    """(deviations, points)."""
+    batch = Batch([(term, points)], approximation, compiled)
+    values, names = batch.evaluate(approximation), list(approximation.numbers)
+    varied = [index for index, name in enumerate(names) if name in deviations.numbers]
+    moves = np.reshape([deviations.numbers[names[index]] for index in varied], (len(varied), deviations.count))
+    found = moves.T @ values.in_some_numbers(varied)[varied]
+    for name in batch.bases.keys() & deviations.functions.keys() if deviations.count else ():
+        if isinstance(own := deviations.functions[name], OnPatches):
+            found += _on_patches(batch, values, name, own)
+        else:
+            found += _along_tangents(batch, values, approximation, name, own)
+    if free := deviations.free:
+        reach = np.abs(moves[:, :free]).max(axis=1).tolist()
+        sizes = {names[i]: max(abs(approximation.vector[i]), own) for i, own in zip(varied, reach, strict=True)}
+        found[:free] *= ~(np.abs(found[:free]) < FELT * term_sizes(batch, approximation, sizes))
+    return found
+
+
+def _along_tangents(
+    batch: Batch, values: Values, approximation: Approximation, name: str, own: AlongTangents
+) -> np.ndarray:
+    fitted, found = Fitted(own.network, own.anchors[0]), np.zeros((len(own.directions), batch.size))
+    if own.network != approximation.functions[name].network:  # the fit was judged by another solve
+        other = replace(approximation, functions={**approximation.functions, name: fitted})
+        batch = Batch([(placed.term, placed.points) for placed in batch.placed], other, batch.bases)
+        values = replace(values, inputs=batch.inputs(other.vector))
+    gradients = np.empty((own.anchors.shape[1], batch.size))
+    for copy, anchor in enumerate(own.anchors):
+        batch.pullback(Span(name, anchor), fitted, values, np.ones(batch.size)).write(gradients)
+        found += own.directions[:, copy] @ gradients
+    return found
+
+
+def _on_patches(batch: Batch, values: Values, name: str, own: OnPatches) -> np.ndarray:
+    [placed], [slopes] = batch.placed, values.in_reads
+    local = Patchwork(Tiling(*own.corners), own.frequencies, own.weights[0])
+    found = np.zeros((len(own.weights), batch.size))
+    for reading in (one for one in placed.readings if one.function == name):
+        at = values.inputs[name].where[reading.columns]
+        read = np.empty((len(own.weights), len(at)))
+        for box, rows in grouped(local.tiling.owners(at)):
+            units = local.units(box, at[rows]) * local.symbols([reading.derivative], [box])[0]
+            read[:, rows] = own.weights[:, box] @ units.view(float).T
+        found += (read.reshape(len(read), -1, batch.size) * slopes[reading.rows]).sum(axis=1)
+    return found
+
+
+def with_totals(
+    deviations: Deviations,
+    integrals: Iterable[Integral],
+    approximation: Approximation,
+    domain: Domain,
+    foci: Sequence[Focus],
+    compiled: Compiled = None,
+) -> Deviations:
+    """With the change in each total among those in the numbers. The approximation has the totals themselves."""
+    for integral in integrals:
+        term, moves = integral.integrand, np.zeros(deviations.count)
+        assert term.region is not None
+        if integral.largest:  # that its place moves changes it only in second order
+            rule = largest(term, approximation, domain, Stage({}, tuple(foci)), compiled).place
+        else:
+            rule = domain.quadrature(term.region, NODES, tuple(foci))
+        for some in (part(rule, slice(start, start + BLOCK)) for start in range(0, len(rule.at), BLOCK)):
+            moves += changes(term, some, approximation, deviations, compiled) @ some.weight
+        deviations = replace(deviations, numbers={**deviations.numbers, integral.total: moves})
+    return deviations
