@@ -121,6 +121,7 @@ STALLED_RUNGS = 4  # that do not halve the gap, before patches give up
 SINGULAR_PATCHES = 1e7  # an amplification that normal equations cannot tell from a null mode
 MEMORY_SHARE = 0.5  # of the machine's, for one factor
 FIRST_DATA_WEIGHT = 0.1  # against the equations, which narrow networks do not yet satisfy well
+WIDE_NOISE = 100.0  # the largest noise over the least, beyond which one size for a function loses the small data
 LEAST_DATA_WEIGHT = 1e-5  # its square must stay above the rounding of the normal equations
 
 # Newton's method on patches, and continuation

@@ -8,6 +8,7 @@ import numpy as np
 
 from pinnc.collocation.bundles import Bundle, LocalEquation
 from pinnc.collocation.csa import reweight
+from pinnc.collocation.decades import resolved_sizes
 from pinnc.collocation.patch_rows import Evaluated, PatchRows, Weighing
 from pinnc.collocation.scales import mean_and_variation, sinkhorn
 from pinnc.spec import VALUE
@@ -47,7 +48,7 @@ def _overall(rows: PatchRows, evaluated: Evaluated) -> np.ndarray:
 
 def _matching_sizes(felt: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     """The least size at which each function would count as much as the rest of an equation."""
-    rests = (felt * sizes**2) @ (1 - np.eye(len(sizes)))
+    rests = (felt * sizes**2) @ (1 - np.eye(sizes.shape[-1]))
     return np.nan_to_num(np.sqrt(np.min(np.where(felt > 0, rests / (felt + 1e-300), np.inf), axis=0)), posinf=0.0)
 
 
@@ -111,6 +112,7 @@ def least_sizes(rows: PatchRows, evaluated: Evaluated, sizes: np.ndarray) -> np.
 
 def local_sizes(rows: PatchRows, evaluated: Evaluated, sizes: np.ndarray) -> np.ndarray:
     """A function such as a pressure, which only balances the others' derivatives, is larger on a smaller patch."""
+    sizes = resolved_sizes(rows, evaluated, sizes)
     return np.maximum(sizes, FLOOR * _matching_sizes(np.nan_to_num(_couplings(rows, evaluated, rows.half)), sizes))
 
 

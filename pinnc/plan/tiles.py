@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import sympy
 
+from pinnc import policy
 from pinnc.formula import axes_of, parameters_of
 from pinnc.geometry import Both, Boundary, Domain, Either, Focus, Interface, Region, Slice, Where, Whole
 from pinnc.geometry.conditions import comparisons
@@ -149,6 +150,9 @@ def _patience(operators: Operators, layers: Sequence[Thin], settings: Settings, 
     if domain.space > 1 and (domain.has_facets() or any(one.region != Whole() for one in problem.functions)):
         return 0  # one network has no closed forms for their corners
     if problem.smoothings or (problem.primal and not is_linear(problem)):  # only patches can descend and sharpen
+        return 0
+    noises = (np.ravel(one.noise) for one in problem.observations if one.noise is not None)
+    if any(own.max() > policy.WIDE_NOISE * own.min() for own in noises):  # each patch has a size of its own
         return 0
     suits = domain.time is None and domain.space > 1 and settings.tol >= TIGHTEST
     suits |= bool(problem.cost and domain.time and domain.space and settings.tol >= FINEST[0] / 10)
