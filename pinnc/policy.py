@@ -80,6 +80,7 @@ SETTLED_STEP = 0.2  # of `tol`: a Newton step after which the minimum counts as 
 # The verdict
 
 CONTRACTION = 0.7  # the most that a gap may be of the one before, for the rest of the series to be bounded
+TABLE_SLACKS = (1e-6, 1e-3)  # of its extent, by which a table may be overrun: `tol`, but no less and no more
 RESOLVED = 3.0  # a quantity no larger than so many times its error cannot be told from zero
 NEGLIGIBLE_NUMBER = 1e-3  # the share of its typical size against which a number that vanishes is measured
 NEGLIGIBLE_NETWORK = 1e-2  # the same for a constant network, whose scale has followed its variation down

@@ -153,6 +153,17 @@ class Output:
 
 
 @dataclass(frozen=True)
+class Visit:
+    """An argument of a table, which must stay between `lower` and `upper`. It is NaN where it is not read."""
+
+    subject: str
+    variable: str
+    lower: float
+    upper: float
+    argument: Term
+
+
+@dataclass(frozen=True)
 class Branch:
     """What vanishes on one kind of arc of a control. On a `level` the control is at a bound or a kink of its cost."""
 
@@ -221,6 +232,7 @@ class System:
     # Loads the same system with twice the nodes in each integral that is summed inside a term, if it has any.
     finer: Callable[[], "System"] | None = None
     smoothings: tuple[Smoothing, ...] = ()
+    visits: tuple[Visit, ...] = ()  # those that the solution decides
     primal: Callable[[], Primal] | None = None  # loads it, if the system is an optimality system
     linear: bool = False  # whether the text of every equation is linear in the functions and unknowns together
     labels: tuple[str, ...] = ()  # what messages call the coordinates: `x`, or `x/L` if it is stretched

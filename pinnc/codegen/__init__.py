@@ -15,6 +15,7 @@ from pinnc.model.fixing import drifts
 from pinnc.model.linearity import is_linear
 from pinnc.model.nodes import Largest, unfold_fluxes
 from pinnc.model.problem import Equation, Function, Measured, ScalarProblem, Smoothed, Stated
+from pinnc.model.visits import visits
 
 __all__ = ["generate", "generate_expressions", "load", "load_expressions"]
 
@@ -118,6 +119,10 @@ def _whole_system(module: Module) -> spec.System:
             for one in problem.curvature
         ),
         smoothings=tuple(_smoothing(module, one) for one in problem.smoothings),
+        visits=tuple(
+            spec.Visit(*one[:4], module.term("argument", one.variable, one.argument, one.region, span))
+            for one, span in visits(problem).items()
+        ),
     )
 
 

@@ -49,15 +49,19 @@ def _read(scope: Scope, path: tree.String, wanted: Iterable[str], reader: Callab
         return reader(replace(file, declared=frozenset()))
 
 
-def read_grid(scope: Scope, path: tree.String, column: tree.String | None = None) -> Grid:
-    """The data of `table(path, column)`."""
-    return _read(scope, path, [column.text] if column else [], lambda file: _grid(scope, path, column, file))
+def read_grid(scope: Scope, path: tree.String, column: tree.String | None = None, read_at: Sequence[str] = ()) -> Grid:
+    """The data of `table(path, column)`. The columns in `read_at` hold points, as those of the coordinates do."""
+    wanted = [*read_at, *([column.text] if column else [])]
+    return _read(scope, path, wanted, lambda file: _grid(scope, path, column, file, read_at))
 
 
-def _grid(scope: Scope, path: tree.String, column: tree.String | None, file: DataFile) -> Grid:
-    coordinates = [name for name in map(str, scope.frame.coordinates) if file.has(name)]
+def _grid(scope: Scope, path: tree.String, column: tree.String | None, file: DataFile, read_at: Sequence[str]) -> Grid:
+    taken = set(map(file.position, read_at))
+    own = (name for name in map(str, scope.frame.coordinates) if file.has(name) and file.position(name) not in taken)
+    coordinates = [*own, *read_at]
     if not coordinates:
         hint = f"name the column of points after one of {', '.join(map(str, scope.frame.coordinates))}"
+        hint += ", or give it a value, as in `Temp = T`"
         raise file.origin.fault("no column is named after a coordinate", hint, file.header_line)
     others = [name for j, name in enumerate(file.header) if j not in map(file.position, coordinates)]
     if column is None and len(others) != 1:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -18,6 +19,7 @@ from pinnc.model.extremes import extreme
 from pinnc.model.faults import Fault, quoted
 from pinnc.model.inside import inside
 from pinnc.model.limits import MAX_ORDER, MAX_TERMS, too_many_terms
+from pinnc.model.names import named_argument
 from pinnc.model.nodes import Abs, Along, Clip, Delta, Maximum, Minimum, Over, Table, differentiate
 from pinnc.model.operands import Operands
 from pinnc.model.scope import Binding
@@ -172,11 +174,21 @@ def _delta(lowering: Operands, call: tree.Call) -> Tensor:
 
 def _table(lowering: Operands, call: tree.Call) -> Tensor:
     usage = 'table("file.csv", "column")'
-    texts = [node for node in lowering.arguments(call, 1, 2, usage=usage) if isinstance(node, tree.String)]
-    if len(texts) != len(call.arguments):
-        raise Fault("the arguments of `table` are text in quotes", f"write `{usage}`")
-    grid = data.read_grid(lowering.scope, *texts)
-    return tensor(Table(grid, *(sympy.Symbol(name, real=True) for name in grid.coordinates)))
+    plain = replace(call, arguments=tuple(itertools.takewhile(lambda node: not named_argument(node), call.arguments)))
+    texts = [node for node in lowering.arguments(plain, 1, 2, usage=usage) if isinstance(node, tree.String)]
+    if len(texts) != len(plain.arguments):
+        hint = f"write `{usage}`, or `{usage[:-1]}, Temp = T)` to read it at a value"
+        raise Fault("the arguments of `table` are text in quotes", hint)
+    values: dict[str, sympy.Expr] = {}
+    for node in call.arguments[len(texts) :]:
+        column, value = named_argument(node) or (node, node)
+        if value is node or not isinstance(column, tree.Name):
+            raise error("this does not name a column", node.span, "write the column and its value, as in `Temp = T`")
+        if column.text in values:
+            raise error(f"`{column.text}` is given twice", column.span, "give each column one value")
+        values[column.text] = lowering.scalar(value)
+    grid = data.read_grid(lowering.scope, *texts, read_at=tuple(values))
+    return tensor(Table(grid, *(values.get(name, sympy.Symbol(name, real=True)) for name in grid.coordinates)))
 
 
 def _inside(lowering: Operands, call: tree.Call) -> Tensor:

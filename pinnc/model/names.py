@@ -129,6 +129,8 @@ class Names:
                 case tree.Call(_, arguments) if variable := self.bound_variable(node):
                     pending.append((arguments[0], local | {variable.text}))
                     parts = arguments[2:]
+                case tree.Call(_, arguments) if self.built_in(node) == "table":  # `Temp = T` names a column
+                    parts = [(named_argument(part) or (part,))[-1] for part in arguments]
                 case tree.Call(_, arguments) if self.built_in(node):
                     parts = arguments
                 case tree.Extent(_, shape):

@@ -15,6 +15,7 @@ from pinnc.estimate.assessment import QUADRATURE, Assessment, FurtherError
 from pinnc.estimate.findings import Finding, attempted
 from pinnc.estimate.gaps import Gap
 from pinnc.estimate.norms import COST, stated_integrals, stated_numbers
+from pinnc.estimate.visits import beyond_a_table
 from pinnc.estimate.watches import Missed, missed
 from pinnc.geometry import Focus
 from pinnc.networks.approximation import Approximation
@@ -59,6 +60,8 @@ def conclude(outcome: Outcome, monitor: Monitor) -> tuple[Approximation, Verdict
         )
     approximation, numbers, slips = _numbers(task, outcome.approximation, assessment, unseen)
     stray = attempted(lambda: stray_read(task, approximation), None) or unseen.finding
+    if assessment and assessment.confirmed:
+        stray = stray or attempted(lambda: beyond_a_table(task, approximation), UNTESTED)
     gaps, limit = ({}, stray) if stray else _final_gaps(outcome, numbers, slips)
     estimates = {name: gap.relative for name, gap in gaps.items()}
     estimate = max(estimates.values(), default=math.inf)

@@ -270,15 +270,20 @@ class Speller:
     def _table(self, table: nodes.Table) -> tree.Expression:
         grid = table.grid
         coordinates = [sympy.Symbol(name, real=True) for name in grid.coordinates]
+        place = dict(zip(coordinates, table.arguments, strict=True))
+        named = {x: place.pop(x) for x in coordinates if x not in self.problem.coordinates}
+        if any(coordinates[axis] in named for axis in grid.slopes):
+            self.refuse("the slope of a table in one of its columns cannot be written", "solve the original file")
+        values = (tree.Compare((tree.Name(x.name), self.expression(value)), ("=",)) for x, value in named.items())
         read: tree.Expression = tree.Call(
-            self._built_in("table"), (tree.String(grid.path, grid.titles), tree.String(grid.column))
+            self._built_in("table"), (tree.String(grid.path, grid.titles), tree.String(grid.column), *values)
         )
         read = functools.reduce(
             lambda inner, axis: tree.Call(self._built_in("diff"), (inner, self.spelled(coordinates[axis]))),
             grid.slopes,
             read,
         )
-        return self._elsewhere(read, dict(zip(coordinates, table.arguments, strict=True)))
+        return self._elsewhere(read, place)
 
 
 def _signed(term: Expr) -> tuple[sympy.Number, list[Expr]]:
