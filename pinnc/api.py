@@ -174,7 +174,7 @@ class Problem:
         formulation = model.read_settings(program, lines, self.lowered).formulation
         system = derive(self.lowered, formulation, pieces is not False)
         settings = model.resolve_settings(program, lines, system)
-        if pieces is None and system.unsplit and not suits_pieces(system, settings):
+        if pieces is None and system.materials and not suits_pieces(system, settings):
             return self._derived(lines, pieces=False)
         return system, settings
 

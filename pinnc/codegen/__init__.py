@@ -121,7 +121,7 @@ def _whole_system(module: Module) -> spec.System:
         smoothings=tuple(_smoothing(module, one) for one in problem.smoothings),
         visits=tuple(
             spec.Visit(*one[:4], module.term("argument", one.variable, one.argument, one.region, span))
-            for one, span in visits(problem).items()
+            for one, span in visits(problem.unsplit or problem).items()
         ),
     )
 

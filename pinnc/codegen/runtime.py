@@ -118,6 +118,15 @@ def ask_host(shape, *where):
         return SHAPES[shape](np.ascontiguousarray(raw).view(kind))
 
     return jax.pure_callback(test, answer, jax.lax.stop_gradient(at).view(np.uint8), vmap_method="broadcast_all")''',
+    "from_potential": '''\
+def from_potential(table, potential):
+    """Where the integral of a table reaches `potential`. The two are equal at its second knot."""
+    (knots,), values = table["knots"], table["values"]
+    levels = np.cumsum([0.0, *(np.diff(knots) * (values[1:] + values[:-1]) / 2)])
+    cells = np.array([levels[:-1] - levels[1] + knots[1], knots[:-1], values[:-1], np.diff(values) / np.diff(knots)])
+    cell = jnp.searchsorted(jnp.asarray(cells[0, 1:]), potential, side="right")
+    level, knot, value, slope = jnp.asarray(cells)[:, cell]
+    return knot + 2 * (potential - level) / (value + jnp.sqrt(value**2 + 2 * slope * (potential - level)))''',
     "interpolate": '''\
 def interpolate(table, slopes, *where):
     """A table, linear between its knots, and differentiated along the axes in `slopes`."""

@@ -17,7 +17,21 @@ from pinnc.codegen.printer import NotComputable, operation
 from pinnc.codegen.quadratures import fixed_rule, kinks
 from pinnc.codegen.shapes import Shapes
 from pinnc.geometry import Except
-from pinnc.model.nodes import NUDGE, Along, At, Delta, Flux, Grid, Inside, Over, Table, differentiate, normal, walk
+from pinnc.model.nodes import (
+    NUDGE,
+    Along,
+    At,
+    Delta,
+    Flux,
+    FromPotential,
+    Grid,
+    Inside,
+    Over,
+    Table,
+    differentiate,
+    normal,
+    walk,
+)
 from pinnc.model.problem import ScalarProblem
 from pinnc.spec import Derivative
 
@@ -157,6 +171,8 @@ class _Expression:
             case Table():
                 table, slopes = code(self.shared.table(node.grid)), code(repr(node.grid.slopes))
                 return call("interpolate", table, slopes, *(self.visit(part, scope) for part in node.arguments))
+            case FromPotential():
+                return call("from_potential", code(self.shared.table(node.grid)), self.visit(node.potential, scope))
             case Inside():
                 return call(self.shared.membership(node), *(self.visit(x, scope) for x in node.place))
             case Delta() | sympy.DiracDelta():

@@ -161,6 +161,22 @@ class Table(_Real):
         )
 
 
+class FromPotential(_Real):
+    """The value `T` at which the integral of a grid reaches `potential`. It equals `T` at the grid's second knot."""
+
+    def __new__(cls, grid: Grid | Opaque, potential: sympy.Expr) -> "FromPotential":
+        return super().__new__(cls, Opaque(grid), potential)
+
+    potential = _argument(1)
+
+    @property
+    def grid(self) -> Grid:
+        return self.args[0].record
+
+    def _eval_derivative(self, symbol: sympy.Symbol) -> sympy.Expr:
+        return differentiate(self.potential, symbol) / Table(self.args[0], self)
+
+
 _carried = functools.lru_cache(maxsize=1024)(Opaque)  # the `repr` of a large shape takes long
 
 
@@ -378,7 +394,7 @@ def differentiate(expression: sympy.Expr, symbol: sympy.Symbol) -> sympy.Expr:
         return sympy.Piecewise(*cases) if any(rate != 0 for rate, _ in cases) else sympy.S.Zero  # building one is slow
     if isinstance(expression, sympy.sign):
         return sympy.S.Zero
-    if isinstance(expression, At | Over | Along | Table):
+    if isinstance(expression, At | Over | Along | Table | FromPotential):
         return expression._eval_derivative(symbol)
     if isinstance(expression, AppliedUndef) or not isinstance(
         expression, sympy.Add | sympy.Mul | sympy.Pow | sympy.Function

@@ -200,7 +200,7 @@ class ScalarProblem:
     sharp: "ScalarProblem | None" = None  # the same before any smoothing
     materials: Materials | None = None  # if functions are split at their borders
     prefers_pieces: bool = False  # whether to split them at every curve and slant, as patches need
-    unsplit: "ScalarProblem | None" = None  # the same before they were split
+    unsplit: "ScalarProblem | None" = None  # the same before functions were split, or given potentials
     primal: "tuple[ScalarProblem, Mapping[str, Constraint]] | None" = None  # see `spec.Primal`
 
     @property

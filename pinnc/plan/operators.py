@@ -14,10 +14,10 @@ from pinnc.formula import Formula, evaluate
 from pinnc.geometry import Region, Where
 from pinnc.geometry.bisection import bisected
 from pinnc.model.formulas import to_formula
-from pinnc.model.nodes import NUDGE, Along, At, Over, Table, differentiate, is_normal, walk
+from pinnc.model.nodes import NUDGE, Along, At, Clip, FromPotential, Over, Table, differentiate, is_normal, walk
 from pinnc.model.problem import Partial, ScalarProblem
 
-OPAQUE = (sympy.Derivative, AppliedUndef, At, Over, Along, Table)
+OPAQUE = (sympy.Derivative, AppliedUndef, At, Over, Along, Table, FromPotential)
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,18 +80,27 @@ class Operators:
         expression = problem.written_out(residual)
         reads: dict[Partial, sympy.Symbol] = {}
         stand_ins: dict[sympy.Basic, sympy.Basic] = {}
-        for node in walk(expression, closed=OPAQUE):
+        rough = expression.replace(lambda node: isinstance(node, Table | FromPotential), self._roughly)
+        for node in walk(rough, closed=OPAQUE):
             if isinstance(node, sympy.Derivative | AppliedUndef):
                 (read,) = problem.reads(node)
                 stand_ins[node] = reads[read] = sympy.Symbol(_name(read), real=True)
-            elif isinstance(node, Table):
-                stand_ins[node] = sympy.Float(np.abs(node.grid.values).mean())
             elif isinstance(node, OPAQUE):
                 stand_ins[node] = sympy.Symbol(f"elsewhere {len(stand_ins)}", real=True)
-        local = expression.xreplace(stand_ins)
+        local = rough.xreplace(stand_ins)
         coefficients = {read: self.formula(differentiate(local, symbol)) for read, symbol in reads.items()}
         interior = self.domain.dimension(region) == self.domain.axes - len(self.domain.ranges)
         return Operator(region, expression, self.formula(local), coefficients, interior)
+
+    def _roughly(self, node: Table | FromPotential) -> sympy.Expr:
+        """A table counts as its mean size. It varies a little with each function in it, so that the reads stay."""
+        if isinstance(node, FromPotential):
+            return node.potential
+        ranges = ((z, knots.min(), knots.max()) for z, knots in zip(node.arguments, node.grid.knots, strict=True))
+        shares = (
+            (Clip(z, *map(sympy.Float, ends)) - ends[0]) / np.ptp(ends) for z, *ends in ranges if self.problem.reads(z)
+        )
+        return sympy.Float(np.abs(node.grid.values).mean()) * (1 + sympy.Add(*shares) / 10)
 
     def formula(self, expression: sympy.Basic) -> Formula:
         return to_formula(expression, self.problem.coordinates)

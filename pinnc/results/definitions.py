@@ -7,6 +7,7 @@ import sympy
 
 from pinnc.geometry import Region
 from pinnc.model.pieces import Piece, in_pieces, pieces_of
+from pinnc.model.potentials import Potential, in_potentials, potentials_of
 from pinnc.model.problem import Function, ScalarProblem, Unknown
 from pinnc.results.statement import Statement
 from pinnc.syntax.tree import NOWHERE
@@ -28,10 +29,11 @@ class Definitions:
     multipliers: tuple[str, ...]
     controls: Mapping[str, str]
     pieces: Mapping[str, tuple[Piece, ...]] = field(default_factory=dict)  # of each function that was split
+    potentials: Mapping[str, Potential] = field(default_factory=dict)  # of each function or piece that has one
 
     @staticmethod
     def of(derived: ScalarProblem, spell: Callable[[sympy.Expr, ScalarProblem], str]) -> "Definitions":
-        derived = derived.unsplit or derived
+        potentials, derived = potentials_of(derived), derived.unsplit or derived
         return Definitions(
             tuple(
                 Adjoint(one.name, one.group, tuple(map(derived.coordinates.index, one.applied.args)), one.region)
@@ -41,6 +43,7 @@ class Definitions:
             tuple(unknown.symbol.name for unknown in derived.unknowns if unknown.role != "unknown"),
             {control.name: spell(value, derived) for control, value in derived.eliminated if control.role != "report"},
             pieces_of(derived.materials) if derived.materials else {},
+            potentials,
         )
 
     def added_to(self, stated: ScalarProblem, statement: Statement) -> ScalarProblem:
@@ -66,4 +69,8 @@ class Definitions:
                 for name, text in self.controls.items()
             ),
         )
-        return in_pieces(unsplit, self.pieces)
+        return self.as_trained(unsplit)
+
+    def as_trained(self, unsplit: ScalarProblem) -> ScalarProblem:
+        """The problem with the functions that have the networks."""
+        return in_potentials(in_pieces(unsplit, self.pieces), self.potentials)

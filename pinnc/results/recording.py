@@ -9,7 +9,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pinnc.diagnostics import PinncError, error
-from pinnc.model.pieces import in_pieces
 from pinnc.model.problem import ScalarProblem
 from pinnc.networks.approximation import Approximation
 from pinnc.results.definitions import Definitions
@@ -78,7 +77,7 @@ class Recording:
                 verdict, switches={**verdict.switches, **{n: tuple(at[:, 0].tolist()) for n, at in placed}}
             )
         # As in a run that is opened, equations and observations are in terms of whole functions.
-        problem = in_pieces(self.problem.unsplit or self.problem, self.definitions.pieces)
+        problem = self.definitions.as_trained(self.problem.unsplit or self.problem)
         solution = Solution(
             self.statement, self.definitions, problem, self.plan, approximation, verdict, tuple(self._history)
         )
@@ -119,10 +118,15 @@ def starting_point(earlier: Solution, problem: ScalarProblem) -> Approximation:
     if earlier.problem.coordinates != problem.coordinates:
         names = ", ".join(coordinate.name for coordinate in earlier.problem.coordinates)
         raise error(f"the earlier solution has other coordinates: {names}", place, hint)
-    known = {(function.name, function.applied.args) for function in earlier.problem.functions}
-    # A piece may start from the function that was whole.
+    # A piece may start from the function that was whole, and a function and its potential from each other.
+    known = {(one.name, one.applied.args): one.name for one in earlier.problem.functions}
+    known |= {
+        (f.whole, f.applied.args): f.name
+        for f in earlier.problem.functions
+        if f.whole in earlier.definitions.potentials
+    }
     shared = {
-        one.name: name
+        one.name: known[name, one.applied.args]
         for one in problem.functions
         for name in (one.whole, one.name)
         if (name, one.applied.args) in known
