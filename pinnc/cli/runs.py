@@ -38,8 +38,8 @@ def evaluate(run: str, expressions: tuple[str, ...], points: str, errors: bool) 
     "--kind",
     multiple=True,
     metavar="KIND",
-    help="field, together, streamlines, deformed, sections, snapshots, animation, layers, bounds, data, error, points, "
-    "patches or convergence. Repeatable.",
+    help="field, uncertainty, together, streamlines, deformed, sections, snapshots, animation, layers, bounds, data, "
+    "error, points, patches or convergence. Repeatable.",
 )
 @options.at
 @click.option("--along", multiple=True, metavar="NAME", help="A coordinate that spans the picture. Once or twice.")

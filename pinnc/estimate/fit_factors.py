@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pinnc.collocation.levels import Linearization
+from pinnc.collocation.levels import Level, Linearization
 from pinnc.collocation.rows import Rows
 from pinnc.estimate.correction import Correction
 from pinnc.estimate.fit_modes import Responses, SoftRows
@@ -15,6 +15,7 @@ from pinnc.estimate.norms import Norms
 from pinnc.spec import AlongTangents, Deviations, OnPatches
 
 MOST_ROWS = 4096  # of one term, from which its share in a mode is taken; the modes themselves come from all rows
+DATA_WEIGHT = 1e-3  # beside the equations, which then add its square to a variance
 ACCURACY = 1e-8  # of a response, so that a mode still shows beside one that is far weaker
 
 
@@ -90,6 +91,11 @@ class DenseFit:
 @dataclass(frozen=True, eq=False)
 class SparseFit:
     linearization: Linearization
+
+    @staticmethod
+    def of(level: Level) -> "SparseFit":
+        """Newton's last factor is a step old, and under its weight on the data the equations still give way."""
+        return SparseFit(Linearization.of(replace(level, objective_weight=min(level.objective_weight, DATA_WEIGHT))))
 
     @property
     def data_weight(self) -> float:

@@ -9,7 +9,7 @@ from operator import attrgetter
 import numpy as np
 
 from pinnc import policy
-from pinnc.collocation.levels import Linearization
+from pinnc.collocation.levels import Level, Linearization
 from pinnc.collocation.patch_rows import PatchRows
 from pinnc.collocation.scales import with_number_sizes
 from pinnc.collocation.task import Task
@@ -108,7 +108,7 @@ class PatchLadder:
         known = ((steps, value) for steps, value in enumerate(reversed(earlier), 1) if value < math.inf)
         return min(((last / (value + 1e-300)) ** (1 / steps) for steps, value in known), default=math.inf)
 
-    def assessed(self, linearization: Linearization) -> Assessment:
+    def assessed(self, level: Level) -> Assessment:
         """The gaps bound the error of the last solution too, which is the one that is kept."""
         *_, before, last = self.rungs
         rate, fall, weakest = (
@@ -128,7 +128,7 @@ class PatchLadder:
             error = max(series, predicted, bound * gap.typical, last.left * gap.size)
             # What two rungs agree on is not zero.
             gaps[name] = replace(gap, error=error, negligible=0.0 if gap.is_resolved else gap.negligible)
-        found = Assessment(
+        return Assessment(
             gaps,
             confirmed=bool(
                 last.mode.resolved and max(last.change, last.bound) < policy.ROUGH and bound < policy.LINEAR
@@ -137,11 +137,6 @@ class PatchLadder:
             amplification=weakest,
             at_rounding=last.change < policy.ERROR_AT_ROUNDING,
             further_errors=(report_quadrature(self.task, last.approximation),),
+            factored=partial(SparseFit.of, level) if self.task.system.observations else None,
             compared=before.approximation,
         )
-        if not self.task.system.observations:
-            return found
-        if found.confirmed and found.isolated and found.estimate < self.task.settings.tol:
-            return replace(found, factored=partial(SparseFit, linearization))
-        level = linearization.level  # its factor must make room for the next rung's
-        return replace(found, factored=lambda: SparseFit(Linearization.of(level)))

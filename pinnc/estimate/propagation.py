@@ -17,6 +17,7 @@ from pinnc.spec import AlongTangents, Deviations, Integral, OnPatches, Stage, Te
 
 BLOCK = 4096  # points whose gradients in the weights are held at once
 NODES = 8192  # of the rule for the change in an integral, which needs only three digits
+STRIDE = 1e-2  # the relative change of a secant: enough nodes cross a jump, and its bias is the square
 FELT = 1e-3  # of a term's typical size: a smaller change along a free deviation is the discretization's
 
 Compiled = Mapping[str, Basis] | None
@@ -48,18 +49,29 @@ def changes(
     """(deviations, points)."""
     batch = Batch([(term, points)], approximation, compiled)
     values, names = batch.evaluate(approximation), list(approximation.numbers)
-    varied = [index for index, name in enumerate(names) if name in deviations.numbers]
-    moves = np.reshape([deviations.numbers[names[index]] for index in varied], (len(varied), deviations.count))
-    found = moves.T @ values.in_some_numbers(varied)[varied]
-    for name in batch.bases.keys() & deviations.functions.keys() if deviations.count else ():
-        if isinstance(own := deviations.functions[name], OnPatches):
-            found += _on_patches(batch, values, name, own)
-        else:
-            found += _along_tangents(batch, values, approximation, name, own)
+    varied, moves = _moves(approximation, deviations)
+    found = moves.T @ values.in_some_numbers(varied)[varied] + _through_reads(batch, values, approximation, deviations)
     if free := deviations.free:
         reach = np.abs(moves[:, :free]).max(axis=1).tolist()
         sizes = {names[i]: max(abs(approximation.vector[i]), own) for i, own in zip(varied, reach, strict=True)}
         found[:free] *= ~(np.abs(found[:free]) < FELT * term_sizes(batch, approximation, sizes))
+    return found
+
+
+def _moves(approximation: Approximation, deviations: Deviations) -> tuple[list[int], np.ndarray]:
+    """The indices of the numbers that change, and their changes: (indices, deviations)."""
+    varied = {index: name for index, name in enumerate(approximation.numbers) if name in deviations.numbers}
+    moves = [deviations.numbers[name] for name in varied.values()]
+    return list(varied), np.reshape(moves, (len(varied), deviations.count))
+
+
+def _through_reads(batch: Batch, values: Values, approximation: Approximation, deviations: Deviations) -> np.ndarray:
+    found = np.zeros((deviations.count, batch.size))
+    for name in sorted(batch.bases.keys() & deviations.functions.keys()) if deviations.count else ():
+        if isinstance(own := deviations.functions[name], OnPatches):
+            found += _on_patches(batch, values, name, own)
+        else:
+            found += _along_tangents(batch, values, approximation, name, own)
     return found
 
 
@@ -108,7 +120,42 @@ def with_totals(
             rule = largest(term, approximation, domain, Stage({}, tuple(foci)), compiled).place
         else:
             rule = domain.quadrature(term.region, NODES, tuple(foci))
-        for some in (part(rule, slice(start, start + BLOCK)) for start in range(0, len(rule.at), BLOCK)):
+        blocks = [part(rule, slice(start, start + BLOCK)) for start in range(0, len(rule.at), BLOCK)]
+        if not integral.largest and _jumps(batch := Batch([(term, rule)], approximation, compiled), approximation):
+            moves, blocks = _secants(batch, approximation, deviations), []
+        for some in blocks:
             moves += changes(term, some, approximation, deviations, compiled) @ some.weight
         deviations = replace(deviations, numbers={**deviations.numbers, integral.total: moves})
     return deviations
+
+
+def _jumps(batch: Batch, approximation: Approximation) -> bool:
+    """Whether an integrand jumps where the solution decides, as in the time above a threshold. No slope shows that."""
+    [placed], [reads], numbers = batch.placed, batch.reads(approximation), approximation.vector
+    rng = np.random.default_rng(0)
+    shifts = STRIDE / 10 * rng.uniform(0.5, 1, (len(reads), 1)) * np.abs(reads).mean(axis=1, keepdims=True)
+    moves = STRIDE / 10 * rng.uniform(-1, 1, len(numbers)) * numbers
+    below, above = (placed.compute(reads + way * shifts, numbers + way * moves) for way in (-1, 1))
+    slopes = np.abs(below[1:]) + np.abs(above[1:])
+    explained = np.abs(np.r_[shifts[:, 0], moves]) @ slopes + 1e-9 * np.abs(above[0])
+    return bool((np.abs(above[0] - below[0]) > 10 * explained.max()).any())
+
+
+def _secants(batch: Batch, approximation: Approximation, deviations: Deviations) -> np.ndarray:
+    """The change in the integral along each deviation, by central differences."""
+    [placed], [reads], values = batch.placed, batch.reads(approximation), batch.evaluate(approximation)
+    units = (replace(values, in_reads=[np.outer(unit, np.ones(batch.size))]) for unit in np.eye(len(reads)))
+    shifts = np.zeros((len(reads), deviations.count, batch.size))
+    for shift, unit in zip(shifts, units, strict=True):
+        shift += _through_reads(batch, unit, approximation, deviations)
+    numbers, moves = approximation.vector, np.zeros((len(approximation.numbers), deviations.count))
+    varied, own = _moves(approximation, deviations)
+    moves[varied] = own
+    of_reads = reads.std(axis=1) + STRIDE * np.abs(reads).mean(axis=1)
+    sizes = np.r_[of_reads, np.abs(numbers) + np.linalg.norm(moves, axis=1)]
+    relative = np.r_[np.abs(shifts).mean(axis=2), np.abs(moves)] / (sizes[:, None] + 1e-300)
+    found = []
+    for index, step in enumerate(STRIDE / (relative.max(axis=0, initial=0.0) + 1e-100)):
+        ends = [placed.compute(reads + h * shifts[:, index], numbers + h * moves[:, index])[0] for h in (-step, step)]
+        found.append(placed.points.weight @ (ends[1] - ends[0]) / (2 * step))
+    return np.array(found)

@@ -2,6 +2,7 @@
 
 import functools
 from dataclasses import dataclass, fields, replace
+from typing import Any
 
 import numpy as np
 import sympy
@@ -16,6 +17,8 @@ from pinnc.results.quantity import Quantity
 from pinnc.results.tables import Column, csv_blocks, inert
 from pinnc.spec import Deviations, OnPatches, Verdict
 
+PREFIX = "standard error of "
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class StandardError(Quantity):
@@ -25,16 +28,17 @@ class StandardError(Quantity):
 
     @staticmethod
     def of(quantity: Quantity, deviations: Deviations) -> "StandardError":
-        given = {one.name: getattr(quantity, one.name) for one in fields(Quantity) if one.init}
-        return StandardError(**given, deviations=deviations)
-
-    @property
-    def titles(self) -> list[str]:
-        return [f"standard error of {title}" for title in super().titles]
+        given: dict[str, Any] = {one.name: getattr(quantity, one.name) for one in fields(Quantity) if one.init}
+        return StandardError(**given | {"text": PREFIX + quantity.text}, deviations=deviations)
 
     @functools.cached_property
     def _plain(self) -> Quantity:
-        return Quantity(**{one.name: getattr(self, one.name) for one in fields(Quantity) if one.init})
+        given: dict[str, Any] = {one.name: getattr(self, one.name) for one in fields(Quantity) if one.init}
+        return Quantity(**given | {"text": self.text.removeprefix(PREFIX)})
+
+    @property
+    def titles(self) -> list[str]:
+        return [PREFIX + title for title in self._plain.titles]
 
     def _meets(self, condition: sympy.Basic, points: Points) -> np.ndarray:
         return self._plain._meets(condition, points)

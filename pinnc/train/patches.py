@@ -236,7 +236,7 @@ class PatchStrategy:
             stale = False
             # What is plainly far off is not worth the further tests.
             if refinement.widened and ladder.rungs[-1].change < max(policy.LINEAR, tol):
-                assessment = ladder.assessed(linearization)
+                assessment = ladder.assessed(level)
                 if self.sharpening:
                     assessment, stale = self.sharpening.assessed(assessment, level)
                 self.assessment = assessment

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from pinnc.results.pictures.solved import Solved
 
 SECONDS = 2.0  # of computing, after which no further picture is begun
-KINDS = ("convergence", "together", "streamlines", "deformed", "field", "bounds")
+KINDS = ("convergence", "together", "streamlines", "deformed", "field", "uncertainty", "bounds")
 
 log = logging.getLogger("pinnc")
 
@@ -25,7 +25,8 @@ def illustrate(folder: Folder, solution: Solved) -> None:
         from pinnc.results.pictures.gallery import Gallery
         from pinnc.results.pictures.views import View
 
-        views = [View(solution.quantity(name), {}, bodies=solution.bodies) for name in solution.functions]
+        bodies, deviations = solution.bodies, solution.verdict.deviations
+        views = [View(solution.quantity(name), {}, bodies=bodies, deviations=deviations) for name in solution.functions]
         with styled():
             functions = 0
             for kind, name, picture in Gallery(solution, views).drawn(KINDS):

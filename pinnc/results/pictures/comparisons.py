@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from pinnc.model.problem import Measured, Stated
-from pinnc.results.pictures import maps
+from pinnc.results.pictures import bands, maps
 from pinnc.results.pictures.canvas import Picture, graph, label, legend, panels
 from pinnc.results.pictures.curves import graded, traced
 from pinnc.results.pictures.fields import field
@@ -97,10 +97,11 @@ def _gauged(view: View, measured: Measured) -> int | None:
 
 
 def _sensors(panel: Axes, view: View, measured: Measured, axis: int) -> None:
-    first, which = _places(view, measured, axis)
+    (first, which), errors = _places(view, measured, axis), bands.error_view(view)
     for index, (row, colour) in enumerate(zip(first, graded(len(first)), strict=True)):
         section, alone = replace(view.section([axis]), through=tuple(measured.points[row])), len(first) == 1
-        panel.plot(*traced(view, section), color=colour, label="fit" if alone else label(view.caption(section)))
+        name = "fit" if alone else label(view.caption(section))
+        bands.shade(panel, errors, section, {0: panel.plot(*traced(view, section), color=colour, label=name)[0]})
         style: Any = {"color": "C1", "label": "data"} if alone else {"color": colour}
         points = measured.points[which == index, axis], measured.values[which == index]
         panel.scatter(*points, _area(measured), edgecolors="white", linewidths=0.5, zorder=3, clip_on=False, **style)

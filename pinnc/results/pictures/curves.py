@@ -10,7 +10,7 @@ from matplotlib.colors import ListedColormap, Normalize
 from matplotlib.lines import Line2D
 
 from pinnc.results.patchworks import tiling_of
-from pinnc.results.pictures import marks
+from pinnc.results.pictures import bands, marks
 from pinnc.results.pictures.canvas import Picture, graph, label, legend, panels
 from pinnc.results.pictures.views import MOST_COMPONENTS, View
 from pinnc.results.sections import Section
@@ -61,9 +61,13 @@ def components(
 def curves(view: View, sections: Sequence[Section]) -> Picture:
     first, titles = sections[0], view.shown
     traces, across = [traced(view, section) for section in sections], view.name(first.axes[0])
+    errors = bands.error_view(view)
     if len(sections) == 1:
         picture, (panel,) = panels(1)
-        components(picture, panel, view, *traces[0], ncols=1 + len(titles) // 9)
+        lines = components(picture, panel, view, *traces[0], ncols=1 + len(titles) // 9)
+        bands.shade(panel, errors, first, dict(enumerate(lines)))
+        if errors and len(lines) <= MOST_COMPONENTS:
+            legend(panel, ncols=1 + len(titles) // 9)
         graph(panel, across, view.text, view.caption(first))
         if len(titles) == 1:
             ticks, values = traces[0]
@@ -77,7 +81,8 @@ def curves(view: View, sections: Sequence[Section]) -> Picture:
     picture, grid = panels(len(titles), size=(6.0, 3.7))
     for panel, (index, title) in zip(grid, titles.items(), strict=True):
         for section, (ticks, values), colour in zip(sections, traces, graded(len(sections)), strict=True):
-            line(panel, ticks, values[:, index], color=colour, label=view.caption(section, varied))
+            curve = line(panel, ticks, values[:, index], color=colour, label=view.caption(section, varied))
+            bands.shade(panel, errors, section, {index: curve})
         graph(panel, across, title, common)
     legend(grid[-1], loc="center left", bbox_to_anchor=(1, 0.5))
     return picture

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pinnc.results.pictures import maps
+from pinnc.results.pictures import bands, maps
 from pinnc.results.pictures.canvas import Picture, graph, label, panels
 from pinnc.results.pictures.curves import components, curves, traced
 from pinnc.results.pictures.views import View
@@ -21,6 +21,12 @@ def field(view: View) -> Picture | None:
 
         return surface(view)
     return _drawn(view, view.sections()) if view.free else None
+
+
+def uncertainty(view: View) -> Picture | None:
+    """The standard error, where the field's own picture has no curve to put a band on."""
+    errors = bands.error_view(view)
+    return field(errors) if errors and view.free and (view.is_solid or len(view.sections()[0].axes) > 1) else None
 
 
 def sections(view: View) -> Picture | None:

@@ -30,6 +30,7 @@ Drawn: TypeAlias = Iterator[tuple[str, Picture | None]]
 KINDS = {
     "convergence": "a history",
     "field": "an expression that varies along a coordinate",
+    "uncertainty": "a fit with standard errors, and an expression that varies along two or more coordinates",
     "together": "fields of neighbouring bodies that a condition on their interface compares",
     "streamlines": "a flow, or an expression that is a vector of two or three dimensions of space",
     "deformed": "a displacement, or an expression that is a vector of two or three dimensions of space",
@@ -44,7 +45,17 @@ KINDS = {
     "patches": "a solution on patches, and a coordinate that is not fixed",
 }
 USUAL = tuple(kind for kind in KINDS if kind != "animation")  # which takes seconds
-OF_EXPRESSIONS = ("field", "together", "streamlines", "deformed", "sections", "snapshots", "layers", "error")
+OF_EXPRESSIONS = (
+    "field",
+    "uncertainty",
+    "together",
+    "streamlines",
+    "deformed",
+    "sections",
+    "snapshots",
+    "layers",
+    "error",
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +78,8 @@ class Gallery:
                     titles.append(title)
                     if not (verdict := self.solution.verdict).converged:
                         picture.warn(f"NOT CONVERGED: {self.solution.reach or summaries.estimate(verdict)}")
+                    if verdict.model_fits is False and kind != "convergence":
+                        picture.warn("THE MODEL DOES NOT FIT THE DATA")
                     yield kind, plain_names(titles, str.casefold)[-1], picture
 
     def convergence(self) -> Drawn:
@@ -75,6 +88,9 @@ class Gallery:
 
     def field(self) -> Drawn:
         return self._each("", fields.field)
+
+    def uncertainty(self) -> Drawn:
+        return self._each("uncertainty", fields.uncertainty)
 
     def together(self) -> Drawn:
         return ((view.text, fields.field(view)) for view in self._joined if view.beside)
@@ -177,6 +193,7 @@ class Gallery:
             replace(self.views[0].quantity, text=text, components=np.array(expression, object)),
             {},
             bodies=self.solution.bodies,
+            deviations=self.views[0].deviations,
         )
 
 
@@ -198,8 +215,9 @@ def plot(
     if len(asked) > 2 or fixed.keys() & asked:
         raise error("a picture runs along one or two coordinates that are not fixed", "--along", "name fewer")
     planes = fixed_axes(solution.quantity(solution.functions[0]), cut, "--cut")
+    deviations = solution.verdict.deviations
     views = [
-        View(solution.quantity(text), fixed, asked, solution.bodies, cut=planes, angles=_angles(angles))
+        View(solution.quantity(text), fixed, asked, solution.bodies, (), planes, _angles(angles), deviations)
         for text in dict.fromkeys(expressions or solution.functions)
     ]
     if (planes or angles) and (max(planes, default=0) > 2 or not any(view.is_solid for view in views)):

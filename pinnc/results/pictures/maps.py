@@ -19,6 +19,7 @@ from pinnc.results.pictures.canvas import Picture, label, name_upright, panels
 from pinnc.results.pictures.views import View
 from pinnc.results.quantity import ROUNDING
 from pinnc.results.sections import Section
+from pinnc.results.uncertain import StandardError
 
 TICKS = 141  # along each axis of a single map
 LEVELS = 40
@@ -50,7 +51,10 @@ class Plane:
 
     @property
     def has_arrows(self) -> bool:
-        return self.view.quantity.components.shape == (self.view.space,) and max(self.axes) < self.view.space
+        quantity, space = self.view.quantity, self.view.space
+        return (
+            quantity.components.shape == (space,) and max(self.axes) < space and not isinstance(quantity, StandardError)
+        )
 
     @functools.cached_property
     def _shapes(self) -> list[tuple[Body | None, Mesh]]:
