@@ -1,4 +1,4 @@
-"""Tests standard errors on 20 draws of noise, and times fits to 10,000 and 100,000 measurements.
+"""Times fits to 10,000 and 100,000 measurements.
 
 python benchmarks/fits.py
 """
@@ -10,30 +10,9 @@ from pathlib import Path
 import numpy as np
 from common import PROBLEMS, header, row, run
 
-import pinnc
-
-GROWTH = """
-time t in [0, 10]
-field n
-unknown rate = 0.5
-n' = rate*n*(1 - n)
-n = 0.1 at t = 0
-observe n from "growth.csv" noise 0.02
-"""
-
 
 def save(path, **columns):
     np.savetxt(path, np.column_stack(list(columns.values())), delimiter=",", header=",".join(columns), comments="")
-
-
-def coverage(folder):
-    t, scores = np.linspace(0.5, 10, 20), []
-    for seed in range(20):
-        save(folder / "growth.csv", t=t, n=np.random.default_rng(seed).normal(1 / (1 + 9 * np.exp(-0.8 * t)), 0.02))
-        summary = pinnc.parse(GROWTH, folder=folder).solve().summary
-        assert summary["status"] == "converged"
-        scores.append((summary["unknowns"]["rate"] - 0.8) / summary["standard_errors"]["rate"])
-    print(f"The true rate is within two standard errors in {np.sum(np.abs(scores) < 2)} of 20 draws.")
 
 
 def scaling(folder):
@@ -52,5 +31,4 @@ def scaling(folder):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        coverage(Path(scratch))
         scaling(Path(scratch))

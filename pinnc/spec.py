@@ -389,12 +389,10 @@ class OnPatches:
 class Deviations:
     """Changes in a fit's unknowns and functions: the columns of a square root of their covariance.
 
-    So the standard error of anything is the norm of its first-order changes along them. The first few are `free`:
-    nothing bounds those, and their relative size is 1.
+    So the standard error of anything is the norm of its first-order changes along them.
     """
 
     count: int
-    free: int
     numbers: Mapping[str, np.ndarray]
     functions: Mapping[str, AlongTangents | OnPatches]
 

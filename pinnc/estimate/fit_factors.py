@@ -75,7 +75,7 @@ class DenseFit:
             _products((own for block, own in parts if block.role != "smooth" and block.term not in terms), count),
         )
 
-    def deviations(self, steps: np.ndarray, free: int) -> Deviations:
+    def deviations(self, steps: np.ndarray) -> Deviations:
         space, functions = self.judge.space, {}
         for name, fitted in self.judge.before.approximation.functions.items():
             spans = [(span, columns) for span, columns in space.columns() if span.function == name]
@@ -85,7 +85,7 @@ class DenseFit:
             anchors = np.array([span.anchor for span, _ in spans])
             functions[name] = AlongTangents(fitted.network, anchors, fitted.scale * directions)
         numbers = {one.name: space.unknowns[one] * steps[:, column] for one, column in space.unknown_columns().items()}
-        return Deviations(len(steps), free, numbers, functions)
+        return Deviations(len(steps), numbers, functions)
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,7 +135,7 @@ class SparseFit:
         data = [_products([responses.images[:, own]], count) for own in self._data]
         return SoftRows(data, _products((), count), _products((), count))
 
-    def deviations(self, steps: np.ndarray, free: int) -> Deviations:
+    def deviations(self, steps: np.ndarray) -> Deviations:
         rows, weighing, functions = self.linearization.level.rows, self.linearization.weighing, {}
         weights = rows.unpacked(steps) * weighing.scales[..., None]
         for index, name in enumerate(rows.system.functions):
@@ -144,7 +144,7 @@ class SparseFit:
             functions[name] = OnPatches(corners, rows.local.frequencies, weights[:, boxes, index])
         moves = (steps[:, rows.count :] * weighing.number_sizes).T
         numbers = {one.name: own for one, own in zip(rows.unknowns, moves, strict=False)}
-        return Deviations(len(steps), free, numbers, functions)
+        return Deviations(len(steps), numbers, functions)
 
 
 def _products(parts: Iterable[np.ndarray], count: int) -> np.ndarray:

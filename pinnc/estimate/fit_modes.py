@@ -18,7 +18,7 @@ ROUNDING = 1e-12  # of a response, under which what is new in it is rounding
 SOFT = 0.5  # of a change's stiffness, that must come from rows which need not vanish; or it only breaks the equations
 SOFT_FOR_UNKNOWNS = 1e-3  # less is asked of a change in the unknowns, which is lost only if the equations fix it
 MOST_MODES = 768  # beyond the unknowns
-MOST_ENTRIES = 3e7  # of all modes together, for memory and for the size of the run folder
+MOST_ENTRIES = 30_000_000  # of all modes together, for memory and for the size of the run folder
 
 
 class Responses(NamedTuple):
@@ -64,20 +64,19 @@ class Factored(Protocol):
 
     def soft_rows(self, responses: Responses) -> SoftRows: ...
 
-    def deviations(self, steps: np.ndarray, free: int) -> Deviations: ...
+    def deviations(self, steps: np.ndarray) -> Deviations: ...
 
 
 @dataclass(frozen=True, eq=False)
 class Modes:
-    """The `held` steps are orthonormal under `H`, and `shares` of that come from each kind of row.
+    """The `steps` are orthonormal under `H`, and `shares` of that come from each kind of row.
 
-    Nothing holds back the `free` ones, whose relative size is 1. Unless `complete`, there are more than have room.
+    Unless `complete`, there are more than have room.
     """
 
     factored: Factored
-    held: np.ndarray
+    steps: np.ndarray
     shares: SoftRows
-    free: np.ndarray
     complete: bool
 
     @property
@@ -90,37 +89,32 @@ class Modes:
         parts = (scatter**2 * own for scatter, own in zip(scatters, self.shares.data, strict=True))
         variances, directions = np.linalg.eigh(sum(parts, pooled**2 * self.shares.smoothing))
         root = (directions * np.sqrt(variances.clip(0))).T * self.factored.data_factor
-        return self.factored.deviations(np.vstack([self.free, root @ self.held]), len(self.free))
+        return self.factored.deviations(root @ self.steps)
 
 
-def modes_of(factored: Factored, isolated: bool) -> Modes:
+def modes_of(factored: Factored, isolated: bool) -> Modes | None:
+    """None if a change is free: no data hold it, and the equations hold it more loosely than data would."""
     rng, loaded = np.random.default_rng(0), factored.to_unknowns()
-    held = free = loaded.mixed(np.empty((0, len(loaded.steps))))
-    sizes, most = np.empty(0), len(loaded.steps) + min(MOST_MODES, MOST_ENTRIES // sum(one.shape[1] for one in loaded))
+    held = loaded.mixed(np.empty((0, len(loaded.steps))))
+    most = len(loaded.steps) + min(MOST_MODES, MOST_ENTRIES // sum(one.shape[1] for one in loaded))
     probing = complete = False
-    while not complete and len(held.steps) + len(free.steps) < most:
+    while not (complete or (probing and len(held.steps) >= most)):
         if probing:
-            loaded = factored.to_probes(int(np.clip(len(held.steps), PROBES, max(most - len(held.steps), PROBES))), rng)
-        new = _new(loaded, held.joined(free), UNEXPLAINED if probing else ROUNDING)
+            loaded = factored.to_probes(max(min(len(held.steps), most - len(held.steps)), PROBES), rng)
+        new = _new(loaded, held, UNEXPLAINED if probing else ROUNDING)
         shares, directions = np.linalg.eigh(factored.soft_rows(new).total)
-        # What the equations hold more loosely than data would, and no data hold, is free.
-        hard = new.mixed(directions.T[shares < SOFT])
-        turned, amplifications, _ = np.linalg.svd(hard.images @ loaded.images.T, full_matrices=False)
-        loose = (amplifications * factored.data_weight > 1) & (not (probing and isolated))
-        free, sizes = free.joined(hard.mixed(turned.T[loose])), np.r_[sizes, amplifications[loose]]
-        found = new.mixed(directions.T[shares >= SOFT])
-        if not probing:
-            rest = hard.mixed(turned.T[~loose])
-            shares, directions = np.linalg.eigh(factored.soft_rows(rest).total)
-            found = found.joined(rest.mixed(directions.T[shares > SOFT_FOR_UNKNOWNS]))
+        amplifications = directions.T[shares < SOFT] @ new.images @ loaded.images.T
+        if np.abs(amplifications).max(initial=0.0) * factored.data_weight > 1 and not (probing and isolated):
+            return None
+        found = new.mixed(directions.T[shares > (SOFT if probing else SOFT_FOR_UNKNOWNS)])
         gains = np.square(found.images @ loaded.images.T).sum(axis=0) / (np.square(loaded.images).sum(axis=1) + 1e-300)
-        complete = probing and not gains.max(initial=0.0) > UNEXPLAINED and not loose.any()
+        complete = probing and not gains.max(initial=0.0) > UNEXPLAINED
         held, probing = held.joined(found), True
     rows = factored.soft_rows(held)
     stiffnesses, directions = np.linalg.eigh(rows.total)
     root = directions / np.sqrt(stiffnesses.clip(ROUNDING)) @ directions.T
-    shares_of_rows = SoftRows([root @ own @ root for own in rows.data], *(root @ own @ root for own in rows[1:]))
-    return Modes(factored, held.steps, shares_of_rows, free.steps / sizes[:, None], complete)
+    parts = SoftRows([root @ own @ root for own in rows.data], root @ rows.smoothing @ root, root @ rows.cost @ root)
+    return Modes(factored, held.steps, parts, complete)
 
 
 def _new(loaded: Responses, known: Responses, least: float) -> Responses:

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from pinnc.collocation.sizes import term_sizes
 from pinnc.geometry import Domain, Focus, Points
 from pinnc.geometry.tiling import Tiling
 from pinnc.networks.approximation import Approximation, Fitted, Span
@@ -18,7 +17,6 @@ from pinnc.spec import AlongTangents, Deviations, Integral, OnPatches, Stage, Te
 BLOCK = 4096  # points whose gradients in the weights are held at once
 NODES = 8192  # of the rule for the change in an integral, which needs only three digits
 STRIDE = 1e-2  # the relative change of a secant: enough nodes cross a jump, and its bias is the square
-FELT = 1e-3  # of a term's typical size: a smaller change along a free deviation is the discretization's
 
 Compiled = Mapping[str, Basis] | None
 
@@ -28,19 +26,8 @@ def standard_errors(
 ) -> np.ndarray:
     """At each point. The deviations must have the totals that the term uses."""
     blocks = (part(points, slice(start, start + BLOCK)) for start in range(0, len(points.at), BLOCK))
-    found = [norms(changes(term, some, approximation, deviations, compiled), deviations) for some in blocks]
+    found = [np.linalg.norm(changes(term, some, approximation, deviations, compiled), axis=0) for some in blocks]
     return np.concatenate([np.empty(0), *found])
-
-
-def of_number(name: str, approximation: Approximation, deviations: Deviations) -> float:
-    moves = deviations.numbers[name]
-    felt = np.abs(moves[: deviations.free]) > FELT * abs(approximation.numbers[name])
-    return np.inf if felt.any() else float(np.linalg.norm(moves[deviations.free :]))
-
-
-def norms(changed: np.ndarray, deviations: Deviations) -> np.ndarray:
-    """Of changes, (deviations, points). What a free deviation changes has no finite error."""
-    return np.where(changed[: deviations.free].any(axis=0), np.inf, np.linalg.norm(changed[deviations.free :], axis=0))
 
 
 def changes(
@@ -48,14 +35,8 @@ def changes(
 ) -> np.ndarray:
     """(deviations, points)."""
     batch = Batch([(term, points)], approximation, compiled)
-    values, names = batch.evaluate(approximation), list(approximation.numbers)
-    varied, moves = _moves(approximation, deviations)
-    found = moves.T @ values.in_some_numbers(varied)[varied] + _through_reads(batch, values, approximation, deviations)
-    if free := deviations.free:
-        reach = np.abs(moves[:, :free]).max(axis=1).tolist()
-        sizes = {names[i]: max(abs(approximation.vector[i]), own) for i, own in zip(varied, reach, strict=True)}
-        found[:free] *= ~(np.abs(found[:free]) < FELT * term_sizes(batch, approximation, sizes))
-    return found
+    values, (varied, moves) = batch.evaluate(approximation), _moves(approximation, deviations)
+    return moves.T @ values.in_some_numbers(varied)[varied] + _through_reads(batch, values, approximation, deviations)
 
 
 def _moves(approximation: Approximation, deviations: Deviations) -> tuple[list[int], np.ndarray]:

@@ -49,15 +49,13 @@ def ranged(problem: ScalarProblem) -> Iterator[str]:
 def stated(verdict: Verdict, name: str, value: float, sign: str = " = ") -> str:
     """A bound, or a value whose last digit or two are in doubt, by its estimate or its standard error."""
     spread = verdict.standard_errors.get(name, math.nan)
-    noise = f" +/- {spread:.2g}" if not math.isnan(spread) else ""
+    noise = f" +/- {spread:.2g}" if math.isfinite(spread) else ""
     if name in verdict.zero_within:
         upwards = decimal.Context(1, decimal.ROUND_UP).create_decimal(repr(float(verdict.zero_within[name])))
         return f"|{name}| < {float(upwards):.0e}{noise}"
     relative = verdict.estimates.get(name, verdict.estimate)
     digits = _digits(value, relative * abs(value)) if math.isfinite(relative) else UNJUDGED_DIGITS
-    if math.isinf(spread):
-        digits = min(digits, UNJUDGED_DIGITS)
-    elif noise:
+    if noise:
         digits = min(digits, _digits(value, spread) + 1)
     return f"{name}{sign}{_number(value, digits)}{noise}"
 

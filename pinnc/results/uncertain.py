@@ -63,7 +63,7 @@ class StandardError(Quantity):
             for index, term in enumerate(self.system.reports.values()):
                 changed = propagation.changes(term, some, self.approximation, self._with_totals)
                 changed += sum(drift * slopes[index] for drift, slopes in drifts)
-                found[block, index] = propagation.norms(changed, self.deviations)
+                found[block, index] = np.linalg.norm(changed, axis=0)
         return found
 
     def _drifts(self, points: Points) -> list[np.ndarray]:
@@ -84,8 +84,8 @@ def deviations_of(verdict: Verdict, is_fit: bool) -> Deviations:
     if not is_fit:
         hint = "they come from the noise in the data of an `observe`; for the numerical error, see `error_estimate`"
         raise error("this problem is no fit, so it has no standard errors", "--errors", hint)
-    if verdict.remarks:
-        raise error(verdict.remarks[-1], "--errors", "change the problem, and solve it again")
+    if verdict.remarks:  # the first says why
+        raise error(verdict.remarks[0], "--errors", "change the problem, and solve it again")
     cause = "an earlier pinnc saved it" if verdict.standard_errors or verdict.converged else "its solve did not get far"
     hint = "solve it again, with `--resume`"
     raise error(f"this run has no standard errors of expressions: {cause}", "--errors", hint)
@@ -96,8 +96,7 @@ def require_whole(verdict: Verdict) -> None:
     if not (deviations := verdict.deviations):
         return
     count = deviations.count
-    fitting = [0 <= deviations.free <= count]
-    fitting += [verdict.unknowns.keys() <= deviations.numbers.keys() & verdict.standard_errors.keys()]
+    fitting = [verdict.unknowns.keys() <= deviations.numbers.keys()]
     fitting += [moves.shape == (count,) for moves in deviations.numbers.values()]
     for own in deviations.functions.values():
         if isinstance(own, OnPatches):
@@ -112,13 +111,9 @@ def require_whole(verdict: Verdict) -> None:
 
 
 def covariance(verdict: Verdict, deviations: Deviations) -> np.ndarray:
-    """Of the unknowns, in their order. One that the data do not determine has the variance inf, and else NaN."""
-    held = [deviations.numbers[name][deviations.free :] for name in verdict.unknowns]
-    found = np.inner(held, held) if held else np.empty((0, 0))
-    free = [index for index, name in enumerate(verdict.unknowns) if np.isinf(verdict.standard_errors[name])]
-    found[free] = found[:, free] = np.nan
-    found[free, free] = np.inf
-    return found
+    """Of the unknowns, in their order."""
+    moves = [deviations.numbers[name] for name in verdict.unknowns]
+    return np.inner(moves, moves) if moves else np.empty((0, 0))
 
 
 def covariance_csv(verdict: Verdict, deviations: Deviations) -> str:

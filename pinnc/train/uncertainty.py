@@ -47,15 +47,17 @@ def _with_errors(
 ) -> Verdict:
     assert assessment.factored
     system, modes = task.system, modes_of(assessment.factored(), assessment.isolated)
+    if modes is None:
+        return replace(verdict, remarks=(f"{NO_ERRORS}the data do not determine the solution",))
     scatter = Scatter(
         np.array([own @ own for own in misfits]),
         np.array([len(own) for own in misfits]) - modes.leverages,
         np.array([data.noise is not None for data in system.observations]),
         np.zeros(len(misfits)),
     )
-    if scatter.unexplained:  # a misfit that is the solution's own says nothing of the model
+    if scatter.unexplained:  # a misfit that the solution's error or a cost causes says nothing of the model
         numerical = np.full(len(misfits), np.inf)
-        if assessment.confirmed and assessment.compared:
+        if assessment.confirmed and assessment.compared and not system.objectives:
             others = _misfits(task, task.settled(assessment.compared.ordered(system.numbers)))
             numerical = np.array([np.square(own - other).sum() for own, other in zip(misfits, others, strict=True)])
         excused = replace(scatter, numerical=numerical)
@@ -65,14 +67,12 @@ def _with_errors(
     remarks = [] if fits is not False else [_misfit_remark(task, scatter)]
     verdict = replace(verdict, degrees_of_freedom=round(float(scatter.degrees.sum()), 6), model_fits=fits)
     if not all(one.squared for one in system.objectives):
-        return replace(verdict, remarks=(*remarks, f"{NO_ERRORS}they need a cost that is a sum of squares"))
+        return replace(verdict, remarks=(f"{NO_ERRORS}they need a cost that is a sum of squares", *remarks))
     if not math.isfinite(scatter.pooled):
         cause = "the fit can pass through all of the data, so their scatter shows no noise; state it with `noise`"
-        return replace(verdict, remarks=(*remarks, NO_ERRORS + cause))
+        return replace(verdict, remarks=(NO_ERRORS + cause, *remarks))
     deviations = modes.deviations(scatter.factors, scatter.pooled)
     errors = _of_numbers(task, approximation, deviations)
-    if undetermined := [name for name, error in errors.items() if math.isinf(error)]:
-        remarks.append(f"the data do not determine {quoted(undetermined)}")
     bounded = (one for one in system.numbers if one.role == "unknown")
     if pinned := [one.name for one in bounded if approximation.numbers[one.name] in (one.lower, one.upper)]:
         remarks.append(f"a bound holds {quoted(pinned)}: the errors are those without it, and reach only to one side")
@@ -95,7 +95,7 @@ def _of_numbers(task: Task, approximation: Approximation, deviations: Deviations
     """Of the unknowns and the reports."""
     system, point = task.system, anywhere(task.domain)
     unknowns = (one.name for one in system.numbers if one.role == "unknown")
-    errors = {name: propagation.of_number(name, approximation, deviations) for name in unknowns}
+    errors = {name: float(np.linalg.norm(deviations.numbers[name])) for name in unknowns}
     if system.reports:
         integrals, foci = stated_integrals(system), task.stage.foci
         deviations = propagation.with_totals(deviations, integrals, approximation, task.domain, foci, task.bases)

@@ -211,3 +211,11 @@ def test_an_error_is_at_the_point_of_the_user_where_a_length_is_fitted(tmp_path)
     text = "unknown L = 1.8 in [1.3, 3]\ndomain x in [0, L]\nfield u\nu'' = -2\nu = 0 on boundary\n"
     solution = solved(tmp_path, text + 'observe u from "d.csv" noise 0.02', {}, x=x, u=u)
     assert_allclose(solution.error("u", x=x), x * 0.02 / np.linalg.norm(x), 1e-3)
+
+
+def test_a_cost_holds_the_fit_and_has_no_scatter_of_its_own(tmp_path):
+    u = noisy(decay([1.3, 3]), 0.05)
+    solution = solved(tmp_path, f'{DECAY}observe u from "d.csv" noise 0.05\nminimize 800*(k - 1)^2', {}, t=T, u=u)
+    oracle = Oracle(lambda p: np.r_[(decay(p) - u) / 0.05, 40 * (p[0] - 1)], [1, 2], np.r_[np.ones(15), 0])
+    assert solution.summary["model_fits"] is None  # the cost, too, keeps the solution from the data
+    assert_allclose(solution.covariance, oracle.covariance, 1e-3)

@@ -54,6 +54,8 @@ def test_unknowns_that_the_data_cannot_separate_are_named(decay):
     summary = decay[1]("unknown b = 0.5\nu' = -(a + b)*u")
     assert summary["status"] == "not_converged"
     assert "cannot separate `a` and `b`" in summary["message"]
+    assert summary["standard_errors"] == {}
+    assert summary["remarks"] == ["there are no standard errors: the data do not determine the solution"]
 
 
 def test_a_standard_error_is_that_of_the_closed_form(decay):

@@ -24,7 +24,7 @@ def error_view(view: View) -> View | None:
 
 
 def shade(panel: Axes, errors: View | None, section: Section, curves: dict[int, Line2D]) -> None:
-    """Puts a band behind the curve of each component, and hatches where nothing bounds one."""
+    """Puts a band behind the curve of each component."""
     if errors is None:
         return
     ticks = np.asarray(next(iter(curves.values())).get_xdata(), float)
@@ -32,19 +32,13 @@ def shade(panel: Axes, errors: View | None, section: Section, curves: dict[int, 
     halves = WIDTH * errors.values(section, section.grid([ticks[some]]))
     for component, curve in curves.items():
         values, half, colour = np.asarray(curve.get_ydata(), float)[some], halves[:, component], curve.get_color()
+        name = "" if NAME in panel.get_legend_handles_labels()[1] else NAME
         if np.isfinite(values).sum() < 10 and (half > 0).any():
-            panel.errorbar(ticks[some], values, half, fmt="none", ecolor=colour, label=_once(panel, NAME))
+            panel.errorbar(ticks[some], values, half, fmt="none", ecolor=colour, label=name)
         elif (half > 0).any():
-            band = {"color": colour, "alpha": 0.25, "linewidth": 0, "label": _once(panel, NAME)}
+            band = {"color": colour, "alpha": 0.25, "linewidth": 0, "label": name}
             panel.fill_between(ticks[some], values - half, values + half, **band)  # type: ignore[arg-type]
-        if (free := np.isfinite(values) & np.isnan(half)).any():
-            hatched = {"facecolor": "none", "edgecolor": "0.75", "hatch": "//", "label": _once(panel, "not determined")}
-            panel.fill_between(ticks[some], 0, 1, free, transform=panel.get_xaxis_transform(), **hatched)  # type: ignore[arg-type]
     _keep_curves_visible(panel)
-
-
-def _once(panel: Axes, name: str) -> str:
-    return "" if name in panel.get_legend_handles_labels()[1] else name
 
 
 def _keep_curves_visible(panel: Axes) -> None:
