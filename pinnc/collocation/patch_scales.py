@@ -8,7 +8,7 @@ import numpy as np
 
 from pinnc.collocation.bundles import Bundle, LocalEquation
 from pinnc.collocation.csa import reweight
-from pinnc.collocation.decades import resolved_sizes
+from pinnc.collocation.decades import noise_profile, resolved_sizes
 from pinnc.collocation.patch_rows import Evaluated, PatchRows, Weighing
 from pinnc.collocation.scales import mean_and_variation, sinkhorn
 from pinnc.spec import VALUE
@@ -120,8 +120,9 @@ def weigh(
     rows: PatchRows, evaluated: Evaluated, scales: np.ndarray, objective_weight: float, least: Mapping[str, float]
 ) -> Weighing:
     """`scales` are the local sizes of the functions, and `least` those of the unknowns."""
+    finest = noise_profile(rows).min()  # a number may well belong where the functions are small
     number_sizes = [
-        max(abs(evaluated.state.numbers[one.name]), least.get(one.name, 0.0)) or 1.0 for one in rows.unknowns
+        max(abs(evaluated.state.numbers[one.name]), finest * least.get(one.name, 0.0)) or 1.0 for one in rows.unknowns
     ]
     factors = []
     for bundle, computed in zip(rows.bundles, evaluated.computed, strict=True):
