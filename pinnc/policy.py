@@ -77,6 +77,18 @@ HARMLESS_BIAS = 1.0  # times `tol`, which the next two rungs make negligible
 LUCKIEST_FALL = 0.3  # of the error from one rung to the next, that is believed where no residual can show it
 SETTLED_STEP = 0.2  # of `tol`: a Newton step after which the minimum counts as found
 
+# Functions that are left to the data
+
+TYPICAL_RATE = 4.0  # of a function's variation, over the length of the domain
+FIRST_SMOOTHING = 1e-4  # beside the data, in training, before the rule has a solution to choose from
+MOST_SMOOTHED_WEIGHT = 0.3  # of the data beside the equations
+SMOOTHED_PULL = 1.0  # that weight, over the root of the defect in units of the noise: a lighter one locks
+LIGHTER_SMOOTHED = 1.5  # by which each rung lowers it, so that its gap holds half of the bias
+NOISY = 1e-4  # of the data's typical size: a smaller scatter is taken for no noise at all
+RIVAL_SMOOTHING = 30.0  # by which a rival fit of exact data is smoothed more, to show what hangs on their last digits
+UNDETERMINED = 0.3  # a relative standard error at which the data say little about a function
+DECIDED_BY_SMOOTHING = 0.9  # of the variance of an unknown; if more is the prior's, the data do not determine it
+
 # The verdict
 
 CONTRACTION = 0.7  # the most that a gap may be of the one before, for the rest of the series to be bounded

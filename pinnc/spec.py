@@ -397,6 +397,15 @@ class Deviations:
     functions: Mapping[str, AlongTangents | OnPatches]
 
 
+@dataclass(frozen=True)
+class Smoothed:
+    """A function that was left to the data. Errors are the statistical ones, relative to its size."""
+
+    weight: float  # on its roughness, beside the data
+    standard_error: float  # the root mean square
+    undetermined: float  # the share of its region on which the data say little about it
+
+
 @dataclass(frozen=True, eq=False)
 class Verdict:
     """How a solve ended. Unless it converged, `message` names the likely cause and `hint` says what to try."""
@@ -417,6 +426,7 @@ class Verdict:
     deviations: Deviations | None = None
     degrees_of_freedom: float | None = None  # the measurements, less those that the fit takes up
     model_fits: bool | None = None  # whether the stated noise explains the misfit, if that can be told
+    smoothed: Mapping[str, Smoothed] = field(default_factory=dict)
     remarks: tuple[str, ...] = ()  # in words, what a reader of the standard errors must know
     # For each unknown, report or "cost" that cannot be told from zero, a bound on its size. Its value is given as 0.
     zero_within: Mapping[str, float] = field(default_factory=dict)

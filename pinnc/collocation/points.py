@@ -11,6 +11,7 @@ import numpy as np
 from pinnc.collocation.csa import reweight
 from pinnc.collocation.penalties import has_stated_weights, is_minimized
 from pinnc.collocation.rows import Block, Role, Rows
+from pinnc.collocation.splines import bendings
 from pinnc.collocation.task import Task
 from pinnc.components import stem
 from pinnc.geometry import Points, Whole
@@ -22,6 +23,7 @@ from pinnc.spec import Samples, Term
 Peaks: TypeAlias = Mapping[Term, Points]  # where each residual was last found to be large, the largest first
 
 NO_PEAKS: Peaks = MappingProxyType({})
+LEAST_NODES = 100  # of the rule for a roughness
 JITTER = (-2.7, -0.7)  # the decades of a candidate's distance from its parent
 
 
@@ -44,10 +46,12 @@ def draw(task: Task, rows: int, all_data: bool = False, as_set: bool = False) ->
         drawn = gauss_rule(task, objective.term, nodes) if nodes else points(objective.term)
         role: Role = "penalty" if objective.penalty else "squared" if objective.squared else "plain"
         blocks.append(integral(task, objective.term, role, drawn))
-    for term in task.bendings:
-        rule = task.domain.quadrature(term.region or Whole(), interior // len(task.bendings))
-        zeros = np.zeros(len(rule.at))
-        blocks.append(Block(term, rule, "smooth", rule.weight / rule.weight.sum(), zeros, zeros + 1))
+    for group in task.smoothed:
+        parts = [part for name in group for part in bendings(system, name, task.bending)]
+        for term, factor in parts:
+            rule = task.domain.quadrature(term.region or Whole(), max(interior // len(parts), LEAST_NODES))
+            zeros = np.zeros(len(rule.at))
+            blocks.append(Block(term, rule, "smooth", factor * rule.weight / rule.weight.sum(), zeros, zeros + 1))
     return blocks + [_data(task, data, math.inf if all_data else interior) for data in system.observations]
 
 

@@ -73,7 +73,9 @@ class Rows:
         self.targets = np.concatenate([block.targets for block in blocks])
         sizes = term_sizes(self.batch, approximation, task.number_sizes, task.strict)
         scales = np.where(role == "residual", 1.0 if task.literal else 1 / sizes, task.objective_factor)
-        scales[role == "smooth"] = task.objective_weight * task.smoothing / sizes[role == "smooth"]
+        for block, own in zip(blocks, self.by_block(scales), strict=True):
+            if block.role == "smooth":
+                own *= task.smoothing_of(block.term.reads[0].function, approximation)
         if not has_stated_weights(task):
             scales[role == "penalty"] = task.objective_weight * task.penalty / sizes[role == "penalty"]
         if (plain := role == "plain").any():

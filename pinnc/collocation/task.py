@@ -1,6 +1,5 @@
 """What is minimized during one round: the system at one stage, with its totals and the weight of its objectives."""
 
-import functools
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -10,7 +9,7 @@ import numpy as np
 from pinnc import policy
 from pinnc.collocation.sizes import term_sizes
 from pinnc.collocation.space import Space
-from pinnc.collocation.splines import bendings
+from pinnc.collocation.splines import Groups
 from pinnc.geometry import Domain, Points, Region
 from pinnc.geometry.points import joined
 from pinnc.networks.approximation import Approximation, Span
@@ -42,7 +41,8 @@ class Task:
     objective_size: float = 1.0
     objective_weight: float = 1.0
     penalty: float = 1.0  # the weight of the bounds' penalties beside the cost
-    smoothing: float = 1e-6  # weighs the bending of a function that only data determine, against those data
+    smoothed: Groups = ()  # the functions that are left to the data
+    smoothing: Mapping[str, float] = field(default_factory=dict)  # the weight on the roughness of each, beside the data
     bending: int = 3  # the order that is smoothed; 2 would straighten a function toward the ends of the data
     strict: bool = False  # while judging and correcting
     nodes: int = 1500  # of each total's quadrature
@@ -53,9 +53,12 @@ class Task:
     def domain(self) -> Domain:
         return self.system.domain
 
-    @functools.cached_property
-    def bendings(self) -> tuple[Term, ...]:
-        return bendings(self.system, self.bending)
+    def even_smoothing(self, name: str, approximation: Approximation) -> float:
+        """The weight under which a typical change in a function is as costly for its roughness as in the data."""
+        return self.objective_size / (approximation.functions[name].scale * policy.TYPICAL_RATE**self.bending)
+
+    def smoothing_of(self, name: str, approximation: Approximation) -> float:
+        return self.smoothing.get(name) or policy.FIRST_SMOOTHING * self.even_smoothing(name, approximation)
 
     @property
     def is_vast(self) -> bool:

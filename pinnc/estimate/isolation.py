@@ -55,7 +55,7 @@ def weakest_mode(correction: Correction, norms: Norms, poorer: Mode | None, spik
 
 
 def residuals_caused(correction: Correction, step: np.ndarray, spikes: float) -> float:
-    """The size of `J step` at fresh points, as if data and smoothness counted as much as the equations."""
+    """The size of `J step` at fresh points, as if data counted as much as the equations."""
     approximation, space, task = correction.before.approximation, correction.space, correction.check.task
     squares, gradients = 0.0, task.gradients(approximation, space)
     for rows in in_parts(task, correction.check.blocks, approximation, ROWS_AT_ONCE):
@@ -64,8 +64,7 @@ def residuals_caused(correction: Correction, step: np.ndarray, spikes: float) ->
             if block.role in ("residual", "penalty"):
                 squares += np.sort(part)[: len(part) - int(len(part) * spikes)].sum()
             else:
-                smoothing = task.smoothing if block.role == "smooth" else 1.0
-                squares += part.sum() / task.objective_weight**2 / smoothing**2
+                squares += part.sum() / task.objective_weight**2
     return math.sqrt(squares)
 
 

@@ -20,6 +20,7 @@ from pinnc.estimate.norms import Norms
 from pinnc.estimate.optimum import minimized, optimum_work
 from pinnc.estimate.polynomials import PolynomialMode, polynomial_mode
 from pinnc.estimate.sharpening import sharpened, sharpens
+from pinnc.estimate.smoothing import evenly_smoothed, reweighed
 from pinnc.networks.approximation import Approximation, Span
 from pinnc.networks.hardware import hardware
 from pinnc.runtime.monitor import Monitor
@@ -101,6 +102,8 @@ def climb(task: Task, trained: Approximation, monitor: Monitor, corrected: bool,
             return
         spans = grown
         task, since = _stricter(task, current, rung), monitor.seconds
+        if task.smoothed and rung:
+            task = reweighed(task, current, task.space(spans), near)
         if direct:
             judge = minimized(task, current, task.space(spans), norms, monitor.has_time, near)
             task = judge.check.task
@@ -109,7 +112,7 @@ def climb(task: Task, trained: Approximation, monitor: Monitor, corrected: bool,
         if rung == 0 and task.system.observations:
             judge = persevered(judge, monitor.has_time)
         near, spikes = judge.peaks, judge.spikes
-        mode = weakest_mode(judge, norms, poorer)
+        mode = weakest_mode(even := evenly_smoothed(judge), norms, poorer)
         if direct and mode.amplification < policy.PLAINLY_STABLE:  # it is then as the light cost feels it
             caused = residuals_caused(judge, mode.step, spikes=0.0)
             mode = replace(mode, amplification=float(np.linalg.norm(mode.change) / (caused + 1e-300)))
@@ -118,7 +121,7 @@ def climb(task: Task, trained: Approximation, monitor: Monitor, corrected: bool,
         if rung == 0 and corrected and judge.after.loss < judge.before.loss:
             trained = judge.after.approximation
         elif judgement.reliable:
-            second = second or polynomial_mode(_evenly_weighed(judge) if direct else judge, norms)
+            second = second or polynomial_mode(_evenly_weighed(judge) if direct else even, norms)
             yield _cross_checked(_confirmed(judgement, lower), second)
         elif rung > 0 or not (judge.ratio < policy.FALL or direct):  # the first rung shares a penalty's bias
             yield judgement
@@ -159,6 +162,8 @@ def _stricter(task: Task, current: Approximation, rung: int) -> Task:
         lighter = task.objective_weight / (policy.LIGHTER_COST if rung else 1.0)
         heavier = max(task.penalty * policy.HEAVIER_BOUNDS, policy.LEAST_JUDGED_BOUND_WEIGHT)
         task = replace(task, objective_weight=lighter, penalty=heavier)
+    elif task.smoothed:
+        task = replace(task, objective_weight=task.objective_weight / (policy.LIGHTER_SMOOTHED if rung else 1.0))
     elif task.system.observations:
         task = replace(task, objective_weight=max(task.objective_weight / 4, 1e-7))
     return task.sized_for(current)
@@ -205,6 +210,8 @@ def _confirmed(judgement: Judgement, lower: Sequence[Judgement]) -> Judgement:
     contracts = rate < policy.CONTRACTION and judge.ratio < policy.FALL and not (vast and judge.damping)
     # The later gaps are nearly orthogonal to this one.
     tail = 1 / math.sqrt(1 - rate**2) if contracts else 1.0
+    if judge.check.task.smoothed:  # but those of the data's pull add up, and no defect bounds what the data barely hold
+        tail = 1 / (1 - min(rate, policy.CONTRACTION))
     amplification = max(mode.amplification, 1.0)
     leak = amplification * audit.leak
     gaps = {

@@ -13,12 +13,11 @@ from scipy.linalg import svd
 
 FLAT = 1e-11  # of the roughest change: a roughness that is only rounding
 DECADES = np.linspace(-7, 7, 281)  # by which one pass may move all weights together; beyond, cosines lose their digits
-LEAST_DEGREES = (
-    1.0  # that each penalty leaves to the data, or its function would be a polynomial with no doubt about it
-)
+LEAST_DEGREES = 1.0  # that each penalty leaves to the data, or its function would be a polynomial beyond doubt
+ZOOMS = 3  # of the search, each twenty times finer, so that its grid adds no error of its own
 ROUNDING = 1e-12  # of the first weights, below which they no longer hold rounding back
-MOST_PASSES = 12
-SETTLED = 1.05  # a factor on the weights that is not worth another pass
+MOST_PASSES = 20
+SETTLED = 1.002  # a factor on the weights that is not worth another pass
 
 
 class Affine(NamedTuple):
@@ -37,10 +36,13 @@ class Smoothed(NamedTuple):
     spread: np.ndarray  # `spread @ spread.T` is its posterior covariance, where the data or a penalty feel it at all
 
 
-def likeliest(data: Affine, roughnesses: Sequence[Affine], noise: float | None, count: int | None = None) -> Smoothed:
+def likeliest(
+    data: Affine, roughnesses: Sequence[Affine], noise: float | None, count: int | None = None, flat: float = 0.0
+) -> Smoothed:
     """`noise` is 1 for rows that are divided by a stated noise, and None if it is not known.
 
     Rows that were reduced to a triangle stand for `count` measurements. What they left is one more row, of zeros.
+    Where roughness is only approximate, one under the share `flat` of the effect on the data counts as none.
     """
     count = len(data.values) if count is None else count
     data, roughnesses = _reduced(data), [_reduced(one) for one in roughnesses]
@@ -49,6 +51,9 @@ def likeliest(data: Affine, roughnesses: Sequence[Affine], noise: float | None, 
         np.vstack([one.matrix / size for one, size in zip(roughnesses, sizes, strict=True)]), compute_uv=False
     )
     rank = int(np.sum(singular > FLAT * singular[0]))
+    if flat:
+        _, seen, felt = _diagonalized(data.matrix, np.vstack([one.matrix for one in roughnesses]))
+        rank = int(np.sum(np.linalg.norm(felt, axis=0) > flat * np.linalg.norm(seen, axis=0)))
     weights = first = (np.linalg.norm(data.matrix) or 1.0) / sizes
     for _ in range(MOST_PASSES):
         found, factors = _pass(data, roughnesses, weights, rank, noise, count, max(ROUNDING * first / weights))
@@ -86,14 +91,16 @@ def _pass(
     along = (misfit @ seen) * shown
     left = np.sum((misfit - seen @ along) ** 2)
 
-    factors = 10 ** DECADES[min(math.log10(least), 0.0) <= DECADES]
-    prior = (factors[:, None] * sines[bent]) ** 2
-    damped = prior / (prior + cosines[bent] ** 2)  # the share of each mode that the penalty decides
-    squares, free = left + damped @ along[bent] ** 2 + 1e-300, max(count - np.sum(~bent), 1)
-    deviance = (free * np.log(squares) if noise is None else squares / noise**2) - np.log(damped).sum(axis=1)
-    allowed = (1 - damped).sum(axis=1) >= min(LEAST_DEGREES, (1 - damped[0]).sum() / 2)
-    best = int(np.argmin(np.where(allowed, deviance, np.inf)))
-    factor, noise = factors[best], math.sqrt(squares[best] / free) if noise is None else noise
+    free, decades = max(count - np.sum(~bent), 1), DECADES[min(math.log10(least), 0.0) <= DECADES]
+    fewest = min(LEAST_DEGREES, np.sum(1 / (1 + (10 ** decades[0] * sines / (cosines + 1e-100))[bent] ** 2)) / 2)
+    for _ in range(ZOOMS):
+        prior = (10 ** decades[:, None] * sines[bent]) ** 2
+        damped = prior / (prior + cosines[bent] ** 2)  # the share of each mode that the penalty decides
+        squares = left + damped @ along[bent] ** 2 + 1e-300
+        deviance = (free * np.log(squares) if noise is None else squares / noise**2) - np.log(damped).sum(axis=1)
+        best = int(np.argmin(np.where((1 - damped).sum(axis=1) >= fewest, deviance, np.inf)))
+        factor, decades = 10 ** decades[best], np.linspace(*decades[max(best - 1, 0) : best + 2][[0, -1]], 41)
+    noise = math.sqrt(squares[best] / free) if noise is None else noise
 
     precision = cosines**2 + (factor * sines) ** 2 + 1e-300
     moved, kept = -cosines * along / precision, cosines**2 / precision

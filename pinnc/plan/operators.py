@@ -123,6 +123,10 @@ class Operators:
     def sample(self, region: Region, count: int) -> np.ndarray:
         return self.domain.sample(region, count, self.rng).at
 
+    def is_left_to_data(self, point: np.ndarray) -> bool:
+        """Whether data stand in for a condition at this point of a wall. The fit is then smooth up to it."""
+        return bool(self.problem.observations) and not self.holding_at(point)
+
     def holding_at(self, point: np.ndarray) -> list[Operator]:
         return self._holding_at(tuple(point))
 

@@ -105,6 +105,7 @@ def summary(verdict: Verdict, reach: Reach | None) -> dict[str, Any]:
         "error_estimate": plain(verdict.estimate),
         **{name: plain(getattr(verdict, name)) for name in numbers},
         "model_fits": verdict.model_fits,
+        "smoothed": {name: plain(vars(own)) for name, own in verdict.smoothed.items()},
         "remarks": list(verdict.remarks),
         "switches": {name: list(times) for name, times in verdict.switches.items()},
         "reached": reach and reach.time,

@@ -7,6 +7,7 @@ from functools import partial
 
 import numpy as np
 
+from pinnc.collocation.splines import smoothed
 from pinnc.collocation.task import Task, trained_terms
 from pinnc.diagnose.outcome import Outcome
 from pinnc.estimate.findings import attempted
@@ -86,7 +87,8 @@ def _by_strategies(
         return any(outcome.converges for outcome in outcomes)
 
     earlier = start.functions.values() if start and (resumed or not start.window_tolerance) else ()
-    solved = try_patches(math.inf if any(fitted.patches for fitted in earlier) else 0)
+    smooths = smoothed(system) and plan.settings.network.name != "patches"  # which only one network does
+    solved = not smooths and try_patches(math.inf if any(fitted.patches for fitted in earlier) else 0)
     if outcomes and (solved or outcomes[0].exhausted or outcomes[0].final):
         return outcomes[0]
     task, approximation = begin(system, plan, stages[0], start, monitor.has_time)

@@ -22,6 +22,7 @@ from pinnc.networks.approximation import Approximation
 from pinnc.networks.evaluation import anywhere, evaluate, integrated, unweighted
 from pinnc.runtime.monitor import Monitor
 from pinnc.spec import Samples, Verdict
+from pinnc.train.determination import with_determination
 from pinnc.train.uncertainty import with_uncertainty
 
 
@@ -85,7 +86,8 @@ def conclude(outcome: Outcome, monitor: Monitor) -> tuple[Approximation, Verdict
         switches=outcome.switches,
         collocation=outcome.collocation,
     )
-    return approximation, with_uncertainty(verdict, task, approximation, assessment)
+    verdict = with_uncertainty(verdict, task, approximation, assessment)
+    return approximation, with_determination(verdict, task, approximation, assessment)
 
 
 def _numbers(

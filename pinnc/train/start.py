@@ -10,6 +10,7 @@ from pinnc import policy
 from pinnc.collocation.penalties import has_stated_weights, is_minimized, with_own_weights
 from pinnc.collocation.rows import Block, Rows
 from pinnc.collocation.scales import level_and_scale
+from pinnc.collocation.splines import smoothed
 from pinnc.collocation.task import Task
 from pinnc.collocation.two_scale import continued, first_weights
 from pinnc.geometry import Points
@@ -38,7 +39,7 @@ def begin(
     kept = {name: known[name] for name in functions if name in known and _fits(known[name], plan, name)}
     approximation = Approximation(functions | kept, numbers)
     sizes = {number.name: abs(numbers[number.name]) or 1.0 for number in unknowns}
-    task = Task(system, plan.settings, stage, rng, sizes)
+    task = Task(system, plan.settings, stage, rng, sizes, smoothed=smoothed(system))
     if is_minimized(system) and not has_stated_weights(task):
         task = with_own_weights(task)
     task = task.sized_for(approximation)

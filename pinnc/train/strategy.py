@@ -4,6 +4,7 @@ import contextlib
 import functools
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from pinnc import policy
 from pinnc.collocation.penalties import is_minimized
@@ -77,6 +78,8 @@ class Strategy:
             rows = Rows(task, draw(task, 1000), trained)
             return rows, rows.residual(trained)
 
+        if best and task.smoothed:  # the weights under which it was found
+            task = replace(task, smoothing=best.judge.check.task.smoothing)
         return Outcome(
             task,
             best.approximation if best else trained,
@@ -153,7 +156,8 @@ class Strategy:
             idle = 0 if self.best and self.best.rank < before / policy.PROGRESS else idle + 1
             spent = idle >= policy.MOST_IDLE or (idle and self.latest and self.latest.mode.defect < policy.ROUNDING)
             failed += bool(idle or not (self.best and self.best.confirmed))
-            if self.done or self.rival(failed) or not self._has_time() or (spent and self.settings.tol > 0):
+            rivalled = not (self.done or training.task.smoothed) and self.rival(failed)  # only one network is smoothed
+            if self.done or rivalled or not self._has_time() or (spent and self.settings.tol > 0):
                 return
             if may_restart and self._is_stuck():
                 may_restart = False
@@ -197,8 +201,11 @@ class Strategy:
             training.enter(self.plan.stages[-1])
         corrected &= self.settings.correction.name == "auto"
         trained_work, direct, last_gap = monitor.work, is_minimized(training.task.system), math.inf
-        training.task = with_smoothing(training.task, training.approximation, monitor.has_time, training.peaks)
-        for judgement in climb(training.task, training.approximation, monitor, corrected, training.peaks):
+        task, fitted = with_smoothing(training.task, training.approximation, monitor.has_time, training.peaks)
+        training.task = replace(training.task, smoothed=task.smoothed, smoothing=task.smoothing)
+        for judgement in climb(
+            task, fitted if corrected else training.approximation, monitor, corrected, training.peaks
+        ):
             self.latest, judge = judgement, judgement.judge
             if self.done and not judgement.confirmed:
                 return

@@ -119,6 +119,8 @@ def _singular_terms(
     """Harmonic terms `z^k`, or `z^k log z` for a whole k, whose exponents fit the angle and the two conditions."""
     edges = [np.array([math.cos(angle), math.sin(angle)]) for angle in (corner.start, corner.start + corner.angle)]
     near = [np.r_[tip[:2] + 1e-6 * size * edge, tip[2:]] for edge in edges]
+    if any(map(operators.is_left_to_data, near)):
+        return []
     fixed = [_value_is_given(operators, function, point) for point in near]
     first, second = (cmath.phase(complex(*stretch @ edge)) for edge in edges)
     angle = (second - first) % (2 * math.pi) or 2 * math.pi

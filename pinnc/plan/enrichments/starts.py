@@ -93,8 +93,11 @@ def _wall_clashes(
     operators: Operators, point: np.ndarray, unit: float, width: Formula, owners: frozenset[str]
 ) -> Iterator[Enrichment]:
     """Where a wall meets the first instant, the two conditions seldom agree in every derivative."""
-    pieces = []
-    for wall, sign in ((operators.domain.lower[0], 1.0), (operators.domain.upper[0], -1.0)):
-        pieces += _repeated_erfc(measured_from(0, wall, sign * unit), width, 5)
+    pieces, domain = [], operators.domain
+    middle = (domain.lower + domain.upper) / 2
+    for wall, sign in ((domain.lower[0], 1.0), (domain.upper[0], -1.0)):
+        if not (operators.is_left_to_data(point) or operators.is_left_to_data(np.r_[wall, middle[1:]])):
+            pieces += _repeated_erfc(measured_from(0, wall, sign * unit), width, 5)
     note = f"heat-kernel terms where the walls meet {operators.problem.time} = {point[1]:.4g}"
-    yield Enrichment(note, pieces=tuple(pieces), owners=owners)
+    if pieces:
+        yield Enrichment(note, pieces=tuple(pieces), owners=owners)
