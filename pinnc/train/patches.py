@@ -1,5 +1,6 @@
 """The strategy on patches: continue from rest on narrow networks, then split and widen until the gaps are small."""
 
+import contextlib
 import math
 from dataclasses import replace
 from functools import partial
@@ -9,6 +10,7 @@ import numpy as np
 from pinnc import policy
 from pinnc.collocation.arcs import ArcRows
 from pinnc.collocation.csa import rate_and_blend
+from pinnc.collocation.decades import noise_profile, toward_data
 from pinnc.collocation.levels import Level, Linearization
 from pinnc.collocation.patch_rows import PatchRows, State
 from pinnc.collocation.patch_scales import first_sizes, rest_levels
@@ -150,7 +152,29 @@ class PatchStrategy:
         if self.resumed and (numbers := resumed_smoothings(system, self.resumed)):
             self.blank = self.blank.with_numbers(numbers)
             return self._at_rest(rows)
-        return Continuation(self.newton, self._at_rest, self._split, self._tell).followed(self._at_rest(rows))
+        if not self.start and noise_profile(rows).min() < 1:  # at rest, the small data would be missed by decades
+            with contextlib.suppress(Stuck):
+                self._approach_data(rows)
+        return self._followed(rows)
+
+    def _followed(self, rows: PatchRows, weight: float = policy.FIRST_DATA_WEIGHT) -> Level:
+        def at_rest(rows: PatchRows) -> Level:
+            return replace(self._at_rest(rows), objective_weight=weight)
+
+        return Continuation(self.newton, at_rest, self._split, self._tell).followed(at_rest(rows))
+
+    def _approach_data(self, like: PatchRows) -> None:
+        """Moves the start: first to the solution under the unknowns' guesses, and from there toward the data."""
+
+        def solve(system: System, weight: float) -> Approximation:
+            level = self._followed(self._rows(like.tiling, like.degree, system), weight)
+            self.start = self._approximation(self.newton.solved(level, policy.LINEAR)[0])
+            self.blank = self.blank.with_numbers(self.start.numbers)
+            return self.start
+
+        numbers = tuple(replace(one, role="param") if one.role == "unknown" else one for one in self.system.numbers)
+        for system in toward_data(self.system, solve(replace(self.system, numbers=numbers), 0.0)):
+            solve(system, policy.FIRST_DATA_WEIGHT)
 
     def _first_rows(self) -> PatchRows:
         """An earlier solution's patches are a little coarsened, so that a chain of solves does not only grow."""
@@ -180,9 +204,9 @@ class PatchStrategy:
         first, step, a_digit, most = self.degrees
         return int(np.clip(first + step * round(a_digit * (digits - 2) / step), first, most - 2 * step))
 
-    def _rows(self, tiling: Tiling, degree: int) -> PatchRows:
+    def _rows(self, tiling: Tiling, degree: int, system: System | None = None) -> PatchRows:
         return PatchRows(
-            self.system, self.pieces, tiling, degree, self.blank.numbers, self.tiles.interfaces, self.balance
+            system or self.system, self.pieces, tiling, degree, self.blank.numbers, self.tiles.interfaces, self.balance
         )
 
     def _at_rest(self, rows: PatchRows) -> Level:

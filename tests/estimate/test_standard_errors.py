@@ -219,3 +219,15 @@ def test_a_cost_holds_the_fit_and_has_no_scatter_of_its_own(tmp_path):
     oracle = Oracle(lambda p: np.r_[(decay(p) - u) / 0.05, 40 * (p[0] - 1)], [1, 2], np.r_[np.ones(15), 0])
     assert solution.summary["model_fits"] is None  # the cost, too, keeps the solution from the data
     assert_allclose(solution.covariance, oracle.covariance, 1e-3)
+
+
+def test_small_data_are_approached_from_a_guess_that_exceeds_them_by_decades(tmp_path):
+    def virus(p):
+        return 1e6 * (p[1] * np.exp(-p[0] * t) - p[0] * np.exp(-p[1] * t)) / (p[1] - p[0])
+
+    t = np.arange(21.0)
+    text = "time t in [0, 20]\nfield I, V\nunknown d = 0.5\nunknown c = 2\nI' = -d*I\nV' = c*(1000*I - V)\n"
+    text += 'I = 1000 at t = 0\nV = 1e6 at t = 0\nobserve V from "d.csv" noise sd'
+    summary = solved(tmp_path, text, t=t, V=virus([0.7, 3]), sd=0.05 * virus([0.7, 3])).summary
+    assert summary["status"] == "converged"
+    assert summary["unknowns"] == pytest.approx({"d": 0.7, "c": 3}, rel=1e-3)
