@@ -9,18 +9,19 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from time import perf_counter
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from pinnc import codegen, model, syntax
 from pinnc.derive import Verification, derive, printing, verify
 from pinnc.derive.feasibility import require_feasible
 from pinnc.diagnostics import PinncError, Source, error
+from pinnc.inputfile import InputFiles
 from pinnc.model.problem import GeometryContents, ScalarProblem
 from pinnc.plan import make_plan, suits_pieces
 from pinnc.results.definitions import Definitions
 from pinnc.results.folder import Folder
 from pinnc.results.interruptions import interruptions
-from pinnc.results.statement import Statement
+from pinnc.results.statement import Statement, packed_tables
 from pinnc.spec import Plan, Progress, Settings, System
 from pinnc.syntax.source import normalized
 
@@ -30,24 +31,24 @@ if TYPE_CHECKING:
 
 FilePath: TypeAlias = str | os.PathLike[str]
 Assignments: TypeAlias = Mapping[str, str | float] | None  # each as the language writes it, or as a number
+Tables: TypeAlias = Mapping[str, Any] | None  # by the name of a file: a DataFrame, or a mapping of arrays
 
 
-def load(path: FilePath, *, set: Assignments = None) -> Problem:
-    """The problem in a `.pinn` file. `set` overrides its params."""
-    return _read(perf_counter(), syntax.read_source(os.fspath(path)), Path(path).parent, set)
+def load(path: FilePath, *, set: Assignments = None, data: Tables = None) -> Problem:
+    """The problem in a `.pinn` file. `set` overrides its params, and `data` has tables in place of its data files."""
+    return _read(perf_counter(), syntax.read_source(os.fspath(path)), Path(path).parent, set, data)
 
 
-def parse(text: str, *, set: Assignments = None, folder: FilePath = ".") -> Problem:
-    """The problem that a text states. Its data files are looked for in `folder`."""
-    return _read(perf_counter(), normalized(Source("<text>", text)), Path(folder), set)
+def parse(text: str, *, set: Assignments = None, data: Tables = None, folder: FilePath = ".") -> Problem:
+    """The problem that a text states. Its data files are looked for in `data`, and then in `folder`."""
+    return _read(perf_counter(), normalized(Source("<text>", text)), Path(folder), set, data)
 
 
-def _read(started: float, source: Source, folder: Path, values: Assignments) -> Problem:
-    data: dict[str, bytes] = {}  # only lowering tells which files there are
-    statement = Statement(source, {name: str(value) for name, value in (values or {}).items()}, data)
-    lowered = model.lower(statement.program, folder, statement.overrides)
+def _read(started: float, source: Source, folder: Path, values: Assignments, data: Tables) -> Problem:
+    overrides = {name: str(value) for name, value in (values or {}).items()}
+    given = {} if data is None else packed_tables(data, syntax.parse(source))
+    statement, lowered = Statement.read(source, overrides, InputFiles(folder, given))
     model.read_settings(statement.program, [], lowered)
-    data |= {name: (folder / name).read_bytes() for name in lowered.files}
     return Problem(statement, folder.absolute(), lowered, perf_counter() - started)
 
 

@@ -12,7 +12,7 @@ from pinnc.datafile import DataFile, read_columns
 from pinnc.diagnostics import PinncError, error, suggest
 from pinnc.formula import evaluate
 from pinnc.geometry import Whole
-from pinnc.model import bodies
+from pinnc.model import bodies, clocks
 from pinnc.model.formulas import to_formula
 from pinnc.model.opaque import Grid
 from pinnc.model.problem import Measured
@@ -24,7 +24,9 @@ ROUNDING = 1e-6  # of an axis's extent: how far outside a point in a file may li
 Found = TypeVar("Found")
 
 
-def read_file(scope: Scope, path: tree.String, wanted: Iterable[str], unnamed: bool = False) -> DataFile:
+def read_file(
+    scope: Scope, path: tree.String, wanted: Iterable[str], unnamed: bool = False, literal: bool = False
+) -> DataFile:
     """The file that a statement names, with its `columns (...)`. `wanted` has the names that may be asked for."""
     scope.files[path.text] = None
     wanted, titles = list(wanted), dict[str, str]()
@@ -35,18 +37,19 @@ def read_file(scope: Scope, path: tree.String, wanted: Iterable[str], unnamed: b
             hint = suggest(column.name, wanted) or f"the names that are read here are {', '.join(wanted)}"
             raise error(f"`{column.name}` is not a name in the problem", column.span, hint)
         titles[column.name] = column.title
-    return read_columns(scope.locate(path.text), wanted, path.span, scope.names.declared, unnamed, titles)
+    source = scope.inputs.named(path.text, path.span)
+    return read_columns(source, wanted, path.span, scope.names.declared, unnamed, titles, literal)
 
 
 def _read(scope: Scope, path: tree.String, wanted: Iterable[str], reader: Callable[[DataFile], Found]) -> Found:
-    """What `reader` finds in a file. A saved run may have been solved with one name's column in place of another's."""
-    file = read_file(scope, path, [*map(str, scope.frame.coordinates), *wanted])
+    """What `reader` finds in a file. A saved run may have been solved with a reading of it that is now refused."""
+    wanted = [*map(str, scope.frame.coordinates), *wanted]
     try:
-        return reader(file)
+        return reader(read_file(scope, path, wanted))
     except PinncError:
         if path.span.source not in scope.solved:
             raise
-        return reader(replace(file, declared=frozenset()))
+        return reader(replace(read_file(scope, path, wanted, literal=True), declared=frozenset()))
 
 
 def read_grid(scope: Scope, path: tree.String, column: tree.String | None = None, read_at: Sequence[str] = ()) -> Grid:
@@ -70,7 +73,9 @@ def _grid(scope: Scope, path: tree.String, column: tree.String | None, file: Dat
     name = column.text if column else others[0]
     values = file.column(name, allow_empty=True)
     rows = np.flatnonzero(~np.isnan(values))
-    knots, cells = zip(*(np.unique(file.column(x)[rows], return_inverse=True) for x in coordinates), strict=True)
+    knots, cells = zip(
+        *(np.unique(_column(scope, file, x, rows), return_inverse=True) for x in coordinates), strict=True
+    )
     shape = tuple(map(len, knots))
     if min(shape) < 2:
         hint = "give at least two points along each coordinate, or remove that column"
@@ -113,6 +118,7 @@ def _measured(
             raise file.origin.fault("the column is empty", "fill it in, or do not name it here", column=name)
         points = _points(scope, file, rows, scope.frame.free(expression, *_sizes(scope, expression)))
         _require_bodies(scope, file, rows, points, expression)
+        _note_unit(scope, file, name)
         spread = None if noise is None else _noise(file, rows, noise)
         measured.append(Measured(name, expression, points, values[rows], path.span, spread))
     if not measured:
@@ -143,19 +149,34 @@ def _noise(file: DataFile, rows: np.ndarray, noise: float | str) -> np.ndarray:
     return spread
 
 
+def _note_unit(scope: Scope, file: DataFile, name: str) -> None:
+    """Files that disagree give no label."""
+    if (unit := file.unit(name)) and scope.units.setdefault(name, unit) != unit:
+        scope.units[name] = ""
+
+
+def _column(scope: Scope, file: DataFile, name: str, rows: np.ndarray) -> np.ndarray:
+    """A coordinate in some rows."""
+    values = clocks.coordinate(scope, file, name)[rows]
+    if len(bad := rows[np.isnan(values)]):
+        raise file.origin.fault("a coordinate is missing", "fill it in, or remove the row", file.lines[bad[0]])
+    return values
+
+
 def _points(scope: Scope, file: DataFile, rows: np.ndarray, needed: Sequence[sympy.Symbol]) -> np.ndarray:
     """The points of some rows, with every axis. One that is not needed gets its lowest value."""
     frame = scope.frame
     points = np.tile(frame.domain.lower, (len(rows), 1))
     for coordinate in needed:
-        points[:, frame.coordinates.index(coordinate)] = file.column(coordinate.name, allow_empty=True)[rows]
-    if len(bad := rows[np.isnan(points).any(axis=1)]):
-        raise file.origin.fault("a coordinate is missing", "fill it in, or remove the row", file.lines[bad[0]])
+        points[:, frame.coordinates.index(coordinate)] = _column(scope, file, coordinate.name, rows)
+        _note_unit(scope, file, coordinate.name)
     points, sought = _on_fixed_domain(scope, points, needed)
     points = np.where(sought, points, wrapped(scope, points))
     whole_point = set(frame.space) <= set(needed) and not sought[: len(frame.space)].any()
     if len(bad := rows[outside(scope, np.where(sought, frame.domain.lower, points), whole_point)]):
         hint = "check the units and the names of the columns, or remove the row"
+        if any(file.times(x.name) for x in needed):
+            hint = "times are seconds since the earliest, in this file or one beside it in time; `12:30` has hours"
         raise file.origin.fault("this point lies outside the domain", hint, file.lines[bad[0]])
     return points
 

@@ -1,6 +1,6 @@
 """Lowers the definitions of a file, each after those that it needs: parameters, domain, abbreviations, functions."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import TypeAlias
@@ -10,6 +10,7 @@ from sympy.core.function import AppliedUndef
 
 from pinnc.diagnostics import PinncError, Source, error, suggest
 from pinnc.geometry import Region, Where
+from pinnc.inputfile import InputFiles
 from pinnc.model import calculus, cuts, regions, shapes
 from pinnc.model.axes import Axes
 from pinnc.model.coordinates import lower_symmetry
@@ -22,7 +23,7 @@ from pinnc.model.scope import SIZES, Binding, Scope
 from pinnc.model.tensors import Tensor, component_names, tensor
 from pinnc.syntax import parse_expression, tree
 
-DataFolder: TypeAlias = Path | str | Callable[[str], Path]  # where data files are, or what finds each by its name
+DataFolder: TypeAlias = Path | str | InputFiles  # where data files are
 Overrides: TypeAlias = Mapping[str, str | float]
 
 
@@ -62,7 +63,9 @@ class ScopeBuilder:
         self.faults = faults
         self.names = Names(program, faults)
         faults.stop_if_any()
-        self.scope = Scope(self.names, folder if callable(folder) else Path(folder).joinpath, solved)
+        self.scope = Scope(
+            self.names, program, folder if isinstance(folder, InputFiles) else InputFiles(folder), solved
+        )
         self.lowering = Lowering(self.scope)
         self._ordered: set[str] = set()
         self.sizes = Sizes(self.names, self._terms, self._length)

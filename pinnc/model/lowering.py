@@ -95,6 +95,8 @@ class _Statements:
             exact=self.exact,
             reports=self.reports,
             files=tuple(self.scope.files),
+            units={name: unit for name, unit in self.scope.units.items() if unit},
+            periods=self.scope.periods,
             shape_names=self._shape_names(),
             geometries=outlines.contents(self.scope),
             names=declared,

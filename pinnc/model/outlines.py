@@ -46,7 +46,7 @@ def read_body(scope: Scope, path: tree.String, body: tree.String | None = None) 
         raise error("a geometry file has no columns", path.columns[0].span, "remove `columns (...)`")
     scope.files[path.text] = None
     if path.text not in scope.geometries:
-        scope.geometries[path.text] = read_geometry(scope.locate(path.text), path.text, path.span)
+        scope.geometries[path.text] = read_geometry(scope.inputs.named(path.text, path.span), path.text, path.span)
     file = scope.geometries[path.text]
     if body is None:
         return file.whole

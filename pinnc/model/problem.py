@@ -29,6 +29,8 @@ from pinnc.model.nodes import Over, substitute, unfold_fluxes, walk
 from pinnc.model.symmetry import girth
 from pinnc.spec import Constraint
 
+Period = tuple[float, float]  # its start and its end, in seconds since 1970
+
 
 @dataclass(frozen=True)
 class Function:
@@ -184,6 +186,8 @@ class ScalarProblem:
     exact: Mapping[str, Stated | Measured] = field(default_factory=dict)  # by function
     reports: Mapping[str, Stated] = field(default_factory=dict)
     files: tuple[str, ...] = ()  # the data files that were read, as the source names them
+    units: Mapping[str, str] = field(default_factory=dict)  # labels that measurements give to names
+    periods: Mapping[str, tuple[Period, ...]] = field(default_factory=dict)  # of each coordinate that has dates
     geometries: tuple[GeometryContents, ...] = ()  # of those that hold shapes
     shape_names: Mapping[Shape, str] = field(default_factory=dict)  # for printing
     names: frozenset[str] = frozenset()  # every name that the source declares

@@ -1,15 +1,15 @@
 """What the names of a file stand for, as its definitions are lowered one by one."""
 
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 import sympy
 
 from pinnc.diagnostics import Source
 from pinnc.geometry import Domain, Region, Shape, Where
+from pinnc.inputfile import InputFiles
 from pinnc.model.chart import Chart, spelled
 from pinnc.model.constants import Constants
 from pinnc.model.faults import Fault
@@ -104,7 +104,8 @@ class CoordinateFrame:
 @dataclass
 class Scope:
     names: Names
-    locate: Callable[[str], Path]  # a data file, by the name that the source gives it
+    program: tree.Program
+    inputs: InputFiles
     solved: tuple[Source, ...] = ()  # texts of a saved run, which keep their meaning though a form is now refused
     meanings: dict[str, Binding | tree.Let | Shape | Region] = field(default_factory=dict)
     lowered: set[str] = field(default_factory=set)  # those without a meaning had a fault
@@ -116,6 +117,8 @@ class Scope:
     bodies: dict[sympy.Expr, Where] = field(default_factory=dict)  # of the fields and adjoints that live on a part
     files: dict[str, None] = field(default_factory=dict)
     geometries: dict[str, "GeometryFile"] = field(default_factory=dict)  # by the name that the source gives each
+    units: dict[str, str] = field(default_factory=dict)  # see `ScalarProblem`, also for `periods`
+    periods: dict[str, tuple[tuple[float, float], ...]] = field(default_factory=dict)
     known_frame: CoordinateFrame | None = None
     has_coordinates: bool = False  # whether their system is settled
     differentiates_normal: bool = False

@@ -1,11 +1,11 @@
 """Reads the `solver` block and its overrides into `Settings`."""
 
 from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
 from typing import Any, TypeAlias
 
 from pinnc.components import stem
-from pinnc.diagnostics import Source, error, suggest
+from pinnc.diagnostics import Source, SourceSpan, error, suggest
+from pinnc.inputfile import InputFile, InputFiles
 from pinnc.model.expressions import Lowering
 from pinnc.model.faults import Fault, Faults, quoted
 from pinnc.model.names import Names, named_argument
@@ -183,7 +183,8 @@ def _constants(problem: ScalarProblem) -> Lowering:
     """A scope with nothing but the problem's scalar constants."""
     known = {name.name: name for name in (*problem.parameters, *problem.abbreviations) if name.is_Symbol}
     declared = tree.Program(tuple(tree.Param(tree.Name(name), tree.Number("0")) for name in known))
-    scope = Scope(Names(declared, Faults()), _no_file, known_frame=CoordinateFrame(problem.domain, problem.coordinates))
+    frame = CoordinateFrame(problem.domain, problem.coordinates)
+    scope = Scope(Names(declared, Faults()), declared, _NoFiles(None), known_frame=frame)
     for name, symbol in known.items():
         value = problem.written_out(symbol)
         scope.constants.values[symbol] = problem.parameters.get(symbol, value)
@@ -191,8 +192,9 @@ def _constants(problem: ScalarProblem) -> Lowering:
     return Lowering(scope)
 
 
-def _no_file(name: str) -> Path:
-    raise Fault("a setting cannot read a file", "write the number")
+class _NoFiles(InputFiles):
+    def named(self, name: str, span: SourceSpan) -> InputFile:
+        raise Fault("a setting cannot read a file", "write the number")
 
 
 def _value(lowering: Lowering, problem: ScalarProblem, key: str, nodes: tuple[tree.Expression, ...]) -> Any:

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import filelock
 
+from pinnc.datafile import SUFFIXES as TABLES
 from pinnc.diagnostics import PinncError, error
 from pinnc.results import ledger
 from pinnc.results.ledger import LEDGER, VERSION_FILE
@@ -19,7 +20,7 @@ FORMAT = 2
 LOCK = ".pinnc-lock"
 PARTIAL = ".pinnc-partial"  # a file that is still being written; one name will do, under the lock
 SHAPES = (".step", ".stp", ".stl", ".msh")
-STORED = re.compile(rf"(data|weights)/[0-9a-f]{{16}}({'|'.join(map(re.escape, ('.csv', '.npz', *SHAPES)))})")
+STORED = re.compile(rf"(data|weights)/[0-9a-f]{{16}}({'|'.join(map(re.escape, ('.npz', *TABLES, *SHAPES)))})")
 COVARIANCE = "covariance.csv"
 TEXTS = ("problem.pinn", "summary.json", "history.csv", COVARIANCE)  # these and the pictures are only for people
 ASIDE = "earlier-"

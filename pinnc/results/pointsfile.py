@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from pinnc.datafile import read_columns
+from pinnc.model.clocks import since_start
 from pinnc.results.quantity import Outside, Quantity
 from pinnc.results.tables import Column, csv_blocks, echoed, inert, quoted
 
@@ -13,9 +14,13 @@ def tabulated(path: str, quantities: Sequence[Quantity], strict: bool) -> Iterat
     names = [coordinate.name for coordinate in problem.coordinates]
     file = read_columns(path, names, declared=problem.names | {function.group for function in problem.functions})
     needed = {name for quantity in quantities for name in quantity.coordinates}
-    given = {name: file.column(name) for name in names if name in needed}
+    given = {
+        name: since_start(file, name, problem.periods.get(name, ()), allow_empty=False)
+        for name in names
+        if name in needed
+    }
     header = list(map(inert, file.header))
-    columns: list[Column] = list(map(echoed, file.cells))
+    columns: list[Column] = [echoed(file.sheet.texts(j)) for j in range(len(header))]
     for quantity in quantities:
         try:
             values = quantity.values(quantity.by_axis(given), file.rows, strict)

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from pinnc import datafile
 from pinnc.diagnostics import Source
 from pinnc.networks.approximation import Approximation, Fitted, Tangent
 from pinnc.results import patchworks
@@ -132,9 +133,12 @@ def texts(snapshot: Snapshot) -> dict[str, bytes]:
 
 
 def store_data(folder: Folder, statement: Statement) -> dict[str, str]:
-    """A file of shapes keeps its suffix, so that other programs open the copy."""
-    suffixes = {name: own if (own := Path(name).suffix.lower()) in SHAPES else ".csv" for name in statement.data}
-    return {name: folder.store("data", suffixes[name], content) for name, content in statement.data.items()}
+    """Each copy has a suffix by which other programs open it."""
+
+    def suffix(name: str, content: bytes) -> str:
+        return own if (own := Path(name).suffix.lower()) in SHAPES else datafile.suffix(name, content)
+
+    return {name: folder.store("data", suffix(name, content), content) for name, content in statement.data.items()}
 
 
 def write(folder: Folder, file: str, snapshot: Snapshot, data: Mapping[str, str]) -> None:

@@ -2,16 +2,15 @@
 
 import functools
 import re
-import shutil
-import tempfile
-import weakref
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from pinnc.diagnostics import Source, error
+from pinnc.datafile import pack
+from pinnc.diagnostics import Source, error, suggest
+from pinnc.inputfile import InputFiles
 from pinnc.model import lower, lower_expression
 from pinnc.model.parts import Parts, lower_parts
 from pinnc.model.problem import ScalarProblem
@@ -26,6 +25,22 @@ class Statement:
     overrides: Mapping[str, str]
     data: Mapping[str, bytes]
 
+    @staticmethod
+    def read(source: Source, overrides: Mapping[str, str], inputs: InputFiles) -> tuple["Statement", ScalarProblem]:
+        """A statement with the files that lowering it has read, and the problem."""
+        program = parse(source)
+        problem = lower(program, inputs, overrides)
+        statement = Statement(source, overrides, inputs.contents())
+        vars(statement).update(program=program, inputs=inputs.closed())  # neither is made a second time
+        return statement, problem
+
+    def __reduce__(self) -> tuple[type["Statement"], tuple[object, ...]]:
+        return Statement, (self.source, self.overrides, self.data)
+
+    @functools.cached_property
+    def inputs(self) -> InputFiles:
+        return InputFiles(None, self.data)
+
     @functools.cached_property
     def program(self) -> tree.Program:
         return parse(self.source)
@@ -37,31 +52,29 @@ class Statement:
 
     def lowered(self) -> ScalarProblem:
         """For a statement that was solved."""
-        return lower(self.program, self._locate, self.overrides, solved=True)
+        return lower(self.program, self.inputs, self.overrides, solved=True)
 
     @functools.cached_property
     def parts(self) -> Parts:
-        return lower_parts(self.program, self._locate, self.overrides)
+        return lower_parts(self.program, self.inputs, self.overrides)
 
     def expression(self, problem: ScalarProblem, text: str, solved: bool = False) -> np.ndarray:
         """An expression in the names of the source and of a derived problem, as an array of SymPy scalars."""
         source = Source("expression", text)
-        parts = lower_expression(source, self.program, self._locate, self.overrides, problem, solved)
+        parts = lower_expression(source, self.program, self.inputs, self.overrides, problem, solved)
         shape = tuple(map(int, re.findall("[0-9]+", parts[-1][0])))  # the last index, such as `[2][3]`
         return np.array([component for _, component in parts], object).reshape(shape)
 
-    def _locate(self, name: str) -> Path:
-        if name not in self.data:
-            hint = "a solution keeps the data files of its problem, and reads no others"
-            raise error(f"there is no copy of `{name}`", self.source.name, hint)
-        return self._copies[name]
 
-    @functools.cached_property
-    def _copies(self) -> dict[str, Path]:
-        """Private files with the data, since the originals may change or go while the solution lives."""
-        folder = Path(tempfile.mkdtemp(prefix="pinnc-"))
-        weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
-        copies = {name: folder / str(index) for index, name in enumerate(self.data)}
-        for name, path in copies.items():
-            path.write_bytes(self.data[name])
-        return copies
+def packed_tables(data: Mapping[str, Any], program: tree.Program) -> dict[str, bytes]:
+    """Tables from Python as the content of files. A name that the program lacks would leave its file to be read."""
+    texts = {node.text: node for node in tree.walk(program) if isinstance(node, tree.String)}
+    usage = 'write `data={"lab.csv": table}`, with each name as the problem writes it'
+    if not isinstance(data, Mapping):
+        raise error("this must give each table the name of the file that it stands for", "data", usage)
+    packed = {}
+    for name, table in ((str(name), table) for name, table in data.items()):
+        if name not in texts:
+            raise error(f"the problem reads no file `{name}`", "data", suggest(name, texts) or usage)
+        packed[name] = pack(table, name, texts[name].span)
+    return packed

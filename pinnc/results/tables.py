@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from pinnc.datafile import NOT_IN_NUMBER, NUMBER, PLAIN_NUMBER
+from pinnc.datafile.numbers import NOT_IN_NUMBER, NUMBER, PLAIN_NUMBER
 from pinnc.diagnostics import printable
 from pinnc.spec import Progress
 

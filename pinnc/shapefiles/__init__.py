@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pinnc.diagnostics import SourceSpan, error
 from pinnc.geometry.mesh import Mesh
-from pinnc.inputfile import read_at_most
+from pinnc.inputfile import InputFile
 from pinnc.shapefiles import gmsh, step, stl
 from pinnc.shapefiles.contents import Contents, Refusal
 from pinnc.shapefiles.facets import compact
@@ -28,17 +28,17 @@ class GeometryFile:
 _read: dict[tuple[bytes, str], tuple[Mesh, Mapping[str, Callable[[], Mesh]]]] = {}
 
 
-def read_geometry(path: Path, name: str, span: SourceSpan) -> GeometryFile:
+def read_geometry(file: InputFile, name: str, span: SourceSpan) -> GeometryFile:
     """`name` is the path as the user wrote it, whose suffix tells the format. Faults are reported at `span`."""
     reader = FORMATS.get(Path(name).suffix.lower())
     if reader is None:
         hint = "a geometry file is STEP (`.step`, `.stp`), STL (`.stl`) or Gmsh (`.msh`)"
         raise error(f"`{name}` is in no known format of geometry", span, hint)
-    read_at_most(path, 0, span)
+    data = file.content(reader.MAX_BYTES, span)
     try:
-        if (size := path.stat().st_size) > reader.MAX_BYTES:
+        if data is None:
             raise Refusal(f"is larger than the limit of {reader.MAX_BYTES // 10**6:,} MB", reader.SMALLER)
-        if not (data := read_at_most(path, size, span)):
+        if not data:
             raise Refusal("is empty", "export it again")
         key = hashlib.sha256(data).digest(), name
         _read[key] = _read.pop(key) if key in _read else _named(reader.read(data), name)

@@ -119,7 +119,7 @@ def test_an_outline_as_people_save_it(text, tmp_path):
     ("text", "message"),
     [
         ("0,o\n2,0\n2,1\n0,1\n", "row 1, column `2`: `o` is not a number"),
-        ("x,y\n0,0\n2,\n0,1\n", "row 3, column `y`: the cell is empty"),
+        ("x,y\n0,0\n2,\n0,1\n", "row 3, column `y`: the cell has no value"),
         ("0,0,0\n2,0,1\n0,1,2\n", "needs 2 columns, and the file has 3"),
         ("0,0\n2,0\n", "the file has 2"),
         ("0,0\n" * (MAX_CORNERS + 2), "the file has 200,002"),

@@ -5,6 +5,7 @@ import pytest
 
 from pinnc.diagnostics import PinncError, Source, SourceSpan
 from pinnc.geometry.simplices import area_vectors, measures
+from pinnc.inputfile import InputFile
 from pinnc.shapefiles import read_geometry
 
 SPAN = SourceSpan(Source("part.pinn", "\ndomain (x, y, z) in geometry(...)\n"), 2, 21, 2, 34)
@@ -13,7 +14,7 @@ SPAN = SourceSpan(Source("part.pinn", "\ndomain (x, y, z) in geometry(...)\n"), 
 def read(folder, name, data):
     """The copy has another name, as it has in a run folder."""
     (path := folder / "copy").write_bytes(data.encode() if isinstance(data, str) else data)
-    return read_geometry(path, name, SPAN)
+    return read_geometry(InputFile(path), name, SPAN)
 
 
 def refusal(folder, name, data):

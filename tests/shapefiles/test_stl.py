@@ -7,6 +7,7 @@ from scipy.spatial.transform import Rotation
 
 from pinnc.diagnostics import PinncError
 from pinnc.geometry import Boundary, Domain, Slice, Whole
+from pinnc.inputfile import InputFile
 from pinnc.shapefiles import read_geometry, stl
 from tests.shapefiles.reading import SPAN, area, corners_of, measured, read, refusal
 
@@ -196,13 +197,13 @@ def test_limits_are_stated(tmp_path, monkeypatch):
     with (path := tmp_path / "large.stl").open("wb") as sparse:
         sparse.truncate(stl.MAX_BYTES + 1)
     with pytest.raises(PinncError, match="larger than the limit of 1,000 MB"):
-        read_geometry(path, path.name, SPAN)
+        read_geometry(InputFile(path), path.name, SPAN)
 
 
 def test_an_unknown_format_and_a_missing_file_are_refused(tmp_path):
     assert "`.stl`" in refusal(tmp_path, "part.obj", "v 0 0 0")
     with pytest.raises(PinncError, match="there is no file"):
-        read_geometry(tmp_path / "absent.stl", "absent.stl", SPAN)
+        read_geometry(InputFile(tmp_path / "absent.stl"), "absent.stl", SPAN)
 
 
 def test_a_file_is_read_once_until_it_changes(tmp_path):
