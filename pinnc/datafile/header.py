@@ -75,7 +75,7 @@ def _is_open(title: str) -> bool:
 
 def is_label_row(cells: list[str]) -> bool:
     """Whether a row has only words such as units, and nothing that may be a number with a blemish."""
-    words = [cell for cell in map(str.strip, cells) if not is_gap(cell)]
+    words = [cell for cell in map(str.strip, cells) if cell.startswith(("-", "–")) or not is_gap(cell)]
     blemished = r"^[-+−<>~≈=±(]*[.,]?\d(?!/|0\^|0?\s?[⁻^])|[\s:=]\d|^#"
     return bool(words) and not any(re.search(blemished, cell) or is_stamp(cell) for cell in words)
 
