@@ -123,5 +123,6 @@ def _new(loaded: Responses, known: Responses, least: float) -> Responses:
     for _ in range(2):
         along = known.mixed(rest.images @ known.images.T)
         rest = Responses(rest.steps - along.steps, rest.images - along.images)
-    directions, lengths, _ = np.linalg.svd(np.linalg.qr(rest.images.T, mode="r").T, full_matrices=False)
+    upper = np.asarray(np.linalg.qr(rest.images.T, mode="r"))
+    directions, lengths, _ = np.linalg.svd(upper.T, full_matrices=False)
     return rest.mixed((directions[:, lengths > least] / lengths[lengths > least]).T)

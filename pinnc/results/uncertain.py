@@ -28,13 +28,11 @@ class StandardError(Quantity):
 
     @staticmethod
     def of(quantity: Quantity, deviations: Deviations) -> "StandardError":
-        given: dict[str, Any] = {one.name: getattr(quantity, one.name) for one in fields(Quantity) if one.init}
-        return StandardError(**given | {"text": PREFIX + quantity.text}, deviations=deviations)
+        return StandardError(**_arguments(quantity, PREFIX + quantity.text), deviations=deviations)
 
     @functools.cached_property
     def _plain(self) -> Quantity:
-        given: dict[str, Any] = {one.name: getattr(self, one.name) for one in fields(Quantity) if one.init}
-        return Quantity(**given | {"text": self.text.removeprefix(PREFIX)})
+        return Quantity(**_arguments(self, self.text.removeprefix(PREFIX)))
 
     @property
     def titles(self) -> list[str]:
@@ -75,6 +73,10 @@ class StandardError(Quantity):
         changed = [propagation.changes(term, users, known, self.deviations) for term in terms]
         scales, shares = placement.scales(points.at).T, points.at[:, placement.axes].T
         return [-(changed[2 * i] + shares[i] * changed[2 * i + 1]) / scales[i] for i in range(len(scales))]
+
+
+def _arguments(quantity: Quantity, text: str) -> dict[str, Any]:
+    return {one.name: getattr(quantity, one.name) for one in fields(Quantity) if one.init} | {"text": text}
 
 
 def deviations_of(verdict: Verdict, is_fit: bool) -> Deviations:

@@ -231,3 +231,16 @@ def test_small_data_are_approached_from_a_guess_that_exceeds_them_by_decades(tmp
     summary = solved(tmp_path, text, t=t, V=virus([0.7, 3]), sd=0.05 * virus([0.7, 3])).summary
     assert summary["status"] == "converged"
     assert summary["unknowns"] == pytest.approx({"d": 0.7, "c": 3}, rel=1e-3)
+
+
+def test_a_function_that_only_data_determine_has_the_errors_of_a_gaussian_prior(tmp_path):
+    x, at = np.linspace(0.05, 0.6, 25), np.linspace(0, 1, 6)
+    text = "domain x in [0, 1]\nfield u, f\n-u'' = f\nu = 0 on boundary\n" + 'observe u from "d.csv" noise 0.002'
+    solution = solved(tmp_path, text, {}, x=x, u=noisy(np.sin(np.pi * x) + 0.2 * np.sin(2 * np.pi * x), 0.002))
+    sources = [np.polynomial.Legendre.basis(degree, [0, 1]) for degree in range(40)]
+    data = np.array([u(x) - u(0) - x * (u(1) - u(0)) for u in (-f.integ(2) for f in sources)]).T / 0.002
+    nodes, weights = np.polynomial.legendre.leggauss(40)
+    rough = np.array([f.deriv(3)((nodes + 1) / 2) * np.sqrt(weights / 2) for f in sources]).T
+    root = np.linalg.inv(np.linalg.qr(np.vstack([data, solution.summary["smoothed"]["f"]["weight"] * rough]), "r"))
+    assert_allclose(solution.error("f", x=at), np.linalg.norm(root.T @ [f(at) for f in sources], axis=0), 3e-3)
+    assert solution.summary["degrees_of_freedom"] == pytest.approx(25 - np.square(data @ root).sum(), abs=0.01)
