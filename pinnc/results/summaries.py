@@ -49,7 +49,7 @@ def ranged(problem: ScalarProblem) -> Iterator[str]:
 def stated(verdict: Verdict, name: str, value: float, sign: str = " = ") -> str:
     """A bound, or a value whose last digit or two are in doubt, by its estimate or its standard error."""
     spread = verdict.standard_errors.get(name, math.nan)
-    noise = f" +/- {spread:.2g}" if math.isfinite(spread) else ""
+    noise = f" +/- {spread:.2g}" if 0 < spread < math.inf else ""
     if name in verdict.zero_within:
         upwards = decimal.Context(1, decimal.ROUND_UP).create_decimal(repr(float(verdict.zero_within[name])))
         return f"|{name}| < {float(upwards):.0e}{noise}"
