@@ -27,7 +27,7 @@ _HOMES = {
     "format_file": "pinnc.sources",
     "join": "pinnc.runtime.processes",
     "load": "pinnc.api",
-    "open_run": "pinnc.results.solution",
+    "open_run": "pinnc.results.opening",
     "parse": "pinnc.api",
 }
 __all__ = [
@@ -50,7 +50,8 @@ if TYPE_CHECKING:
     from pinnc.api import Derivation, Problem, load, parse
     from pinnc.diagnostics import PinncError
     from pinnc.results.interruptions import Interrupted
-    from pinnc.results.solution import Solution, open_run
+    from pinnc.results.opening import open_run
+    from pinnc.results.solution import Solution
     from pinnc.runtime.processes import LostProcess, join
     from pinnc.sources import example_data, examples, format_file
 else:

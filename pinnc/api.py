@@ -6,7 +6,7 @@ import logging
 import os
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from time import perf_counter
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -15,6 +15,7 @@ from pinnc import codegen, model, syntax
 from pinnc.derive import Verification, derive, printing, verify
 from pinnc.derive.feasibility import require_feasible
 from pinnc.diagnostics import PinncError, Source, error
+from pinnc.experiments import Lowered, Planned
 from pinnc.inputfile import InputFiles
 from pinnc.model.problem import GeometryContents, ScalarProblem
 from pinnc.plan import make_plan, suits_pieces
@@ -49,7 +50,8 @@ def _read(started: float, source: Source, folder: Path, values: Assignments, dat
     given = {} if data is None else packed_tables(data, syntax.parse(source))
     statement, lowered = Statement.read(source, overrides, InputFiles(folder, given))
     model.read_settings(statement.program, [], lowered)
-    return Problem(statement, folder.absolute(), lowered, perf_counter() - started)
+    series = Lowered.of(statement, lowered) if statement.has_experiments else None
+    return Problem(statement, folder.absolute(), lowered, perf_counter() - started, series)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -60,6 +62,7 @@ class Problem:
     folder: Path
     lowered: ScalarProblem
     reading_seconds: float
+    series: Lowered | None = None  # every experiment, of which `lowered` is the first
 
     def __repr__(self) -> str:
         return f"<Problem {self.statement.source.name}>"
@@ -79,6 +82,8 @@ class Problem:
 
     def emit(self, *, solver: Assignments = None) -> str:
         """The source of the generated JAX module."""
+        if self.series:
+            return self.series.emit([system for system, _ in self._each_derived(self.series, _lines(solver))])
         return codegen.generate(self.derive(solver=solver).system)
 
     def check(self, *, solver: Assignments = None) -> None:
@@ -87,6 +92,7 @@ class Problem:
         require_feasible(self.lowered, settings.tol)
         codegen.generate(system)
         make_plan(system, settings)
+        self._planned(_lines(solver))
 
     def plot(self) -> Pictures:
         """A Matplotlib figure of the shape, with its bodies, its named parts and the regions of its conditions."""
@@ -119,12 +125,14 @@ class Problem:
         system, settings = self._derived(lines := _lines(solver, tol=tol, time=time, seed=seed))
         require_feasible(self.lowered, settings.tol)
         plan, definitions = make_plan(system, settings), Definitions.of(system, printing.spell)
+        series = self._planned(lines)
         planned, spent = system, self.reading_seconds + perf_counter() - before
 
         # The numerical half takes seconds to import: bad input is refused sooner, and the clock does not run.
         from pinnc.results import recording
         from pinnc.runtime import processes
         from pinnc.train import train
+        from pinnc.train.experiments.strategy import train_experiments
 
         processes.everywhere(True, (self.statement.source.text, system.parameters, self.statement.data, settings))
         with ExitStack() as stack:
@@ -149,6 +157,10 @@ class Problem:
                 def interrupted() -> bool:
                     return not processes.everywhere(not signalled(), "interrupted")
 
+                if series:
+                    jobs, sheet = series.jobs(earlier or source, bool(earlier)), series.lowered.sheet
+                    found = train_experiments(jobs, sheet, started, record.report, record.checkpoint, interrupted)
+                    return record.finish(*found, interrupted())
                 approximation, verdict = train(
                     codegen.load(system),
                     plan,
@@ -161,6 +173,17 @@ class Problem:
                     by_default=lambda tol: self._by_default(Settings(tol=tol, seed=settings.seed), system),
                 )
                 return record.finish(approximation, verdict, interrupted())
+
+    def _each_derived(self, series: Lowered, lines: list[str]) -> list[tuple[ScalarProblem, Settings]]:
+        def derived(index: int) -> tuple[ScalarProblem, Settings]:
+            system, settings = replace(self, lowered=series.problems[index])._derived(lines)
+            require_feasible(series.problems[index], settings.tol)
+            return system, settings
+
+        return series.each(derived)
+
+    def _planned(self, lines: list[str]) -> Planned | None:
+        return self.series and Planned.of(self.series, self._each_derived(self.series, lines))
 
     def _by_default(self, settings: Settings, like: ScalarProblem) -> tuple[System, Plan] | None:
         try:

@@ -153,6 +153,22 @@ PATH_MARKED = 0.12  # of the patches, that such a check splits
 PATH_JUMP = 0.04  # a change on those that shows the step to be unresolved
 MOST_REDONE = 3  # times that one step is taken again
 
+# A fit to many experiments
+
+FIT_ACCURACY = 0.01  # of `tol`: the step at which unknowns and equations count as solved, and add little error
+FIRST_FIT_DAMPING = 0.1  # under which a first step changes each unknown by about its own size, at most
+LATER_FIT_DAMPING = 1e-8  # after refining, when the best fit is near
+FIT_DAMPING_FALL, FIT_DAMPING_RISE = 10.0, 4.0
+MOST_FIT_STEPS = 100  # enough to cross twenty decades, and then to follow a curved valley
+MOST_FIT_ROUNDS = 8  # of judging and refining
+OWN_SHARES = (1.0, 0.25, 0.0)  # of its own step, that an experiment tries in turn
+TOWARD_BOUND = 0.9  # of the way, in one step
+FIT_SPLITS = 2  # at most, in one step, so that a wild trial does not leave many patches behind
+FIT_ROUGHER = 1.5  # by which a step may raise a defect that is large already, before patches are split
+STILL_JUDGED = 0.05  # a change in the unknowns that leaves the error of the patches about as it was
+COLLINEAR = 1e6  # by which the other unknowns may widen one's error, before its slopes are too rough to tell
+TIME_SHARES = 4.0  # times its even share of the time that is left, that an experiment may take if it is solved alone
+
 # Windows of time
 
 

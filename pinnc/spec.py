@@ -246,6 +246,22 @@ class System:
 VARIATION = "δ "  # no user's name holds a space
 
 
+@dataclass(frozen=True)
+class Experiments:
+    """The `labels` in the column `name`, and the unknowns and reports that are the same in every experiment."""
+
+    name: str
+    labels: tuple[str, ...]
+    shared: frozenset[str]
+
+    def titled(self, name: str, index: int) -> str:
+        """What a summary calls a quantity of one experiment: `k(3)`, or `k` if it is shared."""
+        return name if name in self.shared else f"{name}({self.labels[index]})"
+
+    def spelled(self, index: int) -> str:
+        return f"{self.name} = {self.labels[index]}"
+
+
 # What the planner decides
 
 
@@ -431,5 +447,6 @@ class Verdict:
     # For each unknown, report or "cost" that cannot be told from zero, a bound on its size. Its value is given as 0.
     zero_within: Mapping[str, float] = field(default_factory=dict)
     switches: Mapping[str, tuple[float, ...]] = field(default_factory=dict)  # where each control changes its arc
+    experiments: "tuple[Verdict | None, ...]" = ()  # that of each, or None for one that was not begun
     # The last interior points, of shape (count, axes), and their cSA weights
     collocation: tuple[np.ndarray, np.ndarray] | None = None

@@ -20,10 +20,15 @@ from pinnc.model.visits import visits
 __all__ = ["generate", "generate_expressions", "load", "load_expressions"]
 
 
-def generate(problem: ScalarProblem) -> str:
+def generate(problem: ScalarProblem, values: bool = True) -> str:
     """The source of a module that imports only JAX and NumPy. The same problem always gives the same text."""
     module = Module(problem)
-    return module.text(_whole_system(module))
+    return module.text(_whole_system(module)) if values else _without_values(module, _whole_system(module))
+
+
+def _without_values(module: Module, system: spec.System) -> str:
+    """Terms are given their numbers. So problems that differ only in those run one text, and are compiled once."""
+    return module.text(replace(system, numbers=tuple(replace(one, value=0.0) for one in system.numbers)))
 
 
 def load(problem: ScalarProblem, fineness: int = 1) -> spec.System:
@@ -33,7 +38,10 @@ def load(problem: ScalarProblem, fineness: int = 1) -> spec.System:
     finer = (lambda: load(problem, 2 * fineness)) if module.has_inner_integrals else None
     primal = problem.primal and (lambda stated=problem.primal: spec.Primal(load(stated[0]), stated[1]))
     return replace(
-        loaded(system, module.text(system), module.host), finer=finer, primal=primal, linear=is_linear(problem)
+        loaded(system, _without_values(module, system), module.host),
+        finer=finer,
+        primal=primal,
+        linear=is_linear(problem),
     )
 
 
@@ -45,7 +53,7 @@ def load_expressions(problem: ScalarProblem, expressions: Mapping[str, sympy.Exp
     """
     module = Module(problem)
     system = _expressions(module, expressions)
-    return loaded(system, module.text(system), module.host)
+    return loaded(system, _without_values(module, system), module.host)
 
 
 def generate_expressions(problem: ScalarProblem, expressions: Mapping[str, sympy.Expr]) -> str:

@@ -10,11 +10,12 @@ from typing import Any
 
 from pinnc.datafile import arrays, simulators, text, workbook
 from pinnc.datafile.columns import DataFile
+from pinnc.datafile.parts import Part
 from pinnc.datafile.sheet import MAX_BYTES, Origin
 from pinnc.diagnostics import SourceSpan
 from pinnc.inputfile import InputFile
 
-__all__ = ["SUFFIXES", "DataFile", "pack", "read_columns", "suffix"]
+__all__ = ["SUFFIXES", "DataFile", "Part", "pack", "read_columns", "suffix"]
 
 SUFFIXES = (".csv", ".npy", *workbook.SUFFIXES)
 

@@ -36,15 +36,21 @@ def _period(file: DataFile, name: str) -> Period | None:
 
 def _periods(scope: Scope, name: str) -> Iterator[Period]:
     """Of each file of the program that has dates for the coordinate. Its own statement reports a file's faults."""
+
+    def read(path: tree.String, wanted: Iterable[str]) -> DataFile:
+        titles = {column.name: column.title for column in path.columns}
+        return read_columns(
+            scope.inputs.named(path.text, path.span), wanted, path.span, scope.names.declared, titles=titles
+        )
+
     for node in tree.walk(scope.program):
         match node:
             case tree.Observe(path=path) | tree.ExactFrom(path=path) | tree.Call(tree.Name("table"), (path, *_)):
                 if not isinstance(path, tree.String):
                     continue
-                titles = {column.name: column.title for column in path.columns}
                 with contextlib.suppress(PinncError):
-                    source = scope.inputs.named(path.text, path.span)
-                    file = read_columns(source, [name], path.span, scope.names.declared, titles=titles)
+                    sheet, index = scope.experiment or (None, 0)
+                    file = sheet.rows(index, path, [name], read, measured=False) if sheet else read(path, [name])
                     yield from filter(None, [_period(file, name)])
 
 

@@ -1,5 +1,6 @@
 """Tables and measurements: matches the columns of a data file with coordinates and names."""
 
+import functools
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import TypeVar
@@ -8,7 +9,7 @@ import numpy as np
 import sympy
 
 from pinnc.components import stem
-from pinnc.datafile import DataFile, read_columns
+from pinnc.datafile import DataFile, Part, read_columns
 from pinnc.diagnostics import PinncError, error, suggest
 from pinnc.formula import evaluate
 from pinnc.geometry import Whole
@@ -41,9 +42,14 @@ def read_file(
     return read_columns(source, wanted, path.span, scope.names.declared, unnamed, titles, literal)
 
 
-def _read(scope: Scope, path: tree.String, wanted: Iterable[str], reader: Callable[[DataFile], Found]) -> Found:
+def _read(
+    scope: Scope, path: tree.String, wanted: Iterable[str], reader: Callable[[DataFile], Found], measured: bool = False
+) -> Found:
     """What `reader` finds in a file. A saved run may have been solved with a reading of it that is now refused."""
     wanted = [*map(str, scope.frame.coordinates), *wanted]
+    if scope.experiment:
+        sheet, index = scope.experiment
+        return reader(sheet.rows(index, path, wanted, functools.partial(read_file, scope), measured))
     try:
         return reader(read_file(scope, path, wanted))
     except PinncError:
@@ -66,7 +72,8 @@ def _grid(scope: Scope, path: tree.String, column: tree.String | None, file: Dat
         hint = f"name the column of points after one of {', '.join(map(str, scope.frame.coordinates))}"
         hint += ", or give it a value, as in `Temp = T`"
         raise file.origin.fault("no column is named after a coordinate", hint, file.header_line)
-    others = [name for j, name in enumerate(file.header) if j not in map(file.position, coordinates)]
+    taken = set(map(file.position, [*coordinates, *([file.by] if isinstance(file, Part) else [])]))
+    others = [name for j, name in enumerate(file.header) if j not in taken]
     if column is None and len(others) != 1:
         hint = f'name one, as in `table("{path.text}", "{others[0]}")`' if others else "add a column of values"
         raise file.origin.fault(f"there are {len(others)} columns of values", hint, file.header_line)
@@ -98,7 +105,7 @@ def read_measured(
 ) -> list[Measured]:
     """The values of each named expression, with its noise: a number, the name of a column, or none."""
     wanted = [*expressions, *(noise for noise in noises if isinstance(noise, str))]
-    return _read(scope, path, wanted, lambda file: _measured(scope, path, expressions, noises, file))
+    return _read(scope, path, wanted, lambda file: _measured(scope, path, expressions, noises, file), measured=True)
 
 
 def _measured(
@@ -114,6 +121,8 @@ def _measured(
             continue  # a vector may be measured in some components only
         values = file.column(name, allow_empty=True)
         rows = np.flatnonzero(~np.isnan(values))
+        if not len(rows) and isinstance(file, Part) and not np.isnan(file.whole.column(name, allow_empty=True)).all():
+            continue  # it was measured only in other experiments
         if not len(rows):
             raise file.origin.fault("the column is empty", "fill it in, or do not name it here", column=name)
         points = _points(scope, file, rows, scope.frame.free(expression, *_sizes(scope, expression)))
@@ -121,7 +130,7 @@ def _measured(
         _note_unit(scope, file, name)
         spread = None if noise is None else _noise(file, rows, noise)
         measured.append(Measured(name, expression, points, values[rows], path.span, spread))
-    if not measured:
+    if not (measured or isinstance(file, Part)):
         raise error("there is nothing to read", path.span, "name a field before `from`")
     return measured
 

@@ -11,7 +11,7 @@ from sympy.core.function import AppliedUndef
 from pinnc.diagnostics import PinncError, Source, error, suggest
 from pinnc.geometry import Region, Where
 from pinnc.inputfile import InputFiles
-from pinnc.model import calculus, cuts, regions, shapes
+from pinnc.model import calculus, cuts, experiments, regions, shapes
 from pinnc.model.axes import Axes
 from pinnc.model.coordinates import lower_symmetry
 from pinnc.model.expressions import CONSTANTS, Lowering
@@ -28,18 +28,25 @@ Overrides: TypeAlias = Mapping[str, str | float]
 
 
 def overridden(program: tree.Program, overrides: Overrides) -> tree.Program:
-    """The program with the values of `--set`. A value for a ranged parameter fixes it."""
+    """The program with the values of `--set`. One fixes a ranged parameter, and a label chooses an experiment."""
     statements = list(program.statements)
-    params = {s.name.text: i for i, s in enumerate(statements) if isinstance(s, tree.Param | tree.RangedParam)}
+    kinds = tree.Param | tree.RangedParam | tree.Experiment
+    params = {s.name.text: i for i, s in enumerate(statements) if isinstance(s, kinds)}
+    params |= {name.text: i for i, s in enumerate(statements) if isinstance(s, tree.ParamFrom) for name in s.names}
     for name, value in overrides.items():
         if name not in params:
             known = f"the params are {', '.join(params)}" if params else "the file declares no `param`"
             raise error(f"there is no `param` named `{name}`", "--set", suggest(name, params) or known)
-        old = program.statements[params[name]]
-        assert isinstance(old, tree.Param | tree.RangedParam)
-        statements[params[name]] = tree.Param(
-            old.name, parse_expression(Source(f"--set {name}", str(value))), span=old.span
-        )
+        if isinstance(old := statements[params[name]], tree.Experiment):
+            statements[params[name]] = replace(old, chosen=str(value))
+            continue
+        declared = next(one for one in tree.children(old) if one == tree.Name(name) and isinstance(one, tree.Name))
+        new = tree.Param(declared, parse_expression(Source(f"--set {name}", str(value))), span=old.span)
+        if isinstance(old, tree.ParamFrom):
+            statements.append(new)
+            statements[params[name]] = replace(old, names=tuple(one for one in old.names if one != declared))
+        else:
+            statements[params[name]] = new
     return replace(program, statements=tuple(statements))
 
 
@@ -66,6 +73,7 @@ class ScopeBuilder:
         self.scope = Scope(
             self.names, program, folder if isinstance(folder, InputFiles) else InputFiles(folder), solved
         )
+        experiments.choose(self.scope, faults)
         self.lowering = Lowering(self.scope)
         self._ordered: set[str] = set()
         self.sizes = Sizes(self.names, self._terms, self._length)
@@ -107,7 +115,8 @@ class ScopeBuilder:
         scope, lowering, name, node = self.scope, self.lowering, declaration.name.text, declaration.node
         for mention in self.names.needs(declaration):
             needed = self.names.declared.get(mention.text)
-            if needed and needed.kind not in SET_APART and mention.text not in scope.meanings:
+            is_label = needed and isinstance(needed.node, tree.Experiment)
+            if needed and needed.kind not in SET_APART and mention.text not in scope.meanings and not is_label:
                 raise PinncError()  # it is faulty, or in a circle
         if isinstance(node, tree.Param | tree.Let | tree.Shape | tree.Region | tree.Report):
             self.sizes.define(name, node.value, node.parameters if isinstance(node, tree.Let) else ())
@@ -116,6 +125,8 @@ class ScopeBuilder:
         match node:
             case tree.Param(_, value):
                 scope.meanings[name] = self._param(name, value)
+            case tree.ParamFrom() | tree.Experiment() if number := experiments.constant(scope, node, name):
+                scope.meanings[name] = self._param(name, number)
             case tree.Let(_, (), value):
                 scope.meanings[name] = self._folded(name, lowering.binding(value))
             case tree.Let():

@@ -195,6 +195,8 @@ class Lowering(Operands):
         declaration = scope.names.declared.get(callee.text) if isinstance(callee, tree.Name) else None
         if declaration and declaration.takes_arguments:
             return self._applied(self.meaning(declaration.name), node)
+        if declaration and node.arguments and node.arguments == getattr(declaration.node, "of", None):
+            return self.value(function)  # `k(run)`, as it was declared
         if node.arguments and all(map(named_argument, node.arguments)):
             return self._elsewhere(node)
         if name in (*shapes.FORMS, "boundary", "interface") and not declaration and name not in self.local:

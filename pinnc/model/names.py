@@ -31,6 +31,10 @@ def _declared(statement: tree.Statement) -> Iterator[Declaration]:
             yield Declaration(name, "coordinate", statement)
         case tree.RangedParam(name):
             yield Declaration(name, "ranged param", statement)
+        case tree.ParamFrom(names):
+            yield from (Declaration(name, "param", statement) for name in names)
+        case tree.Experiment(name):
+            yield Declaration(name, "param", statement)
         case tree.Field(functions, shape):
             yield from (Declaration(function.name, "field", function, shape) for function in functions)
         case tree.Control(function):
@@ -135,6 +139,8 @@ class Names:
                     parts = arguments
                 case tree.Extent(_, shape):
                     parts = [shape]
+                case tree.ParamFrom():
+                    parts = []
                 case tree.Statement() | tree.Function():
                     parts = list(parts)[1:]  # without the name that it declares
             pending.extend((part, local) for part in reversed(list(parts)))

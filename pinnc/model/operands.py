@@ -131,6 +131,9 @@ class Operands(abc.ABC):
         scope, declaration = self.scope, self.scope.names.declared[name.text]
         if name.text in scope.meanings:
             return scope.meanings[name.text]
+        if isinstance(declaration.node, tree.Experiment):
+            hint = "give each experiment a number in another column, and read that with `param NAME from ...`"
+            raise error(f"`{name.text}` is text in this experiment, and has no value", name.span, hint)
         if name.text in scope.lowered:
             raise PinncError()
         if declaration.kind == "adjoint":

@@ -16,6 +16,7 @@ from pinnc.model.faults import Fault
 from pinnc.model.mapping import Change
 from pinnc.model.names import Names
 from pinnc.model.nodes import at, substitute
+from pinnc.model.sheet import Sheet
 from pinnc.model.symmetry import UnitVectors, girth
 from pinnc.model.tensors import Tensor
 from pinnc.syntax import tree
@@ -119,6 +120,7 @@ class Scope:
     geometries: dict[str, "GeometryFile"] = field(default_factory=dict)  # by the name that the source gives each
     units: dict[str, str] = field(default_factory=dict)  # see `ScalarProblem`, also for `periods`
     periods: dict[str, tuple[tuple[float, float], ...]] = field(default_factory=dict)
+    experiment: tuple[Sheet, int] | None = None  # and which of them is lowered
     known_frame: CoordinateFrame | None = None
     has_coordinates: bool = False  # whether their system is settled
     differentiates_normal: bool = False

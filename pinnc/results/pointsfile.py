@@ -1,26 +1,42 @@
 """Evaluates expressions at the points in a data file, as the table that `pinnc eval` prints."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeAlias
 
-from pinnc.datafile import read_columns
+import numpy as np
+
+from pinnc.datafile import DataFile, Part, read_columns
 from pinnc.model.clocks import since_start
+from pinnc.model.sheet import Labels
+from pinnc.networks.patches import grouped
 from pinnc.results.quantity import Outside, Quantity
 from pinnc.results.tables import Column, csv_blocks, echoed, inert, quoted
 
+ByExperiment: TypeAlias = tuple[Labels, Callable[[int], Sequence[Quantity]]]  # and the quantities of each
 
-def tabulated(path: str, quantities: Sequence[Quantity], strict: bool) -> Iterator[str]:
+
+def tabulated(
+    path: str, quantities: Sequence[Quantity], strict: bool, series: ByExperiment | None = None
+) -> Iterator[str]:
     """The file's columns, then one for each component. Every fault is raised before the first block of text."""
     problem = quantities[0].problem
-    names = [coordinate.name for coordinate in problem.coordinates]
+    names = [*(coordinate.name for coordinate in problem.coordinates), *([series[0].name] if series else [])]
     file = read_columns(path, names, declared=problem.names | {function.group for function in problem.functions})
+    titles = [title for quantity in quantities for title in quantity.titles]
+    if series:
+        (labels, own), values = series, np.empty((len(titles), file.rows))
+        for index, rows in grouped(labels.of_rows(file)):
+            values[:, rows] = _evaluated(Part.of(file, rows, labels.name), own(index), strict)
+    columns: list[Column] = [echoed(file.sheet.texts(j)) for j in range(len(file.header))]
+    columns += list(values) if series else _evaluated(file, quantities, strict)
+    return csv_blocks([*map(inert, file.header), *map(quoted, titles)], columns)
+
+
+def _evaluated(file: DataFile, quantities: Sequence[Quantity], strict: bool) -> list[np.ndarray]:
+    problem, columns = quantities[0].problem, []
     needed = {name for quantity in quantities for name in quantity.coordinates}
-    given = {
-        name: since_start(file, name, problem.periods.get(name, ()), allow_empty=False)
-        for name in names
-        if name in needed
-    }
-    header = list(map(inert, file.header))
-    columns: list[Column] = [echoed(file.sheet.texts(j)) for j in range(len(header))]
+    names = (coordinate.name for coordinate in problem.coordinates if coordinate.name in needed)
+    given = {name: since_start(file, name, problem.periods.get(name, ()), allow_empty=False) for name in names}
     for quantity in quantities:
         try:
             values = quantity.values(quantity.by_axis(given), file.rows, strict)
@@ -28,5 +44,4 @@ def tabulated(path: str, quantities: Sequence[Quantity], strict: bool) -> Iterat
             [cause] = fault.diagnostics
             raise file.origin.fault(cause.message, cause.hint, file.lines[fault.index]) from None
         columns += list(values.reshape(file.rows, -1).T)
-        header += map(quoted, quantity.titles)
-    return csv_blocks(header, columns)
+    return columns

@@ -9,18 +9,20 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pinnc.diagnostics import PinncError, error
+from pinnc.model.experiments import statement_in
 from pinnc.model.problem import ScalarProblem
 from pinnc.networks.approximation import Approximation
 from pinnc.results.definitions import Definitions
 from pinnc.results.folder import Folder
 from pinnc.results.interruptions import Interrupted
-from pinnc.results.pictures import illustrate
+from pinnc.results.opening import open_run, restored
 from pinnc.results.placement import Placement
 from pinnc.results.reach import continued, reach_of
 from pinnc.results.saving import Saver
+from pinnc.results.series import Series
 from pinnc.results.sizes import restretched, unless_collapsed
 from pinnc.results.snapshot import CHECKPOINT, RESULT, Snapshot
-from pinnc.results.solution import Solution, open_run, restored
+from pinnc.results.solution import Solution
 from pinnc.results.statement import Statement
 from pinnc.spec import Plan, Progress, Settings, Verdict
 
@@ -58,7 +60,10 @@ class Recording:
         estimate = math.inf if progress.estimate is None else progress.estimate
         steps, message = self._before.step + progress.step, "the solve has not ended"
         verdict = Verdict(False, estimate, {}, message, "continue it with `--resume`", steps, progress.seconds)
-        history, reach = tuple(self._history), reach_of(self.problem, approximation)
+        history, reach = (
+            tuple(self._history),
+            None if self.statement.has_experiments else reach_of(self.problem, approximation),
+        )
         state = Snapshot(self.statement, self.definitions, self.plan, approximation, verdict, history, reach=reach)
         try:
             self._saver.checkpoint(state)
@@ -70,15 +75,11 @@ class Recording:
     def finish(self, approximation: Approximation, verdict: Verdict, interrupted: bool) -> Solution:
         """Saves the solution. That of an interrupted solve is only a checkpoint, and replaces no earlier result."""
         verdict = replace(verdict, steps=self._before.step + verdict.steps)
-        verdict = unless_collapsed(verdict, placement := Placement.of(self.problem, approximation))
-        if placement:
-            placed = ((name, placement.user(np.c_[list(times)])) for name, times in verdict.switches.items() if times)
-            verdict = replace(
-                verdict, switches={**verdict.switches, **{n: tuple(at[:, 0].tolist()) for n, at in placed}}
-            )
+        if not self.statement.has_experiments:
+            verdict = placed(self.problem, approximation, verdict)
         # As in a run that is opened, equations and observations are in terms of whole functions.
         problem = self.definitions.as_trained(self.problem.unsplit or self.problem)
-        solution = Solution(
+        solution = (Series if self.statement.has_experiments else Solution)(
             self.statement, self.definitions, problem, self.plan, approximation, verdict, tuple(self._history)
         )
         if self.folder and self._saver:
@@ -86,10 +87,19 @@ class Recording:
             if interrupted and self.folder.has(RESULT):
                 log.warning("%s keeps its earlier result until a solve there ends by itself", self.folder.path)
             if not interrupted:
-                illustrate(self.folder, solution)
+                solution.illustrate(self.folder)
         if interrupted:
             raise Interrupted(solution)
         return solution
+
+
+def placed(problem: ScalarProblem, approximation: Approximation, verdict: Verdict) -> Verdict:
+    """The verdict in the user's coordinates, where a size varies."""
+    verdict = unless_collapsed(verdict, placement := Placement.of(problem, approximation))
+    if not placement:
+        return verdict
+    moved = ((name, placement.user(np.c_[list(times)])) for name, times in verdict.switches.items() if times)
+    return replace(verdict, switches={**verdict.switches, **{name: tuple(at[:, 0].tolist()) for name, at in moved}})
 
 
 def resumed(folder: Folder, statement: Statement, problem: ScalarProblem, settings: Settings) -> Solution:
@@ -98,7 +108,8 @@ def resumed(folder: Folder, statement: Statement, problem: ScalarProblem, settin
     flags = " ".join(f"--set {name}={value}" for name, value in earlier.statement.overrides.items())
     sameness = {
         "its statements differ": earlier.statement.mathematics == statement.mathematics,
-        f"the run had {flags or 'no --set'}": dict(earlier.problem.parameters) == dict(problem.parameters),
+        f"the run had {flags or 'no --set'}": dict(earlier.problem.parameters) == dict(problem.parameters)
+        and (not statement_in(statement.program) or earlier.statement.overrides == statement.overrides),
         "its data files differ": earlier.statement.data == statement.data,
         "its formulation differs": earlier.plan.settings.formulation.name == settings.formulation.name,
     }
@@ -112,9 +123,19 @@ def opened(start: Solution | str | os.PathLike[str]) -> Solution:
     return start if isinstance(start, Solution) else open_run(start)
 
 
+def experiment_of(earlier: Solution, label: str) -> Solution | None:
+    """Its experiment with this label, if that was solved. A solution with none serves for any."""
+    if not isinstance(earlier, Series):
+        return earlier
+    index = earlier.labels.find(label)
+    return earlier.member(index) if index is not None and earlier.parts[index] else None
+
+
 def starting_point(earlier: Solution, problem: ScalarProblem) -> Approximation:
     """Another solution as a first guess. It must have the same coordinates, and some of the same functions."""
     place, hint = "--from", "start from a solution of a similar problem, or from none"
+    if isinstance(earlier, Series):
+        earlier = earlier.member(earlier.solved[0])
     if earlier.problem.coordinates != problem.coordinates:
         names = ", ".join(coordinate.name for coordinate in earlier.problem.coordinates)
         raise error(f"the earlier solution has other coordinates: {names}", place, hint)

@@ -13,7 +13,7 @@ import sympy
 from numpy.typing import ArrayLike
 
 from pinnc.codegen import load
-from pinnc.diagnostics import PinncError, error, printable
+from pinnc.diagnostics import error, printable
 from pinnc.geometry import Points, Whole
 from pinnc.model.problem import ScalarProblem
 from pinnc.networks.approximation import Approximation
@@ -22,13 +22,13 @@ from pinnc.results.bodies import Body, bodies_of
 from pinnc.results.definitions import Definitions
 from pinnc.results.export import export
 from pinnc.results.folder import Folder
-from pinnc.results.patchworks import tilings_of
+from pinnc.results.pictures import illustrate
 from pinnc.results.placement import Placement
 from pinnc.results.pointsfile import tabulated
 from pinnc.results.quantity import Quantity
 from pinnc.results.reach import HINT, Reach, reach_of
 from pinnc.results.saving import Saver
-from pinnc.results.snapshot import CHECKPOINT, RESULT, Probes, Snapshot
+from pinnc.results.snapshot import Probes, Snapshot
 from pinnc.results.statement import Statement
 from pinnc.results.terms import evaluated
 from pinnc.results.traceable import traceable
@@ -65,7 +65,7 @@ class Solution:
     def __reduce__(self) -> tuple[Callable[..., "Solution"], tuple[Any, ...]]:
         """Only what a run folder holds is pickled. The copy lowers and compiles for itself."""
         given = replace(self.statement), self.definitions, self.plan, self.approximation, self.verdict, self.history
-        return _unpickled, given
+        return _unpickled, (type(self), *given)
 
     @property
     def text(self) -> str:
@@ -104,6 +104,15 @@ class Solution:
         everything = (*self.problem.functions, *(control for control, _ in self.problem.eliminated))
         ordered = sorted(everything, key=lambda one: ["field", "control", "adjoint", "report"].index(one.role))
         return tuple(dict.fromkeys(one.group for one in ordered))
+
+    @property
+    def experiments(self) -> tuple[str, ...]:
+        """The label of each, if the problem has an `experiment`."""
+        return ()
+
+    def experiment(self, label: str | float) -> "Solution":
+        """That of one experiment alone."""
+        raise error("this solution has no experiments", "eval", 'state them with `experiment run from "data.csv"`')
 
     @functools.cached_property
     def system(self) -> System:
@@ -151,7 +160,7 @@ class Solution:
         return deviations_of(self.verdict, bool(self.problem.observations))
 
     def _at(self, quantity: Quantity, coordinates: Mapping[str, ArrayLike]) -> np.ndarray:
-        columns = quantity.by_axis({name: _numbers(name, value) for name, value in coordinates.items()})
+        columns = quantity.by_axis({name: real_array(name, value) for name, value in coordinates.items()})
         try:
             shape = np.broadcast_shapes(*(column.shape for column in columns.values()))
         except ValueError:
@@ -197,6 +206,10 @@ class Solution:
 
         return plot(self, expressions, kind, at, along, cut, view)
 
+    def illustrate(self, folder: Folder) -> None:
+        """Leaves the first pictures in its run folder."""
+        illustrate(folder, self)
+
     def export(
         self,
         path: str | os.PathLike[str],
@@ -240,6 +253,9 @@ class Solution:
         values = evaluated([output.term for output in self.system.outputs.values()], points, approximation)
         return dict(zip(self.system.outputs, map(tuple, values.T.tolist()), strict=True))
 
+    def _lacks_weights(self) -> bool:
+        return bool({function.name for function in self.problem.functions} - self.approximation.functions.keys())
+
     def _differences(self, probes: Probes) -> list[str]:
         found = self._probed(np.array(probes.points))
         return [
@@ -251,39 +267,11 @@ class Solution:
         ]
 
 
-def _unpickled(statement: Statement, definitions: Definitions, *others: Any) -> Solution:
-    return Solution(statement, definitions, definitions.added_to(statement.lowered(), statement), *others)
+def _unpickled(kind: type[Solution], statement: Statement, definitions: Definitions, *others: Any) -> Solution:
+    return kind(statement, definitions, definitions.added_to(statement.lowered(), statement), *others)
 
 
-def open_run(path: str | os.PathLike[str]) -> Solution:
-    """The solution in a run folder, or its checkpoint if no solve has ended there. No saved code is run."""
-    return restored(Folder(path), RESULT, CHECKPOINT)
-
-
-def restored(folder: Folder, *files: str) -> Solution:
-    """The solution in the first of the files that the folder has, checked against its probes."""
-    try:
-        saved = snapshot.read(folder, *files)
-        statement = saved.statement
-        try:
-            problem = saved.definitions.added_to(statement.lowered(), statement)
-        except PinncError as fault:
-            raise folder.damaged(f"its problem is refused: {fault.diagnostics[0].message}") from None
-        if {function.name for function in problem.functions} - saved.approximation.functions.keys():
-            raise folder.damaged("a function has no weights")
-        if any(one.lower.shape[1] != problem.domain.axes for one in tilings_of(saved.approximation).values()):
-            raise folder.damaged("the tiling does not have the axes of the domain")
-        solution = Solution(
-            statement, saved.definitions, problem, saved.plan, saved.approximation, saved.verdict, saved.history
-        )
-        if saved.probes and (changed := solution._differences(saved.probes)):
-            raise folder.damaged(f"`{changed[0]}` does not have the values that it had when it was saved")
-    except (ArithmeticError, LookupError, RecursionError, TypeError, ValueError) as fault:
-        raise folder.damaged(f"its record cannot be read ({fault!r:.120})") from None
-    return solution
-
-
-def _numbers(name: str, value: ArrayLike) -> np.ndarray:
+def real_array(name: str, value: ArrayLike) -> np.ndarray:
     try:
         return np.asarray(value).astype(float, casting="same_kind")
     except (TypeError, ValueError):

@@ -12,8 +12,10 @@ from pinnc.datafile import pack
 from pinnc.diagnostics import Source, error, suggest
 from pinnc.inputfile import InputFiles
 from pinnc.model import lower, lower_expression
+from pinnc.model.experiments import labels_of, statement_in
 from pinnc.model.parts import Parts, lower_parts
 from pinnc.model.problem import ScalarProblem
+from pinnc.model.sheet import Labels
 from pinnc.syntax import parse, tree
 
 
@@ -49,6 +51,22 @@ class Statement:
     def mathematics(self) -> frozenset[tree.Statement]:
         """What the source says, whatever its layout, its order and its solver settings."""
         return frozenset(line for line in self.program.statements if not isinstance(line, tree.Solver))
+
+    @property
+    def has_experiments(self) -> bool:
+        """Whether it states them, and the overrides choose none."""
+        return bool((stated := statement_in(self.program)) and stated.name.text not in self.overrides)
+
+    @functools.cached_property
+    def labels(self) -> Labels:
+        """Of its experiments."""
+        return labels_of(self.program, self.inputs)
+
+    def of_experiment(self, index: int) -> "Statement":
+        """It shares the tree and the files that have been read."""
+        chosen = Statement(self.source, {**self.overrides, self.labels.name: self.labels.texts[index]}, self.data)
+        vars(chosen).update(program=self.program, inputs=self.inputs)
+        return chosen
 
     def lowered(self) -> ScalarProblem:
         """For a statement that was solved."""

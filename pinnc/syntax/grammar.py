@@ -39,7 +39,7 @@ def keywords() -> dict[str, str]:
 @cache
 def reserved_words() -> frozenset[str]:
     """The words that a file cannot declare."""
-    return frozenset(keywords()) - {"noise", "coordinates", "columns"}
+    return frozenset(keywords()) - {"noise", "coordinates", "experiment", "columns"}
 
 
 @cache

@@ -17,6 +17,7 @@ FORMS = {
     "domain": "`domain x in [0, 1], y in [0, 2]` or `domain (x, y) in SHAPE`",
     "time": "`time t in [0, 1]`",
     "coordinates": "`coordinates cylindrical(r)`, `coordinates spherical(r)` or `coordinates cartesian`",
+    "experiment": '`experiment run from "data.csv"`, where `run` is a column',
     "periodic": "`periodic x`",
     "param": "`param nu = 0.01` or `param mu in [1, 3]`, one a line",
     "let": "`let f = EXPR` or `let g(z) = EXPR`, one a line",

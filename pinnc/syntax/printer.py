@@ -131,8 +131,8 @@ def _statement(node: tree.Node) -> Parts:
             return [keyword, name, " = ", value]
         case tree.Control(function, bounds, region, condition):
             return [keyword, function, *_clause("in", bounds), *_place(region, condition)]
-        case tree.Unknown(name, guess, bounds):
-            return [keyword, name, *_clause("=", guess), *_clause("in", bounds)]
+        case tree.Unknown(name, guess, bounds, of):
+            return [keyword, name, *_parameters(of), *_clause("=", guess), *_clause("in", bounds)]
         case tree.Equation(label, left, relation, right, region, condition):
             labelled: Parts = [label, ": "] if label else []
             return labelled + _value(left) + _clause(relation, right) + _place(region, condition)
@@ -140,6 +140,10 @@ def _statement(node: tree.Node) -> Parts:
             return [keyword, *_value(cost)]
         case tree.Observe(names, path, noise):
             return [keyword, *_listed(names), " from ", path, *_clause("noise", noise)]
+        case tree.ParamFrom(names, path):
+            return ["param ", *_listed(names), " from ", path]
+        case tree.Experiment(name, path):
+            return [keyword, name, " from ", path]
         case tree.ExactFrom(names, path):
             return ["exact ", *_listed(names), " from ", path]
         case tree.Solver(settings):

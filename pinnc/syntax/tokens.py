@@ -12,6 +12,7 @@ CLOSERS = {"(": ")", "[": "]", "{": "}"}
 OPERATORS = frozenset(["+", "-", "*", "/", "^", "|", "&", "=", "<", "<=", ">", ">=", "and", "or", "not", "except"])
 VALUE_ENDS = frozenset(["NAME", "BOUNDARY", "NUMBER", "STRING", "SUFFIX", "PRIMES", "RPAR", "RSQB"])
 BRACKET = re.compile(r"(?:\s|#[^\n]*+)*+\(")
+OPENERS = ("coordinates", "experiment")  # keywords only at the start of a line, and before a name
 PLAIN_FORMS = {"·": "*", "**": "^", "≤": "<=", "≥": ">=", "π": "pi"}
 
 
@@ -48,7 +49,7 @@ def scan(source: Source) -> Iterator[Token]:
         kind, word = str(match.lastgroup), match[0]
         for terminal, written in ((kind, word),) if word.isascii() else _cut_word(kind, word):
             text = written if terminal in ("STRING", "COMMENT") else _plain_form(written)
-            opens = text == "coordinates" and previous == "NEWLINE" and _name_follows(source.text, match.end())
+            opens = text in OPENERS and previous == "NEWLINE" and _name_follows(source.text, match.end())
             maps = text == "columns" and last in VALUE_ENDS and bool(BRACKET.match(source.text, match.end()))
             if text in reserved or opens or maps or (text == "noise" and previous in ("STRING", "RPAR")):
                 terminal = terminals[text]

@@ -259,6 +259,23 @@ class RangedParam(Statement):
 
 
 @dataclass(frozen=True)
+class ParamFrom(Statement):
+    """`param Temp, A0 from "data.csv"`."""
+
+    names: tuple[Name, ...]
+    path: String
+
+
+@dataclass(frozen=True)
+class Experiment(Statement):
+    """`experiment run from "data.csv"`. Only `--set` gives it the label of one that is `chosen`."""
+
+    name: Name
+    path: String
+    chosen: str | None = None
+
+
+@dataclass(frozen=True)
 class Let(Statement):
     """`let f = EXPR`, or `let g(z) = EXPR` with parameters."""
 
@@ -303,11 +320,12 @@ class Control(Statement):
 
 @dataclass(frozen=True)
 class Unknown(Statement):
-    """`unknown k = 0.5 in [0, inf]`."""
+    """`unknown k = 0.5 in [0, inf]`, or `unknown k(run) = 0.5` for one `of` each experiment."""
 
     name: Name
     guess: Expression
     bounds: Expression | None
+    of: tuple[Name, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """What the noise in the data leaves uncertain of a fit, and whether the model fits them."""
 
 import math
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from pinnc.collocation.task import Task
 from pinnc.estimate import propagation
 from pinnc.estimate.assessment import Assessment
-from pinnc.estimate.findings import attempted, quoted
+from pinnc.estimate.findings import attempted, listed, quoted
 from pinnc.estimate.fit_modes import modes_of
 from pinnc.estimate.norms import stated_integrals
 from pinnc.estimate.scatter import Scatter
@@ -17,6 +18,9 @@ from pinnc.networks.evaluation import anywhere, evaluate, unweighted
 from pinnc.spec import Deviations, Verdict
 
 NO_ERRORS = "there are no standard errors: "
+NO_SCATTER = (
+    f"{NO_ERRORS}the fit can pass through all of the data, so their scatter shows no noise; state it with `noise`"
+)
 
 
 def with_uncertainty(
@@ -49,41 +53,58 @@ def _with_errors(
     system, modes = task.system, modes_of(assessment.factored(), assessment.isolated)
     if modes is None:
         return replace(verdict, remarks=(f"{NO_ERRORS}the data do not determine the solution",))
-    scatter = Scatter(
+
+    def numerical() -> np.ndarray:
+        if not (assessment.confirmed and assessment.compared):
+            return np.full(len(misfits), np.inf)
+        others = _misfits(task, task.settled(assessment.compared.ordered(system.numbers)))
+        return np.array([np.square(own - other).sum() for own, other in zip(misfits, others, strict=True)])
+
+    scatter, fits = tested(
         np.array([own @ own for own in misfits]),
         np.array([len(own) for own in misfits]) - modes.leverages,
         np.array([data.noise is not None for data in system.observations]),
-        np.zeros(len(misfits)),
+        numerical,
     )
-    if scatter.unexplained:  # a misfit that the solution's error or a cost causes says nothing of the model
-        numerical = np.full(len(misfits), np.inf)
-        if assessment.confirmed and assessment.compared and not system.objectives:
-            others = _misfits(task, task.settled(assessment.compared.ordered(system.numbers)))
-            numerical = np.array([np.square(own - other).sum() for own, other in zip(misfits, others, strict=True)])
-        excused = replace(scatter, numerical=numerical)
-        scatter, fits = excused, (False if excused.unexplained else None)
-    else:
-        fits = True if scatter.testable else None
-    remarks = [] if fits is not False else [_misfit_remark(task, scatter)]
+    remarks = (
+        [misfit_remark([f"`{data.term.label}`" for data in system.observations], scatter)] if fits is False else []
+    )
     verdict = replace(verdict, degrees_of_freedom=round(float(scatter.degrees.sum()), 6), model_fits=fits)
     if not all(one.squared for one in system.objectives):
         return replace(verdict, remarks=(f"{NO_ERRORS}they need a cost that is a sum of squares", *remarks))
     if not math.isfinite(scatter.pooled):
-        cause = "the fit can pass through all of the data, so their scatter shows no noise; state it with `noise`"
-        return replace(verdict, remarks=(NO_ERRORS + cause, *remarks))
+        return replace(verdict, remarks=(NO_SCATTER, *remarks))
     deviations = modes.deviations(scatter.factors, scatter.pooled)
-    errors = _of_numbers(task, approximation, deviations)
-    bounded = (one for one in system.numbers if one.role == "unknown")
+    verdict = with_deviations(replace(verdict, remarks=tuple(remarks)), task, approximation, deviations)
+    if modes.complete:
+        return verdict
+    remark = f"the standard errors hold only the {deviations.count} largest modes, and may be too small"
+    return replace(verdict, remarks=(*verdict.remarks, remark))
+
+
+def tested(
+    squares: np.ndarray, degrees: np.ndarray, stated: np.ndarray, numerical: Callable[[], np.ndarray]
+) -> tuple[Scatter, bool | None]:
+    """The scatter, and whether the model fits. A misfit that is the solution's own says nothing of the model."""
+    scatter = Scatter(squares, degrees, stated, np.zeros(len(squares)))
+    if not scatter.unexplained:
+        return scatter, True if scatter.testable else None
+    excused = replace(scatter, numerical=numerical())
+    return excused, False if excused.unexplained else None
+
+
+def with_deviations(verdict: Verdict, task: Task, approximation: Approximation, deviations: Deviations) -> Verdict:
+    """With the standard errors of its unknowns and reports."""
+    errors, remarks = _of_numbers(task, approximation, deviations), list(verdict.remarks)
+    bounded = (one for one in task.system.numbers if one.role == "unknown")
     if pinned := [one.name for one in bounded if approximation.numbers[one.name] in (one.lower, one.upper)]:
         remarks.append(f"a bound holds {quoted(pinned)}: the errors are those without it, and reach only to one side")
-    if not modes.complete:
-        remarks.append(f"the standard errors hold only the {deviations.count} largest modes, and may be too small")
     return replace(verdict, standard_errors=errors, deviations=deviations, remarks=tuple(remarks))
 
 
-def _misfit_remark(task: Task, scatter: Scatter) -> str:
+def misfit_remark(names: Sequence[str], scatter: Scatter) -> str:
     chosen = scatter.unexplained or []
-    data = quoted(dict.fromkeys(task.system.observations[index].term.label for index in chosen))
+    data = listed(list(dict.fromkeys(names[index] for index in chosen)))
     return (
         f"the model does not fit the data: the misfit in {data} is {scatter.of(chosen):.3g} times the stated noise "
         f"(chi-square {scatter.squares[chosen].sum():.4g} on {scatter.degrees[chosen].sum():.4g} degrees of freedom), "

@@ -1,6 +1,7 @@
 """What a generated module declares, what it refuses, and that users' text stays text in it."""
 
 import ast
+import re
 import subprocess
 import sys
 
@@ -49,7 +50,9 @@ def test_reads_merge_only_into_constant_combinations(expression, derivatives):
 
 def test_the_records_hold_the_functions_of_the_shown_text():
     problem = problem_of(at(u + v.diff(x), {x: 1}) + u, Along(u, x, 0, 1))
-    module, system = run(codegen.generate(problem)), codegen.load(problem)
+    shown, trained = (codegen.generate(problem, values) for values in (True, False))
+    assert len({re.sub(r"(?s)\nNUMBERS = \{.*?\}", "", text, count=1) for text in (shown, trained)}) == 1
+    module, system = run(trained), codegen.load(problem)
     for term in system.residuals:
         assert term.compute is module["RESIDUALS"][term.label]
         assert [(read.function, read.derivative, *filter(None, [read.site])) for read in term.reads] == [

@@ -107,7 +107,9 @@ statements = st.one_of(
     st.builds(tree.Let, declared, several(declared, 0), expressions),
     st.builds(tree.Field, several(functions), clauses),
     st.builds(tree.Control, functions, clauses, clauses, clauses),
-    st.builds(tree.Unknown, declared, expressions, clauses),
+    st.builds(tree.Unknown, declared, expressions, clauses, several(declared, 0, 2)),
+    st.builds(tree.Experiment, declared, files, st.none()),
+    st.builds(tree.ParamFrom, several(declared), files),
     st.builds(tree.Minimize, expressions),
     st.builds(tree.Observe, several(declared), files, clauses),
     st.builds(

@@ -56,7 +56,7 @@ MISTAKES = [
     ("u = 1 §+", "expected a value after `+`", "`LEFT = RIGHT`"),
     ("u = 1 +\nu §= 0", "found `=`", "starts on line 1"),
     ("u = 1\n§+ x", "no `=`", "continue the line above"),
-    ("unknown §k", "expected `=` after `k`", "first guess"),
+    ("unknown §k", "expected `(` or `=` after `k`", "first guess"),
     ("domain x §= [0, 1]", "expected `in`", "`domain x in [0, 1]"),
     ("u = 0\nu = sin§(pi*(x + 1)\nu = 1 at x = 1", "`(` is never closed", "`)`"),
     ("u = (1 + x\n§u = 1)", "found `u`", "line 1 runs on"),

@@ -30,6 +30,9 @@ def as_pinn(problem: ScalarProblem, folder: Path | None = None) -> str:
     problem = problem.sharp or problem
     speller = Speller(problem, strict=True)
     _require_forward(problem)
+    for statement in speller.declared.statements:
+        if isinstance(statement, tree.Experiment):
+            raise error("a problem with experiments cannot be written as one forward problem", statement.span, _HINT)
     taken = {*speller.declared.names.declared, *(function.group for function in problem.functions)}
     taken |= {one.label.text for one in speller.declared.statements if isinstance(one, tree.Equation) and one.label}
     written = [

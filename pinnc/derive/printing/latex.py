@@ -93,6 +93,10 @@ class _Typesetter:
                 return f"{self.math(name)}{_bracketed(self._listed(parameters))} = {self.math(value)}"
             case tree.Let() | tree.Param():
                 return f"{self.math(node.name)} = {self.math(node.value)}"
+            case tree.Experiment(name, path):
+                return rf"\text{{for each }} {self.math(name)} \text{{ in }} {self.math(path)}"
+            case tree.ParamFrom(names, path):
+                return rf"{self._listed(names)} \text{{ from }} {self.math(path)}"
             case tree.Coordinates(system, radii):
                 return escaped(f"{system.text} coordinates") + (_bracketed(self._listed(radii)) if radii else "")
             case tree.Minimize(cost):

@@ -23,7 +23,9 @@ def outline(trained: ScalarProblem) -> dict[str, list[Line]]:
         return [Line("", one, f"line {one.span.line}") for one in statements]
 
     bounds = [line for line in written(tree.Equation) if getattr(line.statement, "relation", "") != "="]
+    first = "what is derived from its constants is shown for the first"
     sections = {
+        "Experiments": [line._replace(origin=first) for line in written(tree.Experiment)] + written(tree.ParamFrom),
         "Given": [line._replace(origin="") for line in written(tree.Coordinates, tree.Param, tree.Let, tree.Control)],
         "Cost": [*written(tree.Minimize, tree.Observe), *bounds],
         "Stated equations": [

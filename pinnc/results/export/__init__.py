@@ -2,7 +2,6 @@
 
 import importlib
 import logging
-import numbers
 import os
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
@@ -17,8 +16,6 @@ from pinnc.results.sections import Section, fixed_axes, home
 
 SAMPLED = {".csv": grids.write_csv, ".npz": grids.write_npz, ".nc": grids.write_netcdf, ".vtu": paraview.write_vtu}
 EXTRAS = {".nc": ("xarray", "netcdf")}
-COUNTS = {1: 1001, 2: 201, 3: 41}  # points along each axis, by the number of axes
-USUAL_POINTS, MOST_POINTS = 200_000, 5_000_000
 
 log = logging.getLogger("pinnc")
 
@@ -57,7 +54,7 @@ def export(
         if len(section.bodies) > 1:
             names = (f"{number} is {body.name or 'the rest'}" for number, body in enumerate(section.bodies, 1))
             log.warning("in the array `body`, %s", printable(", ".join(names)))
-    count = _count(count, len(axes))
+    count = grids.points_along(count, len(axes))
     with writing([path], force, inputs) as [partial]:
         SAMPLED[suffix](partial, quantities, section, count)
     if reach:
@@ -70,13 +67,3 @@ def _require(library: str, extra: str, place: str) -> None:
     except ImportError:
         hint = f"install it with `pip install {library}`; it is pinnc's extra `{extra}`"
         raise error(f"this format needs {library}", place, hint) from None
-
-
-def _count(asked: int | None, axes: int) -> int:
-    count = COUNTS.get(axes, max(2, int(USUAL_POINTS ** (1 / axes)))) if asked is None else asked
-    if not isinstance(count, numbers.Integral) or count < 2:
-        raise error(f"a grid cannot have {count} points along an axis", "--grid", "give a whole number, at least 2")
-    if int(count) ** axes > MOST_POINTS:
-        hint = "ask for fewer with `--grid`, fix coordinates with `--at`, or export a `.py` function"
-        raise error(f"a grid of {count}^{axes} points is past the limit of {MOST_POINTS:,}", "--grid", hint)
-    return int(count)

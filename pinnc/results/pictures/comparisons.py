@@ -21,9 +21,7 @@ def data(view: View, measured: Measured) -> Picture:
     fitted, axis = _model(view, measured), _gauged(view, measured)
     on_map = axis is None and len(view.free) == 2
     picture, (left, right) = panels(2)
-    if axis is not None:
-        _sensors(left, view, measured, axis)
-    elif on_map:
+    if on_map:
         plane = maps.Plane(view, view.section(view.free))
         scale = maps.colours([plane.values[:, 0], measured.values])
         maps.draw(left, plane, 0, scale)
@@ -32,9 +30,7 @@ def data(view: View, measured: Measured) -> Picture:
         left.set_title("data on the fit")
         maps.colour_bar(picture, scale, [left], measured.label)
     else:
-        left.axline((measured.values[0],) * 2, slope=1, color="0.5", linewidth=1)
-        left.scatter(fitted, measured.values, _area(measured), clip_on=False)
-        graph(left, f"fitted {measured.label}", f"measured {measured.label}")
+        on_fit(left, view, measured)
     misfit = measured.values - fitted
     right.axhline(0, color="0.5", linewidth=1)
     across = fitted if axis is None else measured.points[:, axis]
@@ -43,6 +39,16 @@ def data(view: View, measured: Measured) -> Picture:
     name = f"fitted {measured.label}" if axis is None else view.name(axis)
     graph(right, name, "data − fit", f"root mean square {np.sqrt(np.mean(misfit**2)):.2g}")
     return picture
+
+
+def on_fit(panel: Axes, view: View, measured: Measured) -> None:
+    """As a few series along one coordinate, or else against the fitted values."""
+    if (axis := _gauged(view, measured)) is not None:
+        _sensors(panel, view, measured, axis)
+        return
+    panel.axline((measured.values[0],) * 2, slope=1, color="0.5", linewidth=1)
+    panel.scatter(_model(view, measured), measured.values, _area(measured), clip_on=False)
+    graph(panel, f"fitted {measured.label}", f"measured {measured.label}")
 
 
 def error(view: View, known: Stated | Measured, size: float | None) -> Picture | None:

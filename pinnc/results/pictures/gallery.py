@@ -117,10 +117,13 @@ class Gallery:
         return ((one.name, contacts.active(self.views[0], one)) for one in contacts.bounded(self.solution.problem))
 
     def data(self) -> Drawn:
+        return ((f"{measured.label} data", comparisons.data(view, measured)) for view, measured in self.observed())
+
+    def observed(self) -> Iterator[tuple[View, Measured]]:
         problem = self.solution.problem
         for own, stated in zip(problem.observations, (problem.unmapped or problem).observations, strict=True):
             measured = self._as_given(replace(own, expression=(problem.change() or sympy.S)(stated.expression)))
-            yield f"{measured.label} data", comparisons.data(self._of(measured.label, measured.expression), measured)
+            yield self._of(measured.label, measured.expression), measured
 
     def error(self) -> Drawn:
         problem, chosen = (

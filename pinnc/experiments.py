@@ -1,0 +1,146 @@
+"""Chains the stages for a problem with experiments. Each is lowered, derived and planned with its own constants."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING, TypeVar
+
+from pinnc import codegen, model
+from pinnc.components import stem
+from pinnc.derive import printing
+from pinnc.diagnostics import PinncError, SourceSpan, error
+from pinnc.model.experiments import differs, statement_in
+from pinnc.model.faults import Faults
+from pinnc.model.names import Names
+from pinnc.model.problem import ScalarProblem
+from pinnc.plan import make_plan
+from pinnc.results.definitions import Definitions
+from pinnc.results.statement import Statement
+from pinnc.spec import Choice, Experiments, Plan, Settings
+from pinnc.syntax import tree
+
+if TYPE_CHECKING:
+    from pinnc.results.solution import Solution
+    from pinnc.train.experiments.strategy import Job
+
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True, eq=False)
+class Lowered:
+    """`span` is that of the `experiment` statement."""
+
+    sheet: Experiments
+    problems: Sequence[ScalarProblem]
+    span: SourceSpan
+
+    @staticmethod
+    def of(statement: Statement, first: ScalarProblem) -> Lowered:
+        program, stated = statement.program, statement_in(statement.program)
+        assert stated
+        names, labels = Names(program, Faults()), statement.labels
+        numbers = [*(one.symbol.name for one in first.unknowns), *first.reports]
+        nodes = {name: names.declared[stem(name)].node for name in numbers}
+        shared = (
+            name
+            for name, one in nodes.items()
+            if not (one.of if isinstance(one, tree.Unknown) else differs(names, one))
+        )
+        sheet = Experiments(labels.name, labels.texts, frozenset(shared))
+        found = Lowered(sheet, [first], stated.span)
+        overrides = [{**statement.overrides, sheet.name: label} for label in sheet.labels]
+        return replace(
+            found, problems=found.each(lambda i: model.lower(program, statement.inputs, overrides[i]) if i else first)
+        )
+
+    def each(self, stage: Callable[[int], Result]) -> list[Result]:
+        """A fault that the first experiment does not have is named with the one that does."""
+        found = []
+        for index in range(len(self.sheet.labels)):
+            try:
+                found.append(stage(index))
+            except PinncError as fault:
+                where = self.sheet.spelled(index)
+                named = (
+                    one if not index or where in one.message else replace(one, message=f"for {where}, {one.message}")
+                    for one in fault.diagnostics
+                )
+                raise PinncError(*named) from None
+        return found
+
+    @property
+    def choosing(self) -> str:
+        return f"choose one with `--set {self.sheet.name}={self.sheet.labels[0]}`"
+
+    def emit(self, systems: Sequence[ScalarProblem]) -> str:
+        """One module for all, with a table of the numbers in which they differ."""
+        if len({codegen.generate(one, values=False) for one in systems}) > 1:
+            raise error("the experiments differ in more than numbers, and need a module each", self.span, self.choosing)
+        values = [{symbol.name: float(value) for symbol, value in one.parameters.items()} for one in systems]
+        varied = [name for name in values[0] if any(own[name] != values[0][name] for own in values)]
+        rows = (
+            f"    {label!r}: { {name: own[name] for name in varied} },\n"
+            for label, own in zip(self.sheet.labels, values, strict=True)
+        )
+        remark = "# NUMBERS are those of the first experiment. In each, these take their place."
+        return f"{codegen.generate(systems[0])}\n\n{remark}\nEXPERIMENTS = {{\n{''.join(rows)}}}\n"
+
+
+@dataclass(frozen=True, eq=False)
+class Planned:
+    """Each experiment's derived system, its plan, and that for `patches` in a joint fit, if it can join one."""
+
+    lowered: Lowered
+    systems: Sequence[ScalarProblem]
+    plans: Sequence[Plan]
+    patches: Sequence[Plan | None]
+
+    @staticmethod
+    def of(lowered: Lowered, derived: Sequence[tuple[ScalarProblem, Settings]]) -> Planned:
+        systems, first = [system for system, _ in derived], lowered.problems[0]
+        definitions = [Definitions.of(system, printing.spell) for system in systems]
+        if any(one != definitions[0] for one in definitions):
+            raise error("the experiments differ in their materials or their controls", lowered.span, lowered.choosing)
+        is_fit = bool(first.unknowns and not first.minimize and any(one.observations for one in systems))
+        plans = lowered.each(lambda index: make_plan(*derived[index]))
+        joins = [
+            is_fit and plan.tiles and not (plan.tiles.windows or one.smoothings)
+            for plan, one in zip(plans, systems, strict=True)
+        ]
+        if (shared := [one for one in first.unknowns if one.symbol.name in lowered.sheet.shared]) and not all(joins):
+            name, system, settings = shared[0].symbol.name, *derived[joins.index(next(one for one in joins if not one))]
+            hint = f"for one in each experiment, write `unknown {name}({lowered.sheet.name})`; or {lowered.choosing}"
+            raise error(
+                f"the experiments cannot share `{name}`: {_obstacle(system, settings, is_fit)}", shared[0].span, hint
+            )
+        return Planned(lowered, systems, plans, [plan if own else None for plan, own in zip(plans, joins, strict=True)])
+
+    def jobs(self, source: Solution | None, resumed: bool) -> list[Job]:
+        """An experiment starts from the one with its label. Any other starts only from the shared unknowns."""
+        from pinnc.results import recording
+        from pinnc.train.experiments.strategy import Job
+
+        sheet, found = self.lowered.sheet, []
+        for label, system, plan, patches in zip(sheet.labels, self.systems, self.plans, self.patches, strict=True):
+            earlier, start = source and recording.experiment_of(source, label), None
+            if earlier:
+                start = earlier.approximation if resumed else recording.starting_point(earlier, system)
+            elif source and patches:
+                known = {name: value for name, value in source.verdict.unknowns.items() if name in sheet.shared}
+                start = replace(source.approximation, functions={}, numbers=known)
+            found.append(Job(codegen.load(system), plan, patches, start, resumed, partial(recording.placed, system)))
+        return found
+
+
+def _obstacle(system: ScalarProblem, settings: Settings, is_fit: bool) -> str:
+    if not is_fit:
+        return "only a fit to an `observe`, with no `minimize`, can find it"
+    try:
+        make_plan(system, Settings(network=Choice("patches"), tol=settings.tol))
+    except PinncError as fault:
+        return f"they are fitted on patches, and {fault.diagnostics[0].message}"
+    return "they are fitted on patches, which " + (
+        "cannot follow a `min`" if system.smoothings else "take no such solver settings"
+    )

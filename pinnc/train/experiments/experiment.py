@@ -1,0 +1,210 @@
+"""One experiment in a joint fit: its solution on patches at given unknowns, and how it and its data respond to them."""
+
+import functools
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pinnc import policy
+from pinnc.collocation.levels import Level, Linearization
+from pinnc.collocation.patch_rows import State
+from pinnc.diagnose.outcome import Outcome
+from pinnc.geometry.elimination import TooIntricate
+from pinnc.linear.cholesky import Indefinite
+from pinnc.networks.approximation import Approximation
+from pinnc.networks.batch import Batch
+from pinnc.networks.evaluation import unweighted
+from pinnc.runtime.monitor import Monitor
+from pinnc.spec import Plan, Samples, System
+from pinnc.train.continuation import Stuck
+from pinnc.train.patches import PatchStrategy
+
+BREAKDOWNS = (Stuck, Indefinite, TooIntricate, np.linalg.LinAlgError)
+
+
+def forward(system: System, values: Mapping[str, float]) -> System:
+    """The system without data, in which unknowns are parameters with these values."""
+    numbers = (
+        replace(one, role="param", value=values[one.name]) if one.name in values else one for one in system.numbers
+    )
+    finer = system.finer and (lambda load=system.finer: forward(load(), values))
+    return replace(system, numbers=tuple(numbers), observations=(), finer=finer)
+
+
+class Forward(PatchStrategy):
+    """Patches that may go on from a `level`, and that keep the rung below the last."""
+
+    below: Level | None = None
+    _told: Level | None = None
+
+    def _first_level(self) -> Level:
+        return self.level or super()._first_level()
+
+    def _tell(self, stage: str, level: Level) -> None:
+        self.level, self.below, self._told = level, self._told, level
+
+    def first(self) -> Level:
+        return self._first_level()
+
+    def shown(self, level: Level) -> Approximation:
+        return self._approximation(level)
+
+    def solved(self, level: Level, allowed: float) -> tuple[Level, Linearization, float] | None:
+        """The solution nearby, on patches that are split while the defect is more than is allowed; and its defect."""
+        for splits in range(policy.FIT_SPLITS, -1, -1):
+            level, linearization, left = self.newton.solved(level, policy.FIT_ACCURACY * self.plan.settings.tol)
+            residuals = level.residuals()
+            if not (left < policy.NEAR and math.isfinite(defect := float(np.linalg.norm(residuals.norms)))):
+                return None
+            if defect <= allowed or not splits:
+                break
+            level = level.on(self._split(level, residuals, 1 * residuals.marked(policy.PATH_MARKED)))
+        return level, linearization, defect
+
+
+@dataclass(frozen=True, eq=False)
+class Response:
+    """A solution, and its derivative in each unknown. Data and model are in units of the noise."""
+
+    level: Level
+    defect: float
+    slopes: Sequence[State]
+    model: np.ndarray
+    residual: np.ndarray
+    jacobian: np.ndarray  # (data, unknowns)
+
+    @property
+    def cost(self) -> float:
+        return float(self.residual @ self.residual)
+
+    def predicted(self, step: np.ndarray) -> State:
+        """To first order, after a step in the unknowns."""
+        (weights, numbers), pairs = self.level.state, list(zip(step.tolist(), self.slopes, strict=True))
+        moved = {
+            name: value + sum(by * one.numbers.get(name, 0.0) for by, one in pairs) for name, value in numbers.items()
+        }
+        return State(weights + sum(by * one.weights for by, one in pairs), moved)
+
+
+@dataclass(frozen=True, eq=False)
+class Judged:
+    """What the ladder found at some unknowns, with the errors of the model and its slopes by the rung below."""
+
+    strategy: Forward
+    outcome: Outcome
+    unknowns: np.ndarray
+    doubt: np.ndarray
+    slope_gap: np.ndarray
+
+
+class Experiment:
+    def __init__(
+        self, system: System, plan: Plan, names: Sequence[str], start: Approximation | None, monitor: Monitor
+    ) -> None:
+        """`names` are those of the unknowns, in the order of every vector of them."""
+        self.system, self.plan, self.names, self.start, self.monitor = system, plan, names, start, monitor
+        data = system.observations
+        self.noise = np.concatenate(
+            [[], *(np.ones(len(one.values)) if one.noise is None else one.noise for one in data)]
+        )
+        self.measured = np.concatenate([[], *(one.values for one in data)]) / self.noise
+        values = {one.name: one.value for one in system.numbers} | dict(start.numbers if start else {})
+        self.first_guess = np.array([values[name] for name in names])
+        self.strategy = self._strategy(self.first_guess, plan.settings.tol)
+
+    def _strategy(self, unknowns: np.ndarray, tol: float) -> Forward:
+        assert self.plan.tiles
+        system = forward(self.system, dict(zip(self.names, unknowns.tolist(), strict=True)))
+        plan = replace(self.plan, settings=replace(self.plan.settings, tol=tol))
+        return Forward(system, plan, self.plan.tiles, self.start, None, self.monitor)
+
+    def begun(self, unknowns: np.ndarray) -> Response | None:
+        """From rest, or from the earlier solution. None if the equations have no solution that can be found."""
+        self.strategy = self._strategy(unknowns, self.plan.settings.tol)
+        try:
+            found = self.strategy.solved(self.strategy.first(), policy.PATH_DEFECT)
+        except BREAKDOWNS:
+            return None
+        return found and self._response(*found)
+
+    def moved(self, before: Response, unknowns: np.ndarray) -> Response | None:
+        level, given = before.level, dict(zip(self.names, unknowns.tolist(), strict=True))
+        weights, numbers = before.predicted(unknowns - [level.state.numbers[name] for name in self.names])
+        try:
+            level = level.at(level.rows.evaluate(State(weights, {**numbers, **given})))
+            found = self.strategy.solved(level, max(policy.PATH_DEFECT, policy.FIT_ROUGHER * before.defect))
+        except BREAKDOWNS:
+            return None
+        return found and self._response(*found)
+
+    def judged(self, level: Level | None, unknowns: np.ndarray, tol: float) -> tuple[Response | None, Judged]:
+        """By a ladder from a level that is nearby, or from rest."""
+        strategy = self._strategy(unknowns, tol)
+        strategy.pieces = self.strategy.pieces
+        strategy.level = level and level.on(level.rows, dict(zip(self.names, unknowns.tolist(), strict=True)))
+        outcome = strategy.run()
+        unknown = Judged(strategy, outcome, unknowns, np.full(len(self.noise), np.inf), np.zeros((1, len(self.names))))
+        if not (outcome.assessment and strategy.level and strategy.below and self.monitor.has_time()):
+            return None, unknown
+        defect = strategy.ladder.rungs[-1].defect
+        last, below = (self._response(one, Linearization.of(one), defect) for one in (strategy.level, strategy.below))
+        if not (last and below):
+            return None, unknown
+        self.strategy = strategy
+        doubt = np.abs(below.model - last.model) + policy.ROUNDING * np.abs(last.model)
+        if self._finer_data:  # at an end where the integrand is singular, twice the nodes take off only half
+            doubt += 2 * np.abs(self._finer_data.evaluate(outcome.approximation).values / self.noise - last.model)
+        return last, replace(unknown, doubt=doubt, slope_gap=below.jacobian - last.jacobian)
+
+    def _batch(self, data: Sequence[Samples]) -> Batch | None:
+        terms = [(one.term, unweighted(self.system.domain, one.points)) for one in data]
+        return Batch(terms, self.strategy.blank) if terms else None
+
+    @functools.cached_property
+    def _data(self) -> Batch | None:
+        return self._batch(self.system.observations)
+
+    @functools.cached_property
+    def _finer_data(self) -> Batch | None:
+        """With twice the nodes in each integral that is observed."""
+        return self._batch(self.system.finer().observations) if self.system.finer else None
+
+    def on(self, level: Level, state: State) -> Approximation:
+        """Any weights on a level's patches, as functions."""
+        functions = {
+            name: replace(fitted, offset=0.0, scale=1.0, patches=level.rows.patchwork(state, index))
+            for index, (name, fitted) in enumerate(self.strategy.blank.functions.items())
+        }
+        return Approximation(functions, state.numbers)
+
+    def _response(self, level: Level, linearization: Linearization, defect: float) -> Response | None:
+        slopes = list(map(functools.partial(_slope, level, linearization), self.names))
+        if self._data is None:
+            return Response(level, defect, slopes, self.noise, self.noise, np.empty((0, len(slopes))))
+        numbers, columns = level.state.numbers, []
+        values = self._data.evaluate(self.on(level, level.state))
+        for weights, moves in slopes:
+            reads = self._data.reads(self.on(level, State(weights, numbers)))
+            column = np.concatenate(
+                [(felt * own).sum(axis=0) for felt, own in zip(values.in_reads, reads, strict=True)]
+            )
+            indices = list(map(list(numbers).index, moves))
+            columns.append(column + list(moves.values()) @ values.in_some_numbers(indices)[indices])
+        model, jacobian = values.values / self.noise, np.column_stack(columns) / self.noise[:, None]
+        if not np.isfinite(model @ model + jacobian.sum()):
+            return None
+        return Response(level, defect, slopes, model, model - self.measured, jacobian)
+
+
+def _slope(level: Level, linearization: Linearization, name: str) -> State:
+    """The derivative of the weights and of the totals in one unknown, under which the equations go on holding."""
+    rows, weighing = level.rows, linearization.weighing
+    misses = rows.responses(level.evaluated, {name: 1.0})
+    step = linearization.factor.step(rows.residual(misses, weighing))
+    direct = [
+        bundle.rule.weights @ own[:, 0] for bundle, own in zip(rows.bundles[: len(rows.totals)], misses, strict=False)
+    ]
+    totals = dict(zip(rows.totals, (direct + step[rows.count :] * weighing.number_sizes).tolist(), strict=True))
+    return State(rows.parted(step, weighing)[0], {name: 1.0, **totals})

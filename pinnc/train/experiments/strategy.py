@@ -1,0 +1,78 @@
+"""Experiments are fitted together if they have unknowns and data, and otherwise solved one by one."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pinnc import policy
+from pinnc.networks.approximation import Approximation
+from pinnc.networks.experiments import joined
+from pinnc.runtime.monitor import Monitor
+from pinnc.spec import Experiments, Plan, Progress, System, Verdict
+from pinnc.train import train
+from pinnc.train.experiments.fit import JointFit
+from pinnc.train.experiments.verdicts import merged
+
+REPORTS = 20  # in all, of a sweep: each costs time in proportion to the number of experiments
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """What `train` takes for one experiment. It has a plan for `patches` if it can be fitted with the others."""
+
+    system: System
+    plan: Plan
+    patches: Plan | None
+    start: Approximation | None
+    resumed: bool
+    placed: Callable[[Approximation, Verdict], Verdict]  # the last word on its verdict
+
+
+def train_experiments(
+    jobs: Sequence[Job],
+    sheet: Experiments,
+    started: float,
+    report: Callable[[Progress], None],
+    checkpoint: Callable[[Approximation, Progress], None],
+    interrupted: Callable[[], bool],
+) -> tuple[Approximation, Verdict]:
+    """As `train`, with the solutions `joined`. If they share no unknown, those that the fit fails get a try alone."""
+    monitor = Monitor(started, jobs[0].plan.settings.time, report, checkpoint, interrupted, lambda _: {})
+    solutions, verdicts = [job.start if job.resumed else None for job in jobs], list[Verdict | None]([None] * len(jobs))
+
+    def tell(stage: str, losses: Mapping[str, float], shown: Sequence[Approximation | None]) -> None:
+        monitor.tell(stage, losses, whole := joined(shown), whole)
+
+    if len(plans := [job.patches for job in jobs if job.patches]) == len(jobs):
+        fit = JointFit([job.system for job in jobs], plans, sheet, [job.start for job in jobs], monitor, tell)
+        with np.errstate(all="ignore"):
+            solutions[:], verdicts[:] = zip(*fit.run(), strict=True)
+    pending = [index for index, one in enumerate(verdicts) if not (one and one.converged)]
+    if any(one.role == "unknown" and one.name in sheet.shared for one in jobs[0].system.numbers):
+        pending = []
+    for done, index in enumerate(sorted(pending, key=lambda index: solutions[index] is not None)):
+        if any(solutions) and not monitor.has_time():
+            break
+        solution, verdict = _alone(jobs[index], monitor, len(pending) - done)
+        monitor.steps += verdict.steps
+        if not (before := verdicts[index]) or verdict.converged or verdict.estimate < before.estimate:
+            solutions[index], verdicts[index] = solution, verdict
+        if not (done + 1) % math.ceil(len(pending) / REPORTS):
+            worst = max(one.estimate for one in verdicts if one)
+            monitor.estimate = worst if math.isfinite(worst) else None
+            tell(f"{done + 1} of {len(pending)} experiments", {}, solutions)
+    rows = zip(jobs, solutions, verdicts, strict=True)
+    verdicts = [solution and verdict and job.placed(solution, verdict) for job, solution, verdict in rows]
+    return joined(solutions), merged(verdicts, sheet, monitor)
+
+
+def _alone(job: Job, monitor: Monitor, left: int) -> tuple[Approximation, Verdict]:
+    """With so much of the time that one which fails leaves some to those after it."""
+    time = max(monitor.limit - monitor.seconds, 0.0) * policy.TIME_SHARES / (left - 1 + policy.TIME_SHARES)
+    plan = replace(job.plan, settings=replace(job.plan.settings, time=time))
+    resumed = job.start if job.resumed else None
+    return train(
+        job.system, plan, monitor.started + monitor.seconds, job.start, resumed, interrupted=monitor.interrupted
+    )
