@@ -2,7 +2,6 @@
 
 import itertools
 import re
-import textwrap
 from collections.abc import Callable, Iterable, Mapping
 from typing import Literal
 
@@ -15,15 +14,15 @@ from pinnc.codegen.graph import Code, Input, call, inputs, statements
 from pinnc.codegen.loading import Defined
 from pinnc.codegen.names import Namespace
 from pinnc.codegen.printer import NotComputable, literal
+from pinnc.codegen.tables import WIDTH, array_text, table_text
 from pinnc.codegen.translation import ReadCode, Translator
 from pinnc.diagnostics import SourceSpan, error, printable
 from pinnc.geometry import Both, Either, Except, Region, Slice, Where, Whole
 from pinnc.model.inside import cut_integrals
-from pinnc.model.nodes import Grid, Largest, Over, substitute
+from pinnc.model.nodes import Largest, Over, substitute
 from pinnc.model.problem import ScalarProblem
 
 NUDGE_SHARE = 1e-13  # of the largest coordinate: well above its rounding, and a bias that is hardly more
-WIDTH = 120
 _ARGUMENTS = ("point", "normal", "numbers", "reads")
 _RESERVED = """
     jax jnp np term differentiate evaluate with_totals jitted residuals loss SOURCE COORDINATES FUNCTIONS NUMBERS NUDGE
@@ -97,13 +96,13 @@ class Module:
     def text(self, system: spec.System) -> str:
         """The whole module, which ends with tables of the system's terms."""
         translator = self._translator
-        definitions = [_table(name, grid) for name, grid in translator.tables.items()]
+        definitions = [table_text(name, grid) for name, grid in translator.tables.items()]
         definitions += [
-            f"{name} = (  # a quadrature, in rows: coordinates, normal, weights\n{_wrapped(_array(rule))}\n)"
+            f"{name} = (  # a quadrature, in rows: coordinates, normal, weights\n{array_text(rule.astype(float))}\n)"
             for name, rule in translator.rules.items()
         ]
         definitions += [
-            f"{name} = {function}(\n{_wrapped(_array(values))}\n)"
+            f"{name} = {function}(\n{array_text(values.astype(float))}\n)"
             for name, (function, values) in translator.shapes.arrays.items()
         ]
         definitions += [f"{runtime.SHAPES}\nSHAPES = {dict.fromkeys(self.host)}"] if self.host else []
@@ -111,7 +110,9 @@ class Module:
             arguments = [variable.template for variable in inputs(body).values()]
             definitions.append(self._function(function, arguments, body, spelling))
         definitions += self._definitions
-        called = set(re.findall(r"(?<![\w.])(\w+)\(", "".join(definitions)))
+        lines = (line for definition in definitions for line in definition.split("\n"))
+        code_only = "\n".join("".join(line.partition(' decoded("')[:2]) for line in lines)  # megabytes may follow
+        called = set(re.findall(r"(?<![\w.])(\w+)\(", code_only))
         helpers = [runtime.TERM]
         for name, source in runtime.FUNCTIONS.items():
             if name in called:
@@ -215,16 +216,3 @@ def _bracketed(opening: str, entries: Iterable[str], closing: str) -> str:
     entries = list(entries)
     line = f"{opening}{', '.join(entries)}{closing}"
     return line if len(line) <= WIDTH else "\n".join([opening, *(f"    {entry}," for entry in entries), closing])
-
-
-def _table(name: str, grid: Grid) -> str:
-    entries = [f'"knots": [{", ".join(map(_array, grid.knots))}],', f'"values": {_array(grid.values)},']
-    return "\n".join([f"{name} = {{  # column {grid.column!r} of {grid.path!r}", *map(_wrapped, entries), "}"])
-
-
-def _array(values: np.ndarray) -> str:
-    return f"np.array({values.astype(float).tolist()})"
-
-
-def _wrapped(text: str) -> str:
-    return textwrap.fill(text, WIDTH, initial_indent=" " * 4, subsequent_indent=" " * 8, break_on_hyphens=False)

@@ -11,6 +11,8 @@ from pinnc.geometry import Both, Domain, Either, Except, Region, Slice, Where
 from pinnc.model.nodes import Abs, Along, At, Clip, Maximum, Minimum, Over, Table, at, differentiate, walk
 from pinnc.model.problem import ScalarProblem
 
+MOST_PANELS = 64
+
 
 def fixed_rule(integral: Over, domain: Domain, fineness: int = 1) -> np.ndarray:
     """A row for each of the integral's variables, then for each component of the normal, then for the weights."""
@@ -70,5 +72,6 @@ def _switches(node: sympy.Basic) -> Iterator[sympy.Expr]:
         case sympy.Abs() | sympy.sign():
             yield node.args[0]
         case Table():
+            # More knots than these are refused all the same.
             for argument, knots in zip(node.arguments, node.grid.knots, strict=True):
-                yield from (argument - sympy.Rational(knot) for knot in knots[1:-1].tolist())
+                yield from (argument - sympy.Rational(knot) for knot in knots[1:-1][: 2 * MOST_PANELS].tolist())

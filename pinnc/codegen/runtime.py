@@ -1,5 +1,7 @@
 """The fixed parts of a generated module. They are text, so that generating a module never imports JAX."""
 
+from pinnc.model.scattered import MOST_STEPS, SLACK
+
 OPENING = '''\
 """A problem for JAX, written by pinnc.
 
@@ -139,6 +141,39 @@ def interpolate(table, slopes, *where):
         shares = (-1 / width, 1 / width) if axis in slopes else (1 - share, share)
         corners = [((*index, cell + side), weight * shares[side]) for index, weight in corners for side in (0, 1)]
     return sum(weight * jnp.asarray(table["values"])[index] for index, weight in corners)''',
+    "interpolate_scattered": f'''\
+def interpolate_scattered(table, slopes, *where):
+    """A table, linear on each simplex, and differentiated along the axes in `slopes`. A walk finds the simplex."""
+    origins, shares, planes, neighbours, box, seeds = map(jnp.asarray, table)
+    at = jnp.stack(jnp.broadcast_arrays(*where), axis=-1) * 1.0
+    fixed = jax.lax.stop_gradient(at)
+
+    def step(state):
+        here, _, count = state
+        own = shares[here, :, 0] + jnp.sum(shares[here, :, 1:] * (fixed - origins[here])[..., None, :], axis=-1)
+        own = jnp.where(neighbours[here] < 0, 0.0, own)
+        return jnp.where(own.min(axis=-1) < -{SLACK}, neighbours[here, own.argmin(axis=-1)], here), here, count + 1
+
+    cell = jnp.clip(jnp.nan_to_num((fixed - box[0]) / (box[1] - box[0])), 0, 1) * (len(seeds) - 1)
+    start = seeds[tuple(jnp.moveaxis(jnp.rint(cell).astype(int), -1, 0))]
+    here = jax.lax.while_loop(lambda s: jnp.any(s[0] != s[1]) & (s[2] < {MOST_STEPS}), step, (start, start - 1, 0))[0]
+    if slopes:
+        return planes[here, 1 + slopes[0]] * (len(slopes) == 1)
+    return planes[here, 0] + jnp.sum(planes[here, 1:] * (at - origins[here]), axis=-1)''',
+    "triangulated": '''\
+def triangulated(points, simplices, neighbours, box, seeds, values):
+    """Each simplex's barycentric coordinates and the table on it: a value at its first vertex, and then slopes."""
+    origins = points[simplices[:, 0]]
+    rows = np.concatenate([np.ones((*simplices.shape, 1)), points[simplices] - origins[:, None]], axis=-1)
+    inverse = np.linalg.inv(rows)
+    planes = (inverse @ values[simplices][..., None])[..., 0]
+    return origins, np.swapaxes(inverse, 1, 2), planes, neighbours.astype(np.int32), box, seeds.astype(np.int32)''',
+    "decoded": '''\
+def decoded(kind, shape, text):
+    """An array that is too long to spell out."""
+    import base64
+
+    return np.frombuffer(base64.b64decode(text), kind).reshape(shape)''',
 }
 
 SHAPES = """\

@@ -14,7 +14,7 @@ from pinnc.codegen.combinations import Combination, merged
 from pinnc.codegen.graph import Code, Input, call, code, inputs
 from pinnc.codegen.names import Namespace
 from pinnc.codegen.printer import NotComputable, operation
-from pinnc.codegen.quadratures import fixed_rule, kinks
+from pinnc.codegen.quadratures import MOST_PANELS, fixed_rule, kinks
 from pinnc.codegen.shapes import Shapes
 from pinnc.geometry import Except
 from pinnc.model.nodes import (
@@ -33,10 +33,10 @@ from pinnc.model.nodes import (
     walk,
 )
 from pinnc.model.problem import ScalarProblem
+from pinnc.model.scattered import Scatter
 from pinnc.spec import Derivative
 
 GAUSS_NODES = 32
-MOST_PANELS = 64
 MOST_CALLS = 16  # a longer chain of abbreviations is written out, so that Python's stack stays short
 MOST_NODES = GAUSS_NODES**3
 # Nodes whose values and slopes are finite wherever their arguments are.
@@ -134,7 +134,7 @@ class Translator:
         return self._read_as[name]
 
     def table(self, grid: Grid) -> str:
-        name = self.names.of(repr(replace(grid, slopes=())), f"table {grid.column}")
+        name = self.names.of((grid.path, grid.column, grid.coordinates, grid.digest), f"table {grid.column}")
         self.tables[name] = grid
         return name
 
@@ -170,7 +170,8 @@ class _Expression:
                 return self._over(node, scope)
             case Table():
                 table, slopes = code(self.shared.table(node.grid)), code(repr(node.grid.slopes))
-                return call("interpolate", table, slopes, *(self.visit(part, scope) for part in node.arguments))
+                function = "interpolate_scattered" if isinstance(node.grid, Scatter) else "interpolate"
+                return call(function, table, slopes, *(self.visit(part, scope) for part in node.arguments))
             case FromPotential():
                 return call("from_potential", code(self.shared.table(node.grid)), self.visit(node.potential, scope))
             case Inside():

@@ -17,6 +17,7 @@ from pinnc.geometry import Both, Boundary, Focus, Points, Region, Slice, Where
 from pinnc.geometry.conditions import shapes_in
 from pinnc.model.nodes import NUDGE, Along, At, Delta, Flux, Inside, Over, Table, normal, unfold_fluxes
 from pinnc.model.problem import ScalarProblem
+from pinnc.model.scattered import Scatter
 
 Substitution = Mapping[sympy.Symbol, Any]
 
@@ -235,6 +236,8 @@ def _leading(column: np.ndarray, values: Substitution) -> np.ndarray:
 
 
 def _interpolated(table: Table, arguments: list[Any]) -> Any:
+    if isinstance(table.grid, Scatter):
+        return table.grid.at(*arguments)
     corners: list[tuple[tuple[Any, ...], Any]] = [((), 1.0)]
     for axis, (knots, x) in enumerate(zip(table.grid.knots, arguments, strict=True)):
         left = np.clip(np.searchsorted(knots, x) - 1, 0, len(knots) - 2)

@@ -18,6 +18,7 @@ from pinnc.model.formulas import to_formula
 from pinnc.model.opaque import Grid
 from pinnc.model.problem import Measured
 from pinnc.model.scope import Scope
+from pinnc.model.tables import require_needed, tabulated
 from pinnc.syntax import tree
 
 ROUNDING = 1e-6  # of an axis's extent: how far outside a point in a file may lie
@@ -66,7 +67,10 @@ def read_grid(scope: Scope, path: tree.String, column: tree.String | None = None
 
 def _grid(scope: Scope, path: tree.String, column: tree.String | None, file: DataFile, read_at: Sequence[str]) -> Grid:
     taken = set(map(file.position, read_at))
-    own = (name for name in map(str, scope.frame.coordinates) if file.has(name) and file.position(name) not in taken)
+    own = [name for name in map(str, scope.frame.coordinates) if file.has(name) and file.position(name) not in taken]
+    plain = list(filter(replace(file, literal=True).has, own))  # those with no unit in their title
+    if column is None and len(plain) + 1 == len(own) == len(file.header) - len(taken):
+        own = plain or own  # the other one has the values
     coordinates = [*own, *read_at]
     if not coordinates:
         hint = f"name the column of points after one of {', '.join(map(str, scope.frame.coordinates))}"
@@ -80,24 +84,12 @@ def _grid(scope: Scope, path: tree.String, column: tree.String | None, file: Dat
     name = column.text if column else others[0]
     values = file.column(name, allow_empty=True)
     rows = np.flatnonzero(~np.isnan(values))
-    knots, cells = zip(
-        *(np.unique(_column(scope, file, x, rows), return_inverse=True) for x in coordinates), strict=True
-    )
-    shape = tuple(map(len, knots))
-    if min(shape) < 2:
-        hint = "give at least two points along each coordinate, or remove that column"
-        raise file.origin.fault(f"`{coordinates[shape.index(min(shape))]}` has fewer than two values", hint)
-    if np.prod(shape, dtype=float) > len(rows):
-        hint = f"give a value for every combination of {', '.join(coordinates)}; scattered points are not supported"
-        raise file.origin.fault("the points do not fill a grid", hint)
-    grid = np.full(shape, np.nan)
-    grid[cells] = values[rows]
-    if len(clashes := np.flatnonzero(grid[cells] != values[rows])):
-        message = "this point comes again further down, with another value"
-        raise file.origin.fault(message, "keep one row for each point", file.lines[rows[clashes[0]]])
-    if np.isnan(grid).any():
-        raise file.origin.fault("the points do not fill a grid", "give a value for every combination of coordinates")
-    return Grid(path.text, name, tuple(coordinates), knots, grid, titles=path.columns)
+    columns = [_column(scope, file, x, rows) for x in coordinates]
+    if plain and plain != own and not read_at:
+        require_needed(file, dict(zip(own, columns, strict=True)), plain, values[rows])
+    names = {"path": path.text, "column": name, "coordinates": tuple(coordinates), "titles": path.columns}
+    spatial = np.array([x not in read_at and x in map(str, scope.frame.space) for x in coordinates])
+    return tabulated(file, rows, columns, values[rows], spatial, names)
 
 
 def read_measured(

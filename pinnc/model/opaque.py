@@ -1,5 +1,6 @@
 """Plain records that ride inside SymPy expressions."""
 
+import functools
 import hashlib
 from dataclasses import dataclass
 from typing import Any
@@ -48,6 +49,9 @@ class Grid:
     slopes: tuple[int, ...] = ()
     titles: tuple[tree.Column, ...] = ()  # as `columns (...)` gave them
 
+    @functools.cached_property
+    def digest(self) -> str:
+        return hashlib.sha256(b"".join(array.tobytes() for array in (*self.knots, self.values))).hexdigest()[:16]
+
     def __repr__(self) -> str:
-        digest = hashlib.sha256(b"".join(array.tobytes() for array in (*self.knots, self.values))).hexdigest()[:16]
-        return f"Grid{self.path, self.column, self.coordinates, self.slopes, digest}"
+        return f"Grid{self.path, self.column, self.coordinates, self.slopes, self.digest}"

@@ -17,6 +17,7 @@ from pinnc.model.faults import Fault
 from pinnc.model.formulas import to_formula
 from pinnc.model.nodes import Along, At, Over, Table, at, walk
 from pinnc.model.problem import Unknown
+from pinnc.model.scattered import Scatter
 from pinnc.model.scope import Scope
 from pinnc.model.tensors import Tensor
 
@@ -132,11 +133,25 @@ class _SampledCheck:
 
     def _table(self, node: Table, cloud: Cloud) -> None:
         grid = node.grid
+        if isinstance(grid, Scatter):
+            self._scattered(grid, [self._values(argument, cloud) for argument in node.arguments])
+            return
         for name, knots, argument in zip(grid.coordinates, grid.knots, node.arguments, strict=True):
             values, slack = self._values(argument, cloud), ROUNDING * (knots[-1] - knots[0])
             if values is not None and (beyond := np.maximum(knots[0] - values, values - knots[-1])).max() > slack:
                 message = f"the table `{grid.path}` is read at {name} = {values[beyond.argmax()]:g}, outside its points"
                 raise Fault(message, f"they run from {knots[0]:g} to {knots[-1]:g}; add rows, or shorten the domain")
+
+    def _scattered(self, table: Scatter, where: list[np.ndarray | None]) -> None:
+        if len(known := [values for values in where if values is not None]) < len(where):
+            return  # it is checked on the solution
+        points, (lower, upper) = np.column_stack(known), np.transpose(table.knots)
+        excess = np.where(((points < lower) | (points > upper)).any(axis=1), 1.0, 0.0) + table.excess.at(*known)
+        if (excess >= 1).any():
+            point = points[np.nanargmax(excess)]
+            place = ", ".join(f"{name} = {z:g}" for name, z in zip(table.coordinates, point, strict=True))
+            hint = "scattered points serve within their hull, and a little beyond; add rows, or shrink the domain"
+            raise Fault(f"the table `{table.path}` is read at {place}, outside its points", hint)
 
     def _along(self, node: Along, cloud: Cloud) -> None:
         lower, upper = (self._values(end, cloud) for end in (node.lower, node.upper))

@@ -9,6 +9,7 @@ from pinnc.diagnostics import SourceSpan
 from pinnc.geometry import Region, Whole
 from pinnc.model.nodes import Along, Over, Table, at, unfold_fluxes, walk
 from pinnc.model.problem import ScalarProblem
+from pinnc.model.scattered import Scatter
 
 STATIONS = 8  # the stretches of an integral along one variable, at whose ends an argument is taken
 
@@ -56,6 +57,11 @@ def _within(problem: ScalarProblem, part: sympy.Basic, region: Region | None, ta
                 for name, ends, argument in zip(node.grid.coordinates, node.grid.knots, node.arguments, strict=True):
                     if problem.reads(both := sympy.Tuple(argument, taken)) or both.free_symbols & unknowns:
                         yield visit(node.grid.path, name, ends[0], ends[-1], argument)
+                both = sympy.Tuple(*node.arguments, taken)
+                if isinstance(node.grid, Scatter) and (problem.reads(both) or both.free_symbols & unknowns):
+                    yield visit(
+                        node.grid.path, "distance from the hull", 0, 1, Table(node.grid.excess, *node.arguments)
+                    )
             case Over() if node.has(Table):
                 yield from _within(problem, node.integrand, node.region, sympy.true)
             case Along() if node.has(Table):

@@ -20,6 +20,7 @@ from pinnc.geometry.valleys import low_share
 from pinnc.model.formulas import to_formula
 from pinnc.model.inside import inside
 from pinnc.model.nodes import Along, Clip, Inside, Maximum, Minimum, Over, Table, at, differentiate, walk
+from pinnc.model.scattered import Scatter
 from pinnc.plan.enrichments import add, mul, power
 from pinnc.plan.operators import OPAQUE
 
@@ -142,6 +143,7 @@ def has_curved_switch(data: Data, expression: sympy.Expr) -> bool:
     (variable,), kinds = data.coordinates, (sympy.Rel, sympy.Abs, sympy.sign, Minimum, Maximum, Clip, Table)
     sides = (side for node in walk(expression) if isinstance(node, kinds) for side in node.args)
     shaped = any(variable in node.free_symbols for node in expression.atoms(Inside))
+    shaped |= any(isinstance(one.grid, Scatter) and variable in one.free_symbols for one in expression.atoms(Table))
     return shaped or any(data.is_known(side) and differentiate(side, variable).has(variable) for side in sides)
 
 
@@ -205,7 +207,8 @@ def _slivers(data: Data, levels: list[sympy.Expr]) -> Iterator[Formula]:
 
 def _odd_knots(data: Data, table: Table) -> Iterator[Formula]:
     """The neighbourhood of each knot whose value stands out from what a coarse reading of the table expects."""
-    knots, values = table.grid.knots, table.grid.values
+    grid = table.grid
+    knots, values = grid.knots, grid.values
     if not all(map(data.is_known, table.arguments)):
         return
     coarse = [np.linspace(axis[0], axis[-1], round(COARSE ** (1 / len(knots))) + 1) for axis in knots]
@@ -213,19 +216,31 @@ def _odd_knots(data: Data, table: Table) -> Iterator[Formula]:
     def mesh(axes: list[np.ndarray] | tuple[np.ndarray, ...]) -> np.ndarray:
         return np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1)
 
+    def exact(at: np.ndarray) -> np.ndarray:
+        return (
+            grid.at(*np.moveaxis(at, -1, 0))
+            if isinstance(grid, Scatter)
+            else RegularGridInterpolator(knots, values)(at)
+        )
+
+    def spacings(index: int) -> list[float]:
+        if isinstance(grid, Scatter):
+            return grid.spacings(index)
+        places = zip(knots, np.unravel_index(index, values.shape), strict=True)
+        return [float(np.diff(axis[max(place - 1, 0) : place + 2]).min()) for axis, place in places]
+
     # Each coarse reading is taken twice, half a cell apart, so that a spike cannot hide by being read.
-    exact, between = RegularGridInterpolator(knots, values), [(axis[1:] + axis[:-1]) / 2 for axis in coarse]
+    points = grid.mesh.points[: len(values)] if isinstance(grid, Scatter) else mesh(knots).reshape(-1, len(knots))
+    between = [(axis[1:] + axis[:-1]) / 2 for axis in coarse]
     first, second = (
         RegularGridInterpolator(axes, exact(mesh(axes)), bounds_error=False, fill_value=None)
         for axes in (coarse, between)
     )
-    surprise = np.maximum(*(np.abs(values - reading(mesh(knots))) for reading in (first, second)))
+    surprise = np.maximum(*(np.abs(values.ravel() - reading(points)) for reading in (first, second)))
     usual = np.quantile(np.abs(exact(mesh(between)) - first(mesh(between))), 0.9)
     odd = np.flatnonzero(surprise > 10 * usual + 1e-9 * np.ptp(values))
     arguments = list(map(data.formula, table.arguments))
     for index in odd[np.argsort(-surprise.ravel()[odd], kind="stable")][:MOST_KNOTS]:
-        sides = []
-        for argument, axis, place in zip(arguments, knots, np.unravel_index(index, values.shape), strict=True):
-            near = float(np.diff(axis[max(place - 1, 0) : place + 2]).min())
-            sides.append(power(mul(1 / near, add(argument, -float(axis[place]))), 2))
+        places = zip(arguments, points[index].tolist(), spacings(index), strict=True)
+        sides = (power(mul(1 / near, add(argument, -place)), 2) for argument, place, near in places)
         yield add(*sides)

@@ -17,6 +17,7 @@ from pinnc.geometry.regions import shapes_of
 from pinnc.geometry.tiling import grid
 from pinnc.model.linearity import is_linear
 from pinnc.model.nodes import NUDGE, Along, At, Maximum, Table, switches, walk
+from pinnc.model.scattered import Scatter
 from pinnc.plan.details import MOST_FOCI
 from pinnc.plan.enrichments.kinks import breaks_in
 from pinnc.plan.enrichments.layers import Thin, crossings
@@ -80,7 +81,9 @@ def _stray_jumps(operators: Operators) -> Iterator[bool]:
         sizes = (size for node in walk(expression) if isinstance(node, Maximum) for size in node.atoms(sympy.Abs))
         shrunk = {size.args[0] for size in sizes}
         for switch in switches(expression):
-            if operators.is_known(switch):
+            if isinstance(switch, Table) and isinstance(switch.grid, Scatter):
+                yield True
+            elif operators.is_known(switch):
                 yield not isinstance(switch, Table) and len(axes_of(operators.formula(switch))) > 1
             else:
                 yield bool(operators.problem.reads(switch)) and switch not in shrunk

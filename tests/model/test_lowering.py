@@ -162,7 +162,7 @@ def test_a_table_on_a_grid_in_any_order(tmp_path):
     (tmp_path / "g.csv").write_text("\n".join(["y,x,load", *rows]))
     table = lowered(PLATE + 'u = table("g.csv")', tmp_path).equations[-1].rhs
     assert (table.arguments, table.grid.values.tolist()) == ((x, y), [[1, 2], [3, 4]])
-    for bad, message in ((rows[1:], "do not fill a grid"), ([*rows, "0,0,9"], "with another value")):
+    for bad, message in ((rows[1:], "outside its points"), ([*rows, "0,0,9"], "with another value")):
         (tmp_path / "g.csv").write_text("\n".join(["y,x,load", *bad]))
         assert message in refusal(PLATE + 'u = table("g.csv")', tmp_path)
 

@@ -100,13 +100,14 @@ def _runtime() -> tuple[str, str]:
 
 
 class _WithoutJax(ast.NodeTransformer):
-    """`jnp` becomes `np`, and the three functions of `jax.lax` become the module's own."""
+    """`jnp` becomes `np`, and the functions of `jax.lax` become the module's own."""
 
     def visit_Name(self, node: ast.Name) -> ast.AST:
         return ast.Name("np") if node.id == "jnp" else node
 
     def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
         names = {"jax.lax.erf": "_erf", "jax.lax.erfc": "_erfc", "jax.lax.stop_gradient": "np.asarray"}
+        names["jax.lax.while_loop"] = "_while_loop"
         return ast.Name(names[text]) if (text := ast.unparse(node)) in names else self.generic_visit(node)
 
 

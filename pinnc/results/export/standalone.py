@@ -227,3 +227,9 @@ def _component(vector: Any, index: int) -> np.ndarray:
 
 def _unstretched(coordinate: Any, offset: Any, scale: Any) -> Any:
     return (np.asarray(coordinate, float) - offset) / scale
+
+
+def _while_loop(goes_on: Any, step: Any, state: Any) -> Any:
+    while goes_on(state):
+        state = step(state)
+    return state

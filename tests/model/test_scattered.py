@@ -1,0 +1,68 @@
+import ast
+
+import jax
+import numpy as np
+import pytest
+from scipy.interpolate import LinearNDInterpolator
+
+import pinnc
+from pinnc.codegen import runtime, tables
+from pinnc.model.scattered import scatter
+
+SQUARE = 'domain x in [0, 1], y in [0, 1]\nfield u\n-lap(u) = table("f.csv")\nu = 0 on boundary\n'
+
+
+def table_of(points, values):
+    spatial = np.ones(points.shape[1], bool)
+    return scatter(points, values, spatial, path="f.csv", column="f", coordinates=tuple("xyz"[: len(spatial)]))
+
+
+def generated(table, slopes, places):
+    names = {"np": np, "jax": jax, "jnp": jax.numpy}
+    sources = (runtime.FUNCTIONS[name] for name in ("decoded", "triangulated", "interpolate_scattered"))
+    exec(compile(ast.parse("\n".join([*sources, tables.table_text("table", table)])), "module", "exec"), names)
+    with jax.enable_x64():
+        return np.array(jax.vmap(lambda at: names["interpolate_scattered"](names["table"], slopes, *at))(places))
+
+
+@pytest.mark.parametrize(("axes", "count"), [(2, 3000), (3, 200)])
+def test_it_is_linear_on_the_delaunay_triangulation(axes, count):
+    points, places = np.random.default_rng(0).random((2, count, axes)) ** 2
+    values = np.sin(5 * points).sum(axis=1)
+    table, expected = table_of(points, values), LinearNDInterpolator(points, values)(places)
+    within = ~np.isnan(expected)
+    for found in (table.at(*places.T), generated(table, (), places)):
+        np.testing.assert_allclose(found[within], expected[within], atol=1e-9)
+    shifted = places + 1e-8 * np.eye(axes)[1]
+    slopes = (table.at(*shifted.T) - table.at(*places.T)) / 1e-8
+    np.testing.assert_allclose(generated(table, (1,), places), slopes, rtol=1e-4, atol=1e-5)
+
+
+@pytest.mark.parametrize("axes", [2, 3])
+def test_a_grid_with_gaps_keeps_linear_data_everywhere_and_finds_each_simplex(axes):
+    rng = np.random.default_rng(1)
+    points = rng.permutation(np.stack(np.meshgrid(*[np.linspace(0, 1, 8)] * axes), axis=-1).reshape(-1, axes))[5:]
+    places, weights = rng.uniform(-0.2, 1.2, (3000, axes)), np.arange(1, axes + 1)
+    np.testing.assert_allclose(table_of(points, points @ weights).at(*places.T), places @ weights, atol=1e-10)
+    # A paraboloid is the same on every way of cutting a cell, and a wrong simplex gives less.
+    expected = LinearNDInterpolator(points, (points**2).sum(axis=1))(places)
+    found = table_of(points, (points**2).sum(axis=1)).at(*places.T)
+    np.testing.assert_allclose(found[~np.isnan(expected)], expected[~np.isnan(expected)], atol=1e-10)
+
+
+def test_points_need_only_nearly_reach_the_domain():
+    x, y = np.random.default_rng(2).random((2, 300))
+    pinnc.parse(SQUARE, data={"f.csv": {"x": x, "y": y, "f": x}})
+    for kept, message in [(x + y < 1.5, "read at x = 1, y = 1, outside"), (x < 0.9, "read at x = 1, y = .* outside")]:
+        with pytest.raises(pinnc.PinncError, match=message):
+            pinnc.parse(SQUARE, data={"f.csv": {"x": x[kept], "y": y[kept], "f": x[kept]}})
+    with pytest.raises(pinnc.PinncError, match="lie on a line"):
+        pinnc.parse(SQUARE, data={"f.csv": {"x": x, "y": 2 * x, "f": x}})
+
+
+def test_a_title_with_a_unit_beside_plain_ones_may_be_of_values():
+    x, y = np.random.default_rng(2).random((2, 300))
+    data = {"f.csv": {"x": x, "y (m)": y, "f": x}}
+    with pytest.raises(pinnc.PinncError, match="may or may not be the coordinate `y`"):
+        pinnc.parse(SQUARE, data=data)
+    pinnc.parse(SQUARE.replace('"f.csv"', '"f.csv" columns (y = "y (m)")'), data=data)
