@@ -135,6 +135,7 @@ SINGULAR_PATCHES = 1e7  # an amplification that normal equations cannot tell fro
 MEMORY_SHARE = 0.5  # of the machine's, for one factor
 FIRST_DATA_WEIGHT = 0.1  # against the equations, which narrow networks do not yet satisfy well
 WIDE_NOISE = 100.0  # the largest noise over the least, beyond which one size for a function loses the small data
+HARMLESS_PULL = 1e-5  # the squared weight to which data drop at once if they cause the defect; less blurs a weak mode
 LEAST_DATA_WEIGHT = 1e-5  # its square must stay above the rounding of the normal equations
 
 # Newton's method on patches, and continuation

@@ -103,3 +103,12 @@ class Linearization:
         squares = rows.values(weights / self.weighing.scales[..., None]) ** 2
         functions = np.sqrt(np.vecdot(squares, rows.interior.measures))
         return np.r_[functions, np.abs(moves) / self.weighing.number_sizes[: len(moves)]]
+
+    def unpulled(self, level: Level) -> float:
+        """The share of a solution's defect that would be left if no data pulled on the equations."""
+        rows = level.rows
+        if not rows.system.observations:
+            return 1.0
+        misses = [miss * (bundle.kind != "data") for bundle, miss in zip(rows.bundles, level.misses, strict=True)]
+        residual = rows.residual(misses, self.weighing)
+        return float(np.linalg.norm(self.factor.remainders(residual)) / (np.linalg.norm(residual) + 1e-300))

@@ -278,6 +278,8 @@ class PatchStrategy:
                 return None
             if not mode.resolved:  # lighter balance rows leave more digits for the weakest mode
                 self.balance = max(self.balance / policy.LIGHTER, 1.0)
+            # Where noisy data cause the defect themselves, patches would split around every measurement.
+            unpulled = min(max(defect * linearization.unpulled(level), policy.HARMLESS_PULL), defect)
             del linearization
             if self.sharpening and stale:
                 level, refinement = self.sharpening.resumed(level), self._refinement()
@@ -292,7 +294,7 @@ class PatchStrategy:
             refinement.taken(level.rows, residuals, rows)
             goal = max(min(ladder.expected / 100, 1e-3), tol / 30)
             # The pull of data on the equations goes with its square, and should stay below their own defect.
-            pull = min(level.objective_weight / 2, max(math.sqrt(defect), policy.LEAST_DATA_WEIGHT))
+            pull = min(level.objective_weight / 2, max(math.sqrt(unpulled), policy.LEAST_DATA_WEIGHT))
             level = replace(level.on(rows), objective_weight=pull, number_sizes=ladder.task.number_sizes)
 
     def _second_order(self, linearization: Linearization) -> Finding | None:

@@ -266,3 +266,15 @@ def test_a_coefficient_that_vanishes_at_zero_starts_from_its_conditions():
     summary = pinnc.parse(text + "exact u = sqrt(9e4 + 7e4*x)").solve(solver=PATCHES).summary
     assert summary["status"] == "converged"
     assert summary["errors"]["u"] < 1e-4
+
+
+def test_noise_in_the_data_pulls_on_the_equations_for_one_rung_only(tmp_path):
+    rng = np.random.default_rng(0)
+    x, y = rng.random((2, 20))
+    text = PLATE + 'unknown q = 1\n-lap(u) = q\nu = q*x*(1 - x)/2 on boundary\nobserve u from "u.csv" noise 0.02'
+    table = np.column_stack([x, y, rng.normal(x * (1 - x), 0.02)])
+    np.savetxt(tmp_path / "u.csv", table, delimiter=",", header="x,y,u", comments="")
+    solution = pinnc.parse(text, folder=tmp_path).solve()
+    first, second, *_ = (row.losses["interior"] for row in solution.history if "refining" in row.stage)
+    assert solution.summary["status"] == "converged"
+    assert second < 1e-3 * first
