@@ -12,6 +12,7 @@ from pinnc.collocation.patch_scales import emphasized, local_sizes, variations, 
 from pinnc.collocation.tiles import Residuals, by_patch
 from pinnc.linear.sparse import SparseFactor
 
+RELEASES = 3
 DAMPING = 1e-5  # of the accuracy that is needed; less lets the weights on a sliver of a patch grow beyond use
 
 
@@ -109,6 +110,9 @@ class Linearization:
         rows = level.rows
         if not rows.system.observations:
             return 1.0
-        misses = [miss * (bundle.kind != "data") for bundle, miss in zip(rows.bundles, level.misses, strict=True)]
-        residual = rows.residual(misses, self.weighing)
-        return float(np.linalg.norm(self.factor.remainders(residual)) / (np.linalg.norm(residual) + 1e-300))
+        counts = [own.stop - own.start for own in rows.rows]
+        stated = np.repeat([bundle.kind != "data" for bundle in rows.bundles], counts)
+        left = first = stated * rows.residual(level.misses, self.weighing)
+        for _ in range(RELEASES):  # the factor has the data's rows, which hold back a share of each step
+            left = stated * self.factor.remainders(left)
+        return float(np.linalg.norm(left) / (np.linalg.norm(first) + 1e-300))

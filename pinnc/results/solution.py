@@ -64,7 +64,7 @@ class Solution:
 
     def __reduce__(self) -> tuple[Callable[..., "Solution"], tuple[Any, ...]]:
         """Only what a run folder holds is pickled. The copy lowers and compiles for itself."""
-        given = replace(self.statement), self.definitions, self.plan, self.approximation, self.verdict, self.history
+        given = self.statement, self.definitions, self.plan, self.approximation, self.verdict, self.history
         return _unpickled, (type(self), *given)
 
     @property

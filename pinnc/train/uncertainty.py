@@ -55,7 +55,7 @@ def _with_errors(
         return replace(verdict, remarks=(f"{NO_ERRORS}the data do not determine the solution",))
 
     def numerical() -> np.ndarray:
-        if not (assessment.confirmed and assessment.compared):
+        if system.objectives or not (assessment.confirmed and assessment.compared):  # a cost causes a misfit too
             return np.full(len(misfits), np.inf)
         others = _misfits(task, task.settled(assessment.compared.ordered(system.numbers)))
         return np.array([np.square(own - other).sum() for own, other in zip(misfits, others, strict=True)])
