@@ -1,5 +1,6 @@
 """One experiment in a joint fit: its solution on patches at given unknowns, and how it and its data respond to them."""
 
+import contextlib
 import functools
 import math
 from collections.abc import Mapping, Sequence
@@ -50,6 +51,18 @@ class Forward(PatchStrategy):
 
     def shown(self, level: Level) -> Approximation:
         return self._approximation(level)
+
+    def coarsened(self, level: Level) -> Level:
+        """Poor first guesses may have left patches that are not needed, or networks that no judge could widen."""
+        first = self._first_rows()
+        if len(level.rows.tiling) > len(first.tiling):
+            with contextlib.suppress(*BREAKDOWNS):
+                if (found := self.solved(level.on(first), policy.PATH_DEFECT)) and found[2] <= policy.PATH_DEFECT:
+                    moved = level.rows.values(found[0].on(level.rows).state.weights - level.state.weights)
+                    gaps = np.sqrt(np.vecdot(moved**2, level.rows.interior.measures))
+                    level = found[0] if (gaps < policy.LINEAR * level.sizes).all() else level
+        degree = self.degrees.most - self.degrees.step
+        return level.on(level.rows.retiled(level.rows.tiling, degree, self.balance)) if level.rows.degree > degree else level
 
     def solved(self, level: Level, allowed: float) -> tuple[Level, Linearization, float] | None:
         """The solution nearby, on patches that are split while the defect is more than is allowed; and its defect."""

@@ -127,6 +127,8 @@ class JointFit:
         level = response and response.level
         if level and before and before.strategy.below and not self._has_moved(index):
             level = before.strategy.below
+        elif level:
+            level = experiment.strategy.coarsened(level)
         found, judged = experiment.judged(level, self.values[index], tol)
         assessment = judged.outcome.assessment
         if found and assessment and assessment.confirmed and assessment.isolated and not judged.outcome.hopeless:
