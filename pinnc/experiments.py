@@ -7,10 +7,13 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
-from pinnc import codegen, model
+import sympy
+
+from pinnc import codegen, model, policy
 from pinnc.components import stem
 from pinnc.derive import printing
 from pinnc.diagnostics import PinncError, SourceSpan, error
+from pinnc.model.checks import check_conditions_in_time
 from pinnc.model.experiments import differs, statement_in
 from pinnc.model.faults import Faults
 from pinnc.model.names import Names
@@ -23,7 +26,7 @@ from pinnc.syntax import tree
 
 if TYPE_CHECKING:
     from pinnc.results.solution import Solution
-    from pinnc.train.experiments.strategy import Job
+    from pinnc.train.experiments.experiment import Job
 
 Result = TypeVar("Result")
 
@@ -76,6 +79,8 @@ class Lowered:
 
     def emit(self, systems: Sequence[ScalarProblem]) -> str:
         """One module for all, with a table of the numbers in which they differ."""
+        observed = {(data.label, data.span.line): data for one in systems for data in one.observations}
+        systems = [replace(one, observations=tuple(observed.values())) for one in systems]
         if len({codegen.generate(one, values=False) for one in systems}) > 1:
             raise error("the experiments differ in more than numbers, and need a module each", self.span, self.choosing)
         values = [{symbol.name: float(value) for symbol, value in one.parameters.items()} for one in systems]
@@ -90,12 +95,12 @@ class Lowered:
 
 @dataclass(frozen=True, eq=False)
 class Planned:
-    """Each experiment's derived system, its plan, and that for `patches` in a joint fit, if it can join one."""
+    """Each experiment's derived system, its plan, and whether it can join a fit with the others."""
 
     lowered: Lowered
     systems: Sequence[ScalarProblem]
     plans: Sequence[Plan]
-    patches: Sequence[Plan | None]
+    joins: Sequence[bool]
 
     @staticmethod
     def of(lowered: Lowered, derived: Sequence[tuple[ScalarProblem, Settings]]) -> Planned:
@@ -106,37 +111,54 @@ class Planned:
         is_fit = bool(first.unknowns and not first.minimize and any(one.observations for one in systems))
         plans = lowered.each(lambda index: make_plan(*derived[index]))
         joins = [
-            is_fit and plan.tiles and not (plan.tiles.windows or one.smoothings)
-            for plan, one in zip(plans, systems, strict=True)
+            bool(is_fit and plan.tiles and not (plan.tiles.windows or one.smoothings or _lacks_conditions(stated)))
+            for plan, one, stated in zip(plans, systems, lowered.problems, strict=True)
         ]
         if (shared := [one for one in first.unknowns if one.symbol.name in lowered.sheet.shared]) and not all(joins):
-            name, system, settings = shared[0].symbol.name, *derived[joins.index(next(one for one in joins if not one))]
+            name, system, settings = shared[0].symbol.name, *derived[joins.index(False)]
             hint = f"for one in each experiment, write `unknown {name}({lowered.sheet.name})`; or {lowered.choosing}"
             raise error(
                 f"the experiments cannot share `{name}`: {_obstacle(system, settings, is_fit)}", shared[0].span, hint
             )
-        return Planned(lowered, systems, plans, [plan if own else None for plan, own in zip(plans, joins, strict=True)])
+        return Planned(lowered, systems, plans, joins)
 
     def jobs(self, source: Solution | None, resumed: bool) -> list[Job]:
         """An experiment starts from the one with its label. Any other starts only from the shared unknowns."""
         from pinnc.results import recording
-        from pinnc.train.experiments.strategy import Job
+        from pinnc.train.experiments.experiment import Job
 
         sheet, found = self.lowered.sheet, []
-        for label, system, plan, patches in zip(sheet.labels, self.systems, self.plans, self.patches, strict=True):
+        for label, system, plan, joins in zip(sheet.labels, self.systems, self.plans, self.joins, strict=True):
             earlier, start = source and recording.experiment_of(source, label), None
             if earlier:
                 start = earlier.approximation if resumed else recording.starting_point(earlier, system)
-            elif source and patches:
+            elif source and joins:
                 known = {name: value for name, value in source.verdict.unknowns.items() if name in sheet.shared}
                 start = replace(source.approximation, functions={}, numbers=known)
-            found.append(Job(codegen.load(system), plan, patches, start, resumed, partial(recording.placed, system)))
+            causal, placed = partial(_causal, system), partial(recording.placed, system)
+            found.append(Job(codegen.load(system), plan, joins, causal, start, resumed, placed))
         return found
+
+
+def _causal(system: ScalarProblem) -> Plan | None:
+    """A plan for windows of time, if they could solve it with its unknowns known."""
+    known = {**system.parameters, **{one.symbol: sympy.Rational(one.guess) for one in system.unknowns}}
+    plan = make_plan(replace(system, parameters=known, unknowns=(), observations=()), Settings(tol=policy.LINEAR))
+    return plan if plan.tiles and plan.tiles.windows else None
+
+
+def _lacks_conditions(problem: ScalarProblem) -> bool:
+    """Whether data stand in for some of those in time."""
+    if problem.time is not None:
+        check_conditions_in_time(replace(problem, observations=()), faults := Faults())
+    return problem.time is not None and bool(faults.found)
 
 
 def _obstacle(system: ScalarProblem, settings: Settings, is_fit: bool) -> str:
     if not is_fit:
         return "only a fit to an `observe`, with no `minimize`, can find it"
+    if _lacks_conditions(system):
+        return "each needs all of its conditions in time, in which an `unknown` of its own may stand for a value"
     try:
         make_plan(system, Settings(network=Choice("patches"), tol=settings.tol))
     except PinncError as fault:

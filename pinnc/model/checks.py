@@ -1,6 +1,6 @@
 """What makes a well-formed problem unsound: unused unknowns, missing conditions in time, misplaced point values."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import sympy
@@ -62,23 +62,23 @@ def no_point_value(scope: Scope, cost: sympy.Expr) -> None:
         raise Fault(message, "average over a small patch, as in `int(y where inside(disk(CENTRE, r)))`")
 
 
-def check_problem(problem: ScalarProblem, faults: Faults) -> None:
+def check_problem(problem: ScalarProblem, faults: Faults, observed: Sequence[sympy.Expr]) -> None:
+    """What is `observed` may have been measured only in other experiments."""
     if not problem.functions:
         raise Fault("there is nothing to solve for", "declare an unknown function, as in `field u`")
-    _check_used(problem, faults)
+    _check_used(problem, faults, sympy.Tuple(*observed))
     check_extremes(problem, faults)
     if not faults.found:
         check_coverage(problem, faults)
     if not faults.found and problem.time is not None:
-        _check_conditions_in_time(problem, faults)
+        check_conditions_in_time(problem, faults)
 
 
-def _check_used(problem: ScalarProblem, faults: Faults) -> None:
+def _check_used(problem: ScalarProblem, faults: Faults, observed: sympy.Tuple) -> None:
     equations = sympy.Tuple(*(equation.residual for equation in problem.equations))
     cost = sympy.Tuple(
         *(stated.expression for stated in (problem.minimize, *problem.bounds, *problem.limits) if stated)
     )
-    observed = sympy.Tuple(*(measured.expression for measured in problem.observations))
     in_equations, in_cost = set(walk(equations)), set(walk(cost))
     variational = not any(is_interior(equation.region) for equation in problem.equations)
     for function in problem.functions:
@@ -108,7 +108,7 @@ def _conditions(problem: ScalarProblem, equation: Equation) -> int:
     return int(problem.time not in residual.free_symbols)
 
 
-def _check_conditions_in_time(problem: ScalarProblem, faults: Faults) -> None:
+def check_conditions_in_time(problem: ScalarProblem, faults: Faults) -> None:
     """Counts conditions against the orders in time. Data, a period or an equation for a past may stand in for them."""
     axis = problem.domain.space
     interior = [e for e in problem.equations if is_interior(e.region) and not _conditions(problem, e)]

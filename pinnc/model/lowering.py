@@ -52,6 +52,7 @@ class _Statements:
         self.bounds: list[Stated] = []
         self.limits: list[Limit] = []
         self.observations: list[Measured] = []
+        self.observed: list[sympy.Expr] = []  # also what only other experiments have measured
         self.minimize: Stated | None = None
         self.guesses: dict[str, Stated] = {}
         self.exact: dict[str, Stated | Measured] = {}
@@ -106,7 +107,8 @@ class _Statements:
                 sampled_checks.check_order(self.scope, control.lower, control.upper, control.region, limit.span)
         problem = with_ranged_reports(on_fixed_domain(problem, self.scope, self.faults))
         with self.faults.gathered(self.program.statements[0].span):
-            checks.check_problem(problem, self.faults)
+            observed = [*self.observed, *(one.expression for one in problem.observations)]
+            checks.check_problem(problem, self.faults, observed)
         self.faults.stop_if_any()
         return bounds.folded(problem)
 
@@ -315,6 +317,7 @@ class _Statements:
             message = f"`noise` has {len(noises)} entries, for {len(named)} observed"
             raise error(message, node.noise.span, "give one for each name, or one for all")
         spreads = [self._noise(noise) for noise in noises] * (len(named) // len(noises))
+        self.observed += named.values() if self.scope.experiment else ()
         self.observations += data.read_measured(self.scope, node.path, named, spreads)
 
     def _noise(self, node: tree.Expression | None) -> float | str | None:

@@ -134,7 +134,9 @@ def test_diffusion_through_slabs_of_different_thickness():
     solution = pinnc.parse(text, data={"lab.csv": table}).solve(time=600)
     assert solution.verdict.converged
     assert abs(solution.verdict.unknowns["D"] / 0.2 - 1) <= solution.verdict.estimate
-    assert solution.eval("u", L=[1, 2], x=[0.5, 1], t=1) == pytest.approx(np.exp(-0.2 * np.pi**2 / np.r_[1, 4]), rel=1e-3)
+    assert solution.eval("u", L=[1, 2], x=[0.5, 1], t=1) == pytest.approx(
+        np.exp(-0.2 * np.pi**2 / np.r_[1, 4]), rel=1e-3
+    )
 
 
 def test_a_sweep_gives_each_experiment_its_own_dose_and_table():

@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,18 +11,33 @@ import numpy as np
 from pinnc import policy
 from pinnc.collocation.levels import Level, Linearization
 from pinnc.collocation.patch_rows import State
+from pinnc.collocation.tiles import graded
 from pinnc.diagnose.outcome import Outcome
 from pinnc.geometry.elimination import TooIntricate
 from pinnc.linear.cholesky import Indefinite
 from pinnc.networks.approximation import Approximation
 from pinnc.networks.batch import Batch
-from pinnc.networks.evaluation import unweighted
+from pinnc.networks.evaluation import boxes_of, unweighted
 from pinnc.runtime.monitor import Monitor
-from pinnc.spec import Plan, Samples, System
+from pinnc.spec import Plan, Samples, System, Verdict
 from pinnc.train.continuation import Stuck
 from pinnc.train.patches import PatchStrategy
+from pinnc.train.windows.strategy import WindowStrategy
 
 BREAKDOWNS = (Stuck, Indefinite, TooIntricate, np.linalg.LinAlgError)
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """What `train` takes for one experiment. It `joins` a fit with the others only if its plan has patches."""
+
+    system: System
+    plan: Plan
+    joins: bool
+    causal: Callable[[], Plan | None]  # for windows of time, with the unknowns known
+    start: Approximation | None
+    resumed: bool
+    placed: Callable[[Approximation, Verdict], Verdict]  # the last word on its verdict
 
 
 def forward(system: System, values: Mapping[str, float]) -> System:
@@ -46,8 +61,23 @@ class Forward(PatchStrategy):
     def _tell(self, stage: str, level: Level) -> None:
         self.level, self.below, self._told = level, self._told, level
 
-    def first(self) -> Level:
-        return self._first_level()
+    def begun(self, causal: Callable[[], Plan | None]) -> tuple[Level, Linearization, float] | None:
+        """By Newton's method alone, if that settles at once. Else from windows of time, or by continuation.
+
+        Over many periods or after a stiff start, no step in all of the time at once finds the way.
+        """
+        rows = self._first_rows()
+        if self.system.domain.time:
+            with contextlib.suppress(*BREAKDOWNS):
+                if (found := self.solved(self._at_rest(rows), policy.PATH_DEFECT)) and found[2] < policy.NEAR:
+                    return found
+        if self.system.domain.time and (plan := causal()) and plan.tiles and plan.tiles.windows:
+            marched = WindowStrategy(self.system, plan, plan.tiles, plan.tiles.windows, None, self.monitor).run()
+            if marched.done:
+                self.start = marched.approximation
+                tiling = graded(self.pieces, rows.tiling, (), boxes_of(self.start, self.system.domain))
+                return self.solved(self._at_rest(self._rows(tiling, rows.degree)), policy.PATH_DEFECT)
+        return self.solved(self._first_level(), policy.PATH_DEFECT)
 
     def shown(self, level: Level) -> Approximation:
         return self._approximation(level)
@@ -62,7 +92,11 @@ class Forward(PatchStrategy):
                     gaps = np.sqrt(np.vecdot(moved**2, level.rows.interior.measures))
                     level = found[0] if (gaps < policy.LINEAR * level.sizes).all() else level
         degree = self.degrees.most - self.degrees.step
-        return level.on(level.rows.retiled(level.rows.tiling, degree, self.balance)) if level.rows.degree > degree else level
+        return (
+            level.on(level.rows.retiled(level.rows.tiling, degree, self.balance))
+            if level.rows.degree > degree
+            else level
+        )
 
     def solved(self, level: Level, allowed: float) -> tuple[Level, Linearization, float] | None:
         """The solution nearby, on patches that are split while the defect is more than is allowed; and its defect."""
@@ -113,11 +147,11 @@ class Judged:
 
 
 class Experiment:
-    def __init__(
-        self, system: System, plan: Plan, names: Sequence[str], start: Approximation | None, monitor: Monitor
-    ) -> None:
+    def __init__(self, job: Job, names: Sequence[str], monitor: Monitor) -> None:
         """`names` are those of the unknowns, in the order of every vector of them."""
-        self.system, self.plan, self.names, self.start, self.monitor = system, plan, names, start, monitor
+        system, start = job.system, job.start
+        self.system, self.plan, self.causal, self.start = system, job.plan, job.causal, start
+        self.names, self.monitor = names, monitor
         data = system.observations
         self.noise = np.concatenate(
             [[], *(np.ones(len(one.values)) if one.noise is None else one.noise for one in data)]
@@ -125,7 +159,7 @@ class Experiment:
         self.measured = np.concatenate([[], *(one.values for one in data)]) / self.noise
         values = {one.name: one.value for one in system.numbers} | dict(start.numbers if start else {})
         self.first_guess = np.array([values[name] for name in names])
-        self.strategy = self._strategy(self.first_guess, plan.settings.tol)
+        self.strategy = self._strategy(self.first_guess, job.plan.settings.tol)
 
     def _strategy(self, unknowns: np.ndarray, tol: float) -> Forward:
         assert self.plan.tiles
@@ -137,7 +171,7 @@ class Experiment:
         """From rest, or from the earlier solution. None if the equations have no solution that can be found."""
         self.strategy = self._strategy(unknowns, self.plan.settings.tol)
         try:
-            found = self.strategy.solved(self.strategy.first(), policy.PATH_DEFECT)
+            found = self.strategy.begun(self.causal)
         except BREAKDOWNS:
             return None
         return found and self._response(*found)

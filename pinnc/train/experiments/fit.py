@@ -17,12 +17,13 @@ from pinnc.linear.bordered import reduced
 from pinnc.linear.threads import small_blocks
 from pinnc.networks.approximation import Approximation
 from pinnc.runtime.monitor import Monitor, OutOfTime
-from pinnc.spec import Experiments, Plan, System, Verdict
+from pinnc.spec import Experiments, Verdict
 from pinnc.train.conclusion import conclude, exact_errors
 from pinnc.train.experiments.descent import Iterate, Unknowns, descended
 from pinnc.train.experiments.errors import Spread, deviations, spread
-from pinnc.train.experiments.experiment import Experiment, Judged, Response
+from pinnc.train.experiments.experiment import Experiment, Job, Judged, Response
 from pinnc.train.newton import TooLarge
+from pinnc.train.patches import NULL_MODE
 from pinnc.train.uncertainty import with_deviations
 
 CARRIED = Finding(
@@ -30,6 +31,7 @@ CARRIED = Finding(
     "the solution is so sensitive to the unknowns that their error limits it",
     "raise `tol`, or measure more",
 )
+OPEN = replace(NULL_MODE, hint="state all of an experiment's conditions; an `unknown` of its own may stand for a value")
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,19 +63,17 @@ class JointFit:
 
     def __init__(
         self,
-        systems: Sequence[System],
-        plans: Sequence[Plan],
+        jobs: Sequence[Job],
         sheet: Experiments,
-        starts: Sequence[Approximation | None],
         monitor: Monitor,
         tell: Callable[[str, Mapping[str, float], Sequence[Approximation | None]], None],
     ) -> None:
+        systems = [job.system for job in jobs]
         names = [one.name for one in systems[0].numbers if one.role == "unknown"]
         self.declared, self.names = names, sorted(names, key=sheet.shared.__contains__)
-        self.sheet, self.monitor, self.tell, self.tol = sheet, monitor, tell, plans[0].settings.tol
+        self.sheet, self.monitor, self.tell, self.tol = sheet, monitor, tell, jobs[0].plan.settings.tol
         self.quiet = replace(monitor, report=lambda _: None, checkpoint=lambda *_: None, errors=lambda _: {})
-        triples = zip(systems, plans, starts, strict=True)
-        self.experiments = [Experiment(system, plan, self.names, start, self.quiet) for system, plan, start in triples]
+        self.experiments = [Experiment(job, self.names, self.quiet) for job in jobs]
         numbers = [
             [next(one for one in system.numbers if one.name == name) for name in self.names] for system in systems
         ]
@@ -203,7 +203,8 @@ class JointFit:
         task = experiment.strategy.ladder.task
         task = replace(task, settings=experiment.plan.settings).sized_for(solution)
         if self.failed and self.failed[0] == index:
-            return replace(self.failed[1], task=task, approximation=solution, assessment=None, done=False)
+            failed = replace(self.failed[1], task=task, approximation=solution, assessment=None, done=False)
+            return replace(failed, cause=lambda: OPEN) if failed.cause() is NULL_MODE else failed
         if not (self.errors and (assessment := self.judged[index].outcome.assessment)):
             return Outcome(task, solution, cause=lambda: self.finding, exhausted=not self.quiet.has_time())
         further = (*assessment.further_errors, FurtherError(CARRIED, lambda: self.carried[index]))

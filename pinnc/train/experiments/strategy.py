@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,24 +10,13 @@ from pinnc import policy
 from pinnc.networks.approximation import Approximation
 from pinnc.networks.experiments import joined
 from pinnc.runtime.monitor import Monitor
-from pinnc.spec import Experiments, Plan, Progress, System, Verdict
+from pinnc.spec import Experiments, Progress, Verdict
 from pinnc.train import train
+from pinnc.train.experiments.experiment import Job
 from pinnc.train.experiments.fit import JointFit
 from pinnc.train.experiments.verdicts import merged
 
 REPORTS = 20  # in all, of a sweep: each costs time in proportion to the number of experiments
-
-
-@dataclass(frozen=True, eq=False)
-class Job:
-    """What `train` takes for one experiment. It has a plan for `patches` if it can be fitted with the others."""
-
-    system: System
-    plan: Plan
-    patches: Plan | None
-    start: Approximation | None
-    resumed: bool
-    placed: Callable[[Approximation, Verdict], Verdict]  # the last word on its verdict
 
 
 def train_experiments(
@@ -45,8 +34,8 @@ def train_experiments(
     def tell(stage: str, losses: Mapping[str, float], shown: Sequence[Approximation | None]) -> None:
         monitor.tell(stage, losses, whole := joined(shown), whole)
 
-    if len(plans := [job.patches for job in jobs if job.patches]) == len(jobs):
-        fit = JointFit([job.system for job in jobs], plans, sheet, [job.start for job in jobs], monitor, tell)
+    if all(job.joins for job in jobs):
+        fit = JointFit(jobs, sheet, monitor, tell)
         with np.errstate(all="ignore"):
             solutions[:], verdicts[:] = zip(*fit.run(), strict=True)
     pending = [index for index, one in enumerate(verdicts) if not (one and one.converged)]
