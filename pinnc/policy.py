@@ -162,6 +162,7 @@ LATER_FIT_DAMPING = 1e-8  # after refining, when the best fit is near
 FIT_DAMPING_FALL, FIT_DAMPING_RISE = 10.0, 4.0
 MOST_FIT_STEPS = 100  # enough to cross twenty decades, and then to follow a curved valley
 MOST_FIT_ROUNDS = 8  # of judging and refining
+HORIZONS = (0.125, 0.25, 0.5, 1.0)  # shares of the data; each fit predicts as far again without slipping a period
 OWN_SHARES = (1.0, 0.25, 0.0)  # of its own step, that an experiment tries in turn
 TOWARD_BOUND = 0.9  # of the way, in one step
 FIT_SPLITS = 2  # at most, in one step, so that a wild trial does not leave many patches behind

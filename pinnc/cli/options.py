@@ -1,5 +1,6 @@
 """The arguments and options that several commands take."""
 
+import contextlib
 import math
 from typing import Any
 
@@ -41,7 +42,30 @@ def _places(context: click.Context, option: click.Parameter, words: tuple[str, .
     return {name: Amount().convert(value, option, context) for name, value in _pairs(context, option, words).items()}
 
 
-at = click.option("--at", multiple=True, metavar="NAME=VALUE", callback=_places, help="Fix a coordinate. Repeatable.")
+def _places_or_labels(context: click.Context, option: click.Parameter, words: tuple[str, ...]) -> dict[str, Any]:
+    """Only the solution knows which name is that of its experiments, so a number keeps its spelling."""
+    found: dict[str, Any] = _pairs(context, option, words)
+    for name, value in found.items():
+        with contextlib.suppress(ValueError):
+            found[name] = _Written(value)
+    return found
+
+
+class _Written(float):
+    def __init__(self, text: str) -> None:
+        self.text = text
+
+    def __str__(self) -> str:
+        return self.text
+
+
+at = click.option(
+    "--at",
+    multiple=True,
+    metavar="NAME=VALUE",
+    callback=_places_or_labels,
+    help="Fix a coordinate, or choose an experiment. Repeatable.",
+)
 cut = click.option(
     "--cut",
     multiple=True,

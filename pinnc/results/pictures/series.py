@@ -20,7 +20,7 @@ from pinnc.results.folder import Folder
 from pinnc.results.outputs import plain_names
 from pinnc.results.pictures import bands, comparisons, training
 from pinnc.results.pictures.album import Pictures
-from pinnc.results.pictures.canvas import Picture, graph, label, legend, panels, styled
+from pinnc.results.pictures.canvas import Picture, graph, label, panels, styled
 from pinnc.results.pictures.gallery import Gallery
 from pinnc.results.pictures.solved import Solved
 from pinnc.results.pictures.views import View
@@ -107,7 +107,8 @@ class SeriesGallery:
         caption = ", ".join(filter(None, [captions.pop() if len(captions) == 1 else "", shown]))
         for panel, title in zip(grid, first.shown.values(), strict=True):
             graph(panel, first.name(axis), title, caption)
-        legend(grid[-1], loc="center left", bbox_to_anchor=(1, 0.5))
+        entries = sorted(zip(*grid[-1].get_legend_handles_labels(), strict=True), key=lambda one: one[1] == bands.NAME)
+        grid[-1].legend(*zip(*entries, strict=True), loc="center left", bbox_to_anchor=(1, 0.5))
         return picture
 
     def _numbers(self, text: str, first: View) -> Picture:

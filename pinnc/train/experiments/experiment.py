@@ -156,6 +156,7 @@ class Experiment:
         self.noise = np.concatenate(
             [[], *(np.ones(len(one.values)) if one.noise is None else one.noise for one in data)]
         )
+        self.counted = np.ones(len(self.noise))  # which of the data the fit is to follow
         self.measured = np.concatenate([[], *(one.values for one in data)]) / self.noise
         values = {one.name: one.value for one in system.numbers} | dict(start.numbers if start else {})
         self.first_guess = np.array([values[name] for name in names])
@@ -205,6 +206,18 @@ class Experiment:
             doubt += 2 * np.abs(self._finer_data.evaluate(outcome.approximation).values / self.noise - last.model)
         return last, replace(unknown, doubt=doubt, slope_gap=below.jacobian - last.jacobian)
 
+    def up_to(self, share: float, response: Response) -> Response | None:
+        """From now on, only this share of the data counts: the earliest."""
+        times = np.concatenate([[], *(one.points[:, self.system.domain.space] for one in self.system.observations)])
+        self.counted = 1.0 * (times <= (np.quantile(times, share) if len(times) else 0.0))
+        return self._response(response.level, Linearization.of(response.level), response.defect)
+
+    @property
+    def variation(self) -> float:
+        """The cost of a model that is the mean of each observation."""
+        ends = np.cumsum([len(one.values) for one in self.system.observations], dtype=int)
+        return float(sum(len(own) * own.var() for own in np.split(self.measured, ends)[:-1]))
+
     def _batch(self, data: Sequence[Samples]) -> Batch | None:
         terms = [(one.term, unweighted(self.system.domain, one.points)) for one in data]
         return Batch(terms, self.strategy.blank) if terms else None
@@ -242,7 +255,9 @@ class Experiment:
         model, jacobian = values.values / self.noise, np.column_stack(columns) / self.noise[:, None]
         if not np.isfinite(model @ model + jacobian.sum()):
             return None
-        return Response(level, defect, slopes, model, model - self.measured, jacobian)
+        return Response(
+            level, defect, slopes, model, self.counted * (model - self.measured), self.counted[:, None] * jacobian
+        )
 
 
 def _slope(level: Level, linearization: Linearization, name: str) -> State:

@@ -93,8 +93,7 @@ class JointFit:
     def run(self) -> list[tuple[Approximation, Verdict]]:
         try:
             if here := self._begun():
-                rough = max(policy.FIT_ACCURACY * self.tol, *(one.defect for one in here.responses))
-                self._refined(descended(self.experiments, here, rough, policy.FIRST_FIT_DAMPING, self._reached))
+                self._refined(self._descended(here))
         except OutOfTime:
             pass
         except TooLarge as fault:
@@ -120,6 +119,22 @@ class JointFit:
         self.judged.clear()
         self._reached(here := Iterate(self.unknowns, self.values, responses))
         return here
+
+    def _descended(self, first: Iterate) -> Iterate:
+        """A fit that stays poor may be a whole period off. It is tried again, through ever more of the time."""
+        goal = max(policy.FIT_ACCURACY * self.tol, *(one.defect for one in first.responses))
+        best = descended(self.experiments, first, goal, policy.FIRST_FIT_DAMPING, self._reached)
+        variation = sum(one.variation for one in self.experiments)
+        if not (self.experiments[0].system.domain.time and best.costs.sum() > policy.ROUGH**2 * variation):
+            return best
+        here = first
+        for share in policy.HORIZONS:
+            pairs = zip(self.experiments, here.responses, strict=True)
+            here = replace(here, responses=[experiment.up_to(share, one) or one for experiment, one in pairs])
+            aim = goal if share == 1 else policy.LINEAR
+            here = descended(self.experiments, here, aim, policy.FIRST_FIT_DAMPING, lambda _: None)
+        self._reached(best := min(best, here, key=lambda one: one.costs.sum()))
+        return best
 
     def _judged(self, index: int, response: Response | None, tol: float) -> Response | None:
         """From the rung below the last judge, if there was one, so that judging again does not only grow."""
