@@ -43,6 +43,9 @@ class Lowered:
     def of(statement: Statement, first: ScalarProblem) -> Lowered:
         program, stated = statement.program, statement_in(statement.program)
         assert stated
+        for law in first.laws:
+            hint = f"write it as a formula with `unknown` numbers, or choose one with `--set {stated.name.text}=LABEL`"
+            raise error(f"the experiments cannot share the law `{law.name}`", law.span, hint)
         names, labels = Names(program, Faults()), statement.labels
         numbers = [*(one.symbol.name for one in first.unknowns), *first.reports]
         nodes = {name: names.declared[stem(name)].node for name in numbers}

@@ -92,6 +92,7 @@ DECIDED_BY_SMOOTHING = 0.9  # of the variance of an unknown; if more is the prio
 # The verdict
 
 CONTRACTION = 0.7  # the most that a gap may be of the one before, for the rest of the series to be bounded
+SEARCHED = 1e-4  # of `tol`, to which an extreme value is sought while solutions are compared
 TABLE_SLACKS = (1e-6, 1e-3)  # of its extent, by which a table may be overrun: `tol`, but no less and no more
 RESOLVED = 3.0  # a quantity no larger than so many times its error cannot be told from zero
 NEGLIGIBLE_NUMBER = 1e-3  # the share of its typical size against which a number that vanishes is measured
@@ -170,6 +171,19 @@ FIT_ROUGHER = 1.5  # by which a step may raise a defect that is large already, b
 STILL_JUDGED = 0.05  # a change in the unknowns that leaves the error of the patches about as it was
 COLLINEAR = 1e6  # by which the other unknowns may widen one's error, before its slopes are too rough to tell
 TIME_SHARES = 4.0  # times its even share of the time that is left, that an experiment may take if it is solved alone
+
+# Unknown laws
+
+FIRST_LAW_SMOOTHING = 3e-3  # of the data's spread, for a change of its own size in a law's longest cosine
+LAW_FALL = 300.0  # the most by which one pass lowers it, so that the next starts near its solution
+SETTLED_LAW = 1.4  # a factor on it by which the fit moves far less than its standard error
+MOST_LAW_PASSES = 10
+LAW_BIAS = 20.0  # by which what smoothing does to exact data is under the tolerance; less of it only costs digits
+RIVAL_MARGIN = 1.5  # on the gap to a smoothing of higher order, which has an error of its own
+CLEARER = 10.0  # by which a pass is solved more closely if its own error could be taken for noise
+LAW_DRIFT = 0.05  # of the visited values, by which their ends may move before the cosines are laid anew
+LEAST_VISITED = 1e-6  # of the declared range: the narrowest interval that cosines are laid on
+LAW_SLACK = 0.02  # of that range, by which noise may take a solution past it; the cosines reach further
 
 # Windows of time
 

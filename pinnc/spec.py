@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -94,14 +94,19 @@ class Number:
     """An entry of `numbers`: a parameter with its value, or an unknown with its first guess and bounds.
 
     A `multiplier` is an unknown that the derivation added. A `total` is the value of one of `System.integrals`.
-    The trainer sets a `smoothing`.
+    The trainer sets a `smoothing`, and trains each `weight` of a law.
     """
 
     name: str
-    role: Literal["param", "unknown", "multiplier", "smoothing", "total"]
+    role: Literal["param", "unknown", "multiplier", "weight", "smoothing", "total"]
     value: float = 0.0
     lower: float = -np.inf
     upper: float = np.inf
+    least_size: float = 0.0  # of a weight, whose value may be anything down to 0
+
+    @property
+    def is_trained(self) -> bool:
+        return self.role in ("unknown", "multiplier", "weight")
 
 
 @dataclass(frozen=True)
@@ -134,6 +139,9 @@ class Samples:
     points: np.ndarray
     values: np.ndarray
     noise: np.ndarray | None = None
+    is_prior: bool = (
+        False  # whether they are no measurements, but the zeros toward which the weights of a law are drawn
+    )
 
 
 @dataclass(frozen=True)
@@ -154,13 +162,50 @@ class Output:
 
 @dataclass(frozen=True)
 class Visit:
-    """An argument of a table, which must stay between `lower` and `upper`. It is NaN where it is not read."""
+    """An argument of a table or a law, to stay between `lower` and `upper`. It is NaN where it is not read."""
 
     subject: str
     variable: str
     lower: float
     upper: float
     argument: Term
+    trained: bool  # whether a trained term reads it, or only a report
+
+
+@dataclass(frozen=True)
+class Law:
+    """An unknown function of its own argument: a quadratic and cosines, with weights that are among the numbers.
+
+    `value`, `guess` and `exact` take the first coordinate of their point for the argument. The law is judged between
+    the values that are `visited`.
+    """
+
+    name: str
+    value: Term
+    visits: tuple[Visit, ...]
+    visited: tuple[float, float]
+    guess: Term
+    exact: Term | None = None
+
+
+class LawNumbers(NamedTuple):
+    """The names of a law's numbers: the interval that its cosines are laid on, its scale, its smoothing and weights."""
+
+    lower: str
+    upper: str
+    scale: str
+    smoothing: str
+    weights: tuple[str, ...]  # of 1, z and z^2, then of the cosines
+
+    @staticmethod
+    def of(law: str) -> "LawNumbers":
+        lower, upper, scale, smoothing = (
+            f"{word} of {law}" for word in ("lower end", "upper end", "scale", "smoothing")
+        )
+        return LawNumbers(lower, upper, scale, smoothing, tuple(f"weight {i} of {law}" for i in range(LAW_WEIGHTS)))
+
+
+LAW_WEIGHTS = 64  # a peak of a tenth of the interval then has four digits, and the weights cost far less than a network
 
 
 @dataclass(frozen=True)
@@ -232,7 +277,8 @@ class System:
     # Loads the same system with twice the nodes in each integral that is summed inside a term, if it has any.
     finer: Callable[[], "System"] | None = None
     smoothings: tuple[Smoothing, ...] = ()
-    visits: tuple[Visit, ...] = ()  # those that the solution decides
+    visits: tuple[Visit, ...] = ()  # of tables, where the solution decides them
+    laws: tuple[Law, ...] = ()
     primal: Callable[[], Primal] | None = None  # loads it, if the system is an optimality system
     linear: bool = False  # whether the text of every equation is linear in the functions and unknowns together
     labels: tuple[str, ...] = ()  # what messages call the coordinates: `x`, or `x/L` if it is stretched
@@ -446,6 +492,7 @@ class Verdict:
     remarks: tuple[str, ...] = ()  # in words, what a reader of the standard errors must know
     # For each unknown, report or "cost" that cannot be told from zero, a bound on its size. Its value is given as 0.
     zero_within: Mapping[str, float] = field(default_factory=dict)
+    visited: Mapping[str, tuple[float, ...]] = field(default_factory=dict)  # each law's lowest and highest argument
     switches: Mapping[str, tuple[float, ...]] = field(default_factory=dict)  # where each control changes its arc
     experiments: "tuple[Verdict | None, ...]" = ()  # that of each, or None for one that was not begun
     # The last interior points, of shape (count, axes), and their cSA weights

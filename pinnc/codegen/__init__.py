@@ -7,6 +7,7 @@ from typing import Any
 import sympy
 
 from pinnc import spec
+from pinnc.codegen.laws import visits_and_laws
 from pinnc.codegen.loading import loaded
 from pinnc.codegen.module import Module
 from pinnc.diagnostics import SourceSpan, error
@@ -15,7 +16,6 @@ from pinnc.model.fixing import drifts
 from pinnc.model.linearity import is_linear
 from pinnc.model.nodes import Largest, unfold_fluxes
 from pinnc.model.problem import Equation, Function, Measured, ScalarProblem, Smoothed, Stated
-from pinnc.model.visits import visits
 
 __all__ = ["generate", "generate_expressions", "load", "load_expressions"]
 
@@ -106,6 +106,7 @@ def _whole_system(module: Module) -> spec.System:
         )
         for function in (*problem.functions, *(function for function, _ in problem.eliminated))
     }
+    visits, laws = visits_and_laws(module)
     return _system(
         module,
         trained,
@@ -127,10 +128,8 @@ def _whole_system(module: Module) -> spec.System:
             for one in problem.curvature
         ),
         smoothings=tuple(_smoothing(module, one) for one in problem.smoothings),
-        visits=tuple(
-            spec.Visit(*one[:4], module.term("argument", one.variable, one.argument, one.region, span))
-            for one, span in visits(problem.unsplit or problem).items()
-        ),
+        visits=visits,
+        laws=laws,
     )
 
 

@@ -18,6 +18,7 @@ _RECORDS = (
     spec.Smoothing,
     spec.Branch,
     spec.Visit,
+    spec.Law,
 )
 
 

@@ -10,7 +10,7 @@ import sympy
 
 from pinnc import spec
 from pinnc.codegen import runtime
-from pinnc.codegen.graph import Code, Input, call, inputs, statements
+from pinnc.codegen.graph import Code, Input, call, code, inputs, statements
 from pinnc.codegen.loading import Defined
 from pinnc.codegen.names import Namespace
 from pinnc.codegen.printer import NotComputable, literal
@@ -51,6 +51,12 @@ class Module:
         for unknown in problem.unknowns:
             bounds = (unknown.lower, unknown.upper)
             self._number(unknown.symbol, spec.Number(unknown.symbol.name, unknown.role, unknown.guess, *bounds))
+        for law in problem.laws:
+            names, first = spec.LawNumbers.of(law.name), len(self.numbers)
+            self.numbers += map(spec.Number, names[:4], ["param"] * 4, (law.lower, law.upper, law.level, 0.0))
+            for index, name in enumerate(names.weights):
+                self.numbers.append(spec.Number(name, "weight", float(not index), least_size=0.3 / (1 + index)))
+            self._translator.laws[law.symbol] = code(f"numbers[{first}:{len(self.numbers)}]")
 
     @property
     def has_inner_integrals(self) -> bool:

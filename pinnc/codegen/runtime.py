@@ -120,6 +120,15 @@ def ask_host(shape, *where):
         return SHAPES[shape](np.ascontiguousarray(raw).view(kind))
 
     return jax.pure_callback(test, answer, jax.lax.stop_gradient(at).view(np.uint8), vmap_method="broadcast_all")''',
+    "law": '''\
+def law(numbers, order, argument):
+    """A derivative of a quadratic plus cosines. These reach 15% past each end, and stay level beyond that."""
+    lower, upper, scale, _, a, b, c = numbers[:7]
+    half, rates = 1.3 * (upper - lower) / 2, np.arange(1, len(numbers) - 6) * np.pi / 2
+    z = jnp.asarray((argument - (lower + upper) / 2) / half)
+    phases = (jnp.clip(z, -1, 1) + 1)[..., None] * rates + order * np.pi / 2
+    waves = jnp.cos(phases) @ (jnp.asarray(numbers[7:]) * rates**order) * ((order == 0) | (jnp.abs(z) < 1))
+    return scale * ((a + b * z + c * z**2, b + 2 * c * z, 2 * c, 0.0)[min(order, 3)] + waves) / half**order''',
     "from_potential": '''\
 def from_potential(table, potential):
     """Where the integral of a table reaches `potential`. The two are equal at its second knot."""

@@ -26,6 +26,7 @@ from pinnc.model.nodes import (
     FromPotential,
     Grid,
     Inside,
+    LawAt,
     Over,
     Table,
     differentiate,
@@ -89,6 +90,7 @@ class Translator:
     _read_as: dict[str, Code] = field(default_factory=dict)  # the keys of `readings`, by name
     abbreviations: dict[sympy.Expr, Abbreviation] = field(default_factory=dict)
     tables: dict[str, Grid] = field(default_factory=dict)
+    laws: dict[sympy.Symbol, Code] = field(default_factory=dict)  # the numbers of each
     rules: dict[str, np.ndarray] = field(default_factory=dict)
     depths: dict[sympy.Expr, int] = field(default_factory=dict)  # of the chain of abbreviations under each
 
@@ -172,6 +174,10 @@ class _Expression:
                 table, slopes = code(self.shared.table(node.grid)), code(repr(node.grid.slopes))
                 function = "interpolate_scattered" if isinstance(node.grid, Scatter) else "interpolate"
                 return call(function, table, slopes, *(self.visit(part, scope) for part in node.arguments))
+            case LawAt():
+                order, argument = code(str(node.order)), self.visit(node.argument, scope)
+                name = self.shared.names.of(node.args[:2], f"{node.symbol}{' prime' * int(node.order)}")
+                return call("law", self.shared.laws[node.symbol], order, argument, name=name)
             case FromPotential():
                 return call("from_potential", code(self.shared.table(node.grid)), self.visit(node.potential, scope))
             case Inside():

@@ -86,7 +86,7 @@ class PatchRows:
         self.used = self.bodies.live[..., None] & (np.arange(self.shape[2]) < self.widths[:, None, None])
         self.count = int(self.used.sum())  # of the weights
         self.totals = [integral.total for integral in system.integrals if integral.trained]
-        self.unknowns = [number for number in system.numbers if number.role in ("unknown", "multiplier")]
+        self.unknowns = [number for number in system.numbers if number.is_trained]
         self.varied = [list(numbers).index(name) for name in (*(one.name for one in self.unknowns), *self.totals)]
         counts = [1 if bundle.kind == "total" else bundle.count * len(bundle.equations) for bundle in self.bundles]
         self.rows = list(itertools.starmap(slice, itertools.pairwise(itertools.accumulate(counts, initial=0))))

@@ -122,7 +122,8 @@ def weigh(
     """`scales` are the local sizes of the functions, and `least` those of the unknowns."""
     finest = noise_profile(rows).min()  # a number may well belong where the functions are small
     number_sizes = [
-        max(abs(evaluated.state.numbers[one.name]), finest * least.get(one.name, 0.0)) or 1.0 for one in rows.unknowns
+        max(abs(evaluated.state.numbers[one.name]), finest * least.get(one.name, 0.0), one.least_size) or 1.0
+        for one in rows.unknowns
     ]
     factors = []
     for bundle, computed in zip(rows.bundles, evaluated.computed, strict=True):
@@ -149,7 +150,8 @@ def weigh(
             factors.append((weights * np.sqrt(bundle.shares))[:, None] / typical)
     # Measurements keep their relative weights.
     data = [index for index, bundle in enumerate(rows.bundles) if bundle.kind == "data"]
-    common = objective_weight / (np.sqrt(sum(np.square(factors[index]).sum() for index in data)) or 1.0)
+    measured = (index for index, one in zip(data, rows.system.observations, strict=True) if not one.is_prior)
+    common = objective_weight / (np.sqrt(sum(np.square(factors[index]).sum() for index in measured)) or 1.0)
     for index in data:
         factors[index] = np.broadcast_to(common / rows.bundles[index].noise, factors[index].shape)
     # What a ramp leaves unresolved would be traded for jumps, unless joints hold as firmly as the balances do.

@@ -68,7 +68,10 @@ def with_number_sizes(task: Task, approximation: Approximation) -> Task:
 def _number_sizes(task: Task, approximation: Approximation, felt: Contributions) -> dict[str, float]:
     sizes, floors = dict(task.number_sizes), _floors(task, felt, task.number_sizes)
     for number in task.space([]).unknowns:
-        size = max(abs(approximation.numbers[number.name]), floors.get(number.name, 0.0)) or sizes[number.name]
+        size = (
+            max(abs(approximation.numbers[number.name]), floors.get(number.name, 0.0), number.least_size)
+            or sizes[number.name]
+        )
         if _is_off(size, sizes[number.name]):
             sizes[number.name] = size
     return sizes

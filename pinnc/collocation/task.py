@@ -15,6 +15,7 @@ from pinnc.geometry.points import joined
 from pinnc.networks.approximation import Approximation, Span
 from pinnc.networks.batch import Batch, bases_for
 from pinnc.networks.evaluation import anywhere, largest, unweighted
+from pinnc.networks.extremes import Summit
 from pinnc.networks.jets import Basis
 from pinnc.spec import Integral, Settings, Stage, System, Term
 
@@ -107,18 +108,22 @@ class Task:
         return Batch(list(terms), approximation, self.bases)
 
     def space(self, spans: Iterable[Span]) -> Space:
-        unknowns = [number for number in self.system.numbers if number.role in ("unknown", "multiplier")]
+        unknowns = [number for number in self.system.numbers if number.is_trained]
         return Space(list(spans), {number: self.number_sizes[number.name] for number in unknowns})
 
     def settled(self, approximation: Approximation) -> Approximation:
         """The approximation with its totals up to date."""
         for total in self.totals:
             if total.integral.largest:  # its place moves with the solution
-                value = largest(total.integral.integrand, approximation, self.domain, self.stage, self.bases).value
+                value = self._largest(total.integral, approximation).value
             else:
                 value = total.points.weight @ total.batch.evaluate(approximation).values
             approximation = approximation.with_numbers({total.integral.total: float(value)})
         return approximation
+
+    def _largest(self, integral: Integral, approximation: Approximation) -> Summit:
+        rtol = self.settings.tol * policy.SEARCHED
+        return largest(integral.integrand, approximation, self.domain, self.stage, self.bases, rtol)
 
     def gradients(self, approximation: Approximation, space: Space) -> dict[str, np.ndarray]:
         """The derivative of each unknown and total along the columns."""
@@ -140,7 +145,7 @@ class Task:
         for integral in integrals:
             assert integral.integrand.region is not None
             if integral.largest:
-                points = largest(integral.integrand, approximation, self.domain, self.stage, self.bases).place
+                points = self._largest(integral, approximation).place
             else:
                 points = self.domain.quadrature(integral.integrand.region, self.nodes, self.stage.foci)
             totals.append(Total(integral, points, self.batch([(integral.integrand, points)], approximation)))
@@ -153,7 +158,7 @@ class Task:
     def _objective_size(self, approximation: Approximation) -> float:
         """The root of what the objectives would gain from a typical change in the solution."""
         total = 0.0
-        for data in self.system.observations:
+        for data in (one for one in self.system.observations if not one.is_prior):
             some = slice(None, None, math.ceil(len(data.values) / 512))
             batch = self.batch([(data.term, unweighted(self.domain, data.points[some]))], approximation)
             noise = 1.0 if data.noise is None else data.noise[some]

@@ -15,7 +15,7 @@ from pinnc.derive.calculus import jet
 from pinnc.formula import ELEMENTARY, NUMPY
 from pinnc.geometry import Both, Boundary, Focus, Points, Region, Slice, Where
 from pinnc.geometry.conditions import shapes_in
-from pinnc.model.nodes import NUDGE, Along, At, Delta, Flux, Inside, Over, Table, normal, unfold_fluxes
+from pinnc.model.nodes import NUDGE, Along, At, Delta, Flux, Inside, LawAt, Over, Table, normal, unfold_fluxes
 from pinnc.model.problem import ScalarProblem
 from pinnc.model.scattered import Scatter
 
@@ -182,6 +182,8 @@ class TrialFunctions:
                     return node.holds(*(visit(x).real for x in node.place))
                 case Table():
                     return _interpolated(node, [visit(argument).real for argument in node.arguments])
+                case LawAt():  # any smooth law will do
+                    return 2 * (node.order == 0) + np.sin(visit(node.argument) + int(node.order) * np.pi / 2)
                 case At():
                     return self._value(node.body, values | {x: visit(value).real for x, value in node.place.items()})
                 case Along():

@@ -31,8 +31,15 @@ def null_mode(judgement: Judgement) -> Finding:
     norms, change, system = judgement.norms, judgement.mode.change, judgement.norms.task.system
     placed = dict(zip(norms.outputs, norms.functions.placed, strict=True))
     shares = {name: float(np.linalg.norm(change[one.rows])) for name, one in placed.items()}
-    moves = dict(zip(norms.unknowns, change[norms.functions.size :], strict=True))
+    moves = dict(zip(norms.unknowns, change[norms.functions.size :], strict=False))
     moved = {name: move * norms.task.number_sizes[name] for name, move in moves.items() if abs(move) > NOTICED}
+    if laws := [name for name, share in norms.in_laws(change).items() if share > NOTICED]:
+        others = [*laws[1:], *moved, *(name for name in shares if shares[name] > NOTICED)]
+        message = f"the data do not determine the law `{laws[0]}`"
+        message += f": a change in {quoted(others)} makes up for one in it" if others else ""
+        return Finding(
+            "not isolated", message, f"state one value of it, as in `{laws[0]}(VALUE) = ...`, or observe more"
+        )
     if moved:
         message, hint = _among_unknowns(judgement, moved, [name for name in shares if shares[name] > NOTICED])
         return Finding("not isolated", message, hint)

@@ -101,7 +101,7 @@ def modes_of(factored: Factored, isolated: bool) -> Modes | None:
     while not (complete or (probing and len(held.steps) >= most)):
         if probing:
             loaded = factored.to_probes(max(min(len(held.steps), most - len(held.steps)), PROBES), rng)
-        new = _new(loaded, held, UNEXPLAINED if probing else ROUNDING)
+        new = orthonormal(loaded, held, UNEXPLAINED if probing else ROUNDING)
         shares, directions = np.linalg.eigh(factored.soft_rows(new).total)
         amplifications = directions.T[shares < SOFT] @ new.images @ loaded.images.T
         if np.abs(amplifications).max(initial=0.0) * factored.data_weight > 1 and not (probing and isolated):
@@ -117,7 +117,7 @@ def modes_of(factored: Factored, isolated: bool) -> Modes | None:
     return Modes(factored, held.steps, parts, complete)
 
 
-def _new(loaded: Responses, known: Responses, least: float) -> Responses:
+def orthonormal(loaded: Responses, known: Responses, least: float) -> Responses:
     """An orthonormal basis of what the responses add to an orthonormal one, but for shares under `least`."""
     rest = loaded.mixed(np.diag(1 / (np.linalg.norm(loaded.images, axis=1) + 1e-300)))
     for _ in range(2):

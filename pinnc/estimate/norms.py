@@ -14,6 +14,7 @@ from pinnc.estimate.cancellation import cancels
 from pinnc.estimate.findings import place
 from pinnc.estimate.gaps import Gap, function_gap
 from pinnc.estimate.jumps import jump
+from pinnc.estimate.laws import law_gap, over_visited
 from pinnc.estimate.members import Members
 from pinnc.formula import evaluate
 from pinnc.geometry import Points, Region
@@ -62,6 +63,7 @@ class Norms:
             name: task.batch([(term, task.sample(term.region, 64))], approximation)
             for name, term in stated_numbers(system).items()
         }
+        self.laws = {law.name: over_visited(task, law, approximation) for law in system.laws}
         self.drifts = {
             name: task.batch(((term, placed.points) for pair in pairs for term in pair), approximation)
             for name, placed in zip(self.outputs, self.functions.placed, strict=True)
@@ -93,6 +95,7 @@ class Norms:
             error = abs(rough - value) + policy.ROUNDING * typical
             error += jump(self.numbers[name], judged, better, errors)[0] if name in self.numbers else 0.0
             gaps[name] = Gap(float(error), float(abs(value)), float(typical), policy.NEGLIGIBLE_NUMBER * may_vanish)
+        gaps |= {name: law_gap(batch, judged, better) for name, batch in self.laws.items()}
         return gaps | (dict(self.members.gaps(judged, better)) if self.members else {})
 
     def _behind(self, name: str, at: Approximation) -> Iterator[Batch]:
@@ -123,7 +126,7 @@ class Norms:
             yield from gaps_with_layers(self.task, name, values[rows], errors[rows], points, better, typical)
 
     def jacobian(self, approximation: Approximation, space: Space) -> np.ndarray:
-        """Maps a step to the relative changes in the functions and the unknowns, with the L2 norm: (columns, rows)."""
+        """Maps a step to the relative changes in functions, unknowns and laws, with the L2 norm: (columns, rows)."""
         factors = np.concatenate(
             [
                 np.sqrt(placed.points.weight / placed.points.weight.sum()) / (own if self.members else np.median(own))
@@ -133,7 +136,17 @@ class Norms:
         )
         values, gradients = self.functions.evaluate(approximation), self.trained.gradients(approximation, space)
         unknowns = [gradients[name] / self.task.number_sizes[name] for name in self.unknowns]
-        return np.column_stack([space.jacobian(self.functions, approximation, values, factors, gradients), *unknowns])
+        found = [space.jacobian(self.functions, approximation, values, factors, gradients), *unknowns]
+        for batch in self.laws.values():
+            own = batch.evaluate(approximation)
+            shares = np.full(batch.size, 1 / (np.linalg.norm(own.values) or 1.0))
+            found.append(space.jacobian(batch, approximation, own, shares, gradients))
+        return np.column_stack(found)
+
+    def in_laws(self, change: np.ndarray) -> dict[str, float]:
+        """The size of a change in the rows of `jacobian`, in each law."""
+        parts = np.split(change[self.functions.size + len(self.unknowns) :], len(self.laws) or 1)
+        return dict(zip(self.laws, map(float, map(np.linalg.norm, parts)), strict=False))
 
     def peak(self, change: np.ndarray) -> str:
         """In words, what is moved most by a change in the rows of `jacobian`, and where."""
@@ -142,4 +155,6 @@ class Norms:
             if row < placed.rows.stop:
                 point = placed.points.at[np.argmax(np.abs(change[placed.rows]) / np.sqrt(placed.points.weight))]
                 return f"`{name}`, most of all near {place(system, point, system.outputs[name].axes, 2)}"
+        if row >= self.functions.size + len(self.unknowns):
+            return f"the law `{max(self.laws, key=self.in_laws(change).__getitem__)}`"
         return f"`{self.unknowns[row - self.functions.size]}`"

@@ -22,8 +22,8 @@ def holds_function(scope: Scope, expression: sympy.Basic) -> bool:
 
 
 def holds_unknown(scope: Scope, expression: sympy.Basic) -> bool:
-    """Whether it holds an unknown function or an unknown number."""
-    numbers = scope.names.of_kind("unknown")
+    """Whether it holds an unknown function, law or number."""
+    numbers = scope.names.of_kind("unknown", "law")
     return holds_function(scope, expression) or any(symbol.name in numbers for symbol in expression.free_symbols)
 
 

@@ -11,6 +11,7 @@ from pinnc.model.calculus import holds_function
 from pinnc.model.coverage import check_coverage
 from pinnc.model.extremes import check_extremes
 from pinnc.model.faults import Fault, Faults
+from pinnc.model.laws import check_laws
 from pinnc.model.nodes import At, Delta, Over, walk
 from pinnc.model.problem import Equation, ScalarProblem
 from pinnc.model.regions import is_interior, parts_of
@@ -68,6 +69,7 @@ def check_problem(problem: ScalarProblem, faults: Faults, observed: Sequence[sym
         raise Fault("there is nothing to solve for", "declare an unknown function, as in `field u`")
     _check_used(problem, faults, sympy.Tuple(*observed))
     check_extremes(problem, faults)
+    check_laws(problem, faults)
     if not faults.found:
         check_coverage(problem, faults)
     if not faults.found and problem.time is not None:
@@ -96,6 +98,7 @@ def _check_used(problem: ScalarProblem, faults: Faults, observed: sympy.Tuple) -
                 f"the unknown `{unknown.symbol}` is not used", unknown.span, "put it in an equation, or remove it"
             )
     sought = [*(function.applied for function in problem.functions), *(unknown.symbol for unknown in problem.unknowns)]
+    sought += [law.symbol for law in problem.laws]
     if problem.minimize and not problem.minimize.expression.has(*sought):
         faults.add("the cost depends on nothing unknown", problem.minimize.span, "put a field or a control in it")
 

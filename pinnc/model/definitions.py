@@ -11,7 +11,7 @@ from sympy.core.function import AppliedUndef
 from pinnc.diagnostics import PinncError, Source, error, suggest
 from pinnc.geometry import Region, Where
 from pinnc.inputfile import InputFiles
-from pinnc.model import calculus, cuts, experiments, regions, shapes
+from pinnc.model import calculus, cuts, experiments, laws, regions, shapes
 from pinnc.model.axes import Axes
 from pinnc.model.coordinates import lower_symmetry
 from pinnc.model.expressions import CONSTANTS, Lowering
@@ -140,6 +140,8 @@ class ScopeBuilder:
                 if declaration.shape and scope.known_frame:
                     self._settle(binding.value, regions.body(lowering, declaration.shape))
                 scope.meanings[name] = binding
+            case tree.Law():
+                scope.meanings[name] = laws.declared(lowering, node)
             case tree.Unknown():
                 scope.meanings[name] = Binding(symbols(name, ()))
             case tree.Report(_, value):

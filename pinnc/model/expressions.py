@@ -7,13 +7,13 @@ import sympy
 
 from pinnc.diagnostics import PinncError, SourceSpan, error, suggest
 from pinnc.formula import ELEMENTARY
-from pinnc.model import calculus, forms, misreadings, shapes
+from pinnc.model import calculus, forms, laws, misreadings, shapes
 from pinnc.model.constants import erfc, literal, power, product, shortened
 from pinnc.model.faults import Fault, quoted
 from pinnc.model.names import named_argument
 from pinnc.model.nodes import Abs, normal, sign
 from pinnc.model.operands import Operands, as_value
-from pinnc.model.scope import Binding
+from pinnc.model.scope import Binding, Law
 from pinnc.model.tensors import ALGEBRA, Tensor, build, described, each, stacked, tensor
 from pinnc.syntax import tree
 
@@ -94,6 +94,9 @@ class Lowering(Operands):
             if isinstance(meaning, tree.Let):
                 call = f"{text}({', '.join(name.text for name in meaning.parameters)})"
                 raise Fault(f"`{text}` needs its arguments", f"it is defined as `{call}`")
+            if isinstance(meaning, Law):
+                hint = f"give it a value for `{meaning.variable}`, as in `{text}(u)`"
+                raise Fault(f"the law `{text}` needs its argument", hint)
             if not isinstance(meaning, Binding):
                 kind = scope.names.declared[text].kind
                 hint = f"write `inside({text})`" if kind == "shape" else f"write `on {text}`, as in `int(u on {text})`"
@@ -193,6 +196,8 @@ class Lowering(Operands):
             return operator(scope, value)
         callee = function.base if isinstance(function, tree.Prime) else function
         declaration = scope.names.declared.get(callee.text) if isinstance(callee, tree.Name) else None
+        if declaration and declaration.kind == "law":
+            return tensor(laws.applied(self, self.meaning(declaration.name), node))
         if declaration and declaration.takes_arguments:
             return self._applied(self.meaning(declaration.name), node)
         if declaration and node.arguments and node.arguments == getattr(declaration.node, "of", None):

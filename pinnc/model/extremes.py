@@ -25,7 +25,10 @@ def extreme(lowering: Operands, node: tree.Expression, way: int) -> sympy.Expr:
     region = bodies.confined(scope, value, region)
     regions.check_normal(frame, tensor(value), region, node.span)
     found = Largest(way * continued_to_pole(scope, value, NEAR_POLE), region, frame.space_time)
-    numbers = {*scope.constants.values, *(sympy.Symbol(name, real=True) for name in scope.names.of_kind("unknown"))}
+    numbers = {
+        *scope.constants.values,
+        *(sympy.Symbol(name, real=True) for name in scope.names.of_kind("unknown", "law")),
+    }
     if free := sorted(symbol.name for symbol in found.free_symbols - numbers):
         hint = f"give it a value, as in `u({free[0]} = 1)`" if free[0] in map(str, frame.ranged) else "write it out"
         raise error(f"an extreme value cannot depend on `{free[0]}`", node.span, hint)

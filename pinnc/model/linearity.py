@@ -12,6 +12,7 @@ from pinnc.model.problem import ScalarProblem
 def is_linear(problem: ScalarProblem) -> bool:
     """In the functions and the unknowns together, through integrals and the places of reads too."""
     sought = {*(one.applied for one in problem.functions), *(one.symbol for one in problem.unknowns)}
+    sought |= {law.symbol for law in problem.laws}
     sought |= {function.applied for function, _ in problem.eliminated}
 
     @functools.cache

@@ -12,7 +12,7 @@ from sympy.core.function import AppliedUndef
 
 from pinnc.diagnostics import SourceSpan, error, suggest
 from pinnc.geometry import Boundary, Interface, Region, Shape, Slice, Whole
-from pinnc.model import bodies, bounds, checks, data, outlines, regions, sampled_checks, shapes
+from pinnc.model import bodies, bounds, checks, data, laws, outlines, regions, sampled_checks, shapes
 from pinnc.model.calculus import holds_function, holds_normal, holds_unknown
 from pinnc.model.definitions import DataFolder, Overrides, ScopeBuilder, functions, overridden
 from pinnc.model.faults import Fault, Faults, quoted
@@ -21,6 +21,7 @@ from pinnc.model.nodes import Along, At, Over, at, substitute, walk
 from pinnc.model.pole import continued_to_pole
 from pinnc.model.problem import Equation, Function, Limit, Measured, ScalarProblem, Stated, Unknown
 from pinnc.model.reports import with_ranged_reports
+from pinnc.model.scope import Law
 from pinnc.model.settings import check_keys
 from pinnc.model.tensors import Tensor, component_names, each, tensor
 from pinnc.syntax import tree
@@ -48,6 +49,7 @@ class _Statements:
         self.frame = self.scope.frame
         self.functions: list[Function] = []
         self.unknowns: list[Unknown] = []
+        self.laws: dict[str, Law] = {}
         self.equations: list[Equation] = []
         self.bounds: list[Stated] = []
         self.limits: list[Limit] = []
@@ -87,6 +89,7 @@ class _Statements:
             functions=tuple(self.functions),
             equations=tuple(self.equations),
             unknowns=tuple(self.unknowns),
+            laws=tuple(self.laws.values()),
             minimize=self.minimize,
             bounds=tuple(self.bounds),
             limits=tuple(self.limits),
@@ -121,7 +124,10 @@ class _Statements:
                 match statement:
                     case tree.Field():
                         for function in statement.functions:
-                            self.functions += self._components(function.name, "field")
+                            if isinstance(function, tree.Law):
+                                self.laws[function.name.text] = self.lowering.meaning(function.name)
+                            else:
+                                self.functions += self._components(function.name, "field")
                     case tree.Control():
                         self._control(statement)
                     case tree.Unknown():
@@ -134,6 +140,9 @@ class _Statements:
                         self._minimize(statement)
                     case tree.Observe():
                         self._observe(statement)
+                    case tree.Guess(name) | tree.Exact(name) if name.text in self.scope.names.of_kind("law"):
+                        known = self.laws.get(name.text) or self.lowering.meaning(name)
+                        self.laws[name.text] = laws.with_known(self.lowering, known, statement)
                     case tree.Guess():
                         self._known(statement, "guess", self.guesses)
                     case tree.Exact():
@@ -360,6 +369,7 @@ class _Statements:
         known = self.scope.names.of_kind("field", "control", "adjoint")
         if name.text not in known:
             hint = "its declaration has its first guess" if name.text in self.scope.names.of_kind("unknown") else ""
+            hint = "give a formula, or a `table`" if name.text in self.scope.names.of_kind("law") else hint
             hint = hint or suggest(name.text, known) or "name a field or a control"
             raise error(f"`{name.text}` is not an unknown function", name.span, hint)
         return self.lowering.value(name)

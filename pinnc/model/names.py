@@ -20,7 +20,7 @@ class Declaration:
 
     @property
     def takes_arguments(self) -> bool:
-        return isinstance(self.node, tree.Let) and bool(self.node.parameters)
+        return isinstance(self.node, tree.Law) or (isinstance(self.node, tree.Let) and bool(self.node.parameters))
 
 
 def _declared(statement: tree.Statement) -> Iterator[Declaration]:
@@ -36,7 +36,12 @@ def _declared(statement: tree.Statement) -> Iterator[Declaration]:
         case tree.Experiment(name):
             yield Declaration(name, "param", statement)
         case tree.Field(functions, shape):
-            yield from (Declaration(function.name, "field", function, shape) for function in functions)
+            for one in functions:
+                yield (
+                    Declaration(one.name, "law", one)
+                    if isinstance(one, tree.Law)
+                    else Declaration(one.name, "field", one, shape)
+                )
         case tree.Control(function):
             yield Declaration(function.name, "control", function)
         case tree.Adjoint(names):
@@ -141,7 +146,7 @@ class Names:
                     parts = [shape]
                 case tree.ParamFrom():
                     parts = []
-                case tree.Statement() | tree.Function():
+                case tree.Statement() | tree.Function() | tree.Law():
                     parts = list(parts)[1:]  # without the name that it declares
             pending.extend((part, local) for part in reversed(list(parts)))
 

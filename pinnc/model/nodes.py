@@ -161,6 +161,20 @@ class Table(_Real):
         )
 
 
+class LawAt(_Real):
+    """The derivative of some order of the law with that `symbol`, at `argument`: `k'(T)`."""
+
+    def __new__(cls, symbol: sympy.Symbol, order: int, argument: sympy.Expr) -> "LawAt":
+        return super().__new__(cls, symbol, sympy.Integer(order), argument)
+
+    symbol = _argument(0)
+    order = _argument(1)
+    argument = _argument(2)
+
+    def _eval_derivative(self, symbol: sympy.Symbol) -> sympy.Expr:
+        return differentiate(self.argument, symbol) * LawAt(self.symbol, self.order + 1, self.argument)
+
+
 class FromPotential(_Real):
     """The value `T` at which the integral of a grid reaches `potential`. It equals `T` at the grid's second knot."""
 
@@ -394,7 +408,7 @@ def differentiate(expression: sympy.Expr, symbol: sympy.Symbol) -> sympy.Expr:
         return sympy.Piecewise(*cases) if any(rate != 0 for rate, _ in cases) else sympy.S.Zero  # building one is slow
     if isinstance(expression, sympy.sign):
         return sympy.S.Zero
-    if isinstance(expression, At | Over | Along | Table | FromPotential):
+    if isinstance(expression, At | Over | Along | Table | LawAt | FromPotential):
         return expression._eval_derivative(symbol)
     if isinstance(expression, AppliedUndef) or not isinstance(
         expression, sympy.Add | sympy.Mul | sympy.Pow | sympy.Function

@@ -26,6 +26,7 @@ from pinnc.model.chart import Chart, label, spelled
 from pinnc.model.mapping import Change
 from pinnc.model.materials import Materials
 from pinnc.model.nodes import Over, substitute, unfold_fluxes, walk
+from pinnc.model.scope import Law
 from pinnc.model.symmetry import girth
 from pinnc.spec import Constraint
 
@@ -177,6 +178,7 @@ class ScalarProblem:
     functions: tuple[Function, ...]  # those that get a network
     equations: tuple[Equation, ...]
     unknowns: tuple[Unknown, ...] = ()
+    laws: tuple[Law, ...] = ()
     minimize: Stated | None = None  # still to be derived
     bounds: tuple[Stated, ...] = ()  # numbers that must be at most 0, under `minimize`
     limits: tuple[Limit, ...] = ()  # the same at every point

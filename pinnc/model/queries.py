@@ -7,7 +7,7 @@ import sympy
 
 from pinnc.diagnostics import Source
 from pinnc.geometry import Whole
-from pinnc.model import checks
+from pinnc.model import checks, laws
 from pinnc.model.definitions import DataFolder, Overrides, ScopeBuilder, overridden
 from pinnc.model.faults import Faults
 from pinnc.model.misreadings import applies_radial_operator
@@ -47,7 +47,8 @@ def lower_expression(
     definitions.define(name.text for name in definitions.names.mentions(node))
     with faults.gathered(node.span):
         definitions.sizes.count(node)
-        value = definitions.lowering.value(node)
+        lowering, node = laws.query(definitions.lowering, node)
+        value = lowering.value(node)
         checks.no_delta(value)
         value = each(
             definitions.scope.frame.mapped, each(functools.partial(continued_to_pole, definitions.scope), value)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import sympy
 
-from pinnc.diagnostics import Source
+from pinnc.diagnostics import Source, SourceSpan
 from pinnc.geometry import Domain, Region, Shape, Where
 from pinnc.inputfile import InputFiles
 from pinnc.model.chart import Chart, spelled
@@ -33,6 +33,28 @@ class Binding(NamedTuple):
     value: Tensor
     order: int = 0
     marks: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True)
+class Law:
+    """An unknown function of its own `variable`. Its `guess` and its `exact` are closed forms in `argument`."""
+
+    symbol: sympy.Symbol
+    variable: str
+    lower: float
+    upper: float
+    span: SourceSpan
+    guess: sympy.Expr | None = None
+    exact: sympy.Expr | None = None
+    level: float = 1.0  # of the guess, in the middle of the range
+
+    @property
+    def name(self) -> str:
+        return self.symbol.name
+
+    @property
+    def argument(self) -> sympy.Symbol:
+        return sympy.Symbol(f"argument {self.variable}", real=True)  # no user's name holds a space
 
 
 @dataclass(frozen=True)
@@ -108,7 +130,7 @@ class Scope:
     program: tree.Program
     inputs: InputFiles
     solved: tuple[Source, ...] = ()  # texts of a saved run, which keep their meaning though a form is now refused
-    meanings: dict[str, Binding | tree.Let | Shape | Region] = field(default_factory=dict)
+    meanings: dict[str, Binding | tree.Let | Law | Shape | Region] = field(default_factory=dict)
     lowered: set[str] = field(default_factory=set)  # those without a meaning had a fault
     constants: Constants = field(default_factory=Constants)
     parameters: dict[sympy.Symbol, sympy.Expr] = field(default_factory=dict)

@@ -76,12 +76,17 @@ def boxes_of(approximation: Approximation, domain: Domain) -> Tiling | None:
 
 
 def largest(
-    term: Term, approximation: Approximation, domain: Domain, stage: Stage, compiled: Mapping[str, Basis] | None = None
+    term: Term,
+    approximation: Approximation,
+    domain: Domain,
+    stage: Stage,
+    compiled: Mapping[str, Basis] | None = None,
+    rtol: float = 0.0,
 ) -> Summit:
     """The largest value of a term over its region."""
     assert term.region is not None
     values = functools.partial(evaluate, term, approximation=approximation, compiled=compiled)
-    return summit(values, domain, term.region, stage.foci, boxes_of(approximation, domain), stage.details)
+    return summit(values, domain, term.region, stage.foci, boxes_of(approximation, domain), stage.details, rtol)
 
 
 def integrated(

@@ -48,8 +48,9 @@ def summit(
     foci: Sequence[Focus] = (),
     boxes: Tiling | None = None,
     details: Iterable[Details] = (),
+    rtol: float = RTOL,
 ) -> Summit:
-    """The same arguments give the same result."""
+    """`rtol` is relative to the value, or to its variation if that is less."""
     rng = np.random.default_rng(0)
     even = domain.sample(region, SAMPLES, rng, foci)
     rank = domain.dimension(region) + len(domain.ranges)
@@ -69,7 +70,7 @@ def summit(
 
     size, finite = domain.frame.size, values[np.isfinite(values)]
     chosen, radii = _hills(seeds.at / size, values, rank)
-    gain = RTOL * min(np.ptp(finite), abs(finite.max())) + np.spacing(np.abs(finite).max())
+    gain = max(rtol, RTOL) * min(np.ptp(finite), abs(finite.max())) + np.spacing(np.abs(finite).max())
     top = _climbed(tried, picked(seeds, chosen), values[chosen], radii, size, TRIALS * rank, gain, rng)
     reach = BESIDE * size + 64 * np.spacing(np.abs(top.place.at))
     around, beside = tried(top.place.at + reach * rng.normal(size=(1, 4 * TRIALS, domain.axes)))

@@ -14,10 +14,10 @@ from pinnc.formula import Formula, evaluate
 from pinnc.geometry import Region, Where
 from pinnc.geometry.bisection import bisected
 from pinnc.model.formulas import to_formula
-from pinnc.model.nodes import NUDGE, Along, At, Clip, FromPotential, Over, Table, differentiate, is_normal, walk
+from pinnc.model.nodes import NUDGE, Along, At, Clip, FromPotential, LawAt, Over, Table, differentiate, is_normal, walk
 from pinnc.model.problem import Partial, ScalarProblem
 
-OPAQUE = (sympy.Derivative, AppliedUndef, At, Over, Along, Table, FromPotential)
+OPAQUE = (sympy.Derivative, AppliedUndef, At, Over, Along, Table, LawAt, FromPotential)
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +80,7 @@ class Operators:
         expression = problem.written_out(residual)
         reads: dict[Partial, sympy.Symbol] = {}
         stand_ins: dict[sympy.Basic, sympy.Basic] = {}
-        rough = expression.replace(lambda node: isinstance(node, Table | FromPotential), self._roughly)
+        rough = expression.replace(lambda node: isinstance(node, Table | LawAt | FromPotential), self._roughly)
         for node in walk(rough, closed=OPAQUE):
             if isinstance(node, sympy.Derivative | AppliedUndef):
                 (read,) = problem.reads(node)
@@ -92,15 +92,19 @@ class Operators:
         interior = self.domain.dimension(region) == self.domain.axes - len(self.domain.ranges)
         return Operator(region, expression, self.formula(local), coefficients, interior)
 
-    def _roughly(self, node: Table | FromPotential) -> sympy.Expr:
-        """A table counts as its mean size. It varies a little with each function in it, so that the reads stay."""
+    def _roughly(self, node: Table | LawAt | FromPotential) -> sympy.Expr:
+        """A table counts as its mean size, and a law as its guess. Each varies a little, so that its reads stay."""
         if isinstance(node, FromPotential):
             return node.potential
-        ranges = ((z, knots.min(), knots.max()) for z, knots in zip(node.arguments, node.grid.knots, strict=True))
-        shares = (
-            (Clip(z, *map(sympy.Float, ends)) - ends[0]) / np.ptp(ends) for z, *ends in ranges if self.problem.reads(z)
-        )
-        return sympy.Float(np.abs(node.grid.values).mean()) * (1 + sympy.Add(*shares) / 10)
+        if isinstance(node, LawAt):
+            (law,) = (one for one in self.problem.laws if one.symbol == node.symbol)
+            size, ranges = law.level / (law.upper - law.lower) ** node.order, [(node.argument, law.lower, law.upper)]
+        else:
+            pairs = zip(node.arguments, node.grid.knots, strict=True)
+            size, ranges = np.abs(node.grid.values).mean(), [(z, knots.min(), knots.max()) for z, knots in pairs]
+        read = ((z, sympy.Float(low), sympy.Float(high)) for z, low, high in ranges if self.problem.reads(z))
+        shares = ((Clip(z, low, high) - low) / (high - low) for z, low, high in read)
+        return sympy.Float(size) * (1 + sympy.Add(*shares) / 10)
 
     def formula(self, expression: sympy.Basic) -> Formula:
         return to_formula(expression, self.problem.coordinates)

@@ -20,7 +20,8 @@ def tabulated(
 ) -> Iterator[str]:
     """The file's columns, then one for each component. Every fault is raised before the first block of text."""
     problem = quantities[0].problem
-    names = [*(coordinate.name for coordinate in problem.coordinates), *([series[0].name] if series else [])]
+    coordinates = dict.fromkeys(x.name for quantity in quantities for x in quantity.problem.coordinates)
+    names = [*coordinates, *([series[0].name] if series else [])]
     file = read_columns(path, names, declared=problem.names | {function.group for function in problem.functions})
     titles = [title for quantity in quantities for title in quantity.titles]
     if series:
@@ -35,11 +36,12 @@ def tabulated(
 def _evaluated(file: DataFile, quantities: Sequence[Quantity], strict: bool) -> list[np.ndarray]:
     problem, columns = quantities[0].problem, []
     needed = {name for quantity in quantities for name in quantity.coordinates}
-    names = (coordinate.name for coordinate in problem.coordinates if coordinate.name in needed)
+    names = dict.fromkeys(x.name for one in quantities for x in one.problem.coordinates if x.name in needed)
     given = {name: since_start(file, name, problem.periods.get(name, ()), allow_empty=False) for name in names}
     for quantity in quantities:
         try:
-            values = quantity.values(quantity.by_axis(given), file.rows, strict)
+            own = {x.name: given[x.name] for x in quantity.problem.coordinates if x.name in given}  # a law has its own
+            values = quantity.values(quantity.by_axis(own), file.rows, strict)
         except Outside as fault:
             [cause] = fault.diagnostics
             raise file.origin.fault(cause.message, cause.hint, file.lines[fault.index]) from None

@@ -108,6 +108,7 @@ def summary(verdict: Verdict, reach: Reach | None) -> dict[str, Any]:
         "model_fits": verdict.model_fits,
         "smoothed": {name: plain(vars(own)) for name, own in verdict.smoothed.items()},
         "remarks": list(verdict.remarks),
+        "visited": {name: list(map(plain, ends)) for name, ends in verdict.visited.items()},
         "switches": {name: list(times) for name, times in verdict.switches.items()},
         "reached": reach and reach.time,
         "steps": int(verdict.steps),

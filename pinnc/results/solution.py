@@ -22,6 +22,7 @@ from pinnc.results.bodies import Body, bodies_of
 from pinnc.results.definitions import Definitions
 from pinnc.results.export import export
 from pinnc.results.folder import Folder
+from pinnc.results.laws import of_a_law
 from pinnc.results.pictures import illustrate
 from pinnc.results.placement import Placement
 from pinnc.results.pointsfile import tabulated
@@ -128,6 +129,7 @@ class Solution:
             components = self.statement.expression(self.problem, with_zeros(expression, self.verdict))
             foci = self.plan.stages[-1].foci
             quantity = Quantity(expression, components, self.problem, self.approximation, foci, self.placement)
+            quantity = of_a_law(quantity) or quantity
             if quantity.known == sympy.false:
                 raise error(f"`{expression}` reads a time that is out of reach: {self.reach}", "eval", HINT)
             self._quantities[expression] = quantity
@@ -145,7 +147,9 @@ class Solution:
         """That of a `quantity`, compiled once."""
         quantity = self.quantity(expression)
         if expression not in self._errors:
-            if self.verdict.zero_within:  # a number that cannot be told from zero has an error all the same
+            if (
+                self.verdict.zero_within and quantity.problem is self.problem
+            ):  # a number that cannot be told from zero has an error all the same
                 quantity = replace(quantity, components=self.statement.expression(self.problem, expression))
             self._errors[expression] = StandardError.of(quantity, self._deviations)
         return self._errors[expression]
@@ -224,7 +228,15 @@ class Solution:
         pinnc did not write.
         """
         quantities = list(dict.fromkeys(map(self.quantity, expressions or self.functions)))
-        export(quantities, path, grid, at, force, list(self.statement.data.values()), lambda: self.bodies)
+        export(
+            quantities,
+            path,
+            grid,
+            at,
+            force,
+            list(self.statement.data.values()),
+            lambda: self.bodies if quantities[0].problem is self.problem else (),
+        )
 
     def save(self, path: str | os.PathLike[str], *, force: bool = False) -> None:
         """Writes a run folder, as a solve does. A folder that holds files and is not a run is refused."""

@@ -28,6 +28,8 @@ def described(verdict: Verdict, reach: Reach | None) -> Iterator[str]:
         yield f"  {stated(verdict, name, value)}"
     if verdict.cost is not None:
         yield f"  {stated(verdict, 'cost', verdict.cost, ': ')}"
+    for name, (low, high) in verdict.visited.items():
+        yield f"  {name} is a law, visited from {low:.4g} to {high:.4g}: `eval` and `plot` give its values"
     for name, times in verdict.switches.items():
         digits = _digits(1.0, verdict.estimate) if math.isfinite(verdict.estimate) else UNJUDGED_DIGITS
         yield f"  {name} switches at {', '.join(_number(time, digits) for time in times) or 'no point'}"

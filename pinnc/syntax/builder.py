@@ -127,6 +127,8 @@ class Builder:
 
     extent = _node(tree.Extent, lambda names, _, shape: (names if isinstance(names, tuple) else (names,), shape))
     function = _node(tree.Function, lambda name, size, coordinates: (name, size, coordinates or ()))
+    law = _node(tree.Law, lambda name, *arguments: (name, *_nodes(*arguments)))
+    argument = _node(tree.Extent, lambda name, _, interval: ((name,), interval))
     setting = _node(tree.Setting, lambda key, function, *values: (key, function, *_nodes(*values)))
     names = columns = _carry(tuple)
     file = _carry(lambda parts: _file(*parts))

@@ -117,6 +117,8 @@ def _statement(node: tree.Node) -> Parts:
             return [*(names if len(names) == 1 else _parameters(names)), *_clause("in", shape)]
         case tree.Function(name, size, coordinates):
             return [name, *(["[", *_value(size), "]"] if size else []), *_parameters(coordinates)]
+        case tree.Law(name, arguments):
+            return [name, "(", *_listed(arguments), ")"]
         case tree.Coordinates(system, radii):
             return [keyword, system, *_parameters(radii)]
         case tree.Time(name, interval):

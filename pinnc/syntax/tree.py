@@ -199,6 +199,14 @@ class Function(Node):
 
 
 @dataclass(frozen=True)
+class Law(Node):
+    """`k(s in [300, 600])`, as a `field` declares it."""
+
+    name: Name
+    arguments: tuple[Extent, ...]
+
+
+@dataclass(frozen=True)
 class Setting(Node):
     """`tol = 1e-4`, `network y = mlp` (`function` is `y`), or `optimizer = adam, lbfgs` (two values)."""
 
@@ -304,7 +312,7 @@ class Region(Statement):
 class Field(Statement):
     """`field u, v[2], q(x) on SHAPE`; the clause is optional."""
 
-    functions: tuple[Function, ...]
+    functions: tuple[Function | Law, ...]
     shape: Expression | None = None
 
 

@@ -17,6 +17,7 @@ from pinnc.runtime.monitor import Monitor
 from pinnc.spec import Plan, Progress, Stage, System, Verdict
 from pinnc.train.conclusion import conclude, exact_errors
 from pinnc.train.control.stages import in_stages
+from pinnc.train.laws.passes import with_laws
 from pinnc.train.patches import PatchStrategy
 from pinnc.train.recipes import against_reference, needs_reference
 from pinnc.train.rounds import Training
@@ -64,6 +65,8 @@ def _solved(
     start: Approximation | None = None,
     resumed: Approximation | None = None,
 ) -> Outcome:
+    if system.laws and not any(data.is_prior for data in system.observations):
+        return with_laws(system, plan, start, monitor, lambda own, steps, first: _solved(own, steps, monitor, first))
     if system.smoothings and not plan.tiles:
         return in_stages(system, plan, start, monitor, partial(_by_strategies, resumed=None, monitor=monitor))
     return _by_strategies(system, plan, start, resumed, monitor)

@@ -15,7 +15,7 @@ from pinnc.estimate.assessment import QUADRATURE, Assessment, FurtherError
 from pinnc.estimate.findings import Finding, attempted
 from pinnc.estimate.gaps import Gap
 from pinnc.estimate.norms import COST, stated_integrals, stated_numbers
-from pinnc.estimate.visits import beyond_a_table
+from pinnc.estimate.visits import out_of_range
 from pinnc.estimate.watches import Missed, missed
 from pinnc.geometry import Focus
 from pinnc.networks.approximation import Approximation
@@ -23,6 +23,7 @@ from pinnc.networks.evaluation import anywhere, evaluate, integrated, unweighted
 from pinnc.runtime.monitor import Monitor
 from pinnc.spec import Samples, Verdict
 from pinnc.train.determination import with_determination
+from pinnc.train.laws.verdict import with_visited
 from pinnc.train.uncertainty import with_uncertainty
 
 
@@ -62,7 +63,7 @@ def conclude(outcome: Outcome, monitor: Monitor) -> tuple[Approximation, Verdict
     approximation, numbers, slips = _numbers(task, outcome.approximation, assessment, unseen)
     stray = attempted(lambda: stray_read(task, approximation), None) or unseen.finding
     if assessment and assessment.confirmed:
-        stray = stray or attempted(lambda: beyond_a_table(task, approximation), UNTESTED)
+        stray = stray or attempted(lambda: out_of_range(task, approximation), UNTESTED)
     gaps, limit = ({}, stray) if stray else _final_gaps(outcome, numbers, slips)
     estimates = {name: gap.relative for name, gap in gaps.items()}
     estimate = max(estimates.values(), default=math.inf)
@@ -87,7 +88,8 @@ def conclude(outcome: Outcome, monitor: Monitor) -> tuple[Approximation, Verdict
         collocation=outcome.collocation,
     )
     verdict = with_uncertainty(verdict, task, approximation, assessment)
-    return approximation, with_determination(verdict, task, approximation, assessment)
+    verdict = with_determination(verdict, task, approximation, assessment)
+    return approximation, with_visited(verdict, task, approximation)
 
 
 def _numbers(

@@ -79,13 +79,13 @@ class PatchStrategy:
         self.pieces, self.degrees = Pieces(system.domain, system.bodies), policy.DEGREES[system.domain.axes]
         self.newton = Newton(monitor, rate_and_blend(settings.weights, every_step=False))
         blank = blank_functions(plan, rng)
-        unknowns = [number for number in system.numbers if number.role in ("unknown", "multiplier")]
+        unknowns = [number for number in system.numbers if number.is_trained]
         earlier = {one.name: start.numbers[one.name] for one in unknowns if start and one.name in start.numbers}
         self.blank = Approximation(blank, {number.name: number.value for number in system.numbers} | earlier)
         self.blank = self.blank.with_numbers(
             {name: policy.OFF for one in system.smoothings for name in (one.number, one.step) if name}
         )
-        sizes = {one.name: abs(self.blank.numbers[one.name]) or 1.0 for one in unknowns}
+        sizes = {one.name: max(abs(self.blank.numbers[one.name]), one.least_size) or 1.0 for one in unknowns}
         self.ladder = PatchLadder(Task(system, settings, plan.stages[-1], rng, sizes))
         self.level: Level | None = None
         self.assessment: Assessment | None = None

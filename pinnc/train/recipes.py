@@ -18,11 +18,10 @@ from pinnc.train.conclusion import conclude
 
 
 def needs_reference(outcome: Outcome) -> bool:
-    """A family is left to the ladder, which alone seeks out its smallest members."""
+    """A family is left to the ladder, which alone seeks out its smallest members; so is a law."""
     task = outcome.task
-    return (
-        outcome.fixed_steps and task.settings.tol > 0 and not (outcome.done or outcome.hopeless or task.domain.ranges)
-    )
+    own = task.domain.ranges or task.system.laws
+    return outcome.fixed_steps and task.settings.tol > 0 and not (outcome.done or outcome.hopeless or own)
 
 
 def against_reference(

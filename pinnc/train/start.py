@@ -31,14 +31,14 @@ def begin(
     rng = np.random.default_rng(plan.settings.seed)
     numbers = {number.name: number.value for number in system.numbers} | dict(stage.parameters)
     known = {} if earlier is None else continued(earlier, numbers).functions
-    unknowns = [number for number in system.numbers if number.role in ("unknown", "multiplier")]
+    unknowns = [number for number in system.numbers if number.is_trained]
     for number in unknowns:
         value = (earlier.numbers if earlier else {}).get(number.name, number.value)
         numbers[number.name] = float(np.clip(value, number.lower, number.upper))
     functions = {name: Fitted(network, first_weights(network, rng)) for name, network in plan.networks.items()}
     kept = {name: known[name] for name in functions if name in known and _fits(known[name], plan, name)}
     approximation = Approximation(functions | kept, numbers)
-    sizes = {number.name: abs(numbers[number.name]) or 1.0 for number in unknowns}
+    sizes = {number.name: max(abs(numbers[number.name]), number.least_size) or 1.0 for number in unknowns}
     task = Task(system, plan.settings, stage, rng, sizes, smoothed=smoothed(system))
     if is_minimized(system) and not has_stated_weights(task):
         task = with_own_weights(task)

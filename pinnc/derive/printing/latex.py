@@ -105,6 +105,8 @@ class _Typesetter:
                 own = _bracketed(self._listed(function.coordinates)) if function.coordinates else ""
                 within = rf" \in {self.math(bounds)}" if bounds else ""
                 return rf"\text{{control}}\quad {self.math(function.name)}{own}{within}{self._place(on, where)}"
+            case tree.Field((tree.Law(name, (argument,)),)):
+                return self.math(name) + _bracketed(rf"{self._listed(argument.names)} \in {self.math(argument.shape)}")
             case tree.Observe(names, path, noise):
                 spread = rf"\text{{ with noise }} {self.math(noise)}" if noise else ""
                 return rf"\text{{fit}}\quad {self._listed(names)} \text{{ to }} {self.math(path)}{spread}"

@@ -9,6 +9,7 @@ from pinnc.derive.printing.forward import with_values
 from pinnc.derive.printing.spelling import Speller
 from pinnc.diagnostics import printable
 from pinnc.model.problem import ScalarProblem
+from pinnc.spec import LAW_WEIGHTS
 from pinnc.syntax import tree, unparse
 
 ORIGIN_COLUMN = 88  # origins line up, unless an equation is longer than this
@@ -27,6 +28,7 @@ def outline(trained: ScalarProblem) -> dict[str, list[Line]]:
     sections = {
         "Experiments": [line._replace(origin=first) for line in written(tree.Experiment)] + written(tree.ParamFrom),
         "Given": [line._replace(origin="") for line in written(tree.Coordinates, tree.Param, tree.Let, tree.Control)],
+        "Unknown laws": list(_laws(speller)),
         "Cost": [*written(tree.Minimize, tree.Observe), *bounds],
         "Stated equations": [
             line._replace(statement=_unlabelled(line.statement)) for line in equations.stated(speller)
@@ -66,6 +68,13 @@ def _unlabelled(statement: tree.Statement) -> tree.Statement:
     return replace(statement, label=None) if isinstance(statement, tree.Equation) else statement
 
 
+def _laws(speller: Speller) -> Iterator[Line]:
+    origin = f"a quadratic and {LAW_WEIGHTS - 3} cosines, smoothed to suit the data"
+    for name in speller.declared.names.of_kind("law"):
+        if isinstance(node := speller.declared.names.declared[name].node, tree.Law):
+            yield Line("", tree.Field((node,)), origin)
+
+
 def _objectives(speller: Speller) -> Iterator[Line]:
     problem = speller.problem
     for objective in problem.objectives:
@@ -82,4 +91,7 @@ def _objectives(speller: Speller) -> Iterator[Line]:
 
 
 def _solved(problem: ScalarProblem) -> list[object]:
-    return [*(function.applied for function in problem.functions), *(unknown.symbol for unknown in problem.unknowns)]
+    return [
+        *(function.applied for function in problem.functions),
+        *(one.symbol for one in (*problem.unknowns, *problem.laws)),
+    ]

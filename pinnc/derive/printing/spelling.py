@@ -96,6 +96,11 @@ class Speller:
                 return self._integral(node)
             case nodes.Table():
                 return self._table(node)
+            case nodes.LawAt():
+                law = tree.Name(node.symbol.name)
+                return tree.Call(
+                    tree.Prime(law, int(node.order)) if node.order else law, (self.expression(node.argument),)
+                )
             case nodes.Delta():
                 return self._call("delta", node.coordinate - node.position)
             case nodes.Flux():

@@ -30,6 +30,9 @@ def export(
     bodies: Callable[[], tuple[Body, ...]],
 ) -> None:
     place, suffix, reach = os.fspath(path), Path(path).suffix.lower(), quantities[0].reach
+    if other := next((one for one in quantities if one.extent != quantities[0].extent), None):
+        message = f"`{quantities[0].text}` and `{other.text}` do not have the same coordinates"
+        raise error(message, place, "a law has its own argument, and needs a file of its own")
     if suffix == ".py":
         if count is not None or at:
             raise error("a `.py` file is a function, and has no grid", place, "leave out `--grid` and `--at`")

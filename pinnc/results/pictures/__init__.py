@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from pinnc.results.pictures.solved import Solved
 
 SECONDS = 2.0  # of computing, after which no further picture is begun
-KINDS = ("convergence", "together", "streamlines", "deformed", "field", "uncertainty", "bounds")
+KINDS = ("convergence", "law", "together", "streamlines", "deformed", "field", "uncertainty", "bounds")
 
 log = logging.getLogger("pinnc")
 

@@ -17,7 +17,18 @@ from pinnc.model.problem import Measured, ScalarProblem
 from pinnc.results import summaries
 from pinnc.results.outputs import plain_names
 from pinnc.results.patchworks import tiling_of
-from pinnc.results.pictures import boxes, comparisons, contacts, deformations, fields, flows, meanings, training, zooms
+from pinnc.results.pictures import (
+    boxes,
+    comparisons,
+    contacts,
+    deformations,
+    fields,
+    flows,
+    laws,
+    meanings,
+    training,
+    zooms,
+)
 from pinnc.results.pictures.album import Pictures
 from pinnc.results.pictures.canvas import Picture, styled
 from pinnc.results.pictures.solved import Solved
@@ -31,6 +42,7 @@ KINDS = {
     "convergence": "a history",
     "field": "an expression that varies along a coordinate",
     "uncertainty": "a fit with standard errors, and an expression that varies along two or more coordinates",
+    "law": "an unknown law, or an expression in its argument",
     "together": "fields of neighbouring bodies that a condition on their interface compares",
     "streamlines": "a flow, or an expression that is a vector of two or three dimensions of space",
     "deformed": "a displacement, or an expression that is a vector of two or three dimensions of space",
@@ -47,6 +59,7 @@ KINDS = {
 USUAL = tuple(kind for kind in KINDS if kind != "animation")  # which takes seconds
 OF_EXPRESSIONS = (
     "field",
+    "law",
     "uncertainty",
     "together",
     "streamlines",
@@ -68,6 +81,7 @@ class Gallery:
     solution: Solved
     views: Sequence[View]
     chosen: bool = False
+    of_laws: Sequence[str] | None = None  # the expressions in the arguments of laws; by default the laws themselves
 
     def drawn(self, kinds: Sequence[str]) -> Iterator[tuple[str, str, Picture]]:
         """The kind, the name and the picture, each drawn when it is asked for. Names differ in any letter case."""
@@ -91,6 +105,10 @@ class Gallery:
 
     def uncertainty(self) -> Drawn:
         return self._each("uncertainty", fields.uncertainty)
+
+    def law(self) -> Drawn:
+        texts = [one.name for one in self.solution.problem.laws] if self.of_laws is None else self.of_laws
+        return ((text, laws.law(self.solution, text)) for text in texts)
 
     def together(self) -> Drawn:
         return ((view.text, fields.field(view)) for view in self._joined if view.beside)
@@ -219,9 +237,11 @@ def plot(
         raise error("a picture runs along one or two coordinates that are not fixed", "--along", "name fewer")
     planes = fixed_axes(solution.quantity(solution.functions[0]), cut, "--cut")
     deviations = solution.verdict.deviations
+    of_laws = [text for text in expressions if solution.quantity(text).problem is not solution.problem]
     views = [
         View(solution.quantity(text), fixed, asked, solution.bodies, (), planes, _angles(angles), deviations)
         for text in dict.fromkeys(expressions or solution.functions)
+        if text not in of_laws
     ]
     if (planes or angles) and (max(planes, default=0) > 2 or not any(view.is_solid for view in views)):
         hint = "it needs three coordinates of space, none of them in `--at` or `--along`; `--cut` takes only those"
@@ -229,8 +249,9 @@ def plot(
     if expressions and (constant := [view.quantity.text for view in views if not view.free]):
         raise error(f"`{constant[0]}` varies along no coordinate", "plot", "`eval` gives its value")
     usual = OF_EXPRESSIONS if expressions else USUAL
+    gallery = Gallery(solution, views, bool(expressions and kinds), of_laws if expressions else None)
     with styled():
-        drawn = list(Gallery(solution, views, bool(expressions and kinds)).drawn(kinds or usual))
+        drawn = list(gallery.drawn([one for one in kinds or usual if views or one == "law"]))
     if missing := [one for one in kinds if one not in {kind for kind, *_ in drawn}]:
         raise error(f"there is no picture of kind `{missing[0]}`", "--kind", f"it needs {KINDS[missing[0]]}")
     return Pictures({name: picture for _, name, picture in drawn})
