@@ -78,7 +78,8 @@ def _decided_by_smoothing(task: Task, verdict: Verdict, assessment: Assessment) 
     doubtful = [
         one.name
         for one, share in zip(unknowns, shares, strict=True)
-        if one.role == "unknown" and share > policy.DECIDED_BY_SMOOTHING
+        if one.role == "unknown"
+        and share > policy.DECIDED_BY_SMOOTHING
         and not verdict.standard_errors.get(one.name, math.inf) < task.settings.tol * abs(verdict.unknowns[one.name])
     ]
     if not doubtful:
