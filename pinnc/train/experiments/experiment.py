@@ -13,6 +13,7 @@ from pinnc.collocation.levels import Level, Linearization
 from pinnc.collocation.patch_rows import State
 from pinnc.collocation.tiles import graded
 from pinnc.diagnose.outcome import Outcome
+from pinnc.estimate.patch_modes import weakest_mode
 from pinnc.geometry.elimination import TooIntricate
 from pinnc.linear.cholesky import Indefinite
 from pinnc.networks.approximation import Approximation
@@ -69,15 +70,15 @@ class Forward(PatchStrategy):
         rows = self._first_rows()
         if self.system.domain.time:
             with contextlib.suppress(*BREAKDOWNS):
-                if (found := self.solved(self._at_rest(rows), policy.PATH_DEFECT)) and found[2] < policy.NEAR:
+                if (found := self.solved(self._at_rest(rows), policy.LINEAR)) and found[2] < policy.NEAR:
                     return found
         if self.system.domain.time and (plan := causal()) and plan.tiles and plan.tiles.windows:
             marched = WindowStrategy(self.system, plan, plan.tiles, plan.tiles.windows, None, self.monitor).run()
             if marched.done:
                 self.start = marched.approximation
                 tiling = graded(self.pieces, rows.tiling, (), boxes_of(self.start, self.system.domain))
-                return self.solved(self._at_rest(self._rows(tiling, rows.degree)), policy.PATH_DEFECT)
-        return self.solved(self._first_level(), policy.PATH_DEFECT)
+                return self.solved(self._at_rest(self._rows(tiling, rows.degree)), policy.LINEAR)
+        return self.solved(self._first_level(), policy.LINEAR)
 
     def shown(self, level: Level) -> Approximation:
         return self._approximation(level)
@@ -87,7 +88,7 @@ class Forward(PatchStrategy):
         first = self._first_rows()
         if len(level.rows.tiling) > len(first.tiling):
             with contextlib.suppress(*BREAKDOWNS):
-                if (found := self.solved(level.on(first), policy.PATH_DEFECT)) and found[2] <= policy.PATH_DEFECT:
+                if (found := self.solved(level.on(first), policy.LINEAR)) and found[2] <= policy.LINEAR:
                     moved = level.rows.values(found[0].on(level.rows).state.weights - level.state.weights)
                     gaps = np.sqrt(np.vecdot(moved**2, level.rows.interior.measures))
                     level = found[0] if (gaps < policy.LINEAR * level.sizes).all() else level
@@ -99,16 +100,17 @@ class Forward(PatchStrategy):
         )
 
     def solved(self, level: Level, allowed: float) -> tuple[Level, Linearization, float] | None:
-        """The solution nearby, on patches that are split while the defect is more than is allowed; and its defect."""
+        """The solution nearby, and a bound on its error. Patches are split while that is more than is allowed."""
         for splits in range(policy.FIT_SPLITS, -1, -1):
             level, linearization, left = self.newton.solved(level, policy.FIT_ACCURACY * self.plan.settings.tol)
             residuals = level.residuals()
             if not (left < policy.NEAR and math.isfinite(defect := float(np.linalg.norm(residuals.norms)))):
                 return None
-            if defect <= allowed or not splits:
+            bound = defect * (max(weakest_mode(linearization).as_weighed, 1.0) if defect > policy.NOISY_DEFECT else 1.0)
+            if bound <= allowed or not splits:
                 break
             level = level.on(self._split(level, residuals, 1 * residuals.marked(policy.PATH_MARKED)))
-        return level, linearization, defect
+        return (level, linearization, bound) if bound < policy.ROUGH else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,7 +118,7 @@ class Response:
     """A solution, and its derivative in each unknown. Data and model are in units of the noise."""
 
     level: Level
-    defect: float
+    bound: float  # on its error: the defect, times its amplification
     slopes: Sequence[State]
     model: np.ndarray
     residual: np.ndarray
@@ -182,7 +184,7 @@ class Experiment:
         weights, numbers = before.predicted(unknowns - [level.state.numbers[name] for name in self.names])
         try:
             level = level.at(level.rows.evaluate(State(weights, {**numbers, **given})))
-            found = self.strategy.solved(level, max(policy.PATH_DEFECT, policy.FIT_ROUGHER * before.defect))
+            found = self.strategy.solved(level, max(policy.LINEAR, policy.FIT_ROUGHER * before.bound))
         except BREAKDOWNS:
             return None
         return found and self._response(*found)
@@ -196,8 +198,8 @@ class Experiment:
         unknown = Judged(strategy, outcome, unknowns, np.full(len(self.noise), np.inf), np.zeros((1, len(self.names))))
         if not (outcome.assessment and strategy.level and strategy.below and self.monitor.has_time()):
             return None, unknown
-        defect = strategy.ladder.rungs[-1].defect
-        last, below = (self._response(one, Linearization.of(one), defect) for one in (strategy.level, strategy.below))
+        bound = strategy.ladder.rungs[-1].bound
+        last, below = (self._response(one, Linearization.of(one), bound) for one in (strategy.level, strategy.below))
         if not (last and below):
             return None, unknown
         self.strategy = strategy
@@ -210,7 +212,7 @@ class Experiment:
         """From now on, only this share of the data counts: the earliest."""
         times = np.concatenate([[], *(one.points[:, self.system.domain.space] for one in self.system.observations)])
         self.counted = 1.0 * (times <= (np.quantile(times, share) if len(times) else 0.0))
-        return self._response(response.level, Linearization.of(response.level), response.defect)
+        return self._response(response.level, Linearization.of(response.level), response.bound)
 
     @property
     def variation(self) -> float:
@@ -239,10 +241,10 @@ class Experiment:
         }
         return Approximation(functions, state.numbers)
 
-    def _response(self, level: Level, linearization: Linearization, defect: float) -> Response | None:
+    def _response(self, level: Level, linearization: Linearization, bound: float) -> Response | None:
         slopes = list(map(functools.partial(_slope, level, linearization), self.names))
         if self._data is None:
-            return Response(level, defect, slopes, self.noise, self.noise, np.empty((0, len(slopes))))
+            return Response(level, bound, slopes, self.noise, self.noise, np.empty((0, len(slopes))))
         numbers, columns = level.state.numbers, []
         values = self._data.evaluate(self.on(level, level.state))
         for weights, moves in slopes:
@@ -256,7 +258,7 @@ class Experiment:
         if not np.isfinite(model @ model + jacobian.sum()):
             return None
         return Response(
-            level, defect, slopes, model, self.counted * (model - self.measured), self.counted[:, None] * jacobian
+            level, bound, slopes, model, self.counted * (model - self.measured), self.counted[:, None] * jacobian
         )
 
 

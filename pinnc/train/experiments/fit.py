@@ -103,7 +103,7 @@ class JointFit:
     def _reached(self, here: Iterate, stage: str = "fitting") -> None:
         self.here, self.values, self.errors = here, here.values, None
         self.monitor.steps += 1
-        losses = {"data": float(here.costs.sum()), "equations": max(one.defect for one in here.responses) ** 2}
+        losses = {"data": float(here.costs.sum()), "equations": max(one.bound for one in here.responses) ** 2}
         self.tell(stage, losses, list(map(self._solution, range(len(self.experiments)))))
 
     def _solution(self, index: int) -> Approximation:
@@ -122,7 +122,7 @@ class JointFit:
 
     def _descended(self, first: Iterate) -> Iterate:
         """A fit that stays poor may be a whole period off. It is tried again, through ever more of the time."""
-        goal = max(policy.FIT_ACCURACY * self.tol, *(one.defect for one in first.responses))
+        goal = max(policy.FIT_ACCURACY * self.tol, min(max(one.bound for one in first.responses), policy.LINEAR))
         best = descended(self.experiments, first, goal, policy.FIRST_FIT_DAMPING, self._reached)
         variation = sum(one.variation for one in self.experiments)
         if not (self.experiments[0].system.domain.time and best.costs.sum() > policy.ROUGH**2 * variation):
