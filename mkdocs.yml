@@ -11,5 +11,5 @@ validation:
 nav:
   - index.md
   - Learn: [tutorial.md, gallery.md, how-to.md, parts.md, fits.md, control.md, deepxde.md]
-  - Look up: [language.md, shapes.md, commands.md, python.md, settings.md, convergence.md, pictures.md, run-folder.md, devices.md]
+  - Look up: [language.md, data.md, shapes.md, commands.md, python.md, settings.md, convergence.md, pictures.md, run-folder.md, devices.md]
   - Understand: [methods.md, performance.md, architecture.md]

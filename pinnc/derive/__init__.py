@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from pinnc.derive.interfaces import exposed, with_interfaces
 from pinnc.derive.kirchhoff import with_potentials
+from pinnc.derive.mixed import with_fluxes
 from pinnc.derive.objectives import fitted, penalized
 from pinnc.derive.onset import with_onset
 from pinnc.derive.optimality import optimality
@@ -19,7 +20,7 @@ __all__ = ["Verification", "derive", "verify"]
 
 def derive(stated: ScalarProblem, formulation: Choice, pieces: bool = False) -> ScalarProblem:
     """With `pieces`, functions are split at every curved or slanted jump, and not only where they must be."""
-    return with_potentials(split(_system(with_onset(replace(stated, prefers_pieces=pieces)), formulation)))
+    return with_fluxes(with_potentials(split(_system(with_onset(replace(stated, prefers_pieces=pieces)), formulation))))
 
 
 def _system(problem: ScalarProblem, formulation: Choice) -> ScalarProblem:

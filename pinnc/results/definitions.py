@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 import sympy
 
 from pinnc.geometry import Region
+from pinnc.model.fluxes import flux_function, fluxes_of
 from pinnc.model.pieces import Piece, in_pieces, pieces_of
 from pinnc.model.potentials import Potential, in_potentials, potentials_of
 from pinnc.model.problem import Function, ScalarProblem, Unknown
@@ -30,10 +31,11 @@ class Definitions:
     controls: Mapping[str, str]
     pieces: Mapping[str, tuple[Piece, ...]] = field(default_factory=dict)  # of each function that was split
     potentials: Mapping[str, Potential] = field(default_factory=dict)  # of each function or piece that has one
+    fluxes: tuple[int, ...] = ()  # the numbers of the functions that a mixed form added
 
     @staticmethod
     def of(derived: ScalarProblem, spell: Callable[[sympy.Expr, ScalarProblem], str]) -> "Definitions":
-        potentials, derived = potentials_of(derived), derived.unsplit or derived
+        potentials, fluxes, derived = potentials_of(derived), fluxes_of(derived), derived.unsplit or derived
         return Definitions(
             tuple(
                 Adjoint(one.name, one.group, tuple(map(derived.coordinates.index, one.applied.args)), one.region)
@@ -44,6 +46,7 @@ class Definitions:
             {control.name: spell(value, derived) for control, value in derived.eliminated if control.role != "report"},
             pieces_of(derived.materials) if derived.materials else {},
             potentials,
+            fluxes,
         )
 
     def added_to(self, stated: ScalarProblem, statement: Statement) -> ScalarProblem:
@@ -73,4 +76,6 @@ class Definitions:
 
     def as_trained(self, unsplit: ScalarProblem) -> ScalarProblem:
         """The problem with the functions that have the networks."""
-        return in_potentials(in_pieces(unsplit, self.pieces), self.potentials)
+        problem = in_potentials(in_pieces(unsplit, self.pieces), self.potentials)
+        fluxes = (flux_function(problem, number, NOWHERE) for number in self.fluxes)
+        return replace(problem, functions=(*problem.functions, *fluxes)) if self.fluxes else problem

@@ -1,8 +1,9 @@
-import ast
+import runpy
 
 import jax
 import numpy as np
 import pytest
+from scipy.integrate import cumulative_trapezoid
 from scipy.interpolate import LinearNDInterpolator
 
 import pinnc
@@ -20,9 +21,11 @@ def table_of(points, values):
 def generated(table, slopes, places):
     names = {"np": np, "jax": jax, "jnp": jax.numpy}
     sources = (runtime.FUNCTIONS[name] for name in ("decoded", "triangulated", "interpolate_scattered"))
-    exec(compile(ast.parse("\n".join([*sources, tables.table_text("table", table)])), "module", "exec"), names)
+    exec("\n".join([*sources, tables.table_text("table", table)]), names)
     with jax.enable_x64():
-        return np.array(jax.vmap(lambda at: names["interpolate_scattered"](names["table"], slopes, *at))(places))
+        return np.array(
+            jax.jit(jax.vmap(lambda at: names["interpolate_scattered"](names["table"], slopes, *at)))(places)
+        )
 
 
 @pytest.mark.parametrize(("axes", "count"), [(2, 3000), (3, 200)])
@@ -66,3 +69,26 @@ def test_a_title_with_a_unit_beside_plain_ones_may_be_of_values():
     with pytest.raises(pinnc.PinncError, match="may or may not be the coordinate `y`"):
         pinnc.parse(SQUARE, data=data)
     pinnc.parse(SQUARE.replace('"f.csv"', '"f.csv" columns (y = "y (m)")'), data=data)
+
+
+def test_a_conductivity_is_solved_by_its_flux_and_saved(tmp_path):
+    # With k = k(x), the flux is constant, and u is the integral of 1/k.
+    rng, knots, values = np.random.default_rng(0), np.array([0, 0.4, 1]), np.array([1.0, 3.0, 2.0])
+    x, y = np.repeat(knots, [3, 6, 3]), np.array([0, 0.3, 1, 0, *rng.random(4), 1, 0, 0.6, 1])
+    text = """
+        domain x in [0, 1], y in [0, 1]
+        field u
+        let k = table("k.csv")
+        div(k*grad(u)) = 0
+        u = x on x = 0 or x = 1
+        dn(u) = 0 on y = 0 or y = 1
+    """
+    problem = pinnc.parse(text, data={"k.csv": {"x": x, "y": y, "k": np.interp(x, knots, values)}})
+    problem.solve(tol=1e-2).save(tmp_path / "run")
+    solution, fine = pinnc.open_run(tmp_path / "run"), np.linspace(0, 1, 1001)
+    expected = cumulative_trapezoid(1 / np.interp(fine, knots, values), fine, initial=0)
+    assert (solution.summary["status"], solution.functions) == ("converged", ("u",))
+    np.testing.assert_allclose(solution.eval("u", x=fine, y=0.5), expected / expected[-1], atol=1e-2)
+    solution.export(tmp_path / "solution.py", "k")
+    found = runpy.run_path(str(tmp_path / "solution.py"))["k"](fine[::50, None], fine[::100])
+    np.testing.assert_allclose(found.T, np.tile(np.interp(fine[::50], knots, values), (11, 1)))

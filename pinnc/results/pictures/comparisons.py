@@ -36,7 +36,7 @@ def data(view: View, measured: Measured) -> Picture:
     across = fitted if axis is None else measured.points[:, axis]
     right.errorbar(across, misfit, measured.noise, fmt="o", ms=0.8 * _area(measured) ** 0.5, elinewidth=0.8)
     right.margins(x=0.03)
-    name = f"fitted {measured.label}" if axis is None else view.name(axis)
+    name = f"fitted {measured.label}" if axis is None else view.across(axis)
     graph(right, name, "data − fit", f"root mean square {np.sqrt(np.mean(misfit**2)):.2g}")
     return picture
 
@@ -70,7 +70,7 @@ def _scattered(view: View, known: Measured, title: str) -> Picture:
     picture, (panel,) = panels(1)
     if len(view.free) < 2:
         panel.scatter(known.points[:, view.quantity.axes[0]], errors, _area(known), clip_on=False)
-        graph(panel, view.name(view.quantity.axes[0]), title)
+        graph(panel, view.across(view.quantity.axes[0]), title)
         return picture
     plane, scale = maps.Plane(view, view.section(view.free[:2])), maps.colours([errors, -errors])
     order = np.argsort(abs(errors))  # the largest on top
@@ -111,5 +111,5 @@ def _sensors(panel: Axes, view: View, measured: Measured, axis: int) -> None:
         style: Any = {"color": "C1", "label": "data"} if alone else {"color": colour}
         points = measured.points[which == index, axis], measured.values[which == index]
         panel.scatter(*points, _area(measured), edgecolors="white", linewidths=0.5, zorder=3, clip_on=False, **style)
-    graph(panel, view.name(axis), measured.label, view.caption(section) if alone else "")
+    graph(panel, view.across(axis), view.with_unit(measured.label), view.caption(section) if alone else "")
     legend(panel)

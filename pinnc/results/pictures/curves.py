@@ -60,7 +60,7 @@ def components(
 
 def curves(view: View, sections: Sequence[Section]) -> Picture:
     first, titles = sections[0], view.shown
-    traces, across = [traced(view, section) for section in sections], view.name(first.axes[0])
+    traces, across = [traced(view, section) for section in sections], view.across(first.axes[0])
     errors = bands.error_view(view)
     if len(sections) == 1:
         picture, (panel,) = panels(1)
@@ -68,7 +68,7 @@ def curves(view: View, sections: Sequence[Section]) -> Picture:
         bands.shade(panel, errors, first, dict(enumerate(lines)))
         if errors and len(lines) <= MOST_COMPONENTS:
             legend(panel, ncols=1 + len(titles) // 9)
-        graph(panel, across, view.text, view.caption(first))
+        graph(panel, across, view.with_unit(view.text), view.caption(first))
         if len(titles) == 1:
             ticks, values = traces[0]
             found = marks.extremes(view, first, 0, view.text, first.grid([ticks]), values[:, 0], 1 / POINTS)
@@ -83,6 +83,6 @@ def curves(view: View, sections: Sequence[Section]) -> Picture:
         for section, (ticks, values), colour in zip(sections, traces, graded(len(sections)), strict=True):
             curve = line(panel, ticks, values[:, index], color=colour, label=view.caption(section, varied))
             bands.shade(panel, errors, section, {index: curve})
-        graph(panel, across, title, common)
+        graph(panel, across, view.with_unit(title), common)
     legend(grid[-1], loc="center left", bbox_to_anchor=(1, 0.5))
     return picture

@@ -136,8 +136,8 @@ def frame(panel: Axes, plane: Plane, lower: np.ndarray, upper: np.ndarray) -> No
     panel.spines[:].set_visible(False)
     panel.locator_params(nbins=5)
     panel.set(xlim=(lower[0], upper[0]), ylim=(lower[1], upper[1]))
-    panel.set(xlabel=plane.view.name(plane.axes[0]), aspect="equal" if plane.to_scale else "auto")
-    name_upright(panel, plane.view.name(plane.axes[1]))
+    panel.set(xlabel=plane.view.across(plane.axes[0]), aspect="equal" if plane.to_scale else "auto")
+    name_upright(panel, plane.view.across(plane.axes[1]))
 
 
 def paint(panel: Axes, plane: Plane, component: int, scale: ScalarMappable) -> None:

@@ -106,7 +106,7 @@ class SeriesGallery:
         shown = f"{len(grey) + len(coloured)} of {len(series.labels.texts)} experiments" * bool(grey)
         caption = ", ".join(filter(None, [captions.pop() if len(captions) == 1 else "", shown]))
         for panel, title in zip(grid, first.shown.values(), strict=True):
-            graph(panel, first.name(axis), title, caption)
+            graph(panel, first.across(axis), first.with_unit(title), caption)
         entries = sorted(zip(*grid[-1].get_legend_handles_labels(), strict=True), key=lambda one: one[1] == bands.NAME)
         grid[-1].legend(*zip(*entries, strict=True), loc="center left", bbox_to_anchor=(1, 0.5))
         return picture

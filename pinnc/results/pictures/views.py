@@ -108,6 +108,13 @@ class View:
         problem = self.quantity.problem
         return label(problem.coordinates[axis].name if self.quantity.placement else problem.labels[axis])
 
+    def across(self, axis: int) -> str:
+        """The name of an axis, with the unit that a data file gave it."""
+        return self.with_unit(self.name(axis))
+
+    def with_unit(self, name: str) -> str:
+        return label(f"{name} ({unit})") if (unit := self.quantity.problem.units.get(name)) else name
+
     @property
     def unplaced(self) -> "View":
         """On the fixed domain, where patches and layers keep their shape. Its axes are named as in `x/L`."""
