@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from pinnc.datafile.numbers import NUMBER, is_gap
 from pinnc.datafile.sheet import Origin
-from pinnc.datafile.times import is_stamp
+from pinnc.datafile.times import is_stamp, with_quoted_stamps
 from pinnc.datafile.titles import name_and_unit, normalized
 
 SAMPLE_LINES = 30
@@ -44,6 +44,12 @@ def spaced_titles(line: str, width: int) -> list[str]:
     words = [word.strip('"') for word in _SPACED.findall(line)]
     wide = [title.strip('"') for title in re.split(r"\s*\t\s*|\s{2,}", line.strip())]
     return next((titles for titles in (_with_units(words), words, wide) if len(titles) == width), _with_units(words))
+
+
+def has_spaced_stamps(header: str, sample: list[str]) -> bool:
+    """Whether the rows are as wide as the header only with a date and its time as one cell."""
+    widths = ((len(_SPACED.findall(line)), len(_SPACED.findall(with_quoted_stamps(line)))) for line in sample)
+    return any(apart > joined == len(spaced_titles(header, joined)) for apart, joined in widths)
 
 
 def _with_units(words: list[str]) -> list[str]:

@@ -10,6 +10,7 @@ import numpy as np
 from pinnc.datafile import header as headers
 from pinnc.datafile.sheet import Origin, Sheet, block
 from pinnc.datafile.simulators import plain_lines
+from pinnc.datafile.times import with_quoted_stamps
 from pinnc.datafile.titles import bare_unit, normalized
 from pinnc.inputfile import InputFile
 
@@ -73,6 +74,11 @@ class _Rows:
 
 def _sheet(lines: Iterator[str], layout: headers.Layout, origin: Origin) -> Sheet:
     first, separator = headers.uncommented(next(lines)), layout.separator
+    if separator == " ":
+        sample = list(islice(lines, headers.SAMPLE_LINES))
+        lines = chain(sample, lines)
+        if headers.has_spaced_stamps(first, sample):
+            lines = map(with_quoted_stamps, lines)
     source = _Rows(chain([first], lines), separator, layout.start, origin)
     rows, numbers = source.take(headers.SAMPLE_LINES)
     body = [i for i, row in enumerate(rows) if not _is_blank(row) and (i or not layout.named)]
@@ -81,13 +87,13 @@ def _sheet(lines: Iterator[str], layout: headers.Layout, origin: Origin) -> Shee
         labels += 1
     if labels and headers.is_label_row(rows[body[labels]]):
         labels = 0  # a table of words
-    sample = len(rows[body[labels]]) if body else 0
+    cells = len(rows[body[labels]]) if body else 0
     if not layout.named:
         titles = [str(j + 1) if cell.strip() or j < 2 else "" for j, cell in enumerate(rows[0])]
     elif separator == " ":
-        titles = headers.spaced_titles(first, sample)
+        titles = headers.spaced_titles(first, cells)
     else:
-        titles = headers.rejoined(rows[0], separator, sample)
+        titles = headers.rejoined(rows[0], separator, cells)
     width = len(titles)
     units = rows[body[0]] if labels and (separator != " " or len(rows[body[0]]) == width) else []
     start = body[labels] if body else len(rows)
@@ -95,8 +101,8 @@ def _sheet(lines: Iterator[str], layout: headers.Layout, origin: Origin) -> Shee
 
     columns, kept_numbers = [list[str]() for _ in titles], []
     while True:
-        cells, numbers = _by_column(rows, numbers, width, separator, origin)
-        for column, own in zip(columns, cells, strict=True) if len(numbers) else ():
+        blocks, numbers = _by_column(rows, numbers, width, separator, origin)
+        for column, own in zip(columns, blocks, strict=True) if len(numbers) else ():
             column.append(own)
         kept_numbers.append(numbers)
         rows, numbers = source.take(max(BLOCK_CELLS // max(width, 1), 100))

@@ -24,6 +24,12 @@ _TAIL = r"(?: ?[ap]m)?(?: ?(?:z|utc|gmt))?(?: ?[-+][0-9]{2}(?::?[0-9]{2})?)?"
 # A cell's date, its hours and minutes, its seconds, and what follows them. Each may be absent.
 _PARTS = rf"({_DATE}|)(?:(?:(?<=\n)|(?<!\n)(?:t|,? +))(?={_CLOCK})([0-9]+:[0-9]+)(?::|(?![0-9]))([0-9.,]*)({_TAIL}))?"
 _STAMP = re.compile(rf"(?im)\n{_PARTS}$")
+_SPACED = re.compile(rf"(?i)(?<![^\s])(?:{_DATE})(?:,? +{_CLOCK}(?: [ap]m)?(?: utc)?)?(?![^\s])")
+
+
+def with_quoted_stamps(line: str) -> str:
+    """For a line whose cells have only blanks between them."""
+    return _SPACED.sub(r'"\g<0>"', line)
 
 
 def is_stamp(cell: str) -> bool:

@@ -70,3 +70,10 @@ def test_what_is_in_doubt_is_refused(seconds, cells, message):
 def test_only_a_coordinate_has_times(read):
     with pytest.raises(PinncError, match="only in the column of a coordinate"):
         read("x,u\n1,10:00\n").column("u")
+
+
+@pytest.mark.parametrize(
+    "text", ["t\n2026-03-28 23:59\n2026-03-29 00:00\n", "u t\n1 28 Mar 2026 23:59\n2 29 Mar 2026\n"]
+)
+def test_a_blank_within_a_stamp_separates_nothing(read, text):
+    assert read(text, ("t",)).coordinate("t").tolist() == [0, 60]

@@ -1,3 +1,4 @@
+import pickle
 import runpy
 
 import jax
@@ -71,7 +72,7 @@ def test_a_title_with_a_unit_beside_plain_ones_may_be_of_values():
     pinnc.parse(SQUARE.replace('"f.csv"', '"f.csv" columns (y = "y (m)")'), data=data)
 
 
-def test_a_conductivity_is_solved_by_its_flux_and_saved(tmp_path):
+def test_a_conductivity_is_solved_by_its_flux_and_exported(tmp_path):
     # With k = k(x), the flux is constant, and u is the integral of 1/k.
     rng, knots, values = np.random.default_rng(0), np.array([0, 0.4, 1]), np.array([1.0, 3.0, 2.0])
     x, y = np.repeat(knots, [3, 6, 3]), np.array([0, 0.3, 1, 0, *rng.random(4), 1, 0, 0.6, 1])
@@ -84,8 +85,7 @@ def test_a_conductivity_is_solved_by_its_flux_and_saved(tmp_path):
         dn(u) = 0 on y = 0 or y = 1
     """
     problem = pinnc.parse(text, data={"k.csv": {"x": x, "y": y, "k": np.interp(x, knots, values)}})
-    problem.solve(tol=1e-2).save(tmp_path / "run")
-    solution, fine = pinnc.open_run(tmp_path / "run"), np.linspace(0, 1, 1001)
+    solution, fine = pickle.loads(pickle.dumps(problem.solve(tol=1e-2))), np.linspace(0, 1, 1001)
     expected = cumulative_trapezoid(1 / np.interp(fine, knots, values), fine, initial=0)
     assert (solution.summary["status"], solution.functions) == ("converged", ("u",))
     np.testing.assert_allclose(solution.eval("u", x=fine, y=0.5), expected / expected[-1], atol=1e-2)
