@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 from common import header, row
+from scipy.special import erf
 
 import pinnc
 
@@ -57,6 +58,10 @@ observe T from "data.csv" noise 0.5
 """
 DEPTHS = np.linspace(0.0025, 0.0975, 39)
 
+# With the conductivity 20 + 6*exp(-((T - 430)/50)^2) instead, which no polynomial of low degree follows.
+LEVELS = np.linspace(595, 315, 39)
+PEAKED = (20 * (600 - LEVELS) + 150 * np.sqrt(np.pi) * (erf(3.4) - erf((LEVELS - 430) / 50))) / 6.6e4
+
 STUDIES = {
     "growth": Study(
         GROWTH,
@@ -73,6 +78,15 @@ STUDIES = {
         {"x": DEPTHS, "T": 150 + np.sqrt(150**2 + 30 * (6000 - 6e4 * DEPTHS))},
         0.5,
         {"The middle of a law": ("k", {"s": 450.0}, 20.0)},
+    ),
+    "peak": Study(
+        LAW.replace("6e4", "6.6e4"),
+        {"x": PEAKED, "T": LEVELS},
+        0.5,
+        {
+            "The middle of a law with a peak": ("k", {"s": 450.0}, 20 + 6 * np.exp(-0.16)),
+            "Its top": ("k", {"s": 430.0}, 26.0),
+        },
     ),
 }
 

@@ -26,7 +26,7 @@ MOST_TRIALS = 4096  # of all climbers together, in one step
 TRIALS = 16  # of one climber, for each dimension
 LEARNING = 0.7  # the share of a cloud's covariance that comes from the last step
 MOST_STEPS = 100  # for each dimension
-IDLE = 8  # steps without a gain, each with half the radius, that end a climb
+IDLE = 12  # steps without a gain that end a climb; by then its cloud has shrunk by ten decades
 RTOL = 1e-11
 KEPT = 3  # climbers that go on, however far they are behind
 BESIDE = 1e-11  # of the domain: the distance at which a summit must be nearly reached, or else it is a pole
@@ -140,8 +140,8 @@ def _climbed(
         steps = (points.at[elite] - at[active, None]) / size * points.weight[elite][..., None]
         covariances[active] += LEARNING * (steps.mT @ steps / elite.shape[1] - covariances[active])
         stuck, rises = ~(best > values[active] + gain), best > values[active]
-        covariances[active[stuck]] /= 4
         idle[active] = stuck * (idle[active] + 1)
+        covariances[active] /= 4.0 ** np.minimum(idle[active], 3)[:, None, None]
         at[active[rises]], normal[active[rises]] = points.at[elite[rises, 0]], points.normal[elite[rises, 0]]
         values[active[rises]] = best[rises]
         history.append(values.max())

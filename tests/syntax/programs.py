@@ -88,6 +88,7 @@ def _nested(leaves, compounds, depth):
 expressions = _nested(names | numbers | strings, _compounds, 3)
 clauses = optional(expressions)
 functions = st.builds(tree.Function, declared, clauses, several(declared, 0))
+laws = st.builds(tree.Law, declared, several(st.builds(tree.Extent, st.tuples(declared), expressions)))
 keys = st.sampled_from(["tol", "time", "seed", "network", "optimizer", "epochs"]).map(tree.Name)
 settings = st.builds(tree.Setting, keys, optional(declared), several(expressions))
 DEFINITIONS = (tree.Time, tree.Param, tree.RangedParam, tree.Shape, tree.Region, tree.Guess, tree.Exact, tree.Report)
@@ -105,7 +106,7 @@ statements = st.one_of(
     *(st.builds(kind, several(declared)) for kind in (tree.Periodic, tree.Adjoint)),
     st.builds(tree.Domain, several(st.builds(tree.Extent, several(declared), expressions))),
     st.builds(tree.Let, declared, several(declared, 0), expressions),
-    st.builds(tree.Field, several(functions), clauses),
+    st.builds(tree.Field, several(functions | laws), clauses),
     st.builds(tree.Control, functions, clauses, clauses, clauses),
     st.builds(tree.Unknown, declared, expressions, clauses, several(declared, 0, 2)),
     st.builds(tree.Experiment, declared, files, st.none()),
