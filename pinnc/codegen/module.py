@@ -53,7 +53,8 @@ class Module:
             self._number(unknown.symbol, spec.Number(unknown.symbol.name, unknown.role, unknown.guess, *bounds))
         for law in problem.laws:
             names, first = spec.LawNumbers.of(law.name), len(self.numbers)
-            self.numbers += map(spec.Number, names[:4], ["param"] * 4, (law.lower, law.upper, law.level, 0.0))
+            values = law.lower, law.upper, law.level, 0.0
+            self.numbers += (spec.Number(name, "param", value) for name, value in zip(names[:4], values, strict=True))
             for index, name in enumerate(names.weights):
                 self.numbers.append(spec.Number(name, "weight", float(not index), least_size=0.3 / (1 + index)))
             self._translator.laws[law.symbol] = code(f"numbers[{first}:{len(self.numbers)}]")

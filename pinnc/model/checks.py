@@ -17,6 +17,7 @@ from pinnc.model.problem import Equation, ScalarProblem
 from pinnc.model.regions import is_interior, parts_of
 from pinnc.model.scope import Scope
 from pinnc.model.tensors import Tensor
+from pinnc.model.visits import check_controlled_tables
 
 _SOURCE_HINT = "a `delta` is a source term of an interior equation, as in `-u'' = delta(x - 0.5)`"
 
@@ -70,6 +71,7 @@ def check_problem(problem: ScalarProblem, faults: Faults, observed: Sequence[sym
     _check_used(problem, faults, sympy.Tuple(*observed))
     check_extremes(problem, faults)
     check_laws(problem, faults)
+    check_controlled_tables(problem, faults)
     if not faults.found:
         check_coverage(problem, faults)
     if not faults.found and problem.time is not None:

@@ -187,7 +187,7 @@ def _table(lowering: Operands, call: tree.Call) -> Tensor:
         if column.text in values:
             raise error(f"`{column.text}` is given twice", column.span, "give each column one value")
         values[column.text] = lowering.scalar(value)
-    grid = data.read_grid(lowering.scope, *texts, read_at=tuple(values))
+    grid = data.read_grid(lowering.scope, texts[0], next(iter(texts[1:]), None), tuple(values))
     return tensor(Table(grid, *(values.get(name, sympy.Symbol(name, real=True)) for name in grid.coordinates)))
 
 

@@ -7,6 +7,7 @@ import sympy
 
 from pinnc.diagnostics import SourceSpan
 from pinnc.geometry import Region, Whole
+from pinnc.model.faults import Faults
 from pinnc.model.nodes import Along, LawAt, Over, Table, at, unfold_fluxes, walk
 from pinnc.model.problem import ScalarProblem
 from pinnc.model.scattered import Scatter
@@ -39,6 +40,15 @@ def reported_visits(problem: ScalarProblem) -> dict[Visit, SourceSpan]:
     statements: list[Statement] = [(value, one.region, one.span) for one, value in problem.eliminated]
     numbers = filter(None, (*problem.reports.values(), problem.cost))
     return _visits(problem, statements + [(one.expression, None, one.span) for one in numbers])
+
+
+def check_controlled_tables(problem: ScalarProblem, faults: Faults) -> None:
+    """The adjoint equation would hold the table's slope, which jumps at places that the solution decides."""
+    if problem.minimize and not problem.observations:
+        stated = [(one.residual, one.span) for one in problem.equations]
+        stated += [(one.expression, one.span) for one in (problem.minimize, *problem.bounds, *problem.limits)]
+        for span in dict.fromkeys(span for part, span in stated if any(map(problem.reads, part.atoms(Table)))):
+            faults.add("under `minimize`, a table cannot be read at the solution", span, "give a smooth formula")
 
 
 def _visits(problem: ScalarProblem, statements: Iterable[Statement]) -> dict[Visit, SourceSpan]:

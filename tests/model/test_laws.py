@@ -38,6 +38,10 @@ def parse(tmp_path):
         (ROD + "u'' = table(\"k.csv\", Temp = u)", "there is no column `Temp`"),
         (ROD + "u'' = table(\"k.csv\", s = u, s = x)", "`s` is given twice"),
         (ROD + "u'' = table(\"k.csv\", s = 4*x)", "is read at s = 4, outside its points"),
+        (
+            ROD + "control f\nu'' = f*table(\"k.csv\", s = u)\nminimize int(f^2)",
+            "5:1: error: under `minimize`, a table",
+        ),
         (ROD + "u'' = max(u)", "4:1: error: only a `report` can hold the extreme value"),
         (ROD + "param a in [1, 2]\nu'' = a\nreport top = max(u)", "an extreme value cannot depend on `a`"),
     ],

@@ -93,5 +93,6 @@ def _objectives(speller: Speller) -> Iterator[Line]:
 def _solved(problem: ScalarProblem) -> list[object]:
     return [
         *(function.applied for function in problem.functions),
-        *(one.symbol for one in (*problem.unknowns, *problem.laws)),
+        *(one.symbol for one in problem.unknowns),
+        *(law.symbol for law in problem.laws),
     ]

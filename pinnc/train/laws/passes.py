@@ -33,7 +33,12 @@ def with_laws(
 ) -> Outcome:
     """The first pass is rough, as it only shows which values are visited and how much to smooth."""
     tol, names = plan.settings.tol, [LawNumbers.of(law.name).smoothing for law in system.laws]
-    numbers, ranges, aim, failed = _first_numbers(system, plan, start), {}, max(tol, policy.LINEAR), False
+    numbers, ranges, aim, failed = (
+        _first_numbers(system, plan, start),
+        dict[str, tuple[float, float]](),
+        max(tol, policy.LINEAR),
+        False,
+    )
     if plan.tiles and system.domain.axes == 1:  # where patches take a fraction of one network's time
         plan = replace(plan, tiles=replace(plan.tiles, patience=0))
     for _ in range(policy.MOST_LAW_PASSES):
@@ -62,7 +67,7 @@ def with_laws(
 
 def _first_numbers(system: System, plan: Plan, start: Approximation | None) -> dict[str, float]:
     """Each law as an earlier solution left it; or else its guess, with a smoothing that leaves it few cosines."""
-    task, found = Task(system, plan.settings, plan.stages[-1], np.random.default_rng(0), {}), {}
+    task, found = Task(system, plan.settings, plan.stages[-1], np.random.default_rng(0), {}), dict[str, float]()
     blank = Approximation({}, {one.name: one.value for one in system.numbers})
     for law in system.laws:
         *others, weights = names = LawNumbers.of(law.name)

@@ -73,7 +73,9 @@ class Reduced:
 
     @functools.cached_property
     def _measured(self) -> Affine:
-        both = functools.reduce(lambda top, rows: np.linalg.qr(np.vstack([top, rows]), mode="r"), self._misfits())
+        both = np.empty((0, len(self._modes.steps) + 1))
+        for rows in self._misfits():
+            both = np.asarray(np.linalg.qr(np.vstack([both, rows]), mode="r"))
         return Affine(both[:, :-1], both[:, -1])
 
     @functools.cached_property
