@@ -149,7 +149,7 @@ class Problem:
             if system is not planned:
                 plan, definitions = make_plan(system, settings), Definitions.of(system, printing.spell)
             started = perf_counter() - spent
-            for note in plan.notes:
+            for note in series.notes if series else plan.notes:
                 logging.getLogger("pinnc").info("%s", note)
             record = recording.Recording(self.statement, definitions, system, plan, folder, earlier, progress)
             with interruptions() as signalled:
@@ -183,7 +183,7 @@ class Problem:
         return series.each(derived)
 
     def _planned(self, lines: list[str]) -> Planned | None:
-        return self.series and Planned.of(self.series, self._each_derived(self.series, lines))
+        return Planned.of(self.series, self._each_derived(self.series, lines)) if self.series else None
 
     def _by_default(self, settings: Settings, like: ScalarProblem) -> tuple[System, Plan] | None:
         try:

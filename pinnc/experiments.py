@@ -125,6 +125,15 @@ class Planned:
             )
         return Planned(lowered, systems, plans, joins)
 
+    @property
+    def notes(self) -> tuple[str, ...]:
+        count = f"{len(self.plans)} experiment{'s' * (len(self.plans) > 1)}"
+        return (
+            (f"{count}, fitted together on patches",)
+            if all(self.joins)
+            else (f"{count}, one by one", *self.plans[0].notes)
+        )
+
     def jobs(self, source: Solution | None, resumed: bool) -> list[Job]:
         """An experiment starts from the one with its label. Any other starts only from the shared unknowns."""
         from pinnc.results import recording

@@ -26,7 +26,7 @@ class Part(DataFile):
         return self.whole.lines[self.chosen]
 
     @property
-    def _summary(self) -> tuple[int, str] | None:  # type: ignore[override]
+    def _summary(self) -> tuple[int, str] | None:
         return None  # reading the whole file finds it
 
     def column(self, name: str, allow_empty: bool = False) -> NDArray[np.float64]:

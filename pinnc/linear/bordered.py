@@ -33,7 +33,7 @@ class Bordered:
         """From `reduced` blocks. All of the damping must be positive, and a shared one counts once."""
         size = triangles.shape[1] - 1
         rows = damping[..., None] * np.eye(size, size + 1)
-        upper = np.linalg.qr(np.concatenate([triangles, rows[:, :own]], axis=1), mode="r")
+        upper = np.asarray(np.linalg.qr(np.concatenate([triangles, rows[:, :own]], axis=1), mode="r"))
         border = np.vstack([*upper[:, own:, own:], rows[0, own:, own:]])
         upper[:, own:, own:] = np.linalg.qr(border, mode="r")
         root = np.linalg.inv(upper[:, :size, :size])

@@ -77,7 +77,7 @@ def differs(names: Names, node: tree.Node) -> bool:
         for declared in map(names.declared.get, mentioned):
             if not declared or declared.kind in ("field", "control", "adjoint"):  # an adjoint may have a default name
                 return True
-            if isinstance(declared.node, tree.Experiment | tree.ParamFrom) or getattr(declared.node, "of", ()):
+            if isinstance(declared.node, tree.Experiment | tree.ParamFrom) or getattr(declared.node, "of", False):
                 return True
             if isinstance(declared.node, tree.Let | tree.Param | tree.Report) and declared.node not in nodes:
                 nodes.add(declared.node)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from pinnc.networks.approximation import Approximation
+from pinnc.networks.approximation import Approximation, Fitted
 
 MARK = " in experiment "  # no user's name holds a space
 WINDOWS = "window tolerance"
@@ -11,7 +11,7 @@ WINDOWS = "window tolerance"
 
 def joined(solutions: Sequence[Approximation | None]) -> Approximation:
     """An experiment that has no solution yet is left out."""
-    functions, numbers = {}, {}
+    functions, numbers = dict[str, Fitted](), dict[str, float]()
     for index, one in enumerate(solutions):
         if one:
             functions |= {f"{name}{MARK}{index}": fitted for name, fitted in one.functions.items()}

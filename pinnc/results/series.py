@@ -152,7 +152,7 @@ class Series(Solution):
             return None, others
         return self.member(self.labels.index(others.pop(self.labels.name), "--at")), others
 
-    def plot(self, *expressions: str, **choices: Any) -> "Pictures":  # type: ignore[override]
+    def plot(self, *expressions: str, **choices: Any) -> "Pictures":
         from pinnc.results.pictures.series import plot
 
         one, at = self._chosen(choices.pop("at", None))

@@ -102,7 +102,7 @@ class SeriesGallery:
                 for data in self._data_of(index, view.titles[component]) if colour is not None else ():
                     others = [other for other in view.quantity.axes if other != axis]
                     near = np.isclose(data.points[:, others], np.take(section.through, others), atol=0).all(axis=1)
-                    panel.scatter(data.points[near, axis], data.values[near], 16, [colour], zorder=3, clip_on=False)
+                    panel.scatter(data.points[near, axis], data.values[near], 16, color=colour, zorder=3, clip_on=False)
         shown = f"{len(grey) + len(coloured)} of {len(series.labels.texts)} experiments" * bool(grey)
         caption = ", ".join(filter(None, [captions.pop() if len(captions) == 1 else "", shown]))
         for panel, title in zip(grid, first.shown.values(), strict=True):

@@ -5,6 +5,7 @@ import functools
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -28,6 +29,15 @@ from pinnc.train.windows.strategy import WindowStrategy
 BREAKDOWNS = (Stuck, Indefinite, TooIntricate, np.linalg.LinAlgError)
 
 
+class Solved(NamedTuple):
+    """`bound` on its error is the defect times its amplification, and `left` the Newton step that was not taken."""
+
+    level: Level
+    linearization: Linearization
+    bound: float
+    left: float = 0.0
+
+
 @dataclass(frozen=True, eq=False)
 class Job:
     """What `train` takes for one experiment. It `joins` a fit with the others only if its plan has patches."""
@@ -46,7 +56,8 @@ def forward(system: System, values: Mapping[str, float]) -> System:
     numbers = (
         replace(one, role="param", value=values[one.name]) if one.name in values else one for one in system.numbers
     )
-    finer = system.finer and (lambda load=system.finer: forward(load(), values))
+    load = system.finer
+    finer = (lambda: forward(load(), values)) if load else None
     return replace(system, numbers=tuple(numbers), observations=(), finer=finer)
 
 
@@ -62,7 +73,7 @@ class Forward(PatchStrategy):
     def _tell(self, stage: str, level: Level) -> None:
         self.level, self.below, self._told = level, self._told, level
 
-    def begun(self, causal: Callable[[], Plan | None]) -> tuple[Level, Linearization, float] | None:
+    def begun(self, causal: Callable[[], Plan | None]) -> Solved | None:
         """By Newton's method alone, if that settles at once. Else from windows of time, or by continuation.
 
         Over many periods or after a stiff start, no step in all of the time at once finds the way.
@@ -70,7 +81,7 @@ class Forward(PatchStrategy):
         rows = self._first_rows()
         if self.system.domain.time:
             with contextlib.suppress(*BREAKDOWNS):
-                if (found := self.solved(self._at_rest(rows), policy.LINEAR)) and found[2] < policy.NEAR:
+                if (found := self.solved(self._at_rest(rows), policy.LINEAR)) and found.bound < policy.NEAR:
                     return found
         if self.system.domain.time and (plan := causal()) and plan.tiles and plan.tiles.windows:
             marched = WindowStrategy(self.system, plan, plan.tiles, plan.tiles.windows, None, self.monitor).run()
@@ -88,10 +99,10 @@ class Forward(PatchStrategy):
         first = self._first_rows()
         if len(level.rows.tiling) > len(first.tiling):
             with contextlib.suppress(*BREAKDOWNS):
-                if (found := self.solved(level.on(first), policy.LINEAR)) and found[2] <= policy.LINEAR:
-                    moved = level.rows.values(found[0].on(level.rows).state.weights - level.state.weights)
+                if (found := self.solved(level.on(first), policy.LINEAR)) and found.bound <= policy.LINEAR:
+                    moved = level.rows.values(found.level.on(level.rows).state.weights - level.state.weights)
                     gaps = np.sqrt(np.vecdot(moved**2, level.rows.interior.measures))
-                    level = found[0] if (gaps < policy.LINEAR * level.sizes).all() else level
+                    level = found.level if (gaps < policy.LINEAR * level.sizes).all() else level
         degree = self.degrees.most - self.degrees.step
         return (
             level.on(level.rows.retiled(level.rows.tiling, degree, self.balance))
@@ -99,8 +110,8 @@ class Forward(PatchStrategy):
             else level
         )
 
-    def solved(self, level: Level, allowed: float) -> tuple[Level, Linearization, float] | None:
-        """The solution nearby, and a bound on its error. Patches are split while that is more than is allowed."""
+    def solved(self, level: Level, allowed: float) -> Solved | None:
+        """The solution nearby. Patches are split while the bound on its error is more than is allowed."""
         for splits in range(policy.FIT_SPLITS, -1, -1):
             level, linearization, left = self.newton.solved(level, policy.FIT_ACCURACY * self.plan.settings.tol)
             residuals = level.residuals()
@@ -110,7 +121,7 @@ class Forward(PatchStrategy):
             if bound <= allowed or not splits:
                 break
             level = level.on(self._split(level, residuals, 1 * residuals.marked(policy.PATH_MARKED)))
-        return (level, linearization, bound) if bound < policy.ROUGH else None
+        return Solved(level, linearization, bound, left) if bound < policy.ROUGH else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,7 +129,8 @@ class Response:
     """A solution, and its derivative in each unknown. Data and model are in units of the noise."""
 
     level: Level
-    bound: float  # on its error: the defect, times its amplification
+    bound: float  # see `Solved`, also for `left`
+    left: float
     slopes: Sequence[State]
     model: np.ndarray
     residual: np.ndarray
@@ -158,7 +170,7 @@ class Experiment:
         self.noise = np.concatenate(
             [[], *(np.ones(len(one.values)) if one.noise is None else one.noise for one in data)]
         )
-        self.counted = np.ones(len(self.noise))  # which of the data the fit is to follow
+        self.counted: np.ndarray = np.ones(len(self.noise))  # which of the data the fit is to follow
         self.measured = np.concatenate([[], *(one.values for one in data)]) / self.noise
         values = {one.name: one.value for one in system.numbers} | dict(start.numbers if start else {})
         self.first_guess = np.array([values[name] for name in names])
@@ -212,7 +224,7 @@ class Experiment:
         """From now on, only this share of the data counts: the earliest."""
         times = np.concatenate([[], *(one.points[:, self.system.domain.space] for one in self.system.observations)])
         self.counted = 1.0 * (times <= (np.quantile(times, share) if len(times) else 0.0))
-        return self._response(response.level, Linearization.of(response.level), response.bound)
+        return self._response(response.level, Linearization.of(response.level), response.bound, response.left)
 
     @property
     def variation(self) -> float:
@@ -241,10 +253,10 @@ class Experiment:
         }
         return Approximation(functions, state.numbers)
 
-    def _response(self, level: Level, linearization: Linearization, bound: float) -> Response | None:
+    def _response(self, level: Level, linearization: Linearization, bound: float, left: float = 0.0) -> Response | None:
         slopes = list(map(functools.partial(_slope, level, linearization), self.names))
         if self._data is None:
-            return Response(level, bound, slopes, self.noise, self.noise, np.empty((0, len(slopes))))
+            return Response(level, bound, left, slopes, self.noise, self.noise, np.empty((0, len(slopes))))
         numbers, columns = level.state.numbers, []
         values = self._data.evaluate(self.on(level, level.state))
         for weights, moves in slopes:
@@ -258,7 +270,7 @@ class Experiment:
         if not np.isfinite(model @ model + jacobian.sum()):
             return None
         return Response(
-            level, bound, slopes, model, self.counted * (model - self.measured), self.counted[:, None] * jacobian
+            level, bound, left, slopes, model, self.counted * (model - self.measured), self.counted[:, None] * jacobian
         )
 
 

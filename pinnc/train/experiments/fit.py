@@ -47,7 +47,8 @@ def _errors(here: Iterate, judged: Sequence[Judged]) -> Errors:
     """How far the best fit moves if model and slopes are those of the rung below, with no error cancelling another."""
     jacobians, residuals = ([getattr(one, key) for one in here.responses] for key in ("jacobian", "residual"))
     factor, shared = here.factor(), np.arange(here.values.shape[1]) >= here.unknowns.own
-    alone, moved = factor.bounds(jacobians, [one.doubt for one in judged])
+    doubts = [one.doubt + own.left * np.abs(own.model) for one, own in zip(judged, here.responses, strict=True)]
+    alone, moved = factor.bounds(jacobians, doubts)
     rougher = reduced([own + one.slope_gap for own, one in zip(jacobians, judged, strict=True)], residuals)
     tilted = np.abs(here.step(triangles=rougher) - here.newton)
     errors = moved + tilted + np.abs(here.newton) / (1 - policy.CONTRACTION)
@@ -139,7 +140,7 @@ class JointFit:
     def _judged(self, index: int, response: Response | None, tol: float) -> Response | None:
         """From the rung below the last judge, if there was one, so that judging again does not only grow."""
         experiment, before = self.experiments[index], self.judged.get(index)
-        level = response and response.level
+        level = response.level if response else None
         if level and before and before.strategy.below and not self._has_moved(index):
             level = before.strategy.below
         elif level:
@@ -201,7 +202,7 @@ class JointFit:
         solution, level = self._solution(index), response.level
         shifted = experiment.on(level, response.predicted(signs * errors)).ordered(experiment.system.numbers)
         gaps = self.judged[index].strategy.ladder.norms(solution, level.rows).gaps(shifted, solution)
-        return {name: gap.error for name, gap in gaps.items()}
+        return {name: gap.error + response.left * gap.size for name, gap in gaps.items()}
 
     def _gaps(self, index: int) -> dict[str, Gap]:
         assessment = self.judged[index].outcome.assessment
@@ -211,7 +212,9 @@ class JointFit:
     def _unknown_gaps(self, index: int) -> dict[str, Gap]:
         assert self.here and self.errors
         rows = (array[index].tolist() for array in (self.errors.unknowns, np.abs(self.values), self.here.typical))
-        return {name: Gap(*row, policy.NEGLIGIBLE_NUMBER) for name, *row in zip(self.names, *rows, strict=True)}
+        return dict(
+            zip(self.names, map(functools.partial(Gap, negligible=policy.NEGLIGIBLE_NUMBER), *rows), strict=True)
+        )
 
     def _outcome(self, index: int) -> Outcome:
         experiment, solution = self.experiments[index], self._solution(index)

@@ -53,7 +53,7 @@ def train_experiments(
             monitor.estimate = worst if math.isfinite(worst) else None
             tell(f"{done + 1} of {len(pending)} experiments", {}, solutions)
     rows = zip(jobs, solutions, verdicts, strict=True)
-    verdicts = [solution and verdict and job.placed(solution, verdict) for job, solution, verdict in rows]
+    verdicts = [job.placed(solution, verdict) if solution and verdict else None for job, solution, verdict in rows]
     return joined(solutions), merged(verdicts, sheet, monitor)
 
 

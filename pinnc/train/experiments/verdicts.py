@@ -89,14 +89,14 @@ def _of_unknowns(verdicts: Sequence[Verdict], sheet: Experiments) -> Deviations:
     names = list(verdicts[0].unknowns)
     shared = len(sheet.shared.intersection(names))
     own = len(names) - shared
-    count, numbers = own * len(verdicts) + shared, {}
+    count, numbers = own * len(verdicts) + shared, dict[str, np.ndarray]()
     for index, verdict in enumerate(verdicts):
         deviations = verdict.deviations
         assert deviations
         moves = np.reshape([deviations.numbers[name] for name in names], (len(names), deviations.count))
         alone, common = np.split(moves, [deviations.count - shared], axis=1)
         if not shared:  # there may be many more of them than unknowns
-            alone = np.linalg.qr(np.vstack([alone.T, np.zeros((own, own))]), mode="r").T
+            alone = np.transpose(np.linalg.qr(np.vstack([alone.T, np.zeros((own, own))]), mode="r"))
         rows = np.zeros((len(names), count))
         rows[:, own * index : own * (index + 1)], rows[:, count - shared :] = alone, common
         numbers |= {sheet.titled(name, index): row for name, row in zip(names, rows, strict=True)}
