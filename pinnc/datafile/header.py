@@ -161,7 +161,8 @@ def _find_separator(sample: list[str], origin: Origin, row: int) -> str:
     if len(present) > 1:
         import clevercsv  # slow to import
 
-        dialect = clevercsv.Detector().detect("".join(line[:2000] for line in sample), delimiters=present)
+        text = "".join(line[:2000] for line in sample).replace("\0", "")  # it raises at a NUL
+        dialect = clevercsv.Detector().detect(text, delimiters=present)
         if dialect is None or dialect.delimiter not in present:
             hint = "put quotes around the names that hold a comma or a semicolon"
             raise origin.fault("cannot tell what separates the columns", hint, row)

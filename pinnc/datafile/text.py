@@ -1,9 +1,10 @@
 """Splits the text of a data file into a header, units and columns, some thousands of rows at a time."""
 
+import bisect
 import csv
 import io
 from collections.abc import Iterable, Iterator
-from itertools import chain, islice
+from itertools import accumulate, chain, islice
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from pinnc.inputfile import InputFile
 # A table has too few words to tell one code page from another, so the Western one stands for all of them.
 ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 HEADER_LINES = 200  # the header is among this many lines at the top
-LONGEST_LINE = 100_000  # characters of each that are searched for it
+LONGEST_LINE = 100_000  # characters of each that are searched for it; in all, ten times as many
 BLOCK_CELLS = 2000  # few enough that the garbage collector seldom meets the rows
 
 
@@ -33,6 +34,7 @@ def read_sheet(
 
     def find() -> headers.Layout:
         top = [line[:LONGEST_LINE] for line in islice(lines(), HEADER_LINES)]
+        top = top[: bisect.bisect(list(accumulate(map(len, top))), 10 * LONGEST_LINE)]
         return headers.find_layout(top, wanted, origin, unnamed, separator)
 
     layout = file.once((wanted, unnamed), find)

@@ -22,6 +22,7 @@ from pinnc.model.tables import require_needed, tabulated
 from pinnc.syntax import tree
 
 ROUNDING = 1e-6  # of an axis's extent: how far outside a point in a file may lie
+SERIAL_DATES = 32874, 54789  # the years 1990 to 2050, as spreadsheets count days
 
 Found = TypeVar("Found")
 
@@ -178,8 +179,14 @@ def _points(scope: Scope, file: DataFile, rows: np.ndarray, needed: Sequence[sym
         hint = "check the units and the names of the columns, or remove the row"
         if any(file.times(x.name) for x in needed):
             hint = "times are seconds since the earliest, in this file or one beside it in time; `12:30` has hours"
+        elif any(_has_day_numbers(file.column(x.name, allow_empty=True)[bad]) for x in needed):
+            hint = "if these are a spreadsheet's numbers of days, format them as dates; otherwise " + hint
         raise file.origin.fault("this point lies outside the domain", hint, file.lines[bad[0]])
     return points
+
+
+def _has_day_numbers(values: np.ndarray) -> bool:
+    return bool(((values > SERIAL_DATES[0]) & (values < SERIAL_DATES[1])).all())
 
 
 def _sizes(scope: Scope, expression: sympy.Expr) -> list[sympy.Expr]:

@@ -61,6 +61,11 @@ def test_faults(line, message):
         pinnc.parse(DECAY + line, data={"lab.csv": {"t": [0, 1], "u": [1, 2]}})
 
 
+def test_numbers_of_days_get_a_hint():
+    with pytest.raises(pinnc.PinncError, match="format them as dates"):
+        pinnc.parse(DECAY + 'observe u from "lab.csv"', data={"lab.csv": {"t": [46109.5], "u": [1]}})
+
+
 def test_a_derived_table_keeps_its_columns(tmp_path):
     (tmp_path / "f.csv").write_text("Ort,f\n0,1\n1,3\n")
     text = """
