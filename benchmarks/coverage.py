@@ -59,8 +59,8 @@ observe T from "data.csv" noise 0.5
 DEPTHS = np.linspace(0.0025, 0.0975, 39)
 
 # With the conductivity 20 + 6*exp(-((T - 430)/50)^2) instead, which no polynomial of low degree follows.
-LEVELS = np.linspace(595, 315, 39)
-PEAKED = (20 * (600 - LEVELS) + 150 * np.sqrt(np.pi) * (erf(3.4) - erf((LEVELS - 430) / 50))) / 6.6e4
+LEVELS = np.linspace(595, 320, 39)
+PEAKED = (20 * (600 - LEVELS) + 150 * np.sqrt(np.pi) * (erf(3.4) - erf((LEVELS - 430) / 50))) / 6.2e4
 
 STUDIES = {
     "growth": Study(
@@ -80,7 +80,7 @@ STUDIES = {
         {"The middle of a law": ("k", {"s": 450.0}, 20.0)},
     ),
     "peak": Study(
-        LAW.replace("6e4", "6.6e4"),
+        LAW.replace("6e4", "6.2e4"),
         {"x": PEAKED, "T": LEVELS},
         0.5,
         {

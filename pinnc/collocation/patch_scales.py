@@ -121,10 +121,10 @@ def weigh(
 ) -> Weighing:
     """`scales` are the local sizes of the functions, and `least` those of the unknowns."""
     finest = noise_profile(rows).min()  # a number may well belong where the functions are small
-    number_sizes = [
-        max(abs(evaluated.state.numbers[one.name]), finest * least.get(one.name, 0.0), one.least_size) or 1.0
-        for one in rows.unknowns
-    ]
+    # Steps and weak modes are measured in these sizes, and a change in any weight changes its law alike.
+    floors = [1.0 if one.role == "weight" else finest * least.get(one.name, 0.0) for one in rows.unknowns]
+    pairs = zip(rows.unknowns, floors, strict=True)
+    number_sizes = [max(abs(evaluated.state.numbers[one.name]), floor) or 1.0 for one, floor in pairs]
     factors = []
     for bundle, computed in zip(rows.bundles, evaluated.computed, strict=True):
         owners = np.reshape(

@@ -90,6 +90,8 @@ class PatchStrategy:
         self.level: Level | None = None
         self.assessment: Assessment | None = None
         self.done, self.balance, self.rng, self.resumed = False, policy.BALANCE, rng, resumed
+        if system.laws and system.domain.axes == 1:  # a law has weak modes, and a line has no corner to leak at
+            self.balance /= policy.LIGHTER
         aim = policy.AIMED_BIAS * max(settings.tol, policy.NOISY_DEFECT)
         path = Path(system, self.newton, self.ladder, self._approximation, self._split, self._tell, aim)
         self.sharpening = Sharpening(path, tiles) if system.smoothings else None

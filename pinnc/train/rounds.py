@@ -77,7 +77,8 @@ class Training:
             self._reweigh(rows.defect(residual), rows.excess(residual))
         elif self.task.has_objectives and self.task.system.residuals:
             # The objectives pull on the equations with their weight squared, which should stay below the defect.
-            weight = max(math.sqrt(rows.defect(residual)), policy.LEAST_OBJECTIVE_WEIGHT)
+            least = policy.LEAST_LAW_WEIGHT if self.task.system.laws else policy.LEAST_OBJECTIVE_WEIGHT
+            weight = max(math.sqrt(rows.defect(residual)), least)
             self.task = replace(self.task, objective_weight=min(self.task.objective_weight, weight))
         monitor.tell(label, rows.losses(residual), self.approximation, self.kept or self.approximation)
 

@@ -47,11 +47,13 @@ def chosen(outcome: Outcome) -> Choice | None:
         return None
     fit = Reduced(task, task.settled(outcome.approximation), assessment.factored())
     own, rival, now = fit.likeliest(), fit.likeliest(BENDING + 1), fit.smoothings
-    unresolved = fit.best(own.weights, poorer=True) - fit.best(own.weights)
+    scatter, blurred = min(own.noise, rival.noise) * math.sqrt(fit.count), False
+    exact = not fit.has_stated_noise and (scatter < policy.NOISY * spread(task.system) or own.degrees > fit.count - 1)
+    weights = own.weights / (1.0 if exact else policy.UNDERSMOOTHED)
+    unresolved = fit.best(weights, poorer=True) - fit.best(weights)
     errors = [FurtherError(UNRESOLVED, lambda: fit.errors([unresolved]))]
-    weights, scatter, blurred = own.weights, min(own.noise, rival.noise) * math.sqrt(fit.count), False
     settled = bool(np.abs(np.log(weights / now)).max() < math.log(policy.SETTLED_LAW))
-    if not fit.has_stated_noise and (scatter < policy.NOISY * spread(task.system) or own.degrees > fit.count - 1):
+    if exact:
         # All that smoothing decides of exact data is an error, and no standard error holds it.
         undetermined = own.change, policy.RIVAL_MARGIN * (rival.change - own.change)
         errors.append(FurtherError(UNDETERMINED, lambda: fit.errors(undetermined)))
