@@ -89,6 +89,13 @@ RIVAL_SMOOTHING = 30.0  # by which a rival fit of exact data is smoothed more, t
 UNDETERMINED = 0.3  # a relative standard error at which the data say little about a function
 DECIDED_BY_SMOOTHING = 0.9  # of the variance of an unknown; if more is the prior's, the data do not determine it
 
+# Very many measurements
+
+MANY_ROWS = 8000  # of one observation, beyond which they would cost a step more than its equations do
+CONDENSED_ERROR = 0.03  # of `tol`: the share of a solution's variation that polynomials in the cells may miss
+FINER_CELLS = 3.0  # by which cells are made better than that, so that they still do once the solution has moved
+MOST_CONDENSINGS = 4
+
 # The verdict
 
 CONTRACTION = 0.7  # the most that a gap may be of the one before, for the rest of the series to be bounded

@@ -1,5 +1,6 @@
 """The plain records that the symbolic half hands to the numerical half."""
 
+import functools
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, TypeAlias
@@ -139,9 +140,24 @@ class Samples:
     points: np.ndarray
     values: np.ndarray
     noise: np.ndarray | None = None
-    is_prior: bool = (
-        False  # whether they are no measurements, but the zeros toward which the weights of a law are drawn
-    )
+    is_prior: bool = False  # whether they are no measurements, but the zeros toward which a law's weights are drawn
+    # If they stand for many more: how many each does; and the number of those, with their further weighted squares.
+    repeats: np.ndarray | None = None
+    rest: tuple[int, float] | None = None
+
+    @functools.cached_property
+    def weights(self) -> np.ndarray:
+        """On the square of each misfit."""
+        repeats = np.ones(len(self.values)) if self.repeats is None else self.repeats
+        return repeats if self.noise is None else repeats / self.noise**2
+
+    @property
+    def count(self) -> int:
+        return self.rest[0] if self.rest else len(self.values)
+
+    @property
+    def left(self) -> float:
+        return self.rest[1] if self.rest else 0.0
 
 
 @dataclass(frozen=True)

@@ -50,6 +50,7 @@ class Bundle(Pieced):
     equations: Sequence[LocalEquation]
     targets: np.ndarray | float = 0.0
     noise: np.ndarray | float = 1.0
+    roots: np.ndarray | float = 1.0  # of the weights of measurements
 
 
 def bundles(
@@ -113,7 +114,8 @@ def bundles(
         sorted_rule = Rule(points, np.r_[starts, len(owners)], owners[by_patch][starts])
         reading = stated([data.term], points, functools.partial(side, points=points))
         noise = 1.0 if data.noise is None else data.noise[by_patch, None]
-        found.append(Bundle(sorted_rule, "data", 0, *reading, data.values[by_patch, None], noise))
+        roots = np.sqrt(data.weights[by_patch, None])
+        found.append(Bundle(sorted_rule, "data", 0, *reading, data.values[by_patch, None], noise, roots))
     for body in dict.fromkeys(bodies.regions):
         live = bodies.live[:, bodies.regions.index(body)]
         names = [name for name in system.functions if body_of[name] == body]

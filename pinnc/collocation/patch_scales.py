@@ -143,7 +143,7 @@ def weigh(
             number_sizes.append(float(bundle.rule.points.weight @ typical[:, 0]))
             factors.append(bundle.rule.weights[:, None] / number_sizes[-1])
         elif bundle.kind == "data":
-            factors.append(typical / bundle.noise)
+            factors.append(typical * bundle.roots)
         else:
             weights = bundle.spread(rows.patch_weights[owners].min(axis=0, initial=1.0)) if bundle.dimension else 1.0
             weights *= IN_SOLIDS if bundle.kind == "interior" and rows.is_solid else 1.0
@@ -153,7 +153,7 @@ def weigh(
     measured = (index for index, one in zip(data, rows.system.observations, strict=True) if not one.is_prior)
     common = objective_weight / (np.sqrt(sum(np.square(factors[index]).sum() for index in measured)) or 1.0)
     for index in data:
-        factors[index] = np.broadcast_to(common / rows.bundles[index].noise, factors[index].shape)
+        factors[index] = np.broadcast_to(common * rows.bundles[index].roots, factors[index].shape)
     # What a ramp leaves unresolved would be traded for jumps, unless joints hold as firmly as the balances do.
     firm = (rows.has_ramps and bundle.kind in ("joint", "condition") for bundle in rows.bundles)
     emphasis = [np.full(own.shape, rows.balance) if heavy else None for own, heavy in zip(factors, firm, strict=True)]

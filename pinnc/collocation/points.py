@@ -23,7 +23,7 @@ from pinnc.spec import Samples, Term
 Peaks: TypeAlias = Mapping[Term, Points]  # where each residual was last found to be large, the largest first
 
 NO_PEAKS: Peaks = MappingProxyType({})
-LEAST_NODES = 100  # of the rule for a roughness
+LEAST_NODES = {False: 100, True: 500}  # of the rule for a roughness; a judge's tangents would hide between fewer
 JITTER = (-2.7, -0.7)  # the decades of a candidate's distance from its parent
 
 
@@ -46,10 +46,10 @@ def draw(task: Task, rows: int, all_data: bool = False, as_set: bool = False) ->
         drawn = gauss_rule(task, objective.term, nodes) if nodes else points(objective.term)
         role: Role = "penalty" if objective.penalty else "squared" if objective.squared else "plain"
         blocks.append(integral(task, objective.term, role, drawn))
-    for group in task.smoothed:
-        parts = [part for name in group for part in bendings(system, name, task.bending)]
+    for name in (name for group in task.smoothed for name in group):
+        parts = list(bendings(system, name, task.bending))
         for term, factor in parts:
-            rule = task.domain.quadrature(term.region or Whole(), max(interior // len(parts), LEAST_NODES))
+            rule = task.domain.quadrature(term.region or Whole(), max(interior // len(parts), LEAST_NODES[task.strict]))
             zeros = np.zeros(len(rule.at))
             blocks.append(Block(term, rule, "smooth", factor * rule.weight / rule.weight.sum(), zeros, zeros + 1))
     return blocks + [_data(task, data, math.inf if all_data else interior) for data in system.observations]
@@ -93,8 +93,7 @@ def _residual(task: Task, term: Term, points: Points) -> Block:
 def _data(task: Task, data: Samples, most: float) -> Block:
     """The measurements, or a random share of them that stands for all."""
     count = len(data.values)
-    weights = np.ones(count) if data.noise is None else data.noise**-2.0
-    block = Block(data.term, unweighted(task.domain, data.points), "squared", weights, data.values, np.ones(count))
+    block = Block(data.term, unweighted(task.domain, data.points), "squared", data.weights, data.values, np.ones(count))
     return block if count <= most else _kept(block, task.rng.choice(count, int(most), replace=False))
 
 

@@ -84,6 +84,7 @@ def balanced(rows: Rows, approximation: Approximation, names: Sequence[str]) -> 
     """
     pairs = zip(rows.blocks, contributions(rows.batch, approximation, rows.task.number_sizes), strict=True)
     shares = [(block, [float(np.median(parts.get(name, 0.0))) for name in names]) for block, parts in pairs]
+    shares = [(block, row) for block, row in shares if block.role != "smooth"]  # which is no equation
     square = not is_minimized(rows.task.system)  # so that each function has an interior equation, which counts alone
     coupled = [row for block, row in shares if np.count_nonzero(row) + (square and block.term.kind == "interior") > 1]
     factors = sinkhorn(np.reshape(coupled, (-1, len(names))))

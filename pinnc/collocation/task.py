@@ -161,8 +161,8 @@ class Task:
         for data in (one for one in self.system.observations if not one.is_prior):
             some = slice(None, None, math.ceil(len(data.values) / 512))
             batch = self.batch([(data.term, unweighted(self.domain, data.points[some]))], approximation)
-            noise = 1.0 if data.noise is None else data.noise[some]
-            total += len(data.values) * np.mean((term_sizes(batch, approximation, self.number_sizes) / noise) ** 2)
+            squares = term_sizes(batch, approximation, self.number_sizes) ** 2
+            total += len(data.values) * np.mean(data.weights[some] * squares)
         for objective in self.system.objectives:
             if not objective.penalty:
                 points = self.sample(objective.term.region, 256)

@@ -131,7 +131,7 @@ def _is_stated(task: Task) -> bool:
 
 
 def _count(task: Task) -> int:
-    return sum(len(data.values) for data in task.system.observations)
+    return sum(data.count for data in task.system.observations)
 
 
 def _even(task: Task, approximation: Approximation) -> Task:
@@ -172,6 +172,8 @@ def _chosen(task: Task, approximation: Approximation, space: Space, near: Peaks)
     whole, equations = parts.whole(weight, smoothings), parts.equations
     if not (np.isfinite(whole.matrix).all() and np.abs(whole.step).max() < 1 / DAMPING**2):
         return None
+    beyond = sum(data.left for data in task.system.observations) / task.objective_size**2
+    left = math.sqrt(max(parts.data.left**2 + beyond, 0.0))
     for _ in range(PASSES):
         step, held = whole.step, whole.solve(equations.matrix.T, transposed=True)
         shares, changes = eigh(held @ held.T, driver="evd", check_finite=False)
@@ -183,7 +185,7 @@ def _chosen(task: Task, approximation: Approximation, space: Space, near: Peaks)
         # No fit is closer than the equations hold, so their defect is a floor under the noise.
         defect = _unpulled(equations, step, held)
         noise = max(1 / task.objective_size, defect / weight / math.sqrt(count)) if _is_stated(task) else None
-        data = _along(parts.data, step, free, math.hypot(parts.data.left, defect / weight))
+        data = _along(parts.data, step, free, math.hypot(left, defect / weight))
         found = likeliest(data, [_along(part, step, free, 0.0) for part in parts.roughnesses], noise, count, FLAT)
         moved, smoothings = np.abs(np.log(found.weights / smoothings)).max(), found.weights
         weight = min(policy.SMOOTHED_PULL * math.sqrt(defect / found.noise), policy.MOST_SMOOTHED_WEIGHT)

@@ -18,6 +18,7 @@ from pinnc.spec import Plan, Progress, Stage, System, Verdict
 from pinnc.train.conclusion import conclude, exact_errors
 from pinnc.train.control.stages import in_stages
 from pinnc.train.laws.passes import with_laws
+from pinnc.train.many_rows import with_few_rows
 from pinnc.train.patches import PatchStrategy
 from pinnc.train.recipes import against_reference, needs_reference
 from pinnc.train.rounds import Training
@@ -69,7 +70,11 @@ def _solved(
         return with_laws(system, plan, start, monitor, lambda own, steps, first: _solved(own, steps, monitor, first))
     if system.smoothings and not plan.tiles:
         return in_stages(system, plan, start, monitor, partial(_by_strategies, resumed=None, monitor=monitor))
-    return _by_strategies(system, plan, start, resumed, monitor)
+
+    def solve(own: System, earlier: Approximation | None) -> Outcome:
+        return _by_strategies(own, plan, earlier or start, earlier or resumed, monitor)
+
+    return with_few_rows(system, plan.settings.tol, monitor, solve)
 
 
 def _by_strategies(

@@ -30,7 +30,7 @@ def with_uncertainty(
     if not task.system.observations:
         return verdict
     misfits = _misfits(task, approximation)
-    verdict = replace(verdict, misfit=float(sum(own @ own for own in misfits) / 2))
+    verdict = replace(verdict, misfit=float(_squares(task, misfits).sum() / 2))
     if not (assessment and assessment.factored):
         return verdict
     broken = replace(verdict, remarks=(f"{NO_ERRORS}the fit has no finite derivatives",))
@@ -41,9 +41,14 @@ def _misfits(task: Task, approximation: Approximation) -> list[np.ndarray]:
     """Of each observation, in units of its noise."""
     return [
         (evaluate(data.term, unweighted(task.domain, data.points), approximation, task.bases) - data.values)
-        / (1.0 if data.noise is None else data.noise)
+        * np.sqrt(data.weights)
         for data in task.system.observations
     ]
+
+
+def _squares(task: Task, misfits: list[np.ndarray]) -> np.ndarray:
+    pairs = zip(misfits, task.system.observations, strict=True)
+    return np.array([max(own @ own + data.left, 0.0) for own, data in pairs])
 
 
 def _with_errors(
@@ -61,8 +66,8 @@ def _with_errors(
         return np.array([np.square(own - other).sum() for own, other in zip(misfits, others, strict=True)])
 
     scatter, fits = tested(
-        np.array([own @ own for own in misfits]),
-        np.array([len(own) for own in misfits]) - modes.leverages,
+        _squares(task, misfits),
+        np.array([data.count for data in system.observations]) - modes.leverages,
         np.array([data.noise is not None for data in system.observations]),
         numerical,
     )

@@ -14,6 +14,16 @@ from pinnc.results.pictures.fields import field
 from pinnc.results.pictures.views import View
 
 MOST_SENSORS = 6  # data at more places are shown on a map
+MOST_SHOWN = 5000  # rows; more would only cover each other
+
+
+def thinned(measured: Measured) -> Measured:
+    """A random share of very many rows. Every n-th one might all be of one sensor."""
+    if len(measured.values) <= MOST_SHOWN:
+        return measured
+    rows = np.sort(np.random.default_rng(0).choice(len(measured.values), MOST_SHOWN, replace=False))
+    noise = None if measured.noise is None else measured.noise[rows]
+    return replace(measured, points=measured.points[rows], values=measured.values[rows], noise=noise)
 
 
 def data(view: View, measured: Measured) -> Picture:

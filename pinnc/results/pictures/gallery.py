@@ -140,6 +140,7 @@ class Gallery:
     def observed(self) -> Iterator[tuple[View, Measured]]:
         problem = self.solution.problem
         for own, stated in zip(problem.observations, (problem.unmapped or problem).observations, strict=True):
+            own = comparisons.thinned(own)
             measured = self._as_given(replace(own, expression=(problem.change() or sympy.S)(stated.expression)))
             yield self._of(measured.label, measured.expression), measured
 

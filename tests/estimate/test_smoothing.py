@@ -1,0 +1,89 @@
+"""Data in place of conditions: what is smoothed, and the fit against one that is worked out in a basis of solutions."""
+
+import numpy as np
+import pytest
+from numpy.polynomial.legendre import leggauss
+
+import pinnc
+from pinnc import codegen
+from pinnc.collocation.splines import smoothed
+from pinnc.estimate.likelihood import Affine, likeliest
+
+ROD = "domain x in [0, 1]\ntime t in [0, 1]\nfield u\nu_t = u_xx\n"
+PLATE = "domain (x, y) in [0, 1]^2\nfield u\nlap(u) = 0\n"
+BALL = "domain x in [0, 1]\ntime t in [0, 1]\nfield u\nu_t = u_xx + 2*u_x/x\nu = 1 at t = 0\n"
+WIND = "domain x in [0, 1]\ntime t in [0, 1]\nfield u\nu_t + u_x = 0\nu = x at t = 0\n"
+
+
+def observing(text, folder, header, rows, noise=""):
+    np.savetxt(folder / "u.csv", rows, delimiter=",", header=header, comments="")
+    return pinnc.parse(f'{text}\nobserve u from "u.csv" {noise}', folder=folder)
+
+
+@pytest.mark.parametrize(
+    ("text", "groups"),
+    [
+        (ROD + "u = 0 on boundary\nu = x at t = 0", ()),
+        (ROD + "u = 0 on boundary", (("u",),)),
+        (ROD + "u = 0 on x = 0\nu = x at t = 0", (("u",),)),
+        (ROD + "field q(t)\nu = 0 on x = 0\nu_x = q on x = 1\nu = x at t = 0", (("q",),)),
+        (PLATE + "u = x on boundary", ()),
+        (PLATE + "u = x on x = 0 or x = 1 or y = 0", (("u",),)),
+        (BALL + "u = 0 on x = 1", ()),
+        (WIND + "u = 0 on x = 0", ()),
+        (WIND, (("u",),)),
+        ("time t in [0, 1]\nfield u\nu'' = -u", ()),
+    ],
+)
+def test_only_a_function_that_is_left_free_is_smoothed(tmp_path, text, groups):
+    problem = observing(text, tmp_path, "x,y,t,u", np.full((2, 4), 0.5))
+    assert smoothed(codegen.load(problem.derive().system)) == groups
+
+
+def harmonics(z, order=0):
+    """The real and imaginary parts of a derivative of each power of z: (points, functions)."""
+    powers = np.column_stack([np.polyval(np.polyder(np.eye(k + 1)[0], order), z) + 0 * z for k in range(44)])
+    return powers, np.hstack([powers.real, powers.imag[:, 1:]])
+
+
+def test_a_plate_without_conditions_is_the_smoothed_fit_of_harmonic_functions(tmp_path):
+    rng = np.random.default_rng(0)
+    points, where = rng.uniform(0.1, 0.9, (100, 2)), rng.random((50, 2))
+    z, elsewhere = (own @ [1, 1j] - (0.5 + 0.5j) for own in (points, where))
+    values = np.log(z + 1).real + rng.normal(0, 0.01, len(z))
+    solution = observing(PLATE, tmp_path, "x,y,u", np.column_stack([points, values]), "noise 0.01").solve()
+    nodes, weights = leggauss(48)
+    third = harmonics((nodes[:, None] + 1j * nodes).ravel() / 2, 3)[0] * np.sqrt(np.kron(weights, weights))[:, None]
+    # The squares of the eight third derivatives of Re f add up to 4 |f'''|^2, and the rule's weights to 4.
+    bend = np.block([[third.real, third.imag[:, 1:]], [third.imag, -third.real[:, 1:]]])
+    best = likeliest(Affine(harmonics(z)[1] / 0.01, -values / 0.01), [Affine(bend, np.zeros(len(bend)))], 1.0)
+    summary, basis, at = solution.summary, harmonics(elsewhere)[1], dict(zip("xy", where.T, strict=True))
+    error = np.std(solution.eval("u", **at) - basis @ best.change) / np.std(basis @ best.change)
+    assert summary["status"] == "converged"
+    assert max(error, summary["error_estimate"]) < summary["smoothed"]["u"]["standard_error"] / 100
+    assert summary["smoothed"]["u"]["weight"] == pytest.approx(best.weights[0], rel=0.02)
+    assert solution.error("u", **at) == pytest.approx(np.linalg.norm(basis @ best.spread, axis=1), rel=0.03)
+
+
+SOURCE = "domain x in [0, 1]\nfield u, f\nu = 0 at x = 0\n"
+
+
+def test_a_source_far_from_all_data_is_called_undetermined(tmp_path):
+    x = np.linspace(0, 0.4, 40)
+    rows = np.column_stack([x, np.sin(9 * x) + np.random.default_rng(0).normal(0, 0.01, len(x))])
+    solution = observing(SOURCE + "u' = f", tmp_path, "x,u", rows, "noise 0.01").solve()
+    summary, (inside, beyond) = solution.summary, solution.error("f", x=[0.2, 0.9])
+    assert summary["status"] == "not_converged"
+    assert "the data leave `f` undetermined" in summary["message"]
+    assert "near x = 1" in summary["message"]
+    assert 0.2 < summary["smoothed"]["f"]["undetermined"] < 0.6
+    assert summary["error_estimate"] < 1e-3
+    assert beyond > 100 * inside
+
+
+def test_an_unknown_that_only_the_smoothing_decides_is_not_certified(tmp_path):
+    x = np.linspace(0, 1, 40)
+    text = SOURCE + "unknown c = 1 in [0.5, 2]\nc*u' = f"
+    summary = observing(text, tmp_path, "x,u", np.column_stack([x, np.sin(5 * x)])).solve().summary
+    assert summary["status"] == "not_converged"
+    assert "the data do not determine `c`" in summary["message"]
