@@ -66,15 +66,20 @@ def _solved(
     start: Approximation | None = None,
     resumed: Approximation | None = None,
 ) -> Outcome:
-    if system.laws and not any(data.is_prior for data in system.observations):
-        return with_laws(system, plan, start, monitor, lambda own, steps, first: _solved(own, steps, monitor, first))
-    if system.smoothings and not plan.tiles:
-        return in_stages(system, plan, start, monitor, partial(_by_strategies, resumed=None, monitor=monitor))
-
     def solve(own: System, earlier: Approximation | None) -> Outcome:
-        return _by_strategies(own, plan, earlier or start, earlier or resumed, monitor)
+        return _in_passes(own, plan, monitor, earlier or start, earlier or resumed)
 
     return with_few_rows(system, plan.settings.tol, monitor, solve)
+
+
+def _in_passes(
+    system: System, plan: Plan, monitor: Monitor, start: Approximation | None, resumed: Approximation | None = None
+) -> Outcome:
+    if system.laws and not any(data.is_prior for data in system.observations):
+        return with_laws(system, plan, start, monitor, lambda own, steps, first: _in_passes(own, steps, monitor, first))
+    if system.smoothings and not plan.tiles:
+        return in_stages(system, plan, start, monitor, partial(_by_strategies, resumed=None, monitor=monitor))
+    return _by_strategies(system, plan, start, resumed, monitor)
 
 
 def _by_strategies(

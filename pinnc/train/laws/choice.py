@@ -36,8 +36,7 @@ class Choice:
 
 def spread(system: System) -> float:
     """The norm of the data about their means, in units of their noise."""
-    parts = ((one.values - one.values.mean()) / (1 if one.noise is None else one.noise) for one in system.observations)
-    return math.hypot(*map(np.linalg.norm, parts)) or 1.0
+    return math.sqrt(sum(one.weights @ (one.values - one.values.mean()) ** 2 for one in system.observations)) or 1.0
 
 
 def chosen(outcome: Outcome) -> Choice | None:
@@ -81,5 +80,5 @@ def _blur(task: Task, solution: Approximation, compared: Approximation | None) -
     both, squares = (solution, task.settled((compared or solution).ordered(task.system.numbers))), 0.0
     for data in task.system.observations:
         own, other = (evaluate(data.term, unweighted(task.domain, data.points), one, task.bases) for one in both)
-        squares += np.sum(((own - other) / (1.0 if data.noise is None else data.noise)) ** 2)
+        squares += data.weights @ (own - other) ** 2
     return math.sqrt(squares)

@@ -51,7 +51,7 @@ class Reduced:
 
     @property
     def count(self) -> int:
-        return sum(len(data.values) for data in self.task.system.observations)
+        return sum(data.count for data in self.task.system.observations)
 
     @property
     def has_stated_noise(self) -> bool:
@@ -69,7 +69,9 @@ class Reduced:
                 points = unweighted(task.domain, data.points[rows])
                 slopes = propagation.changes(data.term, points, at, self._unit, task.bases)
                 block = np.column_stack([slopes.T, evaluate(data.term, points, at, task.bases) - data.values[rows]])
-                yield block if data.noise is None else block / data.noise[rows, None]
+                yield block * np.sqrt(data.weights[rows, None])
+            if data.left > 0:
+                yield np.r_[np.zeros(self._unit.count), np.sqrt(data.left)][None]
 
     @functools.cached_property
     def _measured(self) -> Affine:
