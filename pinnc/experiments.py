@@ -43,9 +43,6 @@ class Lowered:
     def of(statement: Statement, first: ScalarProblem) -> Lowered:
         program, stated = statement.program, statement_in(statement.program)
         assert stated
-        for law in first.laws:
-            hint = f"write it as a formula with `unknown` numbers, or choose one with `--set {stated.name.text}=LABEL`"
-            raise error(f"the experiments cannot share the law `{law.name}`", law.span, hint)
         names, labels = Names(program, Faults()), statement.labels
         numbers = [*(one.symbol.name for one in first.unknowns), *first.reports]
         nodes = {name: names.declared[stem(name)].node for name in numbers}
@@ -54,7 +51,7 @@ class Lowered:
             for name, one in nodes.items()
             if not (one.of if isinstance(one, tree.Unknown) else differs(names, one))
         )
-        sheet = Experiments(labels.name, labels.texts, frozenset(shared))
+        sheet = Experiments(labels.name, labels.texts, frozenset([*shared, *(law.name for law in first.laws)]))
         found = Lowered(sheet, [first], stated.span)
         overrides = [{**statement.overrides, sheet.name: label} for label in sheet.labels]
         return replace(
@@ -111,18 +108,27 @@ class Planned:
         definitions = [Definitions.of(system, printing.spell) for system in systems]
         if any(one != definitions[0] for one in definitions):
             raise error("the experiments differ in their materials or their controls", lowered.span, lowered.choosing)
-        is_fit = bool(first.unknowns and not first.minimize and any(one.observations for one in systems))
+        is_fit = bool(
+            (first.unknowns or first.laws) and not first.minimize and any(one.observations for one in systems)
+        )
         plans = lowered.each(lambda index: make_plan(*derived[index]))
         joins = [
-            bool(is_fit and plan.tiles and not (plan.tiles.windows or one.smoothings or _lacks_conditions(stated)))
+            bool(
+                is_fit
+                and plan.tiles
+                and not (plan.tiles.windows or one.smoothings or _lacks_conditions(stated) or _ties_numbers(stated))
+            )
             for plan, one, stated in zip(plans, systems, lowered.problems, strict=True)
         ]
-        if (shared := [one for one in first.unknowns if one.symbol.name in lowered.sheet.shared]) and not all(joins):
-            name, system, settings = shared[0].symbol.name, *derived[joins.index(False)]
-            hint = f"for one in each experiment, write `unknown {name}({lowered.sheet.name})`; or {lowered.choosing}"
-            raise error(
-                f"the experiments cannot share `{name}`: {_obstacle(system, settings, is_fit)}", shared[0].span, hint
-            )
+        shared = {
+            one.symbol.name: one.span
+            for one in (*first.unknowns, *first.laws)
+            if one.symbol.name in lowered.sheet.shared
+        }
+        if shared and not all(joins):
+            (name, span), cause = next(iter(shared.items())), _obstacle(*derived[joins.index(False)], is_fit)
+            own = f"for one in each experiment, write `unknown {name}({lowered.sheet.name})`; or " * (not first.laws)
+            raise error(f"the experiments cannot share `{name}`: {cause}", span, own + lowered.choosing)
         return Planned(lowered, systems, plans, joins)
 
     @property
@@ -166,9 +172,16 @@ def _lacks_conditions(problem: ScalarProblem) -> bool:
     return problem.time is not None and bool(faults.found)
 
 
+def _ties_numbers(problem: ScalarProblem) -> list[int]:
+    """The lines of the conditions that hold no field, such as `a + b = 1`."""
+    return [one.span.line for one in problem.equations if not problem.reads(one.residual)]
+
+
 def _obstacle(system: ScalarProblem, settings: Settings, is_fit: bool) -> str:
     if not is_fit:
         return "only a fit to an `observe`, with no `minimize`, can find it"
+    if lines := _ties_numbers(system):
+        return f"line {lines[0]} holds no field; build it into a `let`, as in `b = 1 - a` or `rate(s) = s*k(s)`"
     if _lacks_conditions(system):
         return "each needs all of its conditions in time, in which an `unknown` of its own may stand for a value"
     try:

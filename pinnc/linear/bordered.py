@@ -17,6 +17,15 @@ def reduced(jacobians: Sequence[np.ndarray], residuals: Sequence[np.ndarray]) ->
     return np.array([np.linalg.qr(block, mode="r") for block in blocks])
 
 
+def bordering(triangles: np.ndarray, own: int, damping: np.ndarray) -> np.ndarray:
+    """The same triangles, damped, and with the rows of the shared unknowns gathered from all blocks."""
+    size = triangles.shape[1] - 1
+    rows = damping[..., None] * np.eye(size, size + 1)
+    upper = np.asarray(np.linalg.qr(np.concatenate([triangles, rows[:, :own]], axis=1), mode="r"))
+    upper[:, own:, own:] = np.linalg.qr(np.vstack([*upper[:, own:, own:], rows[0, own:, own:]]), mode="r")
+    return upper
+
+
 @dataclass(frozen=True, eq=False)
 class Bordered:
     """`root @ root.T` is a block's part of the inverse normal matrix. The shared columns of all roots belong together.
@@ -31,11 +40,7 @@ class Bordered:
     @staticmethod
     def of(triangles: np.ndarray, own: int, damping: np.ndarray) -> "Bordered":
         """From `reduced` blocks. All of the damping must be positive, and a shared one counts once."""
-        size = triangles.shape[1] - 1
-        rows = damping[..., None] * np.eye(size, size + 1)
-        upper = np.asarray(np.linalg.qr(np.concatenate([triangles, rows[:, :own]], axis=1), mode="r"))
-        border = np.vstack([*upper[:, own:, own:], rows[0, own:, own:]])
-        upper[:, own:, own:] = np.linalg.qr(border, mode="r")
+        size, upper = triangles.shape[1] - 1, bordering(triangles, own, damping)
         root = np.linalg.inv(upper[:, :size, :size])
         return Bordered(own, root, -np.einsum("bij,bj->bi", root, upper[:, :size, size]))
 

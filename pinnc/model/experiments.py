@@ -1,6 +1,7 @@
 """Experiments. Each is the stated problem with its own values for some `param`s, and its own rows of the data."""
 
 import functools
+import re
 
 from pinnc.inputfile import InputFiles
 from pinnc.model.data import read_file
@@ -10,6 +11,7 @@ from pinnc.model.scope import Scope
 from pinnc.model.sheet import Labels, Sheet, number_in
 from pinnc.syntax import tree
 
+_ADJOINT = re.compile("(p|adj)[0-9]*(_.*)?")  # their default names
 _OF_AN_EXPERIMENT = (tree.Name("int"), tree.Name("table"))  # the domain and a table's rows may be its own
 
 
@@ -71,11 +73,13 @@ def differs(names: Names, node: tree.Node) -> bool:
     nodes, pending = {node}, [node]
     while pending:
         own = pending.pop()
-        mentioned = {name.text for name in names.mentions(own)} - {"pi", "identity"}
+        mentioned = {name.text for name in names.mentions(own)}
         if any(isinstance(part, tree.Call) and part.function in _OF_AN_EXPERIMENT for part in tree.walk(own)):
             return True
-        for declared in map(names.declared.get, mentioned):
-            if not declared or declared.kind in ("field", "control", "adjoint"):  # an adjoint may have a default name
+        if any(map(_ADJOINT.fullmatch, mentioned - names.declared.keys())):
+            return True
+        for declared in filter(None, map(names.declared.get, mentioned)):
+            if declared.kind in ("field", "control", "adjoint"):
                 return True
             if isinstance(declared.node, tree.Experiment | tree.ParamFrom) or getattr(declared.node, "of", False):
                 return True

@@ -172,6 +172,9 @@ class Series(Solution):
         force: bool = False,
     ) -> None:
         one, at = self._chosen(at)
+        first = self.member(self.solved[0])
+        if not one and any(first.quantity(text).problem is not first.problem for text in expressions):  # a law
+            one = self._common(expressions, "export", f"choose one with `--at {self.labels.name}=LABEL`")
         if one:
             return one.export(path, *expressions, grid=grid, at=at, force=force)
         texts = dict.fromkeys(expressions or self.functions)

@@ -155,3 +155,23 @@ def test_a_sweep_gives_each_experiment_its_own_dose_and_table():
     assert solution.verdict.converged
     ends = np.exp(-k * (2 - when)) + feed / k * (1 - np.exp(-2 * k))
     assert solution.verdict.reports == pytest.approx({"end(1)": ends[0], "end(2)": ends[1]}, rel=1e-3)
+
+
+def test_experiments_share_a_law_over_all_that_they_visit():
+    text = """
+    experiment c0 from "lab.csv"
+    time t in [0, 2]
+    field c
+    field rate(s in [0, 4])
+    guess rate = s/4
+    c' = -rate(c)
+    c = c0 at t = 0
+    observe c from "lab.csv"
+    """
+    c0, t = np.repeat([1.0, 3.0], 14), np.tile(np.geomspace(0.02, 2, 14), 2)
+    table = {"c0": c0, "t": t, "c": 2 * np.arctanh(np.tanh(c0 / 2) * np.exp(-t / 2))}
+    solution = pinnc.parse(text, data={"lab.csv": table}).solve(time=600)
+    assert solution.verdict.converged
+    assert solution.summary["visited"]["rate"] == pytest.approx([table["c"].min(), 3], rel=1e-3)
+    s = np.linspace(table["c"].min(), 3, 50)
+    assert np.linalg.norm(solution.eval("rate", s=s) - np.sinh(s) / 2) < 1e-3 * np.linalg.norm(np.sinh(s) / 2)

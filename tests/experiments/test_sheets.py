@@ -108,6 +108,8 @@ def test_one_module_serves_all_experiments(tmp_path):
         ("field c", 'experiment day from "lab.csv"', LAB, 5, "a second `experiment`"),
         ("k = 1", "k(t) = 1", LAB, 6, "can depend only on the `experiment`"),
         ('observe c from "lab.csv"', "c = 1 at t = 2", LAB, 6, "cannot share `k`: only a fit"),
+        ("field c", "field c\nunknown a(run) = 1\na + k = 2", LAB, 8, "cannot share `k`: line 7 holds no field"),
+        ("c = c0 at t = 0", "", LAB, 6, "cannot share `k`: each needs all of its conditions"),
         ("-k*c", "-k*int(c, t, 0, t)", LAB, 6, "cannot share `k`: .* an integral along one variable"),
     ],
 )

@@ -32,7 +32,6 @@ def parse(tmp_path):
         (LAW + "u'' = 1", "4:7: error: the law `k` is in no equation"),
         (LAW + "u'' = k(u)\nguess k = x", "7:11: error: `guess` for a law cannot depend on a coordinate"),
         (LAW + "u'' = k(u)\nparam s = 1", "`s` is declared twice"),
-        (LAW + "u'' = k(u)\nexperiment run from \"u.csv\"", "4:7: error: the experiments cannot share the law `k`"),
         (ROD + "field k(s in [0, 1])\nu'' = k(u)", "4:7: error: no data determine the law `k`"),
         (ROD + "field k(a in [0, 1], b in [0, 1])\nu'' = k(u, x)", "4:22: error: a law has one argument"),
         (ROD + "u'' = table(\"k.csv\", Temp = u)", "there is no column `Temp`"),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import logging
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -18,7 +19,7 @@ from pinnc.model.sheet import Labels
 from pinnc.results import summaries
 from pinnc.results.folder import Folder
 from pinnc.results.outputs import plain_names
-from pinnc.results.pictures import bands, comparisons, training
+from pinnc.results.pictures import bands, comparisons, laws, training
 from pinnc.results.pictures.album import Pictures
 from pinnc.results.pictures.canvas import Picture, graph, label, panels, styled
 from pinnc.results.pictures.gallery import Gallery
@@ -26,7 +27,7 @@ from pinnc.results.pictures.solved import Solved
 from pinnc.results.pictures.views import View
 from pinnc.results.sections import axis_named, fixed_axes
 
-KINDS = ("convergence", "field", "data")
+KINDS = ("convergence", "law", "field", "data")
 MOST_COLOURED = 12  # experiments that get a colour or a panel
 MOST_GREY = 100  # others, whose curves show the spread
 MOST_FIRST = 6  # functions that are drawn in a run folder
@@ -75,8 +76,18 @@ class SeriesGallery:
             quantity, fixed_axes(quantity, self.at), self.along, member.bodies, deviations=member.verdict.deviations
         )
 
+    def _is_law(self, text: str) -> bool:
+        first = self.series.member(self.series.solved[0])
+        return first.quantity(text).problem is not first.problem
+
+    def law(self) -> Iterator[tuple[str, Picture]]:
+        for text in filter(self._is_law, self.texts):
+            self.series.quantity(text)  # which refuses one that differs between the experiments
+            if picture := laws.law(self.series.member(self.series.solved[0]), text):
+                yield text, picture
+
     def field(self) -> Iterator[tuple[str, Picture]]:
-        for text in self.texts:
+        for text in itertools.filterfalse(self._is_law, self.texts):
             first = self._view(self.series.solved[0], text)
             yield text, self._curves(text, first) if first.free else self._numbers(text, first)
 
@@ -165,6 +176,10 @@ class SeriesGallery:
             yield f"{name} data", picture
 
 
+def _everything(series: SolvedSeries) -> list[str]:
+    return [*(law.name for law in series.problem.laws), *series.functions]
+
+
 def _misfit(view: View, measured: Measured) -> float:
     left = measured.values - view.quantity.where_defined(measured.points)[:, 0]
     return float(np.sqrt(np.mean((left if measured.noise is None else left / measured.noise) ** 2)))
@@ -185,9 +200,9 @@ def plot(
         message = f"all experiments together are drawn along one coordinate, in the kinds {', '.join(KINDS)}"
         raise error(message, "plot", hint)
     axes = tuple(axis_named(series.problem, name, "--along") for name in names)
-    gallery = SeriesGallery(series, list(dict.fromkeys(expressions or series.functions)), at, axes)
+    gallery = SeriesGallery(series, list(dict.fromkeys(expressions or _everything(series))), at, axes)
     with styled():
-        drawn = list(gallery.drawn(kinds or (["field"] if expressions else KINDS)))
+        drawn = list(gallery.drawn(kinds or (["law", "field"] if expressions else KINDS)))
     if missing := [one for one in kinds if one not in {kind for kind, *_ in drawn}]:
         raise error(
             f"there is no picture of kind `{missing[0]}`", "--kind", "it needs an `observe` statement, or a history"
@@ -197,12 +212,12 @@ def plot(
 
 def illustrate(folder: Folder, series: SolvedSeries) -> None:
     """Leaves the convergence and the first functions in the run folder. No failure may cost the solution."""
-    log, texts = logging.getLogger("pinnc"), series.functions[:MOST_FIRST]
+    log, texts = logging.getLogger("pinnc"), _everything(series)[:MOST_FIRST]
     try:
         with styled():
-            for _, name, picture in SeriesGallery(series, texts, {}).drawn(KINDS[:2]):
+            for _, name, picture in SeriesGallery(series, texts, {}).drawn(KINDS[:-1]):
                 folder.write(f"{name}.png", picture.rendered())
-        if len(texts) < len(series.functions):
-            log.warning("%d of %d functions are drawn; `pinnc plot` draws them all", len(texts), len(series.functions))
+        if len(texts) < (count := len(_everything(series))):
+            log.warning("%d of %d functions are drawn; `pinnc plot` draws them all", len(texts), count)
     except Exception as fault:
         log.warning("warning: the solution is saved, but not all of its pictures: %s", str(fault) or repr(fault))

@@ -21,6 +21,8 @@ class Unknowns:
     first: np.ndarray
     lower: np.ndarray
     upper: np.ndarray
+    least: np.ndarray  # the sizes of the weights of laws, whose values may be anything down to 0; and 0 for the others
+    prior: np.ndarray  # by which each is drawn toward 0, in one more row of the first experiment
 
     def pooled(self, squares: np.ndarray) -> np.ndarray:
         """The root of an own unknown's entry, and of a shared one's sum over the experiments."""
@@ -37,12 +39,22 @@ class Iterate:
     responses: Sequence[Response]
 
     @cached_property
+    def jacobians(self) -> list[np.ndarray]:
+        first, *others = (one.jacobian for one in self.responses)
+        return [np.vstack([first, np.diag(self.unknowns.prior)]), *others]
+
+    @cached_property
+    def residuals(self) -> list[np.ndarray]:
+        first, *others = (one.residual for one in self.responses)
+        return [np.r_[first, self.unknowns.prior * self.values[0]], *others]
+
+    @cached_property
     def costs(self) -> np.ndarray:
-        return np.array([one.cost for one in self.responses])
+        return np.array([one @ one for one in self.residuals])
 
     @cached_property
     def triangles(self) -> np.ndarray:
-        return reduced([one.jacobian for one in self.responses], [one.residual for one in self.responses])
+        return reduced(self.jacobians, self.residuals)
 
     @cached_property
     def felt(self) -> np.ndarray:
@@ -61,7 +73,9 @@ class Iterate:
 
     @cached_property
     def sizes(self) -> np.ndarray:
-        return np.maximum(np.abs(self.values), policy.NEGLIGIBLE_NUMBER * self.typical)
+        return np.where(
+            self.unknowns.least > 0, 1.0, np.maximum(np.abs(self.values), policy.NEGLIGIBLE_NUMBER * self.typical)
+        )
 
     def factor(self, triangles: np.ndarray | None = None) -> Bordered:
         """With only the damping that keeps it finite."""
@@ -74,7 +88,7 @@ class Iterate:
         An unknown that lies on a bound and pushes against it is held, and the others are found again.
         """
         unknowns, values, triangles = self.unknowns, self.values, self.triangles if triangles is None else triangles
-        reach = np.maximum(np.abs(values), self._size(self.costs))
+        reach = np.maximum(np.abs(values), np.where(unknowns.least > 0, unknowns.least, self._size(self.costs)))
         weights = np.sqrt(damping) * unknowns.pooled(self.costs[:, None]) / reach + self.felt / policy.COLLINEAR**1.5
         held = np.full(values.shape, False)
         while True:

@@ -8,9 +8,9 @@ import numpy as np
 
 from pinnc import policy
 from pinnc.estimate.scatter import Scatter
-from pinnc.spec import Deviations, Experiments, OnPatches
+from pinnc.spec import Experiments
 from pinnc.train.experiments.descent import Iterate
-from pinnc.train.experiments.experiment import Experiment, Response
+from pinnc.train.experiments.experiment import Experiment
 from pinnc.train.uncertainty import NO_SCATTER, misfit_remark, tested
 
 
@@ -58,6 +58,7 @@ def spread(
         return Spread(None, degrees.sum(axis=1), fits, (NO_SCATTER, *remarks))
     factors = scatter.factors
     scaled = [image * factors[kind, None] for image, kind in zip(images, kinds, strict=True)]
+    scaled[0] = np.vstack([scaled[0], scatter.pooled * here.unknowns.prior[:, None] * roots[0]])
     return Spread(
         roots @ _whitened(scaled, here.unknowns.own, scatter.pooled), degrees.sum(axis=1), fits, tuple(remarks)
     )
@@ -72,14 +73,3 @@ def _whitened(images: Sequence[np.ndarray], own: int, pooled: float) -> np.ndarr
     products[:, own:, own:] = products[:, own:, own:].sum(axis=0)
     products += (policy.NOISY_DEFECT * pooled**2 + 1e-300) * np.eye(products.shape[1])
     return np.linalg.cholesky(products[:, ::-1, ::-1])[:, ::-1, ::-1]
-
-
-def deviations(experiment: Experiment, response: Response, root: np.ndarray) -> Deviations:
-    rows, functions = response.level.rows, {}
-    weights = np.tensordot(root.T, [one.weights for one in response.slopes], 1)
-    for index, name in enumerate(experiment.system.functions):
-        boxes, tiling = rows.bodies.tiling_of(index)
-        functions[name] = OnPatches(
-            np.array([tiling.lower, tiling.upper]), rows.local.frequencies, weights[:, boxes, index]
-        )
-    return Deviations(len(root), dict(zip(experiment.names, root, strict=True)), functions)

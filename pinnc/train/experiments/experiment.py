@@ -14,18 +14,19 @@ from pinnc.collocation.levels import Level, Linearization
 from pinnc.collocation.patch_rows import State
 from pinnc.collocation.tiles import graded
 from pinnc.diagnose.outcome import Outcome
+from pinnc.estimate import propagation
 from pinnc.estimate.patch_modes import weakest_mode
 from pinnc.geometry.elimination import TooIntricate
 from pinnc.linear.cholesky import Indefinite
 from pinnc.networks.approximation import Approximation
-from pinnc.networks.batch import Batch
-from pinnc.networks.evaluation import boxes_of, unweighted
+from pinnc.networks.evaluation import boxes_of, evaluate, unweighted
 from pinnc.runtime.monitor import Monitor
-from pinnc.spec import Plan, Samples, System, Verdict
+from pinnc.spec import Deviations, OnPatches, Plan, Samples, System, Verdict
 from pinnc.train.continuation import Stuck
 from pinnc.train.patches import PatchStrategy
 from pinnc.train.windows.strategy import WindowStrategy
 
+SLOPES = 1e-6  # the accuracy of a derivative in an unknown
 BREAKDOWNS = (Stuck, Indefinite, TooIntricate, np.linalg.LinAlgError)
 
 
@@ -131,7 +132,8 @@ class Response:
     level: Level
     bound: float  # see `Solved`, also for `left`
     left: float
-    slopes: Sequence[State]
+    slopes: np.ndarray  # of the weights: (unknowns, patches, functions, units)
+    moves: Mapping[str, np.ndarray]  # the same of the unknowns themselves, and of the totals
     model: np.ndarray
     residual: np.ndarray
     jacobian: np.ndarray  # (data, unknowns)
@@ -142,11 +144,18 @@ class Response:
 
     def predicted(self, step: np.ndarray) -> State:
         """To first order, after a step in the unknowns."""
-        (weights, numbers), pairs = self.level.state, list(zip(step.tolist(), self.slopes, strict=True))
-        moved = {
-            name: value + sum(by * one.numbers.get(name, 0.0) for by, one in pairs) for name, value in numbers.items()
-        }
-        return State(weights + sum(by * one.weights for by, one in pairs), moved)
+        weights, numbers = self.level.state
+        moved = {name: numbers[name] + float(own @ step) for name, own in self.moves.items()}
+        return State(weights + np.tensordot(step, self.slopes, 1), {**numbers, **moved})
+
+    def deviations(self, changes: np.ndarray) -> Deviations:
+        """Along each column of changes in the unknowns."""
+        rows, functions, weights = self.level.rows, {}, np.tensordot(changes.T, self.slopes, 1)
+        for index, name in enumerate(rows.system.functions):
+            boxes, tiling = rows.bodies.tiling_of(index)
+            corners = np.array([tiling.lower, tiling.upper])
+            functions[name] = OnPatches(corners, rows.local.frequencies, weights[:, boxes, index])
+        return Deviations(len(weights), {name: own @ changes for name, own in self.moves.items()}, functions)
 
 
 @dataclass(frozen=True, eq=False)
@@ -157,6 +166,7 @@ class Judged:
     outcome: Outcome
     unknowns: np.ndarray
     doubt: np.ndarray
+    gap: np.ndarray  # in the model, with its sign
     slope_gap: np.ndarray
 
 
@@ -166,6 +176,7 @@ class Experiment:
         system, start = job.system, job.start
         self.system, self.plan, self.causal, self.start = system, job.plan, job.causal, start
         self.names, self.monitor = names, monitor
+        self.fixed: dict[str, float] = {}  # numbers that are not fitted, and have other values than in the system
         data = system.observations
         self.noise = np.concatenate(
             [[], *(np.ones(len(one.values)) if one.noise is None else one.noise for one in data)]
@@ -176,9 +187,12 @@ class Experiment:
         self.first_guess = np.array([values[name] for name in names])
         self.strategy = self._strategy(self.first_guess, job.plan.settings.tol)
 
+    def _numbers(self, unknowns: np.ndarray) -> dict[str, float]:
+        return self.fixed | dict(zip(self.names, unknowns.tolist(), strict=True))
+
     def _strategy(self, unknowns: np.ndarray, tol: float) -> Forward:
         assert self.plan.tiles
-        system = forward(self.system, dict(zip(self.names, unknowns.tolist(), strict=True)))
+        system = forward(self.system, self._numbers(unknowns))
         plan = replace(self.plan, settings=replace(self.plan.settings, tol=tol))
         return Forward(system, plan, self.plan.tiles, self.start, None, self.monitor)
 
@@ -191,9 +205,9 @@ class Experiment:
             return None
         return found and self._response(*found)
 
-    def moved(self, before: Response, unknowns: np.ndarray) -> Response | None:
-        level, given = before.level, dict(zip(self.names, unknowns.tolist(), strict=True))
-        weights, numbers = before.predicted(unknowns - [level.state.numbers[name] for name in self.names])
+    def moved(self, before: Response, unknowns: np.ndarray, predicted: bool = True) -> Response | None:
+        level, given = before.level, self._numbers(unknowns)
+        weights, numbers = before.predicted(predicted * (unknowns - [level.state.numbers[name] for name in self.names]))
         try:
             level = level.at(level.rows.evaluate(State(weights, {**numbers, **given})))
             found = self.strategy.solved(level, max(policy.LINEAR, policy.FIT_ROUGHER * before.bound))
@@ -205,9 +219,9 @@ class Experiment:
         """By a ladder from a level that is nearby, or from rest."""
         strategy = self._strategy(unknowns, tol)
         strategy.pieces = self.strategy.pieces
-        strategy.level = level and level.on(level.rows, dict(zip(self.names, unknowns.tolist(), strict=True)))
+        strategy.level = level and level.on(level.rows, self._numbers(unknowns))
         outcome = strategy.run()
-        unknown = Judged(strategy, outcome, unknowns, np.full(len(self.noise), np.inf), np.zeros((1, len(self.names))))
+        unknown = Judged(strategy, outcome, unknowns, np.full(len(self.noise), np.inf), np.zeros(1), np.zeros(1))
         if not (outcome.assessment and strategy.level and strategy.below and self.monitor.has_time()):
             return None, unknown
         bound = strategy.ladder.rungs[-1].bound
@@ -217,8 +231,10 @@ class Experiment:
         self.strategy = strategy
         doubt = np.abs(below.model - last.model) + policy.ROUNDING * np.abs(last.model)
         if self._finer_data:  # at an end where the integrand is singular, twice the nodes take off only half
-            doubt += 2 * np.abs(self._finer_data.evaluate(outcome.approximation).values / self.noise - last.model)
-        return last, replace(unknown, doubt=doubt, slope_gap=below.jacobian - last.jacobian)
+            doubt += 2 * np.abs(self._model(self._finer_data, outcome.approximation) - last.model)
+        return last, replace(
+            unknown, doubt=doubt, gap=below.model - last.model, slope_gap=below.jacobian - last.jacobian
+        )
 
     def up_to(self, share: float, response: Response) -> Response | None:
         """From now on, only this share of the data counts: the earliest."""
@@ -232,18 +248,14 @@ class Experiment:
         ends = np.cumsum([len(one.values) for one in self.system.observations], dtype=int)
         return float(sum(len(own) * own.var() for own in np.split(self.measured, ends)[:-1]))
 
-    def _batch(self, data: Sequence[Samples]) -> Batch | None:
-        terms = [(one.term, unweighted(self.system.domain, one.points)) for one in data]
-        return Batch(terms, self.strategy.blank) if terms else None
+    def _model(self, data: Sequence[Samples], solution: Approximation) -> np.ndarray:
+        values = (evaluate(one.term, unweighted(self.system.domain, one.points), solution) for one in data)
+        return np.concatenate([[], *values]) / self.noise
 
     @functools.cached_property
-    def _data(self) -> Batch | None:
-        return self._batch(self.system.observations)
-
-    @functools.cached_property
-    def _finer_data(self) -> Batch | None:
+    def _finer_data(self) -> Sequence[Samples]:
         """With twice the nodes in each integral that is observed."""
-        return self._batch(self.system.finer().observations) if self.system.finer else None
+        return self.system.finer().observations if self.system.finer else ()
 
     def on(self, level: Level, state: State) -> Approximation:
         """Any weights on a level's patches, as functions."""
@@ -254,33 +266,26 @@ class Experiment:
         return Approximation(functions, state.numbers)
 
     def _response(self, level: Level, linearization: Linearization, bound: float, left: float = 0.0) -> Response | None:
-        slopes = list(map(functools.partial(_slope, level, linearization), self.names))
-        if self._data is None:
-            return Response(level, bound, left, slopes, self.noise, self.noise, np.empty((0, len(slopes))))
-        numbers, columns = level.state.numbers, []
-        values = self._data.evaluate(self.on(level, level.state))
-        for weights, moves in slopes:
-            reads = self._data.reads(self.on(level, State(weights, numbers)))
-            column = np.concatenate(
-                [(felt * own).sum(axis=0) for felt, own in zip(values.in_reads, reads, strict=True)]
-            )
-            indices = list(map(list(numbers).index, moves))
-            columns.append(column + list(moves.values()) @ values.in_some_numbers(indices)[indices])
-        model, jacobian = values.values / self.noise, np.column_stack(columns) / self.noise[:, None]
-        if not np.isfinite(model @ model + jacobian.sum()):
-            return None
-        return Response(
-            level, bound, left, slopes, model, self.counted * (model - self.measured), self.counted[:, None] * jacobian
-        )
+        data, solution, none = self.system.observations, self.on(level, level.state), np.empty((0, len(self.names)))
+        model = self._model(data, solution)
+        residual = self.counted * (model - self.measured)
+        found = Response(level, bound, left, *_slopes(level, linearization, self.names), model, residual, none)
+        unit, domain = found.deviations(np.eye(len(self.names))), self.system.domain
+        blocks = (propagation.changes(one.term, unweighted(domain, one.points), solution, unit).T for one in data)
+        jacobian = np.vstack([none, *blocks]) * (self.counted / self.noise)[:, None]
+        return replace(found, jacobian=jacobian) if np.isfinite(model @ model + jacobian.sum()) else None
 
 
-def _slope(level: Level, linearization: Linearization, name: str) -> State:
-    """The derivative of the weights and of the totals in one unknown, under which the equations go on holding."""
+def _slopes(
+    level: Level, linearization: Linearization, names: Sequence[str]
+) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    """The derivatives of the weights and of the numbers in each unknown, under which the equations go on holding."""
     rows, weighing = level.rows, linearization.weighing
-    misses = rows.responses(level.evaluated, {name: 1.0})
-    step = linearization.factor.step(rows.residual(misses, weighing))
-    direct = [
-        bundle.rule.weights @ own[:, 0] for bundle, own in zip(rows.bundles[: len(rows.totals)], misses, strict=False)
-    ]
-    totals = dict(zip(rows.totals, (direct + step[rows.count :] * weighing.number_sizes).tolist(), strict=True))
-    return State(rows.parted(step, weighing)[0], {name: 1.0, **totals})
+    misses = list(map(np.array, zip(*(rows.responses(level.evaluated, {name: 1.0}) for name in names), strict=True)))
+    loads = np.zeros((rows.pattern.columns[-1].stop, len(names)))
+    steps = linearization.factor.responses(-rows.residual(misses, weighing).T, loads, SLOPES)[0]
+    moves = dict(zip(names, np.eye(len(names)), strict=True))
+    for index, total in enumerate(rows.totals):
+        direct = misses[index][..., 0] @ rows.bundles[index].rule.weights
+        moves[total] = direct + steps[rows.count + index] * weighing.number_sizes[index]
+    return rows.unpacked(steps.T) * weighing.scales[..., None], moves

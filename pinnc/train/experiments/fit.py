@@ -13,14 +13,13 @@ from pinnc.diagnose.outcome import Outcome
 from pinnc.estimate.assessment import FurtherError
 from pinnc.estimate.findings import Finding, attempted
 from pinnc.estimate.gaps import Gap
-from pinnc.linear.bordered import reduced
 from pinnc.linear.threads import small_blocks
 from pinnc.networks.approximation import Approximation
 from pinnc.runtime.monitor import Monitor, OutOfTime
 from pinnc.spec import Experiments, Verdict
 from pinnc.train.conclusion import conclude, exact_errors
 from pinnc.train.experiments.descent import Iterate, Unknowns, descended
-from pinnc.train.experiments.errors import Spread, deviations, spread
+from pinnc.train.experiments.errors import Spread, spread
 from pinnc.train.experiments.experiment import Experiment, Job, Judged, Response
 from pinnc.train.newton import TooLarge
 from pinnc.train.patches import NULL_MODE
@@ -41,22 +40,27 @@ class Errors:
     unknowns: np.ndarray
     parts: np.ndarray
     undetermined: np.ndarray
+    to_rougher: np.ndarray  # the step to the best fit on the rungs below
 
 
 def _errors(here: Iterate, judged: Sequence[Judged]) -> Errors:
     """How far the best fit moves if model and slopes are those of the rung below, with no error cancelling another."""
-    jacobians, residuals = ([getattr(one, key) for one in here.responses] for key in ("jacobian", "residual"))
     factor, shared = here.factor(), np.arange(here.values.shape[1]) >= here.unknowns.own
     doubts = [one.doubt + own.left * np.abs(own.model) for one, own in zip(judged, here.responses, strict=True)]
-    alone, moved = factor.bounds(jacobians, doubts)
-    rougher = reduced([own + one.slope_gap for own, one in zip(jacobians, judged, strict=True)], residuals)
+    alone, moved = factor.bounds([one.jacobian for one in here.responses], doubts)
+    slopes = [
+        replace(own, jacobian=own.jacobian + one.slope_gap) for own, one in zip(here.responses, judged, strict=True)
+    ]
+    both = [replace(own, residual=own.residual + one.gap) for own, one in zip(slopes, judged, strict=True)]
+    rougher = replace(here, responses=slopes).triangles
     tilted = np.abs(here.step(triangles=rougher) - here.newton)
     errors = moved + tilted + np.abs(here.newton) / (1 - policy.CONTRACTION)
     # What only the networks' error lets the data feel, another rung feels differently.
     unsettled = np.abs(np.log(here.factor(rougher).deviations / factor.deviations)) > math.log(policy.SETTLED)
-    undetermined = unsettled | ~(factor.deviations * here.felt < policy.COLLINEAR)
+    undetermined = (unsettled | ~(factor.deviations * here.felt < policy.COLLINEAR)) & (here.unknowns.least == 0)
     parts = (alone * np.where(shared, len(judged), 1) + tilted) / here.sizes
-    return Errors(np.where(undetermined, np.inf, errors), parts.max(axis=1), undetermined)
+    to_rougher = here.step(triangles=replace(here, responses=both).triangles) - here.newton
+    return Errors(np.where(undetermined, np.inf, errors), parts.max(axis=1), undetermined, to_rougher)
 
 
 class JointFit:
@@ -71,8 +75,10 @@ class JointFit:
     ) -> None:
         systems = [job.system for job in jobs]
         names = [one.name for one in systems[0].numbers if one.role == "unknown"]
-        self.declared, self.names = names, sorted(names, key=sheet.shared.__contains__)
+        weights = [one.name for one in systems[0].numbers if one.role == "weight"]
+        self.declared, self.names = names, [*sorted(names, key=sheet.shared.__contains__), *weights]
         self.sheet, self.monitor, self.tell, self.tol = sheet, monitor, tell, jobs[0].plan.settings.tol
+        self.aim = self.tol  # to which the experiments are judged at first
         self.quiet = replace(monitor, report=lambda _: None, checkpoint=lambda *_: None, errors=lambda _: {})
         self.experiments = [Experiment(job, self.names, self.quiet) for job in jobs]
         numbers = [
@@ -82,7 +88,11 @@ class JointFit:
         self.values, own = np.array([one.first_guess for one in self.experiments]), len(set(names) - sheet.shared)
         first[:, own:], self.values[:, own:] = first[0, own:], self.values[0, own:]
         lower[:, own:], upper[:, own:] = lower[:, own:].max(axis=0), upper[:, own:].min(axis=0)
-        self.unknowns, self.values = Unknowns(own, first, lower, upper), np.clip(self.values, lower, upper)
+        least = np.array([one.least_size for one in numbers[0]])
+        self.unknowns, self.values = (
+            Unknowns(own, first, lower, upper, least, 0 * least),
+            np.clip(self.values, lower, upper),
+        )
         self.here: Iterate | None = None
         self.judged: dict[int, Judged] = {}
         self.errors: Errors | None = None
@@ -93,13 +103,16 @@ class JointFit:
     @small_blocks()
     def run(self) -> list[tuple[Approximation, Verdict]]:
         try:
-            if here := self._begun():
-                self._refined(self._descended(here))
+            if here := self._started():
+                self._fitted(here)
         except OutOfTime:
             pass
         except TooLarge as fault:
             self.finding = fault.finding
         return list(map(self._concluded, range(len(self.experiments))))
+
+    def _fitted(self, here: Iterate) -> None:
+        self._refined(self._descended(here))
 
     def _reached(self, here: Iterate, stage: str = "fitting") -> None:
         self.here, self.values, self.errors = here, here.values, None
@@ -111,7 +124,7 @@ class JointFit:
         strategy = self.experiments[index].strategy
         return strategy.shown(self.here.responses[index].level) if self.here else strategy.blank
 
-    def _begun(self) -> Iterate | None:
+    def _started(self) -> Iterate | None:
         responses = []
         for index, (experiment, values) in enumerate(zip(self.experiments, self.values, strict=True)):
             if not (found := experiment.begun(values) or self._judged(index, None, self.tol)):
@@ -165,7 +178,7 @@ class JointFit:
 
     def _refined(self, here: Iterate) -> None:
         count, best, idle = len(self.experiments), math.inf, 0
-        tols, marked = np.full(count, self.tol), np.full(count, True)
+        tols, marked = np.full(count, self.aim), np.full(count, True)
         for _ in range(policy.MOST_FIT_ROUNDS):
             responses = list(here.responses)
             for index in np.flatnonzero(marked).tolist():
@@ -178,11 +191,11 @@ class JointFit:
             )
             if (marked := np.array(list(map(self._has_moved, range(count))))).any():
                 continue
-            errors = _errors(here, [self.judged[index] for index in range(count)])
+            self.errors = errors = _errors(here, [self.judged[index] for index in range(count)])
             self.carried = [self._carried(index, errors.unknowns[index]) for index in range(count)]
-            self.errors, gaps = errors, [self._gaps(index) for index in range(count)]
+            gaps = [self._gaps(index) for index in range(count)]
             own = np.array([max(gap.relative for gap in one.values()) for one in gaps])
-            worst = max(own.max(), *(gap.relative for i in range(count) for gap in self._unknown_gaps(i).values()))
+            worst = max([own.max(), *(gap.relative for i in range(count) for gap in self._unknown_gaps(i).values())])
             self.monitor.estimate = worst
             best, idle = min(best, worst), 0 if worst < policy.CONTRACTION * best else idle + 1
             if worst < self.tol or idle > 1 or not self.tol:
@@ -212,9 +225,11 @@ class JointFit:
     def _unknown_gaps(self, index: int) -> dict[str, Gap]:
         assert self.here and self.errors
         rows = (array[index].tolist() for array in (self.errors.unknowns, np.abs(self.values), self.here.typical))
-        return dict(
-            zip(self.names, map(functools.partial(Gap, negligible=policy.NEGLIGIBLE_NUMBER), *rows), strict=True)
-        )
+        gaps = zip(self.names, map(functools.partial(Gap, negligible=policy.NEGLIGIBLE_NUMBER), *rows), strict=True)
+        return {name: gap for name, gap in gaps if name in self.declared}
+
+    def _further_errors(self, index: int) -> list[FurtherError]:
+        return [FurtherError(CARRIED, lambda: self.carried[index])]
 
     def _outcome(self, index: int) -> Outcome:
         experiment, solution = self.experiments[index], self._solution(index)
@@ -225,7 +240,7 @@ class JointFit:
             return replace(failed, cause=lambda: OPEN) if failed.cause() is NULL_MODE else failed
         if not (self.errors and (assessment := self.judged[index].outcome.assessment)):
             return Outcome(task, solution, cause=lambda: self.finding, exhausted=not self.quiet.has_time())
-        further = (*assessment.further_errors, FurtherError(CARRIED, lambda: self.carried[index]))
+        further = (*assessment.further_errors, *self._further_errors(index))
         assessment, done = replace(assessment, further_errors=further), assessment.estimate < self.tol
         return replace(self.judged[index].outcome, task=task, approximation=solution, assessment=assessment, done=done)
 
@@ -235,6 +250,10 @@ class JointFit:
         monitor = replace(self.quiet, errors=lambda shown: exact_errors(outcome.task, shown, outcome.task.stage.foci))
         solution, verdict = conclude(outcome, monitor)
         gaps = self._unknown_gaps(index) if self.errors else {}
+        for further in (
+            self._further_errors(index)[1:] if gaps else ()
+        ):  # the first is what the unknowns themselves cause
+            gaps = {name: gap.plus(further.measure()[name]) for name, gap in gaps.items()}
         bounds = {name: gap.bound for name, gap in gaps.items() if not gap.is_resolved and gap.relative < self.tol}
         values = dict(zip(self.names, self.values[index].tolist(), strict=True)) | dict.fromkeys(bounds, 0.0)
         estimates = {**verdict.estimates, **{name: gap.relative for name, gap in gaps.items()}}
@@ -249,7 +268,7 @@ class JointFit:
             estimates=estimates,
             unknowns={name: values[name] for name in self.declared},
             zero_within={**verdict.zero_within, **bounds},
-            misfit=float(self.here.costs[index]) / 2 if self.here else None,
+            misfit=self.here.responses[index].cost / 2 if self.here else None,
         )
         return solution, self._with_errors(index, verdict, outcome.task, solution)
 
@@ -279,5 +298,5 @@ class JointFit:
         if found.roots is None or self.errors.undetermined[index].any():
             return verdict
         experiment = self.experiments[index]
-        changes = deviations(experiment, self.here.responses[index], found.roots[index])
+        changes = self.here.responses[index].deviations(found.roots[index])
         return with_deviations(verdict, replace(task, system=experiment.system), solution, changes)

@@ -14,6 +14,7 @@ from pinnc.spec import Experiments, Progress, Verdict
 from pinnc.train import train
 from pinnc.train.experiments.experiment import Job
 from pinnc.train.experiments.fit import JointFit
+from pinnc.train.experiments.laws import LawFit
 from pinnc.train.experiments.verdicts import merged
 
 REPORTS = 20  # in all, of a sweep: each costs time in proportion to the number of experiments
@@ -35,11 +36,11 @@ def train_experiments(
         monitor.tell(stage, losses, whole := joined(shown), whole)
 
     if all(job.joins for job in jobs):
-        fit = JointFit(jobs, sheet, monitor, tell)
+        fit = (LawFit if jobs[0].system.laws else JointFit)(jobs, sheet, monitor, tell)
         with np.errstate(all="ignore"):
             solutions[:], verdicts[:] = zip(*fit.run(), strict=True)
     pending = [index for index, one in enumerate(verdicts) if not (one and one.converged)]
-    if any(one.role == "unknown" and one.name in sheet.shared for one in jobs[0].system.numbers):
+    if jobs[0].system.laws or any(one.role == "unknown" and one.name in sheet.shared for one in jobs[0].system.numbers):
         pending = []
     for done, index in enumerate(sorted(pending, key=lambda index: solutions[index] is not None)):
         if any(solutions) and not monitor.has_time():

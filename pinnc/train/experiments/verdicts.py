@@ -11,7 +11,7 @@ import numpy as np
 from pinnc.runtime.monitor import Monitor
 from pinnc.spec import Deviations, Experiments, Verdict
 
-BY_NAME = ("estimates", "unknowns", "reports", "errors", "standard_errors", "zero_within", "switches")
+BY_NAME = ("estimates", "unknowns", "reports", "errors", "standard_errors", "zero_within", "switches", "visited")
 MOST_REMARKS = 6
 MOST_COVARIED = 1000  # unknowns, whose covariance is formed: it grows with their square
 
@@ -85,10 +85,10 @@ def _remarks(known: Mapping[int, Verdict], sheet: Experiments) -> Iterator[str]:
 
 
 def _of_unknowns(verdicts: Sequence[Verdict], sheet: Experiments) -> Deviations:
-    """For their covariance. An experiment's last deviations are common to all, one for each shared unknown."""
+    """For their covariance. An experiment's last deviations are common to all, if they share anything."""
     names = list(verdicts[0].unknowns)
-    shared = len(sheet.shared.intersection(names))
-    own = len(names) - shared
+    own, first = len(set(names) - sheet.shared), verdicts[0].deviations
+    shared = first.count - own if first and (own < len(names) or verdicts[0].visited) else 0
     count, numbers = own * len(verdicts) + shared, dict[str, np.ndarray]()
     for index, verdict in enumerate(verdicts):
         deviations = verdict.deviations

@@ -1,6 +1,7 @@
 """From one pass: the smoothing under which the data are most likely, and the errors that only another law shows."""
 
 import math
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,8 +9,9 @@ import numpy as np
 from pinnc import policy
 from pinnc.collocation.task import Task
 from pinnc.diagnose.outcome import Outcome
-from pinnc.estimate.assessment import UNDETERMINED, Assessment, FurtherError
+from pinnc.estimate.assessment import UNDETERMINED, FurtherError
 from pinnc.estimate.findings import Finding
+from pinnc.estimate.gaps import Gap
 from pinnc.estimate.likelihood import Smoothed
 from pinnc.networks.approximation import Approximation
 from pinnc.networks.evaluation import evaluate, unweighted
@@ -45,9 +47,14 @@ def chosen(outcome: Outcome) -> Choice | None:
     if not (assessment and assessment.factored and assessment.isolated and assessment.estimate < policy.ROUGH):
         return None
     fit = Reduced(task, task.settled(outcome.approximation), assessment.factored())
+    return choice_for(fit, assessment.gaps, spread(task.system), lambda: _blur(task, fit.solution, assessment.compared))
+
+
+def choice_for(fit: Reduced, gaps: Mapping[str, Gap], variation: float, blur: Callable[[], float]) -> Choice:
+    """`variation` is the `spread` of the data, and `blur` what the solution's own error may add to their misfits."""
     own, rival, now = fit.likeliest(), fit.likeliest(BENDING + 1), fit.smoothings
     scatter, blurred = min(own.noise, rival.noise) * math.sqrt(fit.count), False
-    exact = not fit.has_stated_noise and (scatter < policy.NOISY * spread(task.system) or own.degrees > fit.count - 1)
+    exact = not fit.has_stated_noise and (scatter < policy.NOISY * variation or own.degrees > fit.count - 1)
     weights = own.weights / (1.0 if exact else policy.UNDERSMOOTHED)
     unresolved = fit.best(weights, poorer=True) - fit.best(weights)
     errors = [FurtherError(UNRESOLVED, lambda: fit.errors([unresolved]))]
@@ -56,16 +63,16 @@ def chosen(outcome: Outcome) -> Choice | None:
         # All that smoothing decides of exact data is an error, and no standard error holds it.
         undetermined = own.change, policy.RIVAL_MARGIN * (rival.change - own.change)
         errors.append(FurtherError(UNDETERMINED, lambda: fit.errors(undetermined)))
-        settled, weights = settled or _is_harmless(fit, assessment, own), _light_enough(fit, own)
+        settled, weights = settled or _is_harmless(fit, gaps, own), _light_enough(fit, own)
     elif not fit.has_stated_noise:
-        blurred = _blur(task, fit.solution, assessment.compared) > scatter / policy.RESOLVED
+        blurred = blur() > scatter / policy.RESOLVED
     return Choice(now if settled else np.maximum(weights, now / policy.LAW_FALL), settled, tuple(errors), blurred)
 
 
-def _is_harmless(fit: Reduced, assessment: Assessment, likeliest: Smoothed) -> bool:
+def _is_harmless(fit: Reduced, gaps: Mapping[str, Gap], likeliest: Smoothed) -> bool:
     """Whether the fit is well within the tolerance of the one that is smoothed as little as its data ask."""
     bias, allowed = fit.errors([likeliest.change]), fit.task.settings.tol / policy.RESOLVED
-    return all(bias.get(name, 0.0) < allowed * gap.size for name, gap in assessment.gaps.items() if gap.is_resolved)
+    return all(bias.get(name, 0.0) < allowed * gap.size for name, gap in gaps.items() if gap.is_resolved)
 
 
 def _light_enough(fit: Reduced, likeliest: Smoothed) -> np.ndarray:

@@ -34,7 +34,7 @@ def with_laws(
     """The first pass is rough, as it only shows which values are visited and how much to smooth."""
     tol, names = plan.settings.tol, [LawNumbers.of(law.name).smoothing for law in system.laws]
     numbers, ranges, aim, failed = (
-        _first_numbers(system, plan, start),
+        first_numbers(system, plan, start),
         dict[str, tuple[float, float]](),
         max(tol, policy.LINEAR),
         False,
@@ -65,7 +65,7 @@ def with_laws(
     return _unsettled(outcome, UNSETTLED)
 
 
-def _first_numbers(system: System, plan: Plan, start: Approximation | None) -> dict[str, float]:
+def first_numbers(system: System, plan: Plan, start: Approximation | None) -> dict[str, float]:
     """Each law as an earlier solution left it; or else its guess, with a smoothing that leaves it few cosines."""
     task, found = Task(system, plan.settings, plan.stages[-1], np.random.default_rng(0), {}), dict[str, float]()
     blank = Approximation({}, {one.name: one.value for one in system.numbers})

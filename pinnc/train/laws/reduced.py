@@ -32,15 +32,17 @@ class Reduced:
 
     task: Task  # without the priors
     solution: Approximation
-    factored: Factored
+    factored: Factored | None  # None where a subclass has the changes
 
     @functools.cached_property
     def _modes(self) -> Responses:
         """The responses to loads on the numbers, which hold all that another smoothing can change."""
+        assert self.factored
         loaded = self.factored.to_unknowns()
         return orthonormal(loaded, loaded.mixed(np.empty((0, len(loaded.steps)))), ROUNDING)
 
     def _deviations(self, changes: np.ndarray) -> Deviations:
+        assert self.factored
         return self.factored.deviations(self.factored.data_factor * changes @ self._modes.steps)
 
     @functools.cached_property
@@ -86,6 +88,7 @@ class Reduced:
 
         The equations also resist a short cosine that the networks cannot follow. Finer ones would, so that is left out.
         """
+        assert self.factored
         pairs = zip(self.smoothings, self.roughnesses(), strict=True)
         priors = np.vstack([weight * np.column_stack(one) for weight, one in pairs])
         measured, soft = np.column_stack(self._measured), self.factored.soft_rows(self._modes)

@@ -12,16 +12,16 @@ from pinnc.networks.evaluation import evaluate
 from pinnc.spec import Verdict
 
 
-def with_visited(verdict: Verdict, task: Task, solution: Approximation) -> Verdict:
-    """A law that the data hardly determine has not converged."""
+def with_visited(verdict: Verdict, task: Task, solution: Approximation, known: bool = False) -> Verdict:
+    """A law that the data hardly determine has not converged. If they are `known`, the laws have the visited values."""
     for law in task.system.laws:
-        ends = visited(task, (one for one in law.visits if one.trained), solution)
+        ends = law.visited if known else visited(task, (one for one in law.visits if one.trained), solution)
         verdict, points = replace(verdict, visited={**verdict.visited, law.name: ends}), along(task.domain, ends)
         values = evaluate(law.value, points, solution)
         if law.exact:
-            known = evaluate(law.exact, points, solution)
+            exact = evaluate(law.exact, points, solution)
             verdict = replace(
-                verdict, errors={**verdict.errors, law.name: size_of(values - known) / (size_of(known) or 1.0)}
+                verdict, errors={**verdict.errors, law.name: size_of(values - exact) / (size_of(exact) or 1.0)}
             )
         if verdict.converged and verdict.deviations:
             errors = propagation.standard_errors(law.value, points, solution, verdict.deviations)
