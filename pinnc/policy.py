@@ -192,7 +192,7 @@ RIVAL_MARGIN = 1.5  # on the gap to a smoothing of higher order, which has an er
 CLEARER = 10.0  # by which a pass is solved more closely if its own error could be taken for noise
 LAW_DRIFT = 0.05  # of the visited values, by which their ends may move before the cosines are laid anew
 LEAST_VISITED = 1e-6  # of the declared range: the narrowest interval that cosines are laid on
-LAW_SLACK = 0.02  # of that range, by which noise may take a solution past it; the cosines reach further
+LAW_SLACK = 0.05  # of that range, by which noise may take a solution past it with only a remark; the cosines follow
 
 # Windows of time
 

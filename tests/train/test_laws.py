@@ -61,6 +61,8 @@ def test_the_argument_is_a_coordinate_of_eval_plot_and_export(noisy, tmp_path):
 
 
 def test_a_solution_that_leaves_the_range_of_its_law_has_not_converged(tmp_path):
+    (remark,) = fitted(tmp_path, top=1.08, noise=1e-3).summary["remarks"]
+    assert "reads `k` a little beyond its range" in remark
     summary = fitted(tmp_path, top=1.0, noise=1e-3).summary
     assert summary["status"] == "not_converged"
     assert "reads the law `k` at s = 1.09" in summary["message"]

@@ -17,7 +17,10 @@ def with_visited(verdict: Verdict, task: Task, solution: Approximation, known: b
     for law in task.system.laws:
         ends = law.visited if known else visited(task, (one for one in law.visits if one.trained), solution)
         verdict, points = replace(verdict, visited={**verdict.visited, law.name: ends}), along(task.domain, ends)
-        values = evaluate(law.value, points, solution)
+        values, (lower, upper) = evaluate(law.value, points, solution), (law.visits[0].lower, law.visits[0].upper)
+        if verdict.converged and max(lower - ends[0], ends[1] - upper) > max(policy.TABLE_SLACKS) * (upper - lower):
+            remark = f"the solution reads `{law.name}` a little beyond its range, which is {lower:g} to {upper:g}"
+            verdict = replace(verdict, remarks=(*verdict.remarks, remark))
         if law.exact:
             exact = evaluate(law.exact, points, solution)
             verdict = replace(
