@@ -34,7 +34,7 @@ def lacks_conditions(system: System, fields: Sequence[str]) -> bool:
             continue
         holding = np.array([domain.contains(term.region, facing.at) for term in equations if term.region])
         orders = np.array([_order([equations[i] for i in np.flatnonzero(own)], fields, axis) for own in holding.T])
-        counts = sum((_share(system, term, facing, axis) for term in conditions), np.zeros(len(orders)))
+        counts = np.zeros(len(orders)) + sum(_share(system, term, facing, axis) for term in conditions)
         short = (counts < orders // 2) | ((orders > 0) & (not counts.any()))
         for term in equations if short.any() else ():
             short &= ~_degenerates(system, term, facing, axis)
@@ -53,7 +53,8 @@ def _order(equations: Sequence[Term], fields: Sequence[str], axis: int) -> int:
     for row, term in zip(orders, equations, strict=True):
         for read, order in zip(term.reads, _derivatives(term, axis), strict=True):
             if read.function in fields:
-                row[column] = max(row[column := fields.index(read.function)], order)
+                column = fields.index(read.function)
+                row[column] = max(row[column], order)
     return int(orders[linear_sum_assignment(orders, maximize=True)].clip(0).sum())
 
 

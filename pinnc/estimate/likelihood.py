@@ -64,7 +64,7 @@ def likeliest(
 
 
 def _reduced(rows: Affine) -> Affine:
-    both = np.linalg.qr(np.column_stack(rows), mode="r")
+    both = np.asarray(np.linalg.qr(np.column_stack(rows), mode="r"))
     return Affine(both[:, :-1], both[:, -1])
 
 
@@ -99,7 +99,8 @@ def _pass(
         squares = left + damped @ along[bent] ** 2 + 1e-300
         deviance = (free * np.log(squares) if noise is None else squares / noise**2) - np.log(damped).sum(axis=1)
         best = int(np.argmin(np.where((1 - damped).sum(axis=1) >= fewest, deviance, np.inf)))
-        factor, decades = 10 ** decades[best], np.linspace(*decades[max(best - 1, 0) : best + 2][[0, -1]], 41)
+        factor, around = 10 ** decades[best], decades[max(best - 1, 0) : best + 2]
+        decades = np.linspace(around[0], around[-1], 41)
     noise = math.sqrt(squares[best] / free) if noise is None else noise
 
     precision = cosines**2 + (factor * sines) ** 2 + 1e-300

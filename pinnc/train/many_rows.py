@@ -1,5 +1,6 @@
 """A fit to very many rows is solved on a few that stand for them, and then checked against them all."""
 
+import gc
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -12,7 +13,7 @@ from pinnc.diagnose.outcome import Outcome
 from pinnc.estimate.assessment import FurtherError
 from pinnc.estimate.findings import Finding
 from pinnc.networks.approximation import Approximation
-from pinnc.networks.evaluation import evaluate, unweighted
+from pinnc.networks.evaluation import BLOCK, evaluate, unweighted
 from pinnc.runtime.monitor import Monitor
 from pinnc.spec import Samples, System
 
@@ -34,10 +35,13 @@ class Check:
 
     @staticmethod
     def of(cells: Condensed, outcome: Outcome) -> "Check":
-        data, task = cells.data, outcome.task
-        model = evaluate(
-            data.term, unweighted(task.domain, data.points), outcome.approximation
-        )  # with no more jets than it needs
+        data, domain, parts = cells.data, outcome.task.domain, []
+        for start in range(0, len(data.values), BLOCK):
+            parts.append(
+                evaluate(data.term, unweighted(domain, data.points[start : start + BLOCK]), outcome.approximation)
+            )
+            gc.collect(0)  # each block leaves its arrays in cycles, which the command collects only seldom
+        model = np.concatenate(parts)
         least = policy.NEGLIGIBLE_EXPRESSION**2 * float(data.weights @ model**2)  # for a constant
         return Check(cells, model, cells.errors(model), max(variation(data, model), least, 1e-300))
 
