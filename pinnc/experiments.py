@@ -120,11 +120,8 @@ class Planned:
             )
             for plan, one, stated in zip(plans, systems, lowered.problems, strict=True)
         ]
-        shared = {
-            one.symbol.name: one.span
-            for one in (*first.unknowns, *first.laws)
-            if one.symbol.name in lowered.sheet.shared
-        }
+        shared = {one.symbol.name: one.span for one in first.unknowns if one.symbol.name in lowered.sheet.shared}
+        shared |= {law.name: law.span for law in first.laws}
         if shared and not all(joins):
             (name, span), cause = next(iter(shared.items())), _obstacle(*derived[joins.index(False)], is_fit)
             own = f"for one in each experiment, write `unknown {name}({lowered.sheet.name})`; or " * (not first.laws)

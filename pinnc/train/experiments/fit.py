@@ -180,7 +180,7 @@ class JointFit:
         count, best, idle = len(self.experiments), math.inf, 0
         tols, marked = np.full(count, self.aim), np.full(count, True)
         for _ in range(policy.MOST_FIT_ROUNDS):
-            responses = list(here.responses)
+            responses, self.errors = list(here.responses), None
             for index in np.flatnonzero(marked).tolist():
                 if not (found := self._judged(index, responses[index], tols[index])):
                     return

@@ -10,7 +10,8 @@ import numpy as np
 from pinnc import policy
 from pinnc.collocation.task import Task
 from pinnc.estimate.assessment import FurtherError
-from pinnc.estimate.findings import Finding
+from pinnc.estimate.findings import Finding, attempted
+from pinnc.estimate.gaps import Gap
 from pinnc.estimate.likelihood import Affine
 from pinnc.estimate.visits import visited
 from pinnc.linear.bordered import bordering, reduced
@@ -77,7 +78,7 @@ class Border(Reduced):
 
     def errors(self, changes: Sequence[np.ndarray]) -> dict[str, float]:
         """By the names of the summary."""
-        found = {}
+        found = dict[str, float]()
         for index, units in enumerate(self._eliminated[1]):
             own = self.fit.effects(index, [units @ change for change in changes])
             found |= {self.fit.sheet.titled(name, index): error for name, error in own.items()}
@@ -124,11 +125,14 @@ class LawFit(JointFit):
                 self._refined(here)
                 if not self.errors:
                     return
-            moved, choice = self._followed(), self._chosen()
+            moved, choice = self._followed(), attempted(self._chosen, None)
+            if not choice:
+                break
             is_last = choice.settled and not (moved or choice.blurred)
             if is_last and judging:
                 self.further = [(one.finding, one.measure()) for one in choice.errors]
                 return
+            self.errors = None  # they are those of a fit under another smoothing than the rule's
             self.aim /= policy.CLEARER if choice.blurred else 1.0
             judging |= choice.settled and not moved
             if not (found := self._restated(moved, choice)):
@@ -163,7 +167,7 @@ class LawFit(JointFit):
 
     def _chosen(self) -> Choice:
         assert self.here
-        gaps, blur = {}, 0.0
+        gaps, blur = dict[str, Gap](), 0.0
         for index, judged in self.judged.items() if self.errors else ():
             gaps |= {self.sheet.titled(name, index): gap for name, gap in self._gaps(index).items()}
             blur = math.hypot(blur, float(np.linalg.norm(judged.doubt)))
