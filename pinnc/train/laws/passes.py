@@ -33,12 +33,9 @@ def with_laws(
 ) -> Outcome:
     """The first pass is rough, as it only shows which values are visited and how much to smooth."""
     tol, names = plan.settings.tol, [LawNumbers.of(law.name).smoothing for law in system.laws]
-    numbers, ranges, aim, failed = (
-        first_numbers(system, plan, start),
-        dict[str, tuple[float, float]](),
-        max(tol, policy.LINEAR),
-        False,
-    )
+    numbers, aim, failed = first_numbers(system, plan, start), max(tol, policy.LINEAR), False
+    ranges: dict[str, tuple[float, float]] = {}
+    tried: list[np.ndarray] = []
     if plan.tiles and system.domain.axes == 1:  # where patches take a fraction of one network's time
         plan = replace(plan, tiles=replace(plan.tiles, patience=0))
     for _ in range(policy.MOST_LAW_PASSES):
@@ -52,6 +49,8 @@ def with_laws(
         # A law that is too stiff to follow the data may leave no solution to choose from.
         lighter = Choice(np.array([numbers[name] for name in names]) / policy.LAW_FALL, settled=False)
         failed, choice = failed or choice is None, choice or lighter
+        tried.append(np.array([numbers[name] for name in names]))
+        choice = _out_of_a_cycle(choice, tried)
         start = start.with_numbers(dict(zip(names, choice.smoothings.tolist(), strict=True)))
         moved, ranges = _followed(task, start)
         if choice.settled and not (choice.blurred or moved) and (aim <= tol or outcome.done):
@@ -77,6 +76,14 @@ def first_numbers(system: System, plan: Plan, start: Approximation | None) -> di
             found |= laid(task, law, law.guess, blank, law.visited)
             found[names.smoothing] = policy.FIRST_LAW_SMOOTHING * spread(system)
     return found
+
+
+def _out_of_a_cycle(choice: Choice, tried: list[np.ndarray]) -> Choice:
+    """Two smoothings may be about as likely, and each may point to the other. The lighter one has the safer band."""
+    again = any(np.abs(np.log(choice.smoothings / one)).max() < np.log(policy.SETTLED_LAW) for one in tried[:-1])
+    if choice.errors and again and choice.smoothings.prod() > tried[-1].prod():
+        return replace(choice, smoothings=tried[-1], settled=True)
+    return choice
 
 
 def _followed(task: Task, solution: Approximation) -> tuple[dict[str, float], dict[str, tuple[float, float]]]:
