@@ -24,7 +24,8 @@ def walls_of(domain: Domain, region: Region) -> tuple[Region, ...]:
     timed = domain.time is not None
     if not domain.space or domain.dimension(region) < domain.space + timed - 1 or domain.on_boundary(region):
         return ()
-    walls = (Both((region, wall)) for wall in (Boundary(), *map(Interface, dict.fromkeys(shapes_of((region,))))))
+    outlines: list[Region] = [Boundary(), *map(Interface, dict.fromkeys(shapes_of((region,))))]
+    walls = (Both((region, outline)) for outline in outlines)
     return tuple(wall for wall in walls if 0 <= domain.dimension(wall) < domain.dimension(region))
 
 
