@@ -121,7 +121,7 @@ def thin_axes(rows: PatchRows, weights: np.ndarray, scales: np.ndarray, residual
 
 
 def _depths(rows: PatchRows) -> np.ndarray:
-    """Half of the sides of each patch, or less where a wall leaves it a sliver, across which derivatives mean little."""
+    """Half of the sides of each patch, or less in a sliver at a wall, across which derivatives mean little."""
     interior, found = rows.interior, np.zeros(rows.tiling.half.shape)
     at, shares = interior.rule.points.at, interior.shares[:, None]
     offsets = at - interior.spread(interior.summed(at * shares))

@@ -259,6 +259,6 @@ def _restricted(lowering: Operands, region: Region, node: tree.Expression) -> Re
             raise error(fault.message, node.span, f"{fault.hint}; or write `if(CONDITION, a, b)`") from None
         hint = "use only coordinates and `param`s; for a condition on anything else write `if(CONDITION, a, b)`"
         raise error("a region's condition must be a formula in the coordinates", node.span, hint) from None
-    if fault := condition_fault(scope.frame.domain, restricted := Where(region, formula, _text(lowering, node))):
-        raise error(fault[0], node.span, "write `if(CONDITION, a, b)`, or give the region as a shape with `inside`")
+    if missed := condition_fault(scope.frame.domain, restricted := Where(region, formula, _text(lowering, node))):
+        raise error(missed[0], node.span, "write `if(CONDITION, a, b)`, or give the region as a shape with `inside`")
     return restricted
