@@ -78,8 +78,8 @@ def outline(body: Where) -> Interface:
 def seams(problem: ScalarProblem) -> tuple[Region, ...]:
     """The inner borders of the bodies in disjoint parts. Each faces as the file's first `interface` there."""
     regions = (equation.region for equation in problem.equations if equation.region and not equation.origin)
-    named = (part for region in regions for part in parts_in(region) if _is_interface(part))
-    return _seams(problem.domain, own, tuple(dict.fromkeys(named))) if (own := bodies(problem)) else ()
+    named = tuple(dict.fromkeys(part for region in regions for part in parts_in(region) if _is_interface(part)))
+    return _seams(problem.domain, own, named, problem.source.text) if (own := bodies(problem)) else ()
 
 
 def _is_interface(region: Region) -> bool:
@@ -87,7 +87,9 @@ def _is_interface(region: Region) -> bool:
 
 
 @functools.lru_cache(maxsize=64)
-def _seams(domain: Domain, own: tuple[Where, ...], named: tuple[Region, ...]) -> tuple[Region, ...]:
+def _seams(domain: Domain, own: tuple[Where, ...], named: tuple[Region, ...], source: str) -> tuple[Region, ...]:
+    """Regions are equal however they are spelled, so the `source` keeps one file's names from another's."""
+
     def between(first: Where, second: Shape, name: str = "") -> Region:
         text = f"interface({shape_name(first)}, {name})" if name and shape_name(first) else ""
         return Where(Interface(shape_of(first)), within(second), text)

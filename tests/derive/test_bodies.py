@@ -155,3 +155,13 @@ def test_a_body_whose_field_is_constant_converges():
     solution = pinnc.parse(text.replace("; ", "\n")).solve(solver={"network": "patches"})
     assert solution.summary["status"] == "converged"
     assert solution.eval("A", x=[0, 1]) == pytest.approx(1 / 2, abs=1e-4)
+
+
+def test_a_file_is_printed_with_its_own_names_after_one_with_the_same_shapes():
+    text = (
+        "domain x in [0, 2]\nshape {0} = box(0, 1)\nshape {1} = box(1, 2)\nfield A on {0}\nfield B on {1}\n"
+        "control u on {1}\nminimize int((A - 1)^2) + int(u^2)\nA'' = 0\nB'' = u\n"
+        "(A, A') = (B, B') on interface({0}, {1})\nA = 0 on boundary\nB = 0 on boundary"
+    )
+    first, second = (pinnc.parse(text.format(*names)).derive().text for names in (("tin", "lead"), ("zinc", "iron")))
+    assert "interface(tin, lead)" in first and "interface(zinc, iron)" in second and "(tin," not in second
