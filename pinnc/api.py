@@ -51,7 +51,7 @@ def _read(started: float, source: Source, folder: Path, values: Assignments, dat
     statement, lowered = Statement.read(source, overrides, InputFiles(folder, given))
     model.read_settings(statement.program, [], lowered)
     series = Lowered.of(statement, lowered) if statement.has_experiments else None
-    return Problem(statement, folder.absolute(), lowered, perf_counter() - started, series)
+    return Problem(statement, folder.absolute(), lowered, perf_counter() - started, series, frozenset(given))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -63,6 +63,7 @@ class Problem:
     lowered: ScalarProblem
     reading_seconds: float
     series: Lowered | None = None  # every experiment, of which `lowered` is the first
+    given: frozenset[str] = frozenset()  # the names of the tables from Python
 
     def __repr__(self) -> str:
         return f"<Problem {self.statement.source.name}>"
@@ -78,7 +79,7 @@ class Problem:
 
     def derive(self, *, solver: Assignments = None) -> Derivation:
         """The system of equations that is trained."""
-        return Derivation(self.lowered, self._derived(_lines(solver))[0], self.folder)
+        return Derivation(self.lowered, self._derived(_lines(solver))[0], self.folder, self.given)
 
     def emit(self, *, solver: Assignments = None) -> str:
         """The source of the generated JAX module."""
@@ -210,6 +211,7 @@ class Derivation:
     stated: ScalarProblem
     system: ScalarProblem
     folder: Path
+    given: frozenset[str] = frozenset()
 
     @property
     def text(self) -> str:
@@ -221,8 +223,8 @@ class Derivation:
 
     @property
     def pinn(self) -> str:
-        """The source of a forward problem with the same solution."""
-        return printing.as_pinn(self.system, self.folder)
+        """The source of a forward problem with the same solution. It needs the same tables as `data`."""
+        return printing.as_pinn(self.system, self.folder, self.given)
 
     def verify(self) -> Verification:
         """Tests the derivation numerically. The result has `passed`, and prints what was tested."""

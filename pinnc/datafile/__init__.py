@@ -46,9 +46,11 @@ def read_columns(
     elif content.startswith(workbook.MAGIC):
         first = file.once("workbook", lambda: workbook.first_sheet(content, origin))
         origin = replace(origin, sheet=first.name if first.has_others else "")
-        sheet = text.read_sheet(file, first.csv, origin, sought, unnamed, separator=",")
+        sheet = text.read_sheet(file, first.csv, "utf-8", origin, sought, unnamed, separator=",")
     else:
-        sheet = text.read_sheet(file, content, origin, sought, unnamed)
+        encoding = file.once("encoding", lambda: text.encoding_of(content, origin))
+        origin = replace(origin, is_unicode=content.isascii() or encoding.lower().startswith("utf"))
+        sheet = text.read_sheet(file, content, encoding, origin, sought, unnamed)
     if not literal:
         sheet = file.once((sheet, sought), lambda: simulators.stacked(sheet, sought))
     return DataFile(origin, sheet, wanted, frozenset(declared), titles, literal)

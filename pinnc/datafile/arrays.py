@@ -1,5 +1,6 @@
 """Tables from Python, kept as one NumPy array of records in the `.npy` format, which loses no digit."""
 
+import datetime
 import io
 import tokenize
 from collections.abc import Iterator
@@ -7,13 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from pinnc.datafile.sheet import MAX_BYTES, Cells, Origin, Sheet, block
+from pinnc.datafile.sheet import BLOCK, MAX_BYTES, Cells, Origin, Sheet, block
 from pinnc.datafile.titles import normalized
 
 MAGIC = b"\x93NUMPY"
 MAX_COLUMNS = 1000
 MAX_HEADER = 1_000_000  # characters
-BLOCK = 10_000  # cells
 KINDS = "iufMmSU"  # numbers, dates, durations and text
 TABLE = 'give a DataFrame, or a mapping such as `{"t": times, "T": values}`'
 
@@ -80,11 +80,18 @@ def _columns(table: Any, origin: Origin) -> Iterator[tuple[str, np.ndarray]]:
 def _stored(values: np.ndarray, origin: Origin) -> np.ndarray:
     """Anything but numbers and times becomes its text, in UTF-8."""
     if values.dtype.kind in "iufMmS":
-        return values.astype(float) if values.dtype.kind == "f" else values
-    texts = [b"" if value is None else str(value).encode(errors="replace") for value in values.tolist()]
+        return values.astype(float) if values.dtype == np.longdouble else values
+    entries = values.tolist()
+    if entries and all(isinstance(entry, datetime.timedelta) for entry in entries):
+        return np.array(entries, "timedelta64[us]")
+    texts = [b"" if _is_missing(entry) else str(entry).encode(errors="replace") for entry in entries]
     if max(map(len, texts), default=0) * len(texts) > MAX_BYTES:
         raise origin.too_large()
     return np.array(texts, bytes)
+
+
+def _is_missing(entry: object) -> bool:
+    return not isinstance(entry, str) and str(entry) in ("None", "nan", "<NA>", "NaT")
 
 
 def unpacked(content: bytes, origin: Origin) -> Sheet:

@@ -12,17 +12,17 @@ from numpy.typing import NDArray
 from pinnc.components import stem
 from pinnc.datafile.numbers import is_gap, numbers
 from pinnc.datafile.sheet import BadCell, Origin, Sheet, Times, each, quoted
-from pinnc.datafile.times import times
+from pinnc.datafile.times import sheet_times
 from pinnc.datafile.titles import name_and_unit, normalized
 from pinnc.diagnostics import suggest
 
 SHOWN_COLUMNS = 12
 SUMMARY_ROWS = 6  # a mean may have a deviation, a count and extremes under it
 SUMMARY = re.compile(
-    r"(?i)(grand |sub-?)?(totals?|sums?|means?|averages?|avg|summe|gesamt|mittelwert|somme|moyenne|suma"
-    r"|итого|合计|合計)( ?\(.*\))?[.:]?"
+    r"(?i)(grand |sub-?)?(totals?|sums?|means?|averages?|avg|median|std\.? ?dev|standard deviation|summe|gesamt"
+    r"|mittelwert|somme|moyenne|suma|итого|合计|合計)( values?| of .*)?( ?\(.*\))?[.:]?"
 )
-NO_LABEL = ("NaN", "nan", "NA", "<NA>", "#N/A")  # `Na` and `-` may well be labels
+NO_LABEL = frozenset(["NaN", "nan", "NA", "<NA>", "#N/A"])  # `Na` and `-` may well be labels
 
 
 @dataclass(frozen=True)
@@ -86,15 +86,27 @@ class DataFile:
         """None unless the column has dates or times."""
         with self._reading(name) as position:
             if position not in self.sheet.times:
-                self.sheet.times[position] = times(self.sheet.columns[position])
+                self.sheet.times[position] = sheet_times(self.sheet, position)
             return self.sheet.times[position]
 
     def labels(self, name: str) -> list[str]:
-        """The text of each cell of a column, and an empty one for each gap."""
+        """The text of each cell of a column. An empty one may be part of a merged cell."""
         with self._reading(name) as position:
             cells = self.sheet.texts(position)
-        plain = {cell: "" if cell in NO_LABEL else normalized(cell) for cell in set(cells)}
+            plain = {cell: normalized(cell) for cell in set(cells)}
+            for index in sorted(map(cells.index, NO_LABEL & plain.keys()))[:1]:
+                raise BadCell(index, f"`{cells[index]}` could be a label or a gap", "write another label there")
         return [plain[cell] for cell in cells]
+
+    def title(self, name: str) -> str:
+        """As the file writes it."""
+        return self.header[self.position(name)]
+
+    def misread(self, *texts: str) -> str:
+        """A hint, if the texts have letters that another code page than the Western one would show as others."""
+        if self.origin.is_unicode or "".join(texts).isascii():
+            return ""
+        return "the file is not Unicode, and was read as Western text; for other letters, save it as `CSV UTF-8`"
 
     def unit(self, name: str) -> str:
         """As the file writes it, or empty."""
@@ -158,8 +170,8 @@ class DataFile:
         free = [whole for whole, bare in zip(self.header, self._names, strict=True) if not taken & {whole, bare}]
         if twin := next((other for other in self._names if self._is_twin(other, title)), None):
             guess = f"`{twin}` is another name in the problem"
-        elif name in self.titles and not title.isascii() and not "".join(self.header).isascii():
-            guess = suggest(title, free) or "if their letters look wrong, save the file as `CSV UTF-8`"
+        elif self.misread(title):
+            guess = self.misread(title)
         elif name not in self.titles and free and self.origin.span and stem(name) in self.declared:
             guess = suggest(title, free) or f'say which is which with `columns ({name} = "...")` after the path'
         else:

@@ -86,6 +86,24 @@ def is_label_row(cells: list[str]) -> bool:
     return bool(words) and not any(re.search(blemished, cell) or is_stamp(cell) for cell in words)
 
 
+def label_rows(rows: list[list[str]]) -> int:
+    """How many of the first rows under a header are no data. One that has words only above other words is data."""
+    count = 0
+    while count < min(LABEL_ROWS, len(rows) - 1) and is_label_row(rows[count]):
+        count += 1
+    if not count or is_label_row(rows[count]):  # a table of words
+        return 0
+    worded = {j for row in rows[count:] for j in _worded(row)}
+    while count and (own := _worded(rows[count - 1])) and own <= worded:
+        count -= 1
+    return count
+
+
+def _worded(row: list[str]) -> set[int]:
+    cells = map(str.strip, row)
+    return {j for j, cell in enumerate(cells) if not (is_gap(cell) or NUMBER.fullmatch(cell) or is_stamp(cell))}
+
+
 def _find_bare_start(top: list[str], wanted: frozenset[str]) -> int | None:
     """The index of the first line that starts with a number, unless the line above names its columns."""
     above, names = "#", list[str]()

@@ -36,9 +36,9 @@ def numbers(sheet: Sheet, position: int) -> np.ndarray:
 
 
 def _from_array(column: np.ndarray) -> np.ndarray:
-    if column.dtype.kind in "Mm":
+    if column.dtype.kind == "M" or column.dtype in ("timedelta64[Y]", "timedelta64[M]"):
         raise _not_a_number(0, str(column[0]))
-    values = column.astype(float)
+    values = column / np.timedelta64(1, "s") if column.dtype.kind == "m" else column.astype(float)
     for index in np.flatnonzero(np.isinf(values))[:1]:
         raise _not_a_number(index, str(values[index]))
     return values

@@ -9,6 +9,7 @@ import numpy as np
 from pinnc.diagnostics import PinncError, SourceSpan, error
 
 MAX_BYTES = 200_000_000
+BLOCK = 10_000  # cells
 SHOWN_LENGTH = 40  # of a cell that a message quotes
 
 # Blocks of text in which a line feed stands before each cell, and a carriage return for a line break within one.
@@ -23,6 +24,7 @@ class Origin:
     path: str
     span: SourceSpan | None
     sheet: str = ""  # if the file has others
+    is_unicode: bool = True
 
     def fault(self, message: str, hint: str, row: int | None = None, column: str | None = None) -> PinncError:
         place = [f"`{self.path}`"] if self.span else []
@@ -68,7 +70,8 @@ class Sheet:
     def texts(self, position: int) -> list[str]:
         column = self.columns[position]
         if isinstance(column, np.ndarray):
-            return ["" if text in ("nan", "NaT") else text for text in column.astype(str).tolist()]
+            texts = np.datetime_as_string(column, "auto") if column.dtype.kind == "M" else column.astype(str)
+            return ["" if text in ("nan", "NaT") else text for text in texts.tolist()]
         return [cell.replace("\r", "\n") for cell in each(column)]
 
 

@@ -23,10 +23,15 @@ BLOCK_CELLS = 2000  # few enough that the garbage collector seldom meets the row
 
 
 def read_sheet(
-    file: InputFile, content: bytes, origin: Origin, wanted: frozenset[str], unnamed: bool, separator: str = ""
+    file: InputFile,
+    content: bytes,
+    encoding: str,
+    origin: Origin,
+    wanted: frozenset[str],
+    unnamed: bool,
+    separator: str = "",
 ) -> Sheet:
     """The rows are split once, however many statements read the file."""
-    encoding = "utf-8" if separator else file.once("encoding", lambda: _encoding(content, origin))
 
     def lines() -> Iterator[str]:
         text = io.TextIOWrapper(io.BytesIO(content), encoding, "backslashreplace")
@@ -41,7 +46,7 @@ def read_sheet(
     return file.once(layout, lambda: _sheet(islice(lines(), layout.start, None), layout, origin))
 
 
-def _encoding(content: bytes, origin: Origin) -> str:
+def encoding_of(content: bytes, origin: Origin) -> str:
     import chardet  # slow to import
 
     if not (encoding := chardet.detect(content, max_bytes=len(content) + 1, include_encodings=ENCODINGS)["encoding"]):
@@ -84,11 +89,7 @@ def _sheet(lines: Iterator[str], layout: headers.Layout, origin: Origin) -> Shee
     source = _Rows(chain([first], lines), separator, layout.start, origin)
     rows, numbers = source.take(headers.SAMPLE_LINES)
     body = [i for i, row in enumerate(rows) if not _is_blank(row) and (i or not layout.named)]
-    labels = 0
-    while labels < min(headers.LABEL_ROWS, len(body) - 1) and headers.is_label_row(rows[body[labels]]):
-        labels += 1
-    if labels and headers.is_label_row(rows[body[labels]]):
-        labels = 0  # a table of words
+    labels = headers.label_rows([rows[i] for i in body])
     cells = len(rows[body[labels]]) if body else 0
     if not layout.named:
         titles = [str(j + 1) if cell.strip() or j < 2 else "" for j, cell in enumerate(rows[0])]

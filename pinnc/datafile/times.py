@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 
 from pinnc.datafile.numbers import is_gap
-from pinnc.datafile.sheet import BadCell, Cells, Times, each, quoted
+from pinnc.datafile.sheet import BLOCK, BadCell, Cells, Sheet, Times, block, each, quoted
 
 DAY = 86400
 MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
@@ -36,17 +36,50 @@ def is_stamp(cell: str) -> bool:
     return bool(cell and _STAMP.fullmatch("\n" + cell))
 
 
-def times(column: Cells | np.ndarray) -> Times | None:
-    """None unless the first value of the column is a date or a time."""
-    if isinstance(column, np.ndarray):
-        if column.dtype.kind not in "Mm" or np.isnat(column).all():
-            return None
-        first, second = np.nanmin(column), np.timedelta64(1, "s")
-        since_1970 = float((first - np.datetime64(0, "s")) / second) if column.dtype.kind == "M" else None
-        return Times((column - first) / second, since_1970)
-    if not is_stamp(next((cell for cell in each(column) if not is_gap(cell)), "")):
+def sheet_times(sheet: Sheet, position: int) -> Times | None:
+    """None unless the first value of the column is a date or a time. The two may stand in neighbouring columns."""
+    if column := _with_neighbour(sheet, position):
+        return _from_text(column)
+    if isinstance(own := sheet.columns[position], tuple):
+        return _from_text(own) if is_stamp(_first(own)) else None
+    if own.dtype.kind != "M" or np.isnat(own).all():
         return None
-    return _from_text(column)
+    first, second = np.nanmin(own), np.timedelta64(1, "s")
+    return Times((own - first) / second, float((first - np.datetime64(0, "s")) / second))
+
+
+def _first(column: Cells) -> str:
+    return next((cell for cell in each(column) if not is_gap(cell)), "")
+
+
+def _holds(sheet: Sheet, position: int) -> str:
+    """`dates` or `clocks`, if the column has only those."""
+    column = sheet.columns[position] if 0 <= position < len(sheet.columns) else ()
+    if isinstance(column, np.ndarray):
+        return "dates" * bool(column.dtype.kind == "M" and not (column > column.astype("datetime64[D]")).any())
+    if not (parts := _STAMP.fullmatch("\n" + _first(column))) or bool(parts[1]) == bool(parts[2]):
+        return ""
+    return "clocks" if parts[2] else "dates" * (not any(":" in text for text in column))
+
+
+def _with_neighbour(sheet: Sheet, position: int) -> Cells:
+    """Dates with the times of day beside them, if this column has one of the two. A date holds until the next."""
+    if not (own := _holds(sheet, position)):
+        return ()
+    candidates = (
+        [position] if own == "dates" else [j for j in (position - 1, position + 1) if _holds(sheet, j) == "dates"]
+    )
+    for left in candidates:
+        right = next((j for j in (left + 1, left - 1) if _holds(sheet, j) == "clocks"), None)
+        if right is None or position not in (left, right):
+            continue
+        last = ""
+        dates = [last := last if is_gap(cell) else cell for cell in sheet.texts(left)]
+        cells = sheet.texts(right)
+        if len(set(dates)) > 1 or not abs(_day(last, True) - _day(last, False)) > 0:  # one unclear date is left out
+            cells = ["" if is_gap(clock) else f"{date} {clock}" for date, clock in zip(dates, cells, strict=True)]
+        return tuple(block(cells[start : start + BLOCK]) for start in range(0, len(cells), BLOCK))
+    return ()
 
 
 class _Codes(dict[str, int]):

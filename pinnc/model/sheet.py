@@ -18,6 +18,7 @@ from pinnc.syntax import tree
 
 SHOWN_LABELS = 8
 WHOLE = re.compile(r"([-+]?[0-9]+)[.,]0*")  # a spreadsheet may write `3` as `3.0`
+PRINTED = re.compile(r"[-+]?[0-9]+[.,]([0-9]+[eE][-+][0-9]{1,2}|[0-9]{15,})")  # as a program writes a float
 
 Reader: TypeAlias = Callable[[tree.String, Iterable[str]], DataFile]
 
@@ -29,6 +30,8 @@ def number_in(label: str) -> Decimal | None:
 
 
 def _tidy(cell: str) -> str:
+    if PRINTED.fullmatch(cell):
+        return f"{float(cell.translate(PLAIN_NUMBER)):.15g}"
     return whole[1] if (whole := WHOLE.fullmatch(cell)) else " ".join(cell.split())
 
 
@@ -42,7 +45,8 @@ class Labels:
     @functools.cached_property
     def _indices(self) -> dict[str | Decimal | None, int | None]:
         """By text; and by number, unless two labels such as `1.1` and `1.10` have the same."""
-        found: dict[str | Decimal | None, int | None] = {}
+        # An export puts an apostrophe before a label such as `-ATP`.
+        found: dict[str | Decimal | None, int | None] = {f"'{text}": index for index, text in enumerate(self.texts)}
         for index, text in enumerate(self.texts):
             found |= {text: index, (number := number_in(text)): None if number in found else index}
         return found | {None: None}
@@ -61,8 +65,8 @@ class Labels:
         cells = labels_of_rows(file, self.name)
         found = {cell: self.find(cell) for cell in dict.fromkeys(cells)}
         if strict and (strays := [cell for cell, index in found.items() if index is None]):
-            row = file.lines[cells.index(strays[0])]
-            raise file.origin.fault(f"there is no experiment `{strays[0]}`", self.hint(strays[0]), row, self.name)
+            row, hint = file.lines[cells.index(strays[0])], file.misread(strays[0]) or self.hint(strays[0])
+            raise file.origin.fault(f"there is no experiment `{strays[0]}`", hint, row, file.title(self.name))
         return np.array([-1 if found[cell] is None else found[cell] for cell in cells])
 
     def spelled(self, index: int) -> str:
@@ -80,7 +84,7 @@ def labels_of_rows(file: DataFile, name: str) -> list[str]:
     given = [cell for cell in cells if cell]
     if len(given) < len(cells) and not (cells[0] and len(set(given)) == len(given)):
         hint = "name the experiment in every row, or only in the first row of each"
-        raise file.origin.fault("the cell is empty", hint, file.lines[cells.index("")], name)
+        raise file.origin.fault("the cell is empty", hint, file.lines[cells.index("")], file.title(name))
     last = ""
     return [last := tidied[cell] or last for cell in cells]
 
@@ -101,6 +105,8 @@ class Sheet:
         if len(texts) > MAX_EXPERIMENTS:
             message = f"there are {len(texts):,} experiments, and the limit is {MAX_EXPERIMENTS:,}"
             raise file.origin.fault(message, "name the column that tells the experiments apart", column=name)
+        if all(map(NUMBER.fullmatch, texts)):
+            file.column(name, allow_empty=True)  # they serve as constants, so `1,000` must have one meaning
         return Sheet(statement, Labels(name, texts))
 
     def rows(self, index: int, path: tree.String, wanted: Sequence[str], read: Reader, measured: bool) -> DataFile:

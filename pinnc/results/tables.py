@@ -1,6 +1,7 @@
 """CSV text that a spreadsheet reads as numbers and words, never as formulas."""
 
 import math
+import re
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -10,6 +11,7 @@ from pinnc.diagnostics import printable
 from pinnc.spec import Progress
 
 BLOCK = 65536  # rows that are turned into text at once
+_FORMULA = re.compile(rf"(?m)^(?=[-+])(?!{NUMBER.pattern}$)")  # such as `+1+E2`, which has only the letters of numbers
 
 Column = np.ndarray | Sequence[str]
 
@@ -28,7 +30,8 @@ def inert(text: str) -> str:
 def echoed(cells: Sequence[str]) -> Sequence[str]:
     """Cells for a column of someone else's file. Its numbers get a decimal point, and its words are made inert."""
     text = "\n".join(cells)
-    if not NOT_IN_NUMBER.search(text) and text.count("\n") < len(cells) and not any(mark in text for mark in "−,dD"):
+    is_plain = not (NOT_IN_NUMBER.search(text) or any(mark in text for mark in "−,dD") or _FORMULA.search(text))
+    if is_plain and text.count("\n") < len(cells):
         return cells
     return [cell.translate(PLAIN_NUMBER) if NUMBER.fullmatch(cell) else inert(cell) for cell in cells]
 

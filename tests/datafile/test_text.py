@@ -187,3 +187,10 @@ def test_any_text_gives_numbers_or_a_hint(read, text):
         assert np.isfinite(data.column("u")).sum() == data.rows
     except PinncError as caught:
         assert caught.diagnostics[0].hint
+
+
+@pytest.mark.parametrize(("title", "page"), [("Время", "cp1251"), ("Χρόνος", "cp1253"), ("Čas", "cp1250")])
+def test_a_title_in_another_code_page_names_the_cause(read, title, page):
+    with pytest.raises(PinncError, match="not Unicode"):
+        read(f"{title};u\n1;2\n".encode(page), titles={"x": title}).column("x")
+    assert read(f"{title};u\n1;2\n", titles={"x": title}).column("x") == 1

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from pinnc.datafile import pack
 from pinnc.diagnostics import PinncError
 
 FORMATS = [
@@ -77,3 +78,29 @@ def test_only_a_coordinate_has_times(read):
 )
 def test_a_blank_within_a_stamp_separates_nothing(read, text):
     assert read(text, ("t",)).coordinate("t").tolist() == [0, 60]
+
+
+@pytest.mark.parametrize("title", ["Date", "Time"])
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("Date,Time\n2026-03-28,08:00\n,12:00\n2026-03-29,08:30\n", [0, 14400, 88200]),
+        ("Time Date\n08:00:00 28.03.2026\n08:00:01 30.03.2026\n", [0, 172801]),
+        ("Date;Time\n01/03/2026;08:00\n01/03/2026;08:01\n", [0, 60]),
+        (pack({"Date": np.array(["2026-03-28", "2026-03-29"], "M8[ns]"), "Time": ["8:00", "8:01"]}, ""), [0, 86460]),
+    ],
+    ids=["blank dates", "time first", "one unclear date", "arrays"],
+)
+def test_a_date_and_the_time_beside_it_are_one(read, content, expected, title):
+    assert read(content, ("t",), titles={"t": title}).coordinate("t").tolist() == expected
+
+
+def test_a_clock_that_is_not_the_dates_stays_apart(read):
+    content = "t,Date,Time\n0:00,2026-03-28,23:50\n0:20,2026-03-29,00:10\n"
+    assert read(content, ("t",)).coordinate("t").tolist() == [0, 1200]
+
+
+@pytest.mark.parametrize("kind", ["m8[ms]", object])
+def test_a_duration_is_its_own_number_of_seconds(read, kind):
+    durations = np.array([datetime.timedelta(seconds=10), datetime.timedelta(days=1)], kind)
+    assert read(pack({"t": durations}, ""), ("t",)).coordinate("t").tolist() == [10, 86400]

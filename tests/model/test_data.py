@@ -85,3 +85,9 @@ def test_a_saved_run_keeps_a_reading_that_is_now_refused():
     data = {"a.csv": b"t,x (m),f\n0,5,1\n1,7,2\n", "b.csv": b"note,x,t,u\n,0,0,1\nMean,1,1,2\n"}
     problem = Statement(Source("old.pinn", text + '\nunknown k = 1\nk = 1\nobserve u from "b.csv"'), {}, data).lowered()
     assert problem.observations[0].values.tolist() == [1, 2]
+
+
+def test_a_derived_problem_takes_the_same_table_from_python():
+    data = {"f.csv": {"x": [0, 1], "f": [1, 2]}}
+    written = pinnc.parse('domain x in [0, 1]\nfield u\nu = table("f.csv")', data=data).derive().pinn
+    assert pinnc.parse(written, data=data).derive().pinn == written

@@ -1,5 +1,6 @@
 """A derived problem as text, as LaTeX, and as the source of a forward problem; always in the user's coordinates."""
 
+from collections.abc import Collection
 from pathlib import Path
 
 import sympy
@@ -21,8 +22,8 @@ def as_latex(problem: ScalarProblem) -> str:
     return latex.as_latex(restored(problem))
 
 
-def as_pinn(problem: ScalarProblem, folder: Path | None = None) -> str:
-    return forward.as_pinn(restored(problem), folder)
+def as_pinn(problem: ScalarProblem, folder: Path | None = None, given: Collection[str] = ()) -> str:
+    return forward.as_pinn(restored(problem), folder, given)
 
 
 def spell(expression: sympy.Expr, problem: ScalarProblem) -> str:

@@ -3,7 +3,7 @@
 import dataclasses
 import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -25,8 +25,11 @@ from pinnc.syntax import tree, unparse
 _HINT = "solve the original file, or print this system with `--format text`"
 
 
-def as_pinn(problem: ScalarProblem, folder: Path | None = None) -> str:
-    """A file that `solve` accepts, wherever it is saved. `folder` has the data files; by default the source's."""
+def as_pinn(problem: ScalarProblem, folder: Path | None = None, given: Collection[str] = ()) -> str:
+    """A file that `solve` accepts, wherever it is saved. `folder` has the data files; by default the source's.
+
+    Tables that were `given` from Python are in no folder. They keep their names, to be given again.
+    """
     problem = problem.sharp or problem
     speller = Speller(problem, strict=True)
     _require_forward(problem)
@@ -48,7 +51,9 @@ def as_pinn(problem: ScalarProblem, folder: Path | None = None) -> str:
     def text(line: Line) -> str:
         label = f"{_fresh(line.label, taken)}: " if line.label else ""
         return (
-            label + unparse(_anchored(line.statement, base)) + (f"  # {printable(line.origin)}" if line.origin else "")
+            label
+            + unparse(_anchored(line.statement, base, given))
+            + (f"  # {printable(line.origin)}" if line.origin else "")
         )
 
     return "\n\n".join("\n".join(map(text, lines)) for lines in (written, added) if lines) + "\n"
@@ -135,21 +140,25 @@ def _fresh(words: str, taken: set[str]) -> str:
     return name
 
 
-def _anchored(node: Any, folder: Path) -> Any:
+def _anchored(node: Any, folder: Path, given: Collection[str]) -> Any:
     """The tree with absolute paths."""
 
     def absolute(path: tree.String) -> tree.String:
+        if path.text in given:
+            return path
         if re.search('["\n\r]', text := str(folder / path.text)):
             raise error("this file's full path holds a character that no text can", path.span, "rename its folder")
         return tree.String(text, path.columns)
 
     match node:
         case tuple():
-            return tuple(_anchored(part, folder) for part in node)
+            return tuple(_anchored(part, folder, given) for part in node)
         case tree.Observe(path=path) | tree.ExactFrom(path=path):
             return dataclasses.replace(node, path=absolute(path))
         case tree.Call(tree.Name("table" | "geometry" | "polygon"), (tree.String() as path, *others)):
             return dataclasses.replace(node, arguments=(absolute(path), *others))
         case tree.Node():
-            return dataclasses.replace(node, **{name: _anchored(part, folder) for name, part in vars(node).items()})
+            return dataclasses.replace(
+                node, **{name: _anchored(part, folder, given) for name, part in vars(node).items()}
+            )
     return node
