@@ -18,6 +18,7 @@ from pinnc.model.experiments import differs, statement_in
 from pinnc.model.faults import Faults
 from pinnc.model.names import Names
 from pinnc.model.problem import ScalarProblem
+from pinnc.model.ties import tied_weights, ties_of
 from pinnc.plan import make_plan
 from pinnc.results.definitions import Definitions
 from pinnc.results.statement import Statement
@@ -101,6 +102,7 @@ class Planned:
     systems: Sequence[ScalarProblem]
     plans: Sequence[Plan]
     joins: Sequence[bool]
+    tied: tuple[str, ...]  # the weights that conditions on laws fix
 
     @staticmethod
     def of(lowered: Lowered, derived: Sequence[tuple[ScalarProblem, Settings]]) -> Planned:
@@ -112,21 +114,25 @@ class Planned:
             (first.unknowns or first.laws) and not first.minimize and any(one.observations for one in systems)
         )
         plans = lowered.each(lambda index: make_plan(*derived[index]))
+        tied = tied_weights(lowered.problems)
         joins = [
             bool(
                 is_fit
                 and plan.tiles
-                and not (plan.tiles.windows or one.smoothings or _lacks_conditions(stated) or _ties_numbers(stated))
+                and not (plan.tiles.windows or one.smoothings or _lacks_conditions(stated) or tied is None)
             )
             for plan, one, stated in zip(plans, systems, lowered.problems, strict=True)
         ]
         shared = {one.symbol.name: one.span for one in first.unknowns if one.symbol.name in lowered.sheet.shared}
         shared |= {law.name: law.span for law in first.laws}
         if shared and not all(joins):
-            (name, span), cause = next(iter(shared.items())), _obstacle(*derived[joins.index(False)], is_fit)
+            (name, span), cause = (
+                next(iter(shared.items())),
+                _obstacle(*derived[joins.index(False)], is_fit, tied is None),
+            )
             own = f"for one in each experiment, write `unknown {name}({lowered.sheet.name})`; or " * (not first.laws)
             raise error(f"the experiments cannot share `{name}`: {cause}", span, own + lowered.choosing)
-        return Planned(lowered, systems, plans, joins)
+        return Planned(lowered, systems, plans, joins, tied or ())
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -141,6 +147,7 @@ class Planned:
         """An experiment starts from the one with its label. Any other starts only from the shared unknowns."""
         from pinnc.results import recording
         from pinnc.train.experiments.experiment import Job
+        from pinnc.train.experiments.ties import Ties
 
         sheet, found = self.lowered.sheet, []
         for label, system, plan, joins in zip(sheet.labels, self.systems, self.plans, self.joins, strict=True):
@@ -151,7 +158,9 @@ class Planned:
                 known = {name: value for name, value in source.verdict.unknowns.items() if name in sheet.shared}
                 start = replace(source.approximation, functions={}, numbers=known)
             causal, placed = partial(_causal, system), partial(recording.placed, system)
-            found.append(Job(codegen.load(system), plan, joins, causal, start, resumed, placed))
+            loaded, lines = codegen.load(system), {one.span.line for one in ties_of(system)}
+            ties = Ties(tuple(term for term in loaded.residuals if term.line in lines), self.tied)
+            found.append(Job(loaded, plan, joins, causal, start, resumed, placed, ties))
         return found
 
 
@@ -169,16 +178,12 @@ def _lacks_conditions(problem: ScalarProblem) -> bool:
     return problem.time is not None and bool(faults.found)
 
 
-def _ties_numbers(problem: ScalarProblem) -> list[int]:
-    """The lines of the conditions that hold no field, such as `a + b = 1`."""
-    return [one.span.line for one in problem.equations if not problem.reads(one.residual)]
-
-
-def _obstacle(system: ScalarProblem, settings: Settings, is_fit: bool) -> str:
+def _obstacle(system: ScalarProblem, settings: Settings, is_fit: bool, is_tied: bool) -> str:
     if not is_fit:
         return "only a fit to an `observe`, with no `minimize`, can find it"
-    if lines := _ties_numbers(system):
-        return f"line {lines[0]} holds no field; build it into a `let`, as in `b = 1 - a` or `rate(s) = s*k(s)`"
+    if is_tied and (ties := ties_of(system)):
+        laws = ", or keep to three linear conditions on each law's values and slopes" * bool(system.laws)
+        return f"line {ties[-1].span.line} holds no field; build it into a `let`, as in `b = 1 - a`{laws}"
     if _lacks_conditions(system):
         return "each needs all of its conditions in time, in which an `unknown` of its own may stand for a value"
     try:

@@ -157,7 +157,8 @@ def test_a_sweep_gives_each_experiment_its_own_dose_and_table():
     assert solution.verdict.reports == pytest.approx({"end(1)": ends[0], "end(2)": ends[1]}, rel=1e-3)
 
 
-def test_experiments_share_a_law_over_all_that_they_visit():
+@pytest.mark.parametrize("known", [{}, {"rate(0)": 0, "rate'(0)": 0.5}])
+def test_experiments_share_a_law_over_all_that_they_visit(known):
     text = """
     experiment c0 from "lab.csv"
     time t in [0, 2]
@@ -168,10 +169,13 @@ def test_experiments_share_a_law_over_all_that_they_visit():
     c = c0 at t = 0
     observe c from "lab.csv"
     """
+    text += "".join(f"{name} = {value}\n" for name, value in known.items())
     c0, t = np.repeat([1.0, 3.0], 14), np.tile(np.geomspace(0.02, 2, 14), 2)
     table = {"c0": c0, "t": t, "c": 2 * np.arctanh(np.tanh(c0 / 2) * np.exp(-t / 2))}
     solution = pinnc.parse(text, data={"lab.csv": table}).solve(time=600)
     assert solution.verdict.converged
-    assert solution.summary["visited"]["rate"] == pytest.approx([table["c"].min(), 3], rel=1e-3)
+    assert solution.summary["visited"]["rate"] == pytest.approx([0 if known else table["c"].min(), 3], rel=1e-3)
+    for name, value in known.items():
+        assert (solution.eval(name), solution.error(name)) == pytest.approx((value, 0), abs=1e-10)
     s = np.linspace(table["c"].min(), 3, 50)
     assert np.linalg.norm(solution.eval("rate", s=s) - np.sinh(s) / 2) < 1e-3 * np.linalg.norm(np.sinh(s) / 2)

@@ -7,6 +7,8 @@ from hypothesis import strategies as st
 
 import pinnc
 from pinnc.linear.bordered import Bordered, reduced
+from pinnc.model.sheet import Labels
+from pinnc.results.tables import echoed
 
 DECAY = """
 experiment run from "lab.csv"
@@ -109,6 +111,9 @@ def test_one_module_serves_all_experiments(tmp_path):
         ("k = 1", "k(t) = 1", LAB, 6, "can depend only on the `experiment`"),
         ('observe c from "lab.csv"', "c = 1 at t = 2", LAB, 6, "cannot share `k`: only a fit"),
         ("field c", "field c\nunknown a(run) = 1\na + k = 2", LAB, 8, "cannot share `k`: line 7 holds no field"),
+        ("-k*c", "-k*r(c)\nfield r(s in [0, 4])\nr(1)^2 = 1", LAB, 6, "line 9 holds no field"),
+        ("-k*c", "-k*r(c)\nfield r(s in [0, 4])\nr(c0) = 1", LAB, 6, "line 9 holds no field"),
+        ("-k*c", "-k*r(c)\nfield r(s in [0, 4])\nr(1) = k", LAB, 6, "line 9 holds no field"),
         ("c = c0 at t = 0", "", LAB, 6, "cannot share `k`: each needs all of its conditions"),
         ("-k*c", "-k*int(c, t, 0, t)", LAB, 6, "cannot share `k`: .* an integral along one variable"),
     ],
@@ -137,3 +142,31 @@ def test_the_bordered_factor_agrees_with_a_dense_one(blocks, own, shared, seed):
     assert factor.deviations == pytest.approx(np.sqrt(inverse.diagonal())[columns])
     least = (np.abs(inverse @ dense.T) @ np.concatenate(doubts))[columns]
     assert (factor.bounds(jacobians, doubts)[1] >= least - 1e-9).all()
+
+
+def test_labels_are_as_short_as_a_person_would_write_them(tmp_path):
+    np.savetxt(tmp_path / "saved.csv", [[1, 1, 1, 1], [0.1 + 0.2, 1, 1, 1], [-2e-7, 1, 1, 1]], header="run c0 t c")
+    assert list(stated(read(tmp_path, DECAY.replace("lab", "saved")))) == ["1", "0.3", "-2e-07"]
+    for labels, texts in ((np.float32([0.1]), ["0.1"]), (np.array(["2026-01-02"], "M8[us]"), ["2026-01-02"])):
+        assert (
+            list(stated(pinnc.parse(DECAY, data={"lab.csv": {"run": labels, "c0": [1], "t": [1], "c": [1]}}))) == texts
+        )
+
+
+def test_a_first_row_with_only_a_label_is_no_row_of_units(tmp_path):
+    found = stated(read(tmp_path, lab="run,c0,t,c\na,,,\n,1,1,0.5\nb,,,\n,4,1,2\n"))
+    assert found == {"a": (1, [(1, 0.5)]), "b": (4, [(1, 2)])}
+
+
+@pytest.mark.parametrize(
+    ("labels", "message"), [(("EU", "NA"), "a label or a gap"), (('"1,000"', '"2,500"'), "or the whole number 1000")]
+)
+def test_a_label_with_two_meanings_is_refused(tmp_path, labels, message):
+    with pytest.raises(pinnc.PinncError, match=message):
+        read(tmp_path, lab="run,c0,t,c\n" + "".join(f"{label},1,1,0.5\n" for label in labels))
+
+
+def test_a_label_of_digits_and_signs_is_no_formula_and_is_found_again():
+    labels = Labels("run", ("+1+E2", "-3"))
+    assert list(echoed(labels.texts)) == ["'+1+E2", "-3"]
+    assert list(map(labels.find, echoed(labels.texts))) == [0, 1]

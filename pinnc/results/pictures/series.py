@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import itertools
 import logging
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
@@ -123,23 +122,23 @@ class SeriesGallery:
         return picture
 
     def _numbers(self, text: str, first: View) -> Picture:
-        """One marker for each experiment, with its standard error if the summary has one."""
-        series, values = self.series, []
+        """One marker for each experiment. In a fit, its bar is as wide as a band would be."""
+        series, values, errors = self.series, [], []
         for index in series.solved:
             view = self._view(index, text)
-            values.append(view.values(section := view.section([]), np.array([section.through]))[0])
+            values.append(view.values(section := view.section([]), point := np.array([section.through]))[0])
+            own = bands.error_view(view)
+            errors.append(own.values(section, point)[0] if own else 0 * values[-1])
         picture, grid = panels(len(first.shown), size=(6.4, 4.0))
         for panel, (component, title) in zip(grid, first.shown.items(), strict=True):
-            errors = [series.member(index).verdict.standard_errors.get(title, math.nan) for index in series.solved]
-            panel.errorbar(
-                series.solved, np.array(values)[:, component], np.nan_to_num(errors, posinf=0), fmt="o", ms=4
-            )
-            self._by_experiment(panel, title)
+            halves = bands.WIDTH * np.nan_to_num(errors, posinf=0)[:, component]
+            panel.errorbar(series.solved, np.array(values)[:, component], halves, fmt="o", ms=4)
+            self._by_experiment(panel, title, "with 95% intervals" * bool(halves.any()))
         return picture
 
     def _by_experiment(self, panel: Axes, up: str, title: str = "") -> None:
         labels, ticks = self.series.labels, _evenly(self.series.solved, MOST_COLOURED)
-        texts = [label(labels.texts[index])[:20] for index in ticks]
+        texts = [label(labels.texts[index][:20]) for index in ticks]
         panel.set_xticks(ticks, texts, rotation=90 * (sum(map(len, texts)) > 30))
         panel.margins(x=0.04)
         graph(panel, labels.name, up, title)

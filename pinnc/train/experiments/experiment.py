@@ -23,6 +23,7 @@ from pinnc.networks.evaluation import boxes_of, evaluate, unweighted
 from pinnc.runtime.monitor import Monitor
 from pinnc.spec import Deviations, OnPatches, Plan, Samples, System, Verdict
 from pinnc.train.continuation import Stuck
+from pinnc.train.experiments.ties import Tied, Ties
 from pinnc.train.patches import PatchStrategy
 from pinnc.train.windows.strategy import WindowStrategy
 
@@ -50,6 +51,7 @@ class Job:
     start: Approximation | None
     resumed: bool
     placed: Callable[[Approximation, Verdict], Verdict]  # the last word on its verdict
+    ties: Ties
 
 
 def forward(system: System, values: Mapping[str, float]) -> System:
@@ -173,10 +175,11 @@ class Judged:
 class Experiment:
     def __init__(self, job: Job, names: Sequence[str], monitor: Monitor) -> None:
         """`names` are those of the unknowns, in the order of every vector of them."""
-        system, start = job.system, job.start
+        system, start = job.ties.removed_from(job.system), job.start
         self.system, self.plan, self.causal, self.start = system, job.plan, job.causal, start
         self.names, self.monitor = names, monitor
         self.fixed: dict[str, float] = {}  # numbers that are not fitted, and have other values than in the system
+        self.ties, self.tied = job.ties, Tied()
         data = system.observations
         self.noise = np.concatenate(
             [[], *(np.ones(len(one.values)) if one.noise is None else one.noise for one in data)]
@@ -187,12 +190,13 @@ class Experiment:
         self.first_guess = np.array([values[name] for name in names])
         self.strategy = self._strategy(self.first_guess, job.plan.settings.tol)
 
-    def _numbers(self, unknowns: np.ndarray) -> dict[str, float]:
-        return self.fixed | dict(zip(self.names, unknowns.tolist(), strict=True))
+    def numbers(self, unknowns: np.ndarray) -> dict[str, float]:
+        fitted = dict(zip(self.names, unknowns.tolist(), strict=True))
+        return self.fixed | fitted | self.tied.values(fitted)
 
     def _strategy(self, unknowns: np.ndarray, tol: float) -> Forward:
         assert self.plan.tiles
-        system = forward(self.system, self._numbers(unknowns))
+        system = forward(self.system, self.numbers(unknowns))
         plan = replace(self.plan, settings=replace(self.plan.settings, tol=tol))
         return Forward(system, plan, self.plan.tiles, self.start, None, self.monitor)
 
@@ -206,7 +210,7 @@ class Experiment:
         return found and self._response(*found)
 
     def moved(self, before: Response, unknowns: np.ndarray, predicted: bool = True) -> Response | None:
-        level, given = before.level, self._numbers(unknowns)
+        level, given = before.level, self.numbers(unknowns)
         weights, numbers = before.predicted(predicted * (unknowns - [level.state.numbers[name] for name in self.names]))
         try:
             level = level.at(level.rows.evaluate(State(weights, {**numbers, **given})))
@@ -219,7 +223,7 @@ class Experiment:
         """By a ladder from a level that is nearby, or from rest."""
         strategy = self._strategy(unknowns, tol)
         strategy.pieces = self.strategy.pieces
-        strategy.level = level and level.on(level.rows, self._numbers(unknowns))
+        strategy.level = level and level.on(level.rows, self.numbers(unknowns))
         outcome = strategy.run()
         unknown = Judged(strategy, outcome, unknowns, np.full(len(self.noise), np.inf), np.zeros(1), np.zeros(1))
         if not (outcome.assessment and strategy.level and strategy.below and self.monitor.has_time()):
@@ -269,7 +273,9 @@ class Experiment:
         data, solution, none = self.system.observations, self.on(level, level.state), np.empty((0, len(self.names)))
         model = self._model(data, solution)
         residual = self.counted * (model - self.measured)
-        found = Response(level, bound, left, *_slopes(level, linearization, self.names), model, residual, none)
+        found = Response(
+            level, bound, left, *_slopes(level, linearization, self.names, self.tied), model, residual, none
+        )
         unit, domain = found.deviations(np.eye(len(self.names))), self.system.domain
         blocks = (propagation.changes(one.term, unweighted(domain, one.points), solution, unit).T for one in data)
         jacobian = np.vstack([none, *blocks]) * (self.counted / self.noise)[:, None]
@@ -277,14 +283,16 @@ class Experiment:
 
 
 def _slopes(
-    level: Level, linearization: Linearization, names: Sequence[str]
+    level: Level, linearization: Linearization, names: Sequence[str], tied: Tied
 ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     """The derivatives of the weights and of the numbers in each unknown, under which the equations go on holding."""
     rows, weighing = level.rows, linearization.weighing
-    misses = list(map(np.array, zip(*(rows.responses(level.evaluated, {name: 1.0}) for name in names), strict=True)))
+    units = [{name: 1.0} | tied.following({name: 1.0}) for name in names]
+    misses = list(map(np.array, zip(*(rows.responses(level.evaluated, unit) for unit in units), strict=True)))
     loads = np.zeros((rows.pattern.columns[-1].stop, len(names)))
     steps = linearization.factor.responses(-rows.residual(misses, weighing).T, loads, SLOPES)[0]
     moves = dict(zip(names, np.eye(len(names)), strict=True))
+    moves |= {name: np.array([unit[name] for unit in units]) for name in tied.offsets}
     for index, total in enumerate(rows.totals):
         direct = misses[index][..., 0] @ rows.bundles[index].rule.weights
         moves[total] = direct + steps[rows.count + index] * weighing.number_sizes[index]

@@ -75,7 +75,7 @@ class JointFit:
     ) -> None:
         systems = [job.system for job in jobs]
         names = [one.name for one in systems[0].numbers if one.role == "unknown"]
-        weights = [one.name for one in systems[0].numbers if one.role == "weight"]
+        weights = [one.name for one in systems[0].numbers if one.role == "weight" and one.name not in jobs[0].ties.tied]
         self.declared, self.names = names, [*sorted(names, key=sheet.shared.__contains__), *weights]
         self.sheet, self.monitor, self.tell, self.tol = sheet, monitor, tell, jobs[0].plan.settings.tol
         self.aim = self.tol  # to which the experiments are judged at first

@@ -1,6 +1,7 @@
 """Laws that the experiments share. Their weights are shared unknowns, and their roughness adds rows to the fit."""
 
 import functools
+import itertools
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -99,10 +100,17 @@ class LawFit(JointFit):
     def _lay(self, numbers: Mapping[str, float]) -> None:
         """Gives the laws new weights, intervals, scales or smoothings."""
         self.values, prior = self.values.copy(), self.unknowns.prior.copy()
+        if (first := self.experiments[0]).ties.terms:
+            stated = {one.name: one.value for one in first.system.numbers}
+            weights, tied = first.ties.met(self._task(0), stated | first.numbers(self.values[0]) | dict(numbers))
+            numbers = {**numbers, **weights}
+            for experiment in self.experiments:
+                experiment.tied = tied
         for column, name in enumerate(self.names):
             self.values[:, column] = numbers.get(name, self.values[:, column])
         for names in (LawNumbers.of(law.name) for law in self.experiments[0].system.laws):
-            prior[list(map(self.names.index, names.weights))] = numbers[names.smoothing] * WAVES**BENDING
+            cosines = list(map(self.names.index, itertools.compress(names.weights, WAVES)))
+            prior[cosines] = numbers[names.smoothing] * WAVES[WAVES > 0] ** BENDING
         for experiment in self.experiments:
             experiment.fixed |= {name: value for name, value in numbers.items() if name not in self.names}
         self.unknowns = replace(self.unknowns, prior=prior)
