@@ -41,7 +41,7 @@ class Part(DataFile):
         if not (found := self.whole.times(name)):
             return None
         start = float(np.fmin.reduce(seconds := found.seconds[self.chosen], initial=np.nan))
-        return Times(seconds - start, None if found.earliest is None or np.isnan(start) else found.earliest + start)
+        return Times(seconds - start, found.earliest + start)
 
     def labels(self, name: str) -> list[str]:
         return list(map(self.whole.labels(name).__getitem__, self.chosen.tolist()))

@@ -40,10 +40,10 @@ class Origin:
 
 
 class Times(NamedTuple):
-    """`seconds` since the earliest, with NaN for a gap. That is `earliest` seconds after 1970, if there are dates."""
+    """`seconds` since the earliest, with NaN for a gap. That is `earliest` seconds after 1970, or after 0:00."""
 
     seconds: np.ndarray
-    earliest: float | None
+    earliest: float
 
 
 class BadCell(Exception):

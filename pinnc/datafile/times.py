@@ -126,7 +126,7 @@ def _from_text(column: Cells) -> Times:
     start = np.nanmin(whole)
     elapsed = whole - start + seconds  # small numbers, so that fractions of a second keep their digits
     first = np.nanmin(elapsed)
-    return Times(elapsed - first, float(start + first) if dated.any() else None)
+    return Times(elapsed - first, float(start + first))
 
 
 def _fault(column: Cells, index: int, cause: str = "is not a date or a time", hint: str = ISO_HINT) -> BadCell:

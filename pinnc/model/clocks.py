@@ -1,4 +1,4 @@
-"""Where time starts for a column of dates. Files that were logged at the same time share one start."""
+"""Where time starts for a column of dates or times. Files that were logged at the same time share one start."""
 
 import contextlib
 from collections.abc import Iterable, Iterator
@@ -10,6 +10,8 @@ from pinnc.diagnostics import PinncError
 from pinnc.model.problem import Period
 from pinnc.model.scope import Scope
 from pinnc.syntax import tree
+
+ROUNDING = 1e-6  # of the seconds since 1970
 
 
 def coordinate(scope: Scope, file: DataFile, name: str) -> np.ndarray:
@@ -24,14 +26,21 @@ def since_start(file: DataFile, name: str, periods: Iterable[Period], allow_empt
     """Dates count from the start of a period that they meet, or else from their own earliest."""
     values = file.coordinate(name, allow_empty)
     if own := _period(file, name):
-        start = next((start for start, end in periods if own[0] < end and own[1] >= start), own[0])
+        start = next((period[0] for period in periods if _meets(own, period)), own[0])
         return values + (own[0] - start)
     return values
 
 
+def _meets(own: Period, period: Period) -> bool:
+    """A log that starts as the period ends is the next one, but a lone instant at that end is in it."""
+    return own[1] >= period[0] and (own[0] < period[1] or own[1] <= period[1] + ROUNDING)
+
+
 def _period(file: DataFile, name: str) -> Period | None:
     found = file.times(name)
-    return None if not found or found.earliest is None else (found.earliest, found.earliest + np.nanmax(found.seconds))
+    return (
+        None if not found or np.isnan(found.earliest) else (found.earliest, found.earliest + np.nanmax(found.seconds))
+    )
 
 
 def _periods(scope: Scope, name: str) -> Iterator[Period]:
@@ -58,7 +67,7 @@ def _joined(periods: Iterable[Period], length: float) -> tuple[Period, ...]:
     """A period lasts at least for the `length` of the axis, and takes in those that start within it."""
     joined: list[Period] = []
     for start, end in sorted(periods):
-        if joined and start < joined[-1][1]:
+        if joined and _meets((start, end), joined[-1]):
             joined[-1] = joined[-1][0], max(joined[-1][1], float(end))
         else:
             joined.append((start, max(float(end), start + length)))

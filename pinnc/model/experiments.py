@@ -12,7 +12,6 @@ from pinnc.model.sheet import Labels, Sheet, number_in
 from pinnc.syntax import tree
 
 _ADJOINT = re.compile("(p|adj)[0-9]*(_.*)?")  # their default names
-_OF_AN_EXPERIMENT = (tree.Name("int"), tree.Name("table"))  # the domain and a table's rows may be its own
 
 
 def statement_in(program: tree.Program) -> tree.Experiment | None:
@@ -67,14 +66,21 @@ def constant(scope: Scope, node: tree.Experiment | tree.ParamFrom, name: str) ->
     return tree.Negate(size, span=node.span) if text.startswith("-") else size
 
 
+def _reads_domain_or_table(node: tree.Node) -> bool:
+    """Each experiment may have its own."""
+    match node:
+        case tree.Call(tree.Name("int" | "table")) | tree.Call(tree.Name("max" | "min"), (_,)):
+            return True
+    return False
+
+
 def differs(names: Names, node: tree.Node) -> bool:
     """Whether an expression or a definition may have another value in another experiment."""
-
     nodes, pending = {node}, [node]
     while pending:
         own = pending.pop()
         mentioned = {name.text for name in names.mentions(own)}
-        if any(isinstance(part, tree.Call) and part.function in _OF_AN_EXPERIMENT for part in tree.walk(own)):
+        if any(map(_reads_domain_or_table, tree.walk(own))):
             return True
         if any(map(_ADJOINT.fullmatch, mentioned - names.declared.keys())):
             return True
@@ -83,7 +89,7 @@ def differs(names: Names, node: tree.Node) -> bool:
                 return True
             if isinstance(declared.node, tree.Experiment | tree.ParamFrom) or getattr(declared.node, "of", False):
                 return True
-            if isinstance(declared.node, tree.Let | tree.Param | tree.Report) and declared.node not in nodes:
+            if not isinstance(declared.node, tree.Unknown | tree.Law) and declared.node not in nodes:
                 nodes.add(declared.node)
                 pending.append(declared.node)
     return False

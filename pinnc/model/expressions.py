@@ -202,6 +202,9 @@ class Lowering(Operands):
             return self._applied(self.meaning(declaration.name), node)
         if declaration and node.arguments and node.arguments == getattr(declaration.node, "of", None):
             return self.value(function)  # `k(run)`, as it was declared
+        if declaration and (of := getattr(declaration.node, "of", None)):
+            hint = f"write {quoted(function)} alone; `eval` takes `{of[0].text}` as a coordinate"
+            raise Fault("no expression can read another experiment", hint)
         if node.arguments and all(map(named_argument, node.arguments)):
             return self._elsewhere(node)
         if name in (*shapes.FORMS, "boundary", "interface") and not declaration and name not in self.local:

@@ -11,6 +11,7 @@ from pinnc.model.nodes import Largest
 from pinnc.model.operands import Operands
 from pinnc.model.pole import continued_to_pole
 from pinnc.model.problem import ScalarProblem, Stated
+from pinnc.model.scope import LAW_ARGUMENT
 from pinnc.model.tensors import tensor
 from pinnc.syntax import tree
 
@@ -29,6 +30,9 @@ def extreme(lowering: Operands, node: tree.Expression, way: int) -> sympy.Expr:
         *scope.constants.values,
         *(sympy.Symbol(name, real=True) for name in scope.names.of_kind("unknown", "law")),
     }
+    if any(symbol.name.startswith(LAW_ARGUMENT) for symbol in found.free_symbols):
+        hint = "read the law at a field, as in `max(k(T))`"
+        raise error("an extreme value is over space and time, and not over a law's argument", node.span, hint)
     if free := sorted(symbol.name for symbol in found.free_symbols - numbers):
         hint = f"give it a value, as in `u({free[0]} = 1)`" if free[0] in map(str, frame.ranged) else "write it out"
         raise error(f"an extreme value cannot depend on `{free[0]}`", node.span, hint)

@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 
 SIZES = "build the domain from numbers, `param`s, `unknown`s, time and fields of time alone, such as `field s(t)`"
 
+LAW_ARGUMENT = "argument "  # no user's name holds a space
+
 
 class Binding(NamedTuple):
     """A value, the order of the highest derivative that went into it, and the marks of `pinnc.model.misreadings`."""
@@ -54,7 +56,7 @@ class Law:
 
     @property
     def argument(self) -> sympy.Symbol:
-        return sympy.Symbol(f"argument {self.variable}", real=True)  # no user's name holds a space
+        return sympy.Symbol(LAW_ARGUMENT + self.variable, real=True)
 
 
 @dataclass(frozen=True)

@@ -16,13 +16,24 @@ ByExperiment: TypeAlias = tuple[Labels, Callable[[int], Sequence[Quantity]]]  # 
 
 
 def tabulated(
-    path: str, quantities: Sequence[Quantity], strict: bool, series: ByExperiment | None = None
+    path: str,
+    quantities: Sequence[Quantity],
+    strict: bool,
+    series: ByExperiment | None = None,
+    alone: tuple[Labels, int] | None = None,
 ) -> Iterator[str]:
-    """The file's columns, then one for each component. Every fault is raised before the first block of text."""
+    """The file's columns, then one for each component. Every fault is raised before the first block of text.
+
+    If an experiment was solved `alone`, no row may name another.
+    """
     problem = quantities[0].problem
     coordinates = dict.fromkeys(x.name for quantity in quantities for x in quantity.problem.coordinates)
-    names = [*coordinates, *([series[0].name] if series else [])]
+    names = [*coordinates, *(one[0].name for one in (series, alone) if one)]
     file = read_columns(path, names, declared=problem.names | {function.group for function in problem.functions})
+    if alone and file.has(alone[0].name):
+        for row in file.lines[alone[0].of_rows(file) != alone[1]][:1]:
+            hint = "remove the rows of the other experiments, or solve without `--set`"
+            raise file.origin.fault(f"this solution is only that of {alone[0].spelled(alone[1])}", hint, row)
     titles = [title for quantity in quantities for title in quantity.titles]
     if series:
         (labels, own), values = series, np.empty((len(titles), file.rows))

@@ -24,7 +24,7 @@ from pinnc.results.folder import Folder
 from pinnc.results.pointsfile import tabulated
 from pinnc.results.quantity import Quantity
 from pinnc.results.reach import Reach
-from pinnc.results.solution import Solution, real_array
+from pinnc.results.solution import Solution, common_shape, real_array
 from pinnc.results.uncertain import require_whole
 from pinnc.spec import Verdict
 from pinnc.syntax import parse_expression
@@ -79,12 +79,15 @@ class Series(Solution):
     def reach(self) -> Reach | None:
         return None  # each experiment has its own
 
+    def _differs(self, expression: str) -> bool:
+        return differs(Names(self.statement.program, Faults()), parse_expression(Source("expression", expression)))
+
     def _common(self, expressions: Sequence[str], place: str, hint: str) -> Solution:
         """An experiment that stands for all, if they agree in the expressions."""
-        first, names = self.member(self.solved[0]), Names(self.statement.program, Faults())
+        first = self.member(self.solved[0])
         for text in expressions:
             first.quantity(text)
-            if differs(names, parse_expression(Source("expression", text))):
+            if self._differs(text):
                 raise error(f"`{text}` depends on `{self.labels.name}`", place, hint)
         return first
 
@@ -113,11 +116,7 @@ class Series(Solution):
         indices = np.reshape([index(str(label)) for label in labels.flat], labels.shape).astype(int)
         quantity = kind(first, expression)
         columns = quantity.by_axis({key: real_array(key, value) for key, value in coordinates.items()})
-        try:
-            shape = np.broadcast_shapes(indices.shape, *(column.shape for column in columns.values()))
-        except ValueError:
-            shapes = ", ".join(f"`{key}` has {np.shape(value)}" for key, value in {name: labels, **coordinates}.items())
-            raise error(f"the shapes do not broadcast: {shapes}", "eval", "for a grid, use `x[:, None]`") from None
+        shape = common_shape({name: labels, **coordinates}, [indices, *columns.values()])
         flat = {axis: np.broadcast_to(column, shape).ravel() for axis, column in columns.items()}
         values = np.empty((math.prod(shape), *quantity.components.shape))
         for own, rows in grouped(np.broadcast_to(indices, shape).ravel()):
@@ -136,8 +135,8 @@ class Series(Solution):
         first, kinds = self.member(self.solved[0]), (Solution.quantity, Solution.standard_error)[: 1 + errors]
         asked = [(kind, expression) for expression in expressions or self.functions for kind in kinds]
         quantities = [kind(first, expression) for kind, expression in asked]
-        names, path = Names(self.statement.program, Faults()), os.fspath(points)
-        if not any(differs(names, parse_expression(Source("expression", text))) for _, text in asked):
+        path = os.fspath(points)
+        if not any(self._differs(text) for _, text in asked):
             return tabulated(path, quantities, bool(expressions))
 
         def own(index: int) -> list[Quantity]:

@@ -3,7 +3,7 @@
 import functools
 import math
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
@@ -165,11 +165,7 @@ class Solution:
 
     def _at(self, quantity: Quantity, coordinates: Mapping[str, ArrayLike]) -> np.ndarray:
         columns = quantity.by_axis({name: real_array(name, value) for name, value in coordinates.items()})
-        try:
-            shape = np.broadcast_shapes(*(column.shape for column in columns.values()))
-        except ValueError:
-            shapes = ", ".join(f"`{name}` has {np.shape(value)}" for name, value in coordinates.items())
-            raise error(f"the shapes do not broadcast: {shapes}", "eval", "for a grid, use `x[:, None]`") from None
+        shape = common_shape(coordinates, columns.values())
         flat = {axis: np.broadcast_to(column, shape).ravel() for axis, column in columns.items()}
         return quantity.values(flat, math.prod(shape)).reshape(shape + quantity.components.shape)[()]
 
@@ -189,7 +185,7 @@ class Solution:
         """
         kinds = (self.quantity, self.standard_error)[: 1 + errors]
         quantities = [kind(expression) for expression in expressions or self.functions for kind in kinds]
-        return tabulated(os.fspath(points), quantities, strict=bool(expressions))
+        return tabulated(os.fspath(points), quantities, bool(expressions), alone=self.statement.chosen)
 
     def plot(
         self,
@@ -281,6 +277,15 @@ class Solution:
 
 def _unpickled(kind: type[Solution], statement: Statement, definitions: Definitions, *others: Any) -> Solution:
     return kind(statement, definitions, definitions.added_to(statement.lowered(), statement), *others)
+
+
+def common_shape(given: Mapping[str, ArrayLike], arrays: Iterable[np.ndarray]) -> tuple[int, ...]:
+    """That to which the arrays broadcast. They were made of the `given` coordinates."""
+    try:
+        return np.broadcast_shapes(*(array.shape for array in arrays))
+    except ValueError:
+        shapes = ", ".join(f"`{name}` has {np.shape(value)}" for name, value in given.items())
+        raise error(f"the shapes do not broadcast: {shapes}", "eval", "for a grid, use `x[:, None]`") from None
 
 
 def real_array(name: str, value: ArrayLike) -> np.ndarray:

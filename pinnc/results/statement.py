@@ -62,6 +62,13 @@ class Statement:
         """Of its experiments."""
         return labels_of(self.program, self.inputs)
 
+    @property
+    def chosen(self) -> tuple[Labels, int] | None:
+        """The one experiment that the overrides choose, if they do."""
+        if self.has_experiments or not statement_in(self.program):
+            return None
+        return self.labels, self.labels.index(self.overrides[self.labels.name], "--set")
+
     def of_experiment(self, index: int) -> "Statement":
         """It shares the tree and the files that have been read."""
         chosen = Statement(self.source, {**self.overrides, self.labels.name: self.labels.texts[index]}, self.data)

@@ -5,6 +5,7 @@ import pickle
 
 import numpy as np
 import pytest
+from matplotlib.collections import PathCollection
 from scipy.optimize import least_squares
 
 import pinnc
@@ -79,6 +80,20 @@ def test_the_label_is_a_coordinate(fit, tmp_path):
         fit.eval("c", t=1)
     with pytest.raises(pinnc.PinncError, match="did you mean `cold`"):
         fit.eval("c", batch="colt", t=1)
+
+
+def test_one_experiment_answers_for_no_other(fit, tmp_path):
+    (tmp_path / "points.csv").write_text("t,batch\n1,hot\n2,cold\n")
+    with pytest.raises(pinnc.PinncError, match="row 3: this solution is only that of batch = hot"):
+        fit.experiment("hot").tabulate(tmp_path / "points.csv")
+    with pytest.raises(pinnc.PinncError, match="no expression can read another experiment"):
+        fit.eval("c0(2)", batch="hot")
+
+
+def test_a_number_is_drawn_with_its_interval(fit):
+    [picture] = fit.plot("2*c0").values()
+    bars = np.array(picture.axes[0].collections[0].get_segments())[:, :, 1]
+    assert np.ptp(bars, axis=1) == pytest.approx(4 * 1.96 * np.sqrt(COVARIANCE.diagonal()[1:]), rel=1e-3)
 
 
 def test_it_is_saved_exported_and_drawn(fit, tmp_path):
@@ -177,5 +192,7 @@ def test_experiments_share_a_law_over_all_that_they_visit(known):
     assert solution.summary["visited"]["rate"] == pytest.approx([0 if known else table["c"].min(), 3], rel=1e-3)
     for name, value in known.items():
         assert (solution.eval(name), solution.error(name)) == pytest.approx((value, 0), abs=1e-10)
+    marked = [one.get_offsets()[0, 0] for one in solution.plot("rate")["rate"].axes[0].findobj(PathCollection)]
+    assert max(marked) == pytest.approx(3, abs=0.01)  # and not where it is only extrapolated
     s = np.linspace(table["c"].min(), 3, 50)
     assert np.linalg.norm(solution.eval("rate", s=s) - np.sinh(s) / 2) < 1e-3 * np.linalg.norm(np.sinh(s) / 2)

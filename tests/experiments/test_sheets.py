@@ -170,3 +170,8 @@ def test_a_label_of_digits_and_signs_is_no_formula_and_is_found_again():
     labels = Labels("run", ("+1+E2", "-3"))
     assert list(echoed(labels.texts)) == ["'+1+E2", "-3"]
     assert list(map(labels.find, echoed(labels.texts))) == [0, 1]
+
+
+def test_a_report_on_the_domain_is_not_shared(tmp_path):
+    text = DECAY.replace("[0, 2]", "[0, 2*c0]") + "report last = max(t)\nreport rate = max(k, 1)\n"
+    assert read(tmp_path, text).series.sheet.shared == {"k", "rate"}

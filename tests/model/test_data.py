@@ -37,6 +37,14 @@ def test_logs_of_the_same_time_share_their_start():
     assert [one.points.ravel().tolist() for one in problem.lowered.observations] == [[30, 60], [0, 30], [0, 30]]
 
 
+@pytest.mark.parametrize("day", ["2026-03-28 ", ""])
+@pytest.mark.parametrize(("clock", "seconds"), [("14:01", 60), ("14:02", 120)])
+def test_a_lone_reading_counts_from_the_start_of_a_log_up_to_its_end(day, clock, seconds):
+    data = {"a": {"t": [day + "14:00", day + "14:02"], "f": [1, 2]}, "b": {"t": [day + clock], "u": [1]}}
+    problem = pinnc.parse(DECAY + 'report f = int(table("a"))\nobserve u from "b"', data=data)
+    assert problem.lowered.observations[0].points.tolist() == [[seconds]]
+
+
 def test_a_file_is_split_once(tmp_path, monkeypatch):
     calls, split = [], splitter._sheet
     monkeypatch.setattr(splitter, "_sheet", lambda *arguments: calls.append(1) or split(*arguments))

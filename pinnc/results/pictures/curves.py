@@ -71,7 +71,8 @@ def curves(view: View, sections: Sequence[Section]) -> Picture:
         graph(panel, across, view.with_unit(view.text), view.caption(first))
         if len(titles) == 1:
             ticks, values = traces[0]
-            found = marks.extremes(view, first, 0, view.text, first.grid([ticks]), values[:, 0], 1 / POINTS)
+            known = np.where((view.known[0] <= ticks) & (ticks <= view.known[1]), values[:, 0], np.nan)
+            found = marks.extremes(view, first, 0, view.text, first.grid([ticks]), known, 1 / POINTS)
             for one in found:
                 marks.mark(panel, one, (one.point[first.axes[0]], one.value))
             marks.explain(picture, found)

@@ -113,7 +113,8 @@ class SeriesGallery:
                     others = [other for other in view.quantity.axes if other != axis]
                     near = np.isclose(data.points[:, others], np.take(section.through, others), atol=0).all(axis=1)
                     panel.scatter(data.points[near, axis], data.values[near], 16, color=colour, zorder=3, clip_on=False)
-        shown = f"{len(grey) + len(coloured)} of {len(series.labels.texts)} experiments" * bool(grey)
+        drawn, count = len(grey) + len(coloured), len(series.labels.texts)
+        shown = (f"{drawn} of " * (drawn < count) + f"{count} experiments") * bool(grey)
         caption = ", ".join(filter(None, [captions.pop() if len(captions) == 1 else "", shown]))
         for panel, title in zip(grid, first.shown.values(), strict=True):
             graph(panel, first.across(axis), first.with_unit(title), caption)
@@ -139,7 +140,7 @@ class SeriesGallery:
     def _by_experiment(self, panel: Axes, up: str, title: str = "") -> None:
         labels, ticks = self.series.labels, _evenly(self.series.solved, MOST_COLOURED)
         texts = [label(labels.texts[index][:20]) for index in ticks]
-        panel.set_xticks(ticks, texts, rotation=90 * (sum(map(len, texts)) > 30))
+        panel.set_xticks(ticks, texts, rotation=90 * (sum(map(len, texts)) > 16))
         panel.margins(x=0.04)
         graph(panel, labels.name, up, title)
 

@@ -36,6 +36,7 @@ class View:
     cut: Mapping[int, float] = field(default_factory=dict)
     angles: tuple[float, float] | None = None
     deviations: Deviations | None = None  # of a fit, whose curves have bands
+    known: tuple[float, float] = (-np.inf, np.inf)  # the part of a curve on which extremes are marked
 
     @property
     def text(self) -> str:
