@@ -13,9 +13,9 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from pinnc.geometry import Domain, Focus, Points, Region
+from pinnc.geometry.nearest import nearest, walls_of
 from pinnc.geometry.points import joined, picked
 from pinnc.geometry.tiling import Tiling
-from pinnc.networks.nearest import nearest, walls_of
 from pinnc.spec import Details
 
 Height: TypeAlias = Callable[[Points], np.ndarray]
