@@ -44,5 +44,10 @@ def check_coordinates(points: np.ndarray) -> None:
         raise Refusal(f"has coordinates of the size {largest:.3g}", "export it again, in another unit")
 
 
+def name_in(data: bytes) -> str:
+    """As `check` can print it and a file can spell it: with no control character, and no double quote."""
+    return "".join(one if one.isprintable() else " " for one in data.decode(errors="replace")).replace('"', "'").strip()
+
+
 def near(point: np.ndarray) -> str:
     return f"near ({', '.join(f'{one + 0.0:.6g}' for one in point)})"

@@ -17,7 +17,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pinnc.geometry.mesh import Mesh
-from pinnc.shapefiles.contents import MAX_FACETS, MAX_NAMES, Contents, Refusal, check_coordinates, check_count, damaged
+from pinnc.shapefiles.contents import (
+    MAX_FACETS,
+    MAX_NAMES,
+    Contents,
+    Refusal,
+    check_coordinates,
+    check_count,
+    damaged,
+    name_in,
+)
 from pinnc.shapefiles.decimals import meant
 from pinnc.shapefiles.elements import KINDS, SECOND_ORDER, Elements, boundary, simplices
 from pinnc.shapefiles.facets import distinct, groups, taken, with_names
@@ -92,6 +101,8 @@ def _solid(points: np.ndarray, faces: Mapping[str, np.ndarray], blocks: Sequence
 
 def _parsed(data: bytes) -> tuple[np.ndarray, list[_Block]]:
     header = _header(data)
+    if header.version != "4.1" and b"$ParametricNodes" in data:
+        raise _parametric_nodes()
     sections = {name: _section(data, name) for name in ("MeshFormat", "Nodes", "Elements")}
     try:
         _check_counts(header, sections["Nodes"], sections["Elements"])
@@ -117,6 +128,10 @@ def _parsed(data: bytes) -> tuple[np.ndarray, list[_Block]]:
             blocks.append(_Block(Elements(kind, nodes[rows]), called))
     check_count(len({name for one in blocks for name in one.names}), MAX_NAMES, "physical groups", "use fewer")
     return np.array(read.points, float), blocks
+
+
+def _parametric_nodes() -> Refusal:
+    return Refusal("has parametric nodes", "save it with `Mesh.SaveParametric` 0")
 
 
 def _unknown_elements(kind: str) -> Refusal:
@@ -169,7 +184,7 @@ def _check_counts(header: _Header, nodes: bytes, elements: bytes) -> None:
     if header.version == "4.1" and (take := _numbers(header, nodes)):
         for _ in range(int(take("u", 4)[0])):
             if take("i", 3)[2]:
-                raise Refusal("has parametric nodes", "save it with `Mesh.SaveParametric` 0")
+                raise _parametric_nodes()
             largest = max(largest, take("u", count := take("u", 1)[0]).max(initial=0))
             take("f", 3 * count)
     elif not header.binary:
@@ -180,7 +195,7 @@ def _check_counts(header: _Header, nodes: bytes, elements: bytes) -> None:
 
 def _names(section: bytes) -> dict[Group, str]:
     found = re.findall(rb'(?m)^[ \t]*(\d)[ \t]+(\d+)[ \t]+"(.+)"', section)
-    return {(int(rank), int(tag)): name.decode(errors="replace") for rank, tag, name in found}
+    return {(int(rank), int(tag)): name_in(name) for rank, tag, name in found}
 
 
 def _entities(take: Callable[[str, int], np.ndarray] | None) -> dict[Group, list[int]]:

@@ -81,7 +81,9 @@ def _closed(mesh: Mesh) -> tuple[Mesh, _Edges]:
     if edges.counts.min() > 1:
         hint = "export only the outer surface, or each body as a closed surface or with volume elements"
         raise Refusal(f"has an inner wall or a stray facet: three facets meet in an edge {place}", hint)
-    raise Refusal(f"is not a closed surface: it has {len(fewest):,} open edges, one of them {place}", MEND)
+    flat = np.ptp(mesh.vertices, axis=0).min() <= GAPS[-1] * mesh.size
+    hint = "a plane shape must lie in z = 0; move it there in the program that made it" if flat else MEND
+    raise Refusal(f"is not a closed surface: it has {len(fewest):,} open edges, one of them {place}", hint)
 
 
 def _without_copies(facets: np.ndarray) -> Iterator[np.ndarray]:

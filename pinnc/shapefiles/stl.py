@@ -9,7 +9,16 @@ import numpy as np
 
 from pinnc.geometry.mesh import Mesh
 from pinnc.geometry.simplices import area_vectors, sides_of
-from pinnc.shapefiles.contents import MAX_FACETS, MAX_NAMES, Contents, Refusal, check_coordinates, check_count, damaged
+from pinnc.shapefiles.contents import (
+    MAX_FACETS,
+    MAX_NAMES,
+    Contents,
+    Refusal,
+    check_coordinates,
+    check_count,
+    damaged,
+    name_in,
+)
 from pinnc.shapefiles.decimals import meant, significant
 from pinnc.shapefiles.facets import distinct, groups, joined, taken, turned
 from pinnc.shapefiles.outlines import outline
@@ -75,10 +84,13 @@ def _count(data: bytes) -> int:
 
 def _binary(data: bytes) -> np.ndarray:
     count, room = _count(data), (len(data) - HEADER) // FACET.itemsize
-    if not 0 <= count <= room:
-        raise damaged(f"it should have {count:,} facets, and has room for {max(room, 0):,}")
-    if count < room and not count:  # some programs leave it at 0
-        count = room
+    if room < 0:
+        raise damaged("it ends within its header")
+    if count > room:
+        raise damaged(f"it should have {count:,} facets, and has room for {room:,}")
+    count = count or room  # some programs leave it at 0
+    if count < room and data[HEADER + count * FACET.itemsize :].strip(b"\0 \r\n"):  # else a shell may go unread
+        raise damaged(f"it should have {count:,} facets, and goes on after them")
     check_count(count, MAX_FACETS, "facets", SMALLER)
     return np.frombuffer(data, FACET, count, HEADER)["corners"].reshape(-1, 3)
 
@@ -89,7 +101,7 @@ def _text(data: bytes) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     if not re.match(rb"(\xef\xbb\xbf)?\s*solid", lower):
         raise Refusal("is not an STL file", "export it as STL, or give it the suffix of its format")
     marks = list(re.finditer(rb"solid[^\r\n]*", lower))
-    ending = [lower[max(mark.start() - 4, 0) : mark.start()].rstrip().endswith(b"end") for mark in marks]
+    ending = [lower[max(mark.start() - 4, 0) : mark.start()].rstrip(b" \t").endswith(b"end") for mark in marks]
     check_count(ending.count(False), MAX_NAMES, "solids", "export it as one solid, or as binary")
     check_count(lower.count(b"endloop"), MAX_FACETS, "facets", SMALLER)
     if not ending[-1]:
@@ -100,7 +112,7 @@ def _text(data: bytes) -> tuple[np.ndarray, dict[str, np.ndarray]]:
         if len(found) != 3 * own.count(b"endloop") or (ends and found):
             raise damaged("a facet does not have three vertices, or is in no solid")
         if found:
-            names.append(data[mark.start() + 5 : mark.end()].decode(errors="replace").strip())
+            names.append(name_in(data[mark.start() + 5 : mark.end()]))
             lines += found
             counts.append(len(found) // 3)
     try:

@@ -163,6 +163,7 @@ ONE = msh([(4, [nodes_of(4)], [])])
 REFUSED = [
     ("solid part", "is not a Gmsh file"),
     (ONE.replace(b"4.1", b"4"), "of version 4"),
+    (ONE.replace(b"4.1", b"2.2").replace(b"Nodes", b"ParametricNodes"), "`Mesh.SaveParametric` 0"),
     (ONE[:-20], "no `$EndElements`"),
     (ONE.replace(b"1 1 2 3 4", b"1 1 2 3 9"), "damaged"),
     (ONE.replace(b"1.0 0.0 0.0", b"nan 0.0 0.0"), "not a finite number"),

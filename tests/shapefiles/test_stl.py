@@ -145,6 +145,14 @@ def test_solids_that_close_only_together_are_boundaries(tmp_path):
     assert areas == pytest.approx({"inlet": 2, "outlet": 2, "walls": 23.5, "post": 3.5})
 
 
+@pytest.mark.parametrize(
+    ("saved", "known"),
+    [("pipe_bend", "pipe_bend"), ("a solid end", "a solid end"), ('2" pipe\x1b[1m', "2' pipe [1m")],
+)
+def test_any_name_can_be_printed_and_asked_for(saved, known, tmp_path):
+    assert list(read(tmp_path, "two.stl", text(**{saved: CUBE, "other": CUBE + 2})).bodies) == [known, "other"]
+
+
 def rectangle(left, bottom, right, top):
     a, b, c, d = (left, bottom, 0), (right, bottom, 0), (right, top, 0), (left, top, 0)
     return np.array([[a, b, c], [a, d, c]], float)
@@ -162,6 +170,9 @@ REFUSED = [
     (binary(box(0, 2)[1:]), "not a closed surface: it has 3 open edges, one of them near ("),
     (binary(CUBE, np.array([one for one in box([1, 0, 0], [2, 1, 1]) if one[:, 0].max() > 1])), "inner wall"),
     (binary(CUBE)[:-30], "should have 12 facets, and has room for 11"),
+    (binary(CUBE) + binary(CUBE + 2), "should have 12 facets, and goes on"),
+    (bytes(10), "ends within its header"),
+    (binary(rectangle(0, 0, 2, 2) + 1), "a plane shape must lie in z = 0"),
     (binary(CUBE)[:80] + b"\xff\xff\xff\0", "damaged"),
     (binary(CUBE[:0]), "no facets"),
     (binary(np.where(CUBE == 1, np.nan, CUBE)), "not a finite number"),
