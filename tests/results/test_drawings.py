@@ -66,6 +66,11 @@ def test_the_cut_goes_through_the_extreme_unless_it_is_placed(block):
     assert titles(block.plot(kind="field", cut={"y": 0.25}, view=(100, -10))["u"]) == ["u", "cut at y = 0.25"]
 
 
+def test_the_cut_goes_through_the_middle_of_a_level_top(block):
+    scene = Scene(View(block.quantity("min(u, 6.92)"), {}, bodies=block.bodies))
+    assert_allclose(scene.places(0, scene.extremes(0, "u")), [(1.2, 0.4, 0.7)], atol=0.05)
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

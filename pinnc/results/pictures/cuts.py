@@ -36,6 +36,11 @@ def scattered(solid: Any, count: int) -> np.ndarray:
     return at[np.array(solid.winding_number(at)) > 0]
 
 
+def is_inner(camera: Camera, place: np.ndarray) -> np.ndarray:
+    """For each axis, whether a plane across it through this place would cut off more than a sliver."""
+    return np.asarray(abs(place - (camera.lower + camera.upper) / 2) < 0.48 * (camera.upper - camera.lower))
+
+
 def chosen(
     camera: Camera, inside: np.ndarray, places: Sequence[np.ndarray], turning: bool = True
 ) -> tuple[Camera, dict[int, float]]:
@@ -46,7 +51,7 @@ def chosen(
     size, middle = camera.upper - camera.lower, (camera.lower + camera.upper) / 2
     azimuths = [camera.azimuth, -180 - camera.azimuth, -camera.azimuth, 180 + camera.azimuth][: 4 if turning else 1]
     for place in (*places, middle, *np.sort(inside, axis=0)[len(inside) // 2 :][:1]):
-        options, inner = [], [axis for axis in range(3) if abs(place - middle)[axis] < 0.48 * size[axis]]
+        options, inner = [], np.flatnonzero(is_inner(camera, place)).tolist()
         for turn, azimuth in enumerate(azimuths):
             turned = replace(camera, azimuth=azimuth)
             nearer = (inside > place) == (turned.basis[2] > 0)

@@ -183,8 +183,9 @@ def measure(panel: Axes, camera: Camera, names: Sequence[str]) -> None:
         texts = [f"{0.0 if abs(tick) < 1e-9 * (upper - lower)[axis] else tick:.12g}" for tick in ticks]
         width = 6.5 * max(map(len, texts), default=0)
         room = np.array([width, 13]) @ abs(away) / 2  # from the middle of a tick's text to its edge
+        aside = np.array([width * away[0] * abs(away[1]) / 2, 0])  # or the texts of two axes would meet at their corner
         for foot, text in list(zip(feet, texts, strict=True))[-1 if length < 45 else 0 :]:
-            _write(panel, text, foot + 8 * away, (2 + room) * away, fontsize=9, color="0.25")
+            _write(panel, text, foot + 8 * away, (2 + room) * away + aside, fontsize=9, color="0.25")
         _write(panel, name, start + along / 2 + 8 * away, (9 + 2 * room) * away, fontsize=12)
         reached += [start + 8 * away, start + along + 8 * away]
     low, high = np.min([(0, 0), *reached], axis=0), np.max([camera.shape[::-1], *reached], axis=0)

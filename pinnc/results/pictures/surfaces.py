@@ -81,10 +81,16 @@ class Scene:
         at, values = self.samples
         return marks.extremes(self.view, self.section, component, title, at, values[:, component], 0.05)
 
-    def is_plateau(self, component: int, value: float) -> bool:
-        """Whether a whole face has a value, so that the place of an extreme on it is only noise."""
-        values = self.samples[1][:, component]
-        return bool(np.mean(abs(values - value) < 2e-3 * (np.nanmax(values) - np.nanmin(values))) > 0.01)
+    def places(self, component: int, extremes: Sequence[marks.Extreme]) -> list[np.ndarray]:
+        """To cut through. If a whole face has the first value, its place there is only noise, so the face's middle."""
+        at, values = self.samples[0][:, :3], self.samples[1][:, component]
+        if not extremes:
+            return []
+        level = abs(values - extremes[0].value) < 2e-3 * (np.nanmax(values) - np.nanmin(values))
+        if level.mean() <= 0.01:
+            return [one.point[:3] for one in extremes]
+        centre, camera = (at[level].min(axis=0) + at[level].max(axis=0)) / 2, self.camera
+        return [np.where(cuts.is_inner(camera, centre), centre, (camera.lower + camera.upper) / 2)]
 
     def seen(self, raster: Raster, parts: Sequence[Shell]) -> np.ndarray:
         """The values at every pixel. Most are interpolated, from a coarser image that shows the same face there."""
@@ -146,8 +152,7 @@ def surface(view: View) -> Picture:
     found = {component: scene.extremes(component, title) for component, title in titles.items()}
     camera, cut = scene.camera, view.cut
     if not cut:
-        component, first = next(iter(found.items()))
-        places = [] if first and scene.is_plateau(component, first[0].value) else [one.point[:3] for one in first]
+        places = scene.places(*next(iter(found.items())))
         camera, cut = cuts.chosen(camera, np.vstack(scene.inside), places, turning=not view.angles)
     size, names = camera.upper - camera.lower, [view.name(axis) for axis in range(3)]
     caption = view.caption(scene.section)
