@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pinnc.geometry.simplices import BoxIndex, area_vectors, bounds, closest, unit
+from pinnc.geometry.simplices import BoxIndex, area_vectors, batched, bounds, closest, unit
 
 FLAT = 1e-11  # of the size: a facet that bends less is flat
 REACH = 1e-7  # of the size, at least: within it of the boundary, the nearest facet tells the side
@@ -205,6 +205,10 @@ class Mesh:
 
     def nearest(self, at: np.ndarray, reach: float = 0.0, along: np.ndarray | None = None) -> Nearest:
         """If each point has a direction, only facets whose normal is `along` that count."""
+        parts = [self._nearest(at[rows], reach, None if along is None else along[rows]) for rows in batched(len(at))]
+        return Nearest(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def _nearest(self, at: np.ndarray, reach: float, along: np.ndarray | None) -> Nearest:
         reach, (corners, index) = max(reach, self.reach), self._searched
         found = Nearest(np.full(len(at), np.inf), np.zeros(at.shape))
         points, facets = index.pairs(at - reach, at + reach)

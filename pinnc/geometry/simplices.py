@@ -8,6 +8,8 @@ import numpy as np
 
 from pinnc.geometry.cubes import CubeRule, gauss, product
 
+BATCH = 2048  # boxes, whose pairs with all others are in memory at once
+
 
 def area_vectors(simplices: np.ndarray) -> np.ndarray:
     """Normal times measure. A segment has the solid on its left, and a triangle is anticlockwise from outside."""
@@ -153,6 +155,11 @@ def closest(simplices: np.ndarray, at: np.ndarray) -> np.ndarray:
     return found
 
 
+def batched(count: int) -> list[np.ndarray]:
+    """The rows to look up at once. In a fan of thin facets, as CAD programs make, each box meets most others."""
+    return np.split(np.arange(count), range(BATCH, count, BATCH))
+
+
 class BoxIndex:
     """Finds which of many boxes meet others: by an R-tree on the first two axes, and by comparing the rest."""
 
@@ -163,10 +170,10 @@ class BoxIndex:
 
     def pairs(self, lower: np.ndarray, upper: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The indices of the given boxes, which rise, and those of its own."""
-        found = [(np.empty(0, int),) * 2]
-        for start in range(0, len(lower), 4096):
-            given, own = self._tree.query(_diagonals(lower[start : start + 4096], upper[start : start + 4096]))
-            given += start
+        found = []
+        for rows in batched(len(lower)):
+            given, own = self._tree.query(_diagonals(lower[rows], upper[rows]))
+            given = rows[given]
             meet = ((self.lower[own, 2:] <= upper[given, 2:]) & (lower[given, 2:] <= self.upper[own, 2:])).all(axis=1)
             found.append((given[meet], own[meet]))
         given, own = map(np.concatenate, zip(*found, strict=True))

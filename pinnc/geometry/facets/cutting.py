@@ -7,11 +7,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pinnc.geometry.facets.snapping import offsets_from, on_walls, reach_of
-from pinnc.geometry.simplices import BoxIndex, area_vectors, bounds, clipped, diameters, halved, unit
+from pinnc.geometry.simplices import BoxIndex, area_vectors, batched, bounds, clipped, diameters, halved, unit
 from pinnc.geometry.surfaces import Surface
 from pinnc.geometry.walls import Wall
 
 FOLLOWED = {2: 1e-7, 3: 1 / 32}  # of a curved border's size: that of the facets along it, by their corners
+BEHIND = 1e-6  # of a wall's size: how far behind a facet that lies in the wall its other branches are looked for
 SAME_WALL = 0.98  # the cosine between the normals of two facets that may stand for one curved wall
 
 
@@ -61,36 +62,57 @@ def cut_at(facets: Facets, wall: Wall, fineness: int) -> Facets:
         lower, upper = bounds(facets.corners)
         return ((lower <= wall.extent.upper + margin) & (wall.extent.lower - margin <= upper)).all(axis=1)
 
-    def across(facets: Facets) -> Facets:
-        values = np.clip(offsets_from(wall, facets.corners.reshape(-1, len(margin)))[0], -1e100, 1e100)
-        return _split(facets, _beyond(values, margin.max()).reshape(facets.corners.shape[:2]))[0]
+    def offsets(at: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        values, directions = offsets_from(wall, at.reshape(-1, len(margin)))
+        return _beyond(values.clip(-1e100, 1e100), margin.max()).reshape(at.shape[:2]), directions.reshape(at.shape)
+
+    def probed(facets: Facets) -> tuple[np.ndarray, np.ndarray]:
+        """The offsets at the corners and, last, at the middle; and the wall's normal there."""
+        at = np.concatenate([facets.corners, facets.corners.mean(axis=1, keepdims=True)], axis=1)
+        values, directions = offsets(at)
+        if not wall.flat and (lying := ~values.any(axis=1)).any():
+            values[lying], directions[lying] = offsets(at[lying] - BEHIND * size * facets.normals[lying, None])
+        return values, directions[:, -1]
 
     near = meets(facets)
     if not wall.flat and (rows := np.flatnonzero(near & facets.curved)).size:
         near[rows] = abs(offsets_from(wall, facets.only(rows).centres)[0]) > 1e-9 * size  # they may stand for it too
     done, facets = [facets.only(~near)], facets.only(near)
     smallest = size * FOLLOWED[facets.corners.shape[1]] / 2**fineness
-    while facets and not (isinstance(wall, Surface) and wall.flat):
-        widths = diameters(facets.corners)
+    if facets and isinstance(wall, Surface) and wall.flat:
+        return Facets.joined([*done, _split(facets, offsets(facets.corners)[0])[0]])
+    while facets:
+        widths, (values, directions) = diameters(facets.corners), probed(facets)
         large = meets(facets) & (widths > smallest)
-        large &= (abs(offsets_from(wall, facets.corners.mean(axis=1))[0]) < widths) | (widths > size / 16)
-        done.append(across(facets.only(~large)))
+        large &= _may_cross(values, directions, facets.normals, widths) | (widths > size / 16)
+        done.append(_split(facets.only(~large), values[~large, :-1])[0])
         facets = _halves(facets.only(large))
-    return Facets.joined([*done, across(facets) if facets else facets])
+    return Facets.joined(done)
+
+
+def _may_cross(values: np.ndarray, directions: np.ndarray, normals: np.ndarray, widths: np.ndarray) -> np.ndarray:
+    """Whether a wall is near, and comes nearer along the facet. One that runs beside it would halve it without end."""
+    slopes = np.linalg.norm(directions - np.vecdot(directions, normals)[:, None] * normals, axis=1)
+    middle, spread = abs(values[:, -1]), np.ptp(values, axis=1)
+    return np.asarray((middle < widths) & (spread > 0) & (middle < 2 * np.maximum(slopes * widths, spread)))
 
 
 def cut_by(facets: Facets, others: np.ndarray, margin: float) -> Facets:
-    """Facets that none of the other segments or triangles passes through or stands on.
-
-    In each round a facet is split by the plane of one that still does, and its parts inherit the rest.
-    """
+    """Facets that none of the other segments or triangles passes through or stands on."""
     if not (facets and len(others)):
         return facets
+    index, planes = BoxIndex(*bounds(others)), unit(area_vectors(others))
+    batches = (facets.only(rows) for rows in batched(len(facets.corners)))
+    return Facets.joined([_cut_in_rounds(batch, others, index, planes, margin) for batch in batches])
+
+
+def _cut_in_rounds(facets: Facets, others: np.ndarray, index: BoxIndex, planes: np.ndarray, margin: float) -> Facets:
+    """In each round a facet is split by the plane of one that still reaches it, and its parts inherit the rest."""
     reaches = {wall: reach_of(wall, facets.fineness) for wall in set(facets.walls[facets.curved])}
     reach = margin + np.array([reaches.get(wall, 0.0) for wall in facets.walls])
     lower, upper = bounds(facets.corners)
-    own, other = BoxIndex(*bounds(others)).pairs(lower - reach[:, None], upper + reach[:, None])
-    planes, done, rng = unit(area_vectors(others)), [], np.random.default_rng(0)
+    own, other = index.pairs(lower - reach[:, None], upper + reach[:, None])
+    done, rng = [], np.random.default_rng(0)
     # Two sets of facets for one curved wall cross each other everywhere, and mark no border.
     apart = ~facets.curved[own] | (abs(np.vecdot(facets.normals[own], planes[other])) < SAME_WALL)
     own, other = own[apart], other[apart]
