@@ -3,6 +3,8 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from pinnc import policy
 from pinnc.estimate.findings import Finding
 from pinnc.estimate.fit_modes import Factored
@@ -22,8 +24,8 @@ GEOMETRY = Finding(
 )
 UNDETERMINED = Finding(
     "undetermined",
-    "the data do not determine the solution that closely, as another smoothing of them shows",
-    "measure at more points or with more digits; if the data have noise, state it with `noise`",
+    "the data do not determine the solution that closely, as another one fits them just as well",
+    "measure at more places or with more digits, or state a condition; if the data have noise, state it with `noise`",
 )
 
 
@@ -48,6 +50,7 @@ class Assessment:
     further_errors: Sequence[FurtherError] = ()
     factored: Callable[[], Factored] | None = None  # of a fit, for its standard errors
     compared: Approximation | None = None  # the solution to which the gaps were measured
+    unfelt: Callable[[], np.ndarray] | None = None  # further steps of a standard error, which `factored` lacks
 
     def geometry_error(self, system: System) -> FurtherError:
         """A wall that is off by some share acts like a residual of that size, as does an equation's integral."""

@@ -1,5 +1,6 @@
 """The assessment that the ladder's best judgement comes to, with the errors that all its rungs share."""
 
+import functools
 from dataclasses import replace
 
 from pinnc import policy
@@ -11,10 +12,13 @@ from pinnc.estimate.fit_factors import DenseFit
 from pinnc.estimate.ladder import Judgement
 from pinnc.estimate.norms import Norms
 from pinnc.estimate.smoothing import smoothing_errors
+from pinnc.estimate.unfelt import unfelt_errors, unfelt_steps
 from pinnc.networks.approximation import Approximation
 
 
 def assessed(judgement: Judgement) -> Assessment:
+    judge, norms = judgement.judge, judgement.norms
+    unfelt = functools.cache(lambda: unfelt_steps(judge, norms))
     return Assessment(
         judgement.gaps,
         judgement.confirmed,
@@ -24,10 +28,13 @@ def assessed(judgement: Judgement) -> Assessment:
         penalty_bias=has_stated_weights(judgement.norms.task) and judgement.reliable,
         further_errors=(
             FurtherError(QUADRATURE, lambda: _quadrature_errors(judgement)),
-            FurtherError(UNDETERMINED, lambda: smoothing_errors(judgement.judge, judgement.norms)),
+            FurtherError(
+                UNDETERMINED, lambda: smoothing_errors(judge, norms, lambda: unfelt_errors(unfelt(), judge, norms))
+            ),
         ),
-        factored=lambda: DenseFit(judgement.judge, judgement.norms),
-        compared=judgement.judge.after.approximation,
+        factored=lambda: DenseFit(judge, norms),
+        compared=judge.after.approximation,
+        unfelt=lambda: unfelt() @ judge.linearized.matrix.T,
     )
 
 

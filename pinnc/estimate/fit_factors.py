@@ -21,6 +21,8 @@ ACCURACY = 1e-8  # of a response, so that a mode still shows beside one that is 
 
 @dataclass(frozen=True, eq=False)
 class DenseFit:
+    """Its steps stay multiplied by the factor until they are used. Mixed as weights, they would lose all digits."""
+
     judge: Correction
     norms: Norms
 
@@ -55,7 +57,7 @@ class DenseFit:
 
     def _responses(self, loads: np.ndarray) -> Responses:
         images = self.judge.linearized.solve(loads, transposed=True)
-        return Responses(self.judge.linearized.solve(images).T, images.T)
+        return Responses(images.T, images.T)
 
     def to_unknowns(self) -> Responses:
         size, count = self.judge.space.size, len(self.judge.space.unknowns)
@@ -67,7 +69,7 @@ class DenseFit:
 
     def soft_rows(self, responses: Responses) -> SoftRows:
         (rows, jacobian), terms = self._soft, [data.term for data in self.norms.task.system.observations]
-        changed, count = responses.steps @ jacobian, len(responses.steps)
+        changed, count = self.judge.linearized.solve(responses.steps.T).T @ jacobian, len(responses.steps)
         parts = [(block, changed[:, own.rows]) for block, own in zip(rows.blocks, rows.batch.placed, strict=True)]
         return SoftRows(
             [_products((own for block, own in parts if block.term is term), count) for term in terms],
@@ -76,7 +78,7 @@ class DenseFit:
         )
 
     def deviations(self, steps: np.ndarray) -> Deviations:
-        space, functions = self.judge.space, {}
+        space, steps, functions = self.judge.space, self.judge.linearized.solve(steps.T).T, {}
         for name, fitted in self.judge.before.approximation.functions.items():
             spans = [(span, columns) for span, columns in space.columns() if span.function == name]
             directions = np.zeros((len(steps), len(spans), fitted.layout.size))

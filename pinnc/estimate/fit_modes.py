@@ -84,12 +84,12 @@ class Modes:
         """The degrees of freedom that the fit takes from each observation."""
         return np.array([np.trace(own) for own in self.shares.data])
 
-    def deviations(self, scatters: np.ndarray, pooled: float) -> Deviations:
+    def deviations(self, scatters: np.ndarray, pooled: float, unfelt: Sequence[np.ndarray] = ()) -> Deviations:
         """For data that scatter by so many times their noise. A smoothing is a prior, and a cost has no scatter."""
         parts = (scatter**2 * own for scatter, own in zip(scatters, self.shares.data, strict=True))
         variances, directions = np.linalg.eigh(sum(parts, pooled**2 * self.shares.smoothing))
         root = (directions * np.sqrt(variances.clip(0))).T * self.factored.data_factor
-        return self.factored.deviations(root @ self.steps)
+        return self.factored.deviations(np.vstack([root @ self.steps, *unfelt]))
 
 
 def modes_of(factored: Factored, isolated: bool) -> Modes | None:

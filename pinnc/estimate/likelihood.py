@@ -46,15 +46,15 @@ def likeliest(
     """
     count = len(data.values) if count is None else count
     data, roughnesses = _reduced(data), [_reduced(one) for one in roughnesses]
-    sizes = np.array([np.linalg.norm(one.matrix) or 1.0 for one in roughnesses])
-    singular = svd(
-        np.vstack([one.matrix / size for one, size in zip(roughnesses, sizes, strict=True)]), compute_uv=False
-    )
+    largest, *sizes = (np.linalg.norm(one.matrix) or 1.0 for one in (data, *roughnesses))
+    bends = np.vstack([one.matrix / size for one, size in zip(roughnesses, sizes, strict=True)])
+    units = np.hypot(np.linalg.norm(bends, axis=0), np.linalg.norm(data.matrix, axis=0) / largest) + 1e-300
+    singular = svd(bends / units, compute_uv=False)
     rank = int(np.sum(singular > FLAT * singular[0]))
     if flat:
         _, seen, felt = _diagonalized(data.matrix, np.vstack([one.matrix for one in roughnesses]))
         rank = int(np.sum(np.linalg.norm(felt, axis=0) > flat * np.linalg.norm(seen, axis=0)))
-    weights = first = (np.linalg.norm(data.matrix) or 1.0) / sizes
+    weights = first = largest / np.array(sizes)
     for _ in range(MOST_PASSES):
         found, factors = _pass(data, roughnesses, weights, rank, noise, count, max(ROUNDING * first / weights))
         if np.abs(np.log(found.weights * factors / weights)).max() < math.log(SETTLED):
@@ -123,8 +123,12 @@ def _diagonalized(data: np.ndarray, penalty: np.ndarray) -> tuple[np.ndarray, np
     both, singular, right = svd(stacked / norms, full_matrices=False, lapack_driver="gesvd")
     felt = singular > 1e-14 * singular[0]
     upper, lower = np.split(both[:, felt], [len(data)])
-    turn = svd(upper)[2].T
-    near = np.linalg.norm(upper @ turn, axis=0) > math.sqrt(0.5)  # cosines near 1 do not tell their modes apart
+    left, cosines, rows = svd(upper)
+    # As the product `upper @ turn`, the images under small cosines would be orthogonal only to a few digits.
+    turn, seen = rows.T, np.zeros(upper.shape)
+    seen[:, : len(cosines)] = left[:, : len(cosines)] * cosines
+    near = np.linalg.norm(seen, axis=0) > math.sqrt(0.5)  # cosines near 1 do not tell their modes apart
     if near.any():
-        turn[:, near] = turn[:, near] @ svd(lower @ turn[:, near])[2].T
-    return (right[felt] / singular[felt, None] / norms).T @ turn, upper @ turn, lower @ turn
+        mixed = svd(lower @ turn[:, near])[2].T
+        turn[:, near], seen[:, near] = turn[:, near] @ mixed, seen[:, near] @ mixed
+    return (right[felt] / singular[felt, None] / norms).T @ turn, seen, lower @ turn

@@ -1,7 +1,7 @@
 """A function that is left to the data is the smoothest that fits them, under the weight that makes them most likely."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -97,21 +97,23 @@ def evenly_smoothed(judge: Correction) -> Correction:
     task, at, space = judge.check.task, judge.before.approximation, judge.space
     if not task.smoothed:
         return judge
-    even = _even(task, at)
+    even = evened(task, at)
     soft = [block for block in draw(even, rows_for(space.size), all_data=True) if block.role != "residual"]
     linearized = triangle(in_parts(even, soft, at, ROWS_AT_ONCE), at, space, judge.linearized)
     return replace(judge, check=Rows(even, judge.check.blocks, at), linearized=linearized)
 
 
-def smoothing_errors(judge: Correction, norms: Norms) -> dict[str, float]:
+def smoothing_errors(judge: Correction, norms: Norms, unfelt: Callable[[], Mapping[str, float]]) -> dict[str, float]:
     """What smoothing decides where the data are exact. All rungs share it, so another smoothing must show it.
+
+    What the data do not feel at all, every smoothing leaves out alike. Its errors are `unfelt`.
 
     Where the data are noisy, that is a statistical error, and no part of the distance from the best fit.
     """
     task, solution = judge.check.task, judge.after.approximation
     if not task.smoothed or _is_stated(task):
         return {}
-    space = task.space(judge.space.spans[: 2 * len(solution.functions)])
+    space = first_copies(judge)
     own = _chosen(task, solution, space, judge.peaks)
     if own and own.noise > policy.NOISY and own.degrees < _count(task) / 3:  # most of the data only repeat the others
         return {}
@@ -123,7 +125,18 @@ def smoothing_errors(judge: Correction, norms: Norms) -> dict[str, float]:
     heavier = {name: policy.RIVAL_SMOOTHING * weight for name, weight in other.task.smoothing.items()}
     first = correct(replace(other.task, smoothing=heavier), solution, space, lambda work: True, judge.peaks)
     refitted = persevered(first, lambda work: True)
-    return {name: 1.5 * gap.error for name, gap in norms.gaps(solution, refitted.undamped).items()}
+    gaps, hidden = norms.gaps(solution, refitted.undamped), unfelt()
+    return {name: math.hypot(1.5 * gap.error, hidden.get(name, 0.0)) for name, gap in gaps.items()}
+
+
+def first_copies(judge: Correction) -> Space:
+    """The part of a judge's space in which other smoothings are tried."""
+    return judge.check.task.space(judge.space.spans[: 2 * len(judge.after.approximation.functions)])
+
+
+def smoothings_of(task: Task, even: Task, approximation: Approximation) -> np.ndarray:
+    """The weight of each group, over its even one."""
+    return np.array([task.smoothing_of(own[0], approximation) / even.smoothing[own[0]] for own in task.smoothed])
 
 
 def _is_stated(task: Task) -> bool:
@@ -134,7 +147,7 @@ def _count(task: Task) -> int:
     return sum(data.count for data in task.system.observations)
 
 
-def _even(task: Task, approximation: Approximation) -> Task:
+def evened(task: Task, approximation: Approximation) -> Task:
     """Functions that share a weight are each measured against their own variation."""
     weights = {}
     for group in task.smoothed:
@@ -148,7 +161,7 @@ def _even(task: Task, approximation: Approximation) -> Task:
     return replace(task, objective_weight=1.0, smoothing=weights)
 
 
-def _linearized(task: Task, even: Task, approximation: Approximation, space: Space, near: Peaks) -> Linearized:
+def in_its_parts(task: Task, even: Task, approximation: Approximation, space: Space, near: Peaks) -> Linearized:
     blocks, _ = draw_refined(task, approximation, rows_for(space.size), near, all_data=True)
     observed = [data.term for data in task.system.observations]
 
@@ -166,9 +179,9 @@ def _linearized(task: Task, even: Task, approximation: Approximation, space: Spa
 
 def _chosen(task: Task, approximation: Approximation, space: Space, near: Peaks) -> Choice | None:
     """The rule sees only the free changes: those that the data and the roughness feel more than the equations do."""
-    even, weight, count = _even(task, approximation), task.objective_weight, _count(task)
-    parts = _linearized(task, even, approximation, space, near)
-    smoothings = np.array([task.smoothing_of(own[0], approximation) / even.smoothing[own[0]] for own in task.smoothed])
+    even, weight, count = evened(task, approximation), task.objective_weight, _count(task)
+    parts = in_its_parts(task, even, approximation, space, near)
+    smoothings = smoothings_of(task, even, approximation)
     whole, equations = parts.whole(weight, smoothings), parts.equations
     if not (np.isfinite(whole.matrix).all() and np.abs(whole.step).max() < 1 / DAMPING**2):
         return None

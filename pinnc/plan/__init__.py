@@ -8,6 +8,7 @@ import numpy as np
 from pinnc import policy
 from pinnc.diagnostics import error
 from pinnc.formula import Formula
+from pinnc.geometry import Boundary, Slice
 from pinnc.model.nodes import Inside
 from pinnc.model.problem import Function, ScalarProblem
 from pinnc.plan.details import Spot, survey
@@ -56,9 +57,11 @@ def make_plan(problem: ScalarProblem, settings: Settings) -> Plan:
     notes = [enrichment.note for enrichment in used if enrichment.features or enrichment.pieces or enrichment.foci]
     notes += [*_describe_networks(networks), *_describe_stages(schedule)]
     grid = _tiles(operators, settings, radians, layers, small, narrow.spots)
-    if grid and not grid.patience:
+    counts = " x ".join(str(len(own) - 1) for own in grid.edges) if grid else ""
+    if grid and not grid.patience and settings.network.name != "patches" and _leaves_a_side_to_data(operators):
+        notes.append("smoothing, if the conditions leave the solution free; or else patches")
+    elif grid and not grid.patience:
         notes = [layer.enrichment(ratio).note for layer in layers]
-        counts = " x ".join(str(len(own) - 1) for own in grid.edges)
         notes += ["windows of time"] * bool(grid.windows) + [f"patches, from a grid of {counts}"] * bool(counts)
     return Plan(networks, schedule, settings, tuple(dict.fromkeys(notes)), tuple(dict.fromkeys(narrow.unseen)), grid)
 
@@ -68,6 +71,16 @@ def suits_pieces(problem: ScalarProblem, settings: Settings) -> bool:
     if problem.materials and all(isinstance(condition, Inside) for condition in problem.materials.shapes):
         return True  # there is no other way
     return problem.domain.space == 2 and settings.tol >= TIGHTEST and make_plan(problem, settings).tiles is not None
+
+
+def _leaves_a_side_to_data(operators: Operators) -> bool:
+    """Whether some wall, or the start of a PDE, has no condition. The trainer counts whether others make up for it."""
+    domain = operators.domain
+    if not (operators.problem.observations and domain.space and domain.axes > 1):
+        return False
+    sides = [Boundary(), Slice(domain.space, float(domain.lower[domain.space]))] if domain.time else [Boundary()]
+    samples = (operators.sample(side, 32) for side in sides if not domain.is_empty(side))
+    return any(operators.is_left_to_data(point) for points in samples for point in points)
 
 
 def _tiles(

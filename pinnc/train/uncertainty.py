@@ -79,7 +79,7 @@ def _with_errors(
         return replace(verdict, remarks=(f"{NO_ERRORS}they need a cost that is a sum of squares", *remarks))
     if not math.isfinite(scatter.pooled):
         return replace(verdict, remarks=(NO_SCATTER, *remarks))
-    deviations = modes.deviations(scatter.factors, scatter.pooled)
+    deviations = modes.deviations(scatter.factors, scatter.pooled, [assessment.unfelt()] if assessment.unfelt else [])
     verdict = with_deviations(replace(verdict, remarks=tuple(remarks)), task, approximation, deviations)
     if modes.complete:
         return verdict

@@ -53,3 +53,20 @@ def test_a_straight_line_keeps_a_doubt_about_its_bend():
     at = np.linspace(0, 1, 90)
     found = likeliest(Affine(hats(at), -at), [Affine(BEND, np.zeros(len(BEND)))], 0.1)
     assert found.degrees == pytest.approx(3, abs=0.2)
+
+
+@pytest.mark.parametrize(
+    "mixing", [np.eye(25), np.diag(np.logspace(-7, 7, 25)), np.random.default_rng(1).normal(size=(25, 60))]
+)
+@pytest.mark.parametrize(("reach", "decades"), [(0.5, 0), (1, 16)])
+def test_the_rule_does_not_depend_on_the_basis_where_the_data_feel_only_some_changes(mixing, reach, decades):
+    rng = np.random.default_rng(0)
+    left, singular, right = np.linalg.svd(hats(reach * rng.random(200)), full_matrices=False)
+    design = left * singular * np.logspace(0, -decades, len(GRID)) @ right
+    values = design @ np.sin(5 * GRID) + 1e-6 * rng.normal(size=len(design))
+    plain, mixed = (
+        likeliest(Affine(design @ own, -values), [Affine(BEND @ own, np.zeros(len(BEND)))], None)
+        for own in (np.eye(len(GRID)), mixing)
+    )
+    assert mixed.noise == pytest.approx(1e-6, rel=0.1)
+    assert mixed.weights == pytest.approx(plain.weights, rel=0.01)

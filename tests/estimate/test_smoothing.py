@@ -8,6 +8,8 @@ import pinnc
 from pinnc import codegen
 from pinnc.collocation.splines import smoothed
 from pinnc.estimate.likelihood import Affine, likeliest
+from pinnc.plan import make_plan
+from pinnc.spec import Settings
 
 ROD = "domain x in [0, 1]\ntime t in [0, 1]\nfield u\nu_t = u_xx\n"
 PLATE = "domain (x, y) in [0, 1]^2\nfield u\nlap(u) = 0\n"
@@ -87,3 +89,22 @@ def test_an_unknown_that_only_the_smoothing_decides_is_not_certified(tmp_path):
     summary = observing(text, tmp_path, "x,u", np.column_stack([x, np.sin(5 * x)])).solve().summary
     assert summary["status"] == "not_converged"
     assert "the data do not determine `c`" in summary["message"]
+
+
+def test_exact_final_values_do_not_determine_a_ripple_that_has_decayed(tmp_path):
+    x = np.linspace(0, 1, 40)
+    rows = np.column_stack([x, np.ones_like(x), np.sin(np.pi * x) * np.exp(-(np.pi**2) / 10)])
+    text = ROD.replace("u_xx", "u_xx/10") + "u = 0 on boundary"
+    solution = observing(text, tmp_path, "x,t,u", rows).solve()
+    summary, (first, last) = solution.summary, solution.error("u", x=0.4, t=[0, 1])
+    assert summary["status"] == "not_converged"
+    assert "the data do not determine the solution" in summary["message"]
+    assert summary["error_estimate"] > 5e-3
+    assert first > 1e-2 > 1e4 * last
+
+
+def test_the_plan_promises_no_patches_where_one_network_may_smooth(tmp_path):
+    rows = np.full((2, 3), 0.5)
+    for conditions, promised in (("u = x on boundary", True), ("u = x on x = 0", False)):
+        notes = make_plan(observing(PLATE + conditions, tmp_path, "x,y,u", rows).derive().system, Settings()).notes
+        assert notes[-1].startswith("patches") == promised

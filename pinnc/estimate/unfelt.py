@@ -1,0 +1,68 @@
+"""The changes that keep the equations and that the data do not feel, such as a ripple that has decayed before them.
+
+A network follows such a change only with some residual. Beside nearly exact data, smoothing is so light that this
+residual holds the change back, and the fit's own factor takes it for determined. So a heavier one finds them.
+"""
+
+import math
+
+import numpy as np
+from scipy.linalg import eigh
+
+from pinnc.estimate.correction import Correction
+from pinnc.estimate.norms import Norms
+from pinnc.estimate.smoothing import evened, first_copies, in_its_parts, smoothings_of
+
+PROBE = 1e-5  # times the even smoothing: a change whose residual is under that share of its roughness counts as free
+KEPT = 1e-2  # of a change, the residual under which it keeps the equations; a cruder one may be felt once it is exact
+LEAST_ROUGHNESS = 1.0  # that of a typical function, so that a fit which happens to be plain rules out no more
+MOST = 32  # of the largest, which hold nearly all of the spread
+BAND = 2.0  # standard deviations, that count as the error
+
+
+def unfelt_steps(judge: Correction, norms: Norms) -> np.ndarray:
+    """Steps in the judge's space, as rows. Each has the size that the prior gives it, and the factor lacks them all."""
+    task, solution, none = judge.check.task, judge.after.approximation, np.empty((0, judge.space.size))
+    if not task.smoothed:
+        return none
+    even, space = evened(task, solution), first_copies(judge)
+    own = task.objective_weight * smoothings_of(task, even, solution)
+    if own.min() > PROBE:
+        return none
+    parts = in_its_parts(task, even, solution, space, judge.peaks)
+    whole, equations = parts.whole(1.0, np.full(len(own), PROBE)), parts.equations.matrix
+    steps = whole.solve(_below(whole.solve(equations.T, transposed=True).T, 0.5))
+    seen, broken = parts.data.matrix @ steps, equations @ steps
+    degrees = max(float(np.square(seen).sum()), 1.0)
+    # What the data feel of a change may be only its residual's doing, unless it is more than that residual.
+    excesses, directions = eigh(seen.T @ seen - broken.T @ broken)
+    steps, values = steps @ directions[:, excesses < 0], norms.jacobian(solution, space).T
+    steps = _orthonormal(steps, np.vstack([values @ steps, equations @ steps]))
+    steps = steps @ _below(equations @ steps, KEPT**2)
+    spreads = [max(math.hypot(*one.right, one.left) / math.sqrt(degrees), LEAST_ROUGHNESS) for one in parts.roughnesses]
+    bends = [one.matrix @ steps for one in parts.roughnesses]
+    held = np.vstack([equations @ steps, *(weight * bend for weight, bend in zip(own, bends, strict=True))])
+    mixed = _orthonormal(np.eye(steps.shape[1]), held)
+    mixed = mixed @ _below((held @ mixed)[len(equations) :], 0.5)  # the others are in the factor
+    prior = np.vstack([bend @ mixed / spread for bend, spread in zip(bends, spreads, strict=True)])
+    steps = _orthonormal(steps @ mixed, prior)
+    steps = np.linalg.svd(values @ steps, full_matrices=False)[2][:MOST] @ steps.T
+    return np.insert(steps, [space.size - len(space.unknowns)] * (judge.space.size - space.size), 0.0, axis=1)
+
+
+def unfelt_errors(steps: np.ndarray, judge: Correction, norms: Norms) -> dict[str, float]:
+    solution = judge.after.approximation
+    gaps = [norms.gaps(solution, judge.space.corrected(solution, step)) for step in steps]
+    return {name: BAND * math.hypot(*(one[name].error for one in gaps)) for name in (gaps[0] if gaps else ())}
+
+
+def _below(rows: np.ndarray, share: float) -> np.ndarray:
+    """The directions in which the squares of the rows sum to less than that."""
+    shares, directions = eigh(rows.T @ rows, driver="evd", check_finite=False)
+    return directions[:, shares < share]
+
+
+def _orthonormal(steps: np.ndarray, images: np.ndarray) -> np.ndarray:
+    """The mixtures of the columns of `steps` whose images are orthonormal."""
+    _, lengths, directions = np.linalg.svd(images, full_matrices=False)
+    return steps @ directions.T / lengths
