@@ -19,7 +19,7 @@ u = h/K on boundary
 
 
 def test_pieces_are_saved_evaluated_exported_and_resumed(tmp_path, monkeypatch):
-    monkeypatch.setattr("pinnc.results.recording.illustrate", lambda *_: None)
+    monkeypatch.setattr("pinnc.results.solution.illustrate", lambda *_: None)
     solved = pinnc.parse(SLANT).solve(out=tmp_path / "run")
     assert solved.verdict.converged and list(solved.verdict.estimates) == ["u"] and solved.definitions.pieces
     opened = pinnc.open_run(tmp_path / "run")

@@ -90,7 +90,7 @@ def test_a_length_is_fitted_to_data_beyond_its_first_guess(fit):
     assert fit.verdict.converged
     close(fit.verdict.unknowns["L"], 1.7, 1e-5)
     panel = fit.plot(kind="data")["u_data"].axes[0]
-    close(panel.collections[0].get_offsets()[:, 0], [0.2, 0.6, 1.1, 1.5], 1e-12)
+    close(panel.collections[-1].get_offsets()[:, 0], [0.2, 0.6, 1.1, 1.5], 1e-12)
     x, u = panel.lines[0].get_data()
     close([x[-1], abs(u - x * (1.7 - x)).max()], [1.7, 0], 1e-5)
 
