@@ -2,7 +2,8 @@
 
 import datetime
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import accumulate, islice
 
 import numpy as np
 
@@ -56,30 +57,30 @@ def _holds(sheet: Sheet, position: int) -> str:
     """`dates` or `clocks`, if the column has only those."""
     column = sheet.columns[position] if 0 <= position < len(sheet.columns) else ()
     if isinstance(column, np.ndarray):
-        return "dates" * bool(column.dtype.kind == "M" and not (column > column.astype("datetime64[D]")).any())
+        known = column[~np.isnat(column)] if column.dtype.kind == "M" else column[:0]
+        return "dates" * bool(len(known) and (known == known.astype("datetime64[D]")).all())
     if not (parts := _STAMP.fullmatch("\n" + _first(column))) or bool(parts[1]) == bool(parts[2]):
         return ""
     return "clocks" if parts[2] else "dates" * (not any(":" in text for text in column))
 
 
 def _with_neighbour(sheet: Sheet, position: int) -> Cells:
-    """Dates with the times of day beside them, if this column has one of the two. A date holds until the next."""
-    if not (own := _holds(sheet, position)):
-        return ()
-    candidates = (
-        [position] if own == "dates" else [j for j in (position - 1, position + 1) if _holds(sheet, j) == "dates"]
-    )
-    for left in candidates:
-        right = next((j for j in (left + 1, left - 1) if _holds(sheet, j) == "clocks"), None)
-        if right is None or position not in (left, right):
-            continue
-        last = ""
-        dates = [last := last if is_gap(cell) else cell for cell in sheet.texts(left)]
-        cells = sheet.texts(right)
-        if len(set(dates)) > 1 or not abs(_day(last, True) - _day(last, False)) > 0:  # one unclear date is left out
-            cells = ["" if is_gap(clock) else f"{date} {clock}" for date, clock in zip(dates, cells, strict=True)]
-        return tuple(block(cells[start : start + BLOCK]) for start in range(0, len(cells), BLOCK))
+    """Dates with the times of day beside them, if this column has one of the two."""
+    for dates in (position, position - 1, position + 1) if _holds(sheet, position) else ():
+        clocks = next((j for j in (dates + 1, dates - 1) if _holds(sheet, j) == "clocks"), None)
+        if clocks is not None and position in (dates, clocks) and _holds(sheet, dates) == "dates":
+            cells = _stamps(sheet.texts(dates), sheet.texts(clocks))
+            return tuple(block(islice(cells, BLOCK)) for _ in range(0, len(sheet.lines), BLOCK))
     return ()
+
+
+def _stamps(dates: list[str], clocks: list[str]) -> Iterator[str]:
+    """A date holds until the next. A single one is left out if its day and its month could be swapped."""
+    first, *others = (date for date in dict.fromkeys(dates) if not is_gap(date))
+    if not others and abs(_day(first, True) - _day(first, False)) > 0:
+        return iter(clocks)
+    held = accumulate(dates, lambda last, date: last if is_gap(date) else date)
+    return ("" if is_gap(clock) else f"{date} {clock}" for date, clock in zip(held, clocks, strict=True))
 
 
 class _Codes(dict[str, int]):

@@ -196,3 +196,22 @@ def test_experiments_share_a_law_over_all_that_they_visit(known):
     assert max(marked) == pytest.approx(3, abs=0.01)  # and not where it is only extrapolated
     s = np.linspace(table["c"].min(), 3, 50)
     assert np.linalg.norm(solution.eval("rate", s=s) - np.sinh(s) / 2) < 1e-3 * np.linalg.norm(np.sinh(s) / 2)
+
+
+def test_a_condition_far_from_the_guess_sets_the_scale_of_a_shared_law():
+    text = """
+    experiment hot from "lab.csv"
+    domain x in [0, 1]
+    field T
+    field k(s in [0, 2])
+    k(0) = 10
+    diff(k(T)*T', x) = 0
+    T = 0 at x = 0
+    T = hot at x = 1
+    observe T from "lab.csv" noise 1e-3
+    """
+    hot, x = np.repeat([1.0, 2.0], 8), np.tile(np.linspace(0.1, 0.9, 8), 2)
+    table = {"hot": hot, "x": x, "T": np.sqrt(1 + x * hot * (2 + hot)) - 1}
+    solution = pinnc.parse(text, data={"lab.csv": table}).solve(time=600)
+    assert solution.verdict.converged
+    assert solution.eval("k", s=[0.5, 1.5]) == pytest.approx([15, 25], rel=1e-3)

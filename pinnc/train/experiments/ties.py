@@ -13,7 +13,7 @@ from pinnc.networks.evaluation import anywhere
 from pinnc.spec import LawNumbers, System, Term
 from pinnc.train.laws.basis import BENDING, WAVES
 
-STIFFNESS = 1e-3  # on the roughness of a change that meets the conditions: it is local, with some ten cosines
+STIFFNESS = 1e-2  # on the roughness of a change that meets the conditions, which keeps it to some twenty cosines
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,10 @@ class Ties:
         return replace(system, residuals=residuals, finer=finer and (lambda: self.removed_from(finer())))
 
     def met(self, task: Task, numbers: Mapping[str, float]) -> tuple[dict[str, float], "Tied"]:
-        """The weights after the least change in the laws that meets the conditions, and how they go on holding."""
+        """The weights after the least change in the laws that meets the conditions, and how they go on holding.
+
+        The slope of the change counts too, so that it fades without swinging, and a positive law stays so.
+        """
         at = Approximation({}, numbers).ordered(task.system.numbers)
         names = [name for law in task.system.laws for name in LawNumbers.of(law.name).weights]
 
@@ -41,7 +44,7 @@ class Ties:
         costs = [np.diag(np.tile(STIFFNESS * WAVES**BENDING, len(task.system.laws)))]
         for law in task.system.laws:
             units = linearized(law.value, along(task.domain, law.visited))[:, :-1]
-            costs.append(units / np.linalg.norm(units, axis=0).max())
+            costs.append(np.vstack([units, len(units) * np.diff(units, axis=0)]) / np.linalg.norm(units, axis=0).max())
         slopes, changes = conditions[:, :-1], np.linalg.pinv(np.linalg.qr(np.vstack(costs), mode="r"))
         change = changes @ np.linalg.lstsq(slopes @ changes, -conditions[:, -1])[0]
         weights = np.array([numbers[name] for name in names]) + change
