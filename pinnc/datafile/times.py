@@ -79,7 +79,7 @@ def _stamps(dates: list[str], clocks: list[str]) -> Iterator[str]:
     first, *others = (date for date in dict.fromkeys(dates) if not is_gap(date))
     if not others and abs(_day(first, True) - _day(first, False)) > 0:
         return iter(clocks)
-    held = accumulate(dates, lambda last, date: last if is_gap(date) else date)
+    held: Iterator[str] = accumulate(dates, lambda last, date: last if is_gap(date) else date)
     return ("" if is_gap(clock) else f"{date} {clock}" for date, clock in zip(held, clocks, strict=True))
 
 
