@@ -211,7 +211,7 @@ def _confirmed(judgement: Judgement, lower: Sequence[Judgement]) -> Judgement:
     # The later gaps are nearly orthogonal to this one.
     tail = 1 / math.sqrt(1 - rate**2) if contracts else 1.0
     if judge.check.task.smoothed:  # but those of the data's pull add up, and no defect bounds what the data barely hold
-        tail = 1 / (1 - min(rate, policy.CONTRACTION))
+        tail = 1 / (1 - min(max(rate, policy.LIGHTER_SMOOTHED**-2), policy.CONTRACTION))  # it falls no faster
     amplification = max(mode.amplification, 1.0)
     leak = amplification * audit.leak
     gaps = {

@@ -12,9 +12,13 @@ from scipy.linalg import eigh
 from pinnc.estimate.correction import Correction
 from pinnc.estimate.norms import Norms
 from pinnc.estimate.smoothing import evened, first_copies, in_its_parts, smoothings_of
+from pinnc.linear.dense import Triangle
 
 PROBE = 1e-5  # times the even smoothing: a change whose residual is under that share of its roughness counts as free
-KEPT = 1e-2  # of a change, the residual under which it keeps the equations; a cruder one may be felt once it is exact
+KEPT = 2e-3  # of a change, the residual under which it keeps the equations; a cruder one may be felt once it is exact
+SILENT = 1e-2  # of that residual, what the data may feel; they feel a short wave in a source faintly, but do feel it
+CHEAPER = 10.0  # by which the same change has less residual if the data may feel it, which shows that they do
+ALIKE = 1 / 3  # of its square, from which a change counts as the same
 LEAST_ROUGHNESS = 1.0  # that of a typical function, so that a fit which happens to be plain rules out no more
 MOST = 32  # of the largest, which hold nearly all of the spread
 BAND = 2.0  # standard deviations, that count as the error
@@ -30,15 +34,18 @@ def unfelt_steps(judge: Correction, norms: Norms) -> np.ndarray:
     if own.min() > PROBE:
         return none
     parts = in_its_parts(task, even, solution, space, judge.peaks)
-    whole, equations = parts.whole(1.0, np.full(len(own), PROBE)), parts.equations.matrix
+    whole, equations = parts.whole(1 / SILENT, np.full(len(own), SILENT * PROBE)), parts.equations.matrix
     steps = whole.solve(_below(whole.solve(equations.T, transposed=True).T, 0.5))
-    seen, broken = parts.data.matrix @ steps, equations @ steps
-    degrees = max(float(np.square(seen).sum()), 1.0)
-    # What the data feel of a change may be only its residual's doing, unless it is more than that residual.
+    seen, broken = parts.data.matrix @ steps / SILENT, equations @ steps
     excesses, directions = eigh(seen.T @ seen - broken.T @ broken)
+    felt = SILENT * np.linalg.norm(seen @ directions, axis=0) > np.linalg.norm(broken @ directions, axis=0)
+    degrees = max(felt.sum(), 1)  # among which the roughness of the fit is shared
     steps, values = steps @ directions[:, excesses < 0], norms.jacobian(solution, space).T
     steps = _orthonormal(steps, np.vstack([values @ steps, equations @ steps]))
     steps = steps @ _below(equations @ steps, KEPT**2)
+    if not steps.size:
+        return none
+    steps = steps[:, ~_silenced(steps, np.asarray(np.linalg.qr(values, mode="r")), parts.equations)]
     spreads = [max(math.hypot(*one.right, one.left) / math.sqrt(degrees), LEAST_ROUGHNESS) for one in parts.roughnesses]
     bends = [one.matrix @ steps for one in parts.roughnesses]
     held = np.vstack([equations @ steps, *(weight * bend for weight, bend in zip(own, bends, strict=True))])
@@ -54,6 +61,14 @@ def unfelt_errors(steps: np.ndarray, judge: Correction, norms: Norms) -> dict[st
     solution = judge.after.approximation
     gaps = [norms.gaps(solution, judge.space.corrected(solution, step)) for step in steps]
     return {name: BAND * math.hypot(*(one[name].error for one in gaps)) for name in (gaps[0] if gaps else ())}
+
+
+def _silenced(steps: np.ndarray, values: np.ndarray, equations: Triangle) -> np.ndarray:
+    """Which changes the data do feel, if faintly, so that they had to break the equations to hide from them."""
+    shapes, amplifications, _ = np.linalg.svd(equations.solve(values.T, transposed=True).T, full_matrices=False)
+    squares = (shapes.T @ values @ steps) ** 2
+    own = np.sqrt(squares.sum(axis=0)) / np.linalg.norm(equations.matrix @ steps, axis=0)
+    return (squares * (amplifications[:, None] > CHEAPER * own)).sum(axis=0) > ALIKE * squares.sum(axis=0)
 
 
 def _below(rows: np.ndarray, share: float) -> np.ndarray:

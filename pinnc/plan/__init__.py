@@ -8,7 +8,7 @@ import numpy as np
 from pinnc import policy
 from pinnc.diagnostics import error
 from pinnc.formula import Formula
-from pinnc.geometry import Boundary, Slice
+from pinnc.geometry import Boundary, Region, Slice
 from pinnc.model.nodes import Inside
 from pinnc.model.problem import Function, ScalarProblem
 from pinnc.plan.details import Spot, survey
@@ -78,7 +78,9 @@ def _leaves_a_side_to_data(operators: Operators) -> bool:
     domain = operators.domain
     if not (operators.problem.observations and domain.space and domain.axes > 1):
         return False
-    sides = [Boundary(), Slice(domain.space, float(domain.lower[domain.space]))] if domain.time else [Boundary()]
+    sides: list[Region] = (
+        [Boundary(), Slice(domain.space, float(domain.lower[domain.space]))] if domain.time else [Boundary()]
+    )
     samples = (operators.sample(side, 32) for side in sides if not domain.is_empty(side))
     return any(operators.is_left_to_data(point) for points in samples for point in points)
 

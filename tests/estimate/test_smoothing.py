@@ -108,3 +108,11 @@ def test_the_plan_promises_no_patches_where_one_network_may_smooth(tmp_path):
     for conditions, promised in (("u = x on boundary", True), ("u = x on x = 0", False)):
         notes = make_plan(observing(PLATE + conditions, tmp_path, "x,y,u", rows).derive().system, Settings()).notes
         assert notes[-1].startswith("patches") == promised
+
+
+def test_exact_data_determine_a_source_whose_short_waves_they_feel_only_faintly(tmp_path):
+    x = np.linspace(0, 1, 101)
+    text = SOURCE + "u = 0 at x = 1\n-u'' = f"
+    solution = observing(text, tmp_path, "x,u", np.column_stack([x, np.sin(3 * np.pi * x)])).solve(tol=1e-5)
+    assert solution.summary["status"] == "converged"
+    assert solution.eval("f", x=x) / (3 * np.pi) ** 2 == pytest.approx(np.sin(3 * np.pi * x), abs=1e-5)
