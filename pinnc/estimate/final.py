@@ -12,7 +12,7 @@ from pinnc.estimate.fit_factors import DenseFit
 from pinnc.estimate.ladder import Judgement
 from pinnc.estimate.norms import Norms
 from pinnc.estimate.smoothing import smoothing_errors
-from pinnc.estimate.unfelt import unfelt_errors, unfelt_steps
+from pinnc.estimate.unfelt import in_factor, unfelt_steps
 from pinnc.networks.approximation import Approximation
 
 
@@ -28,13 +28,11 @@ def assessed(judgement: Judgement) -> Assessment:
         penalty_bias=has_stated_weights(judgement.norms.task) and judgement.reliable,
         further_errors=(
             FurtherError(QUADRATURE, lambda: _quadrature_errors(judgement)),
-            FurtherError(
-                UNDETERMINED, lambda: smoothing_errors(judge, norms, lambda: unfelt_errors(unfelt(), judge, norms))
-            ),
+            FurtherError(UNDETERMINED, lambda: smoothing_errors(judge, norms, unfelt)),
         ),
         factored=lambda: DenseFit(judge, norms),
         compared=judge.after.approximation,
-        unfelt=lambda: unfelt() @ judge.linearized.matrix.T,
+        unfelt=lambda: in_factor(unfelt(), judge),
     )
 
 

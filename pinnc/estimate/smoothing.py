@@ -1,7 +1,7 @@
 """A function that is left to the data is the smoothest that fits them, under the weight that makes them most likely."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -30,6 +30,8 @@ COLUMNS = 1500  # of the space in which the weights are first chosen
 MOST_COLUMNS = 2000  # of a rung that chooses them again; a richer one hardly moves them
 DAMPING = 1e-12
 NODES = 1000
+MOST_STEPS = 16  # of the largest, which hold nearly all of a spread
+BAND = 2.0  # standard deviations, that count as the error of exact data
 FLAT = 1e-2  # an even roughness under which a network stands for a polynomial that has none
 
 
@@ -56,6 +58,7 @@ class Choice:
     stepped: Approximation
     noise: float  # as stated, or else estimated; over the typical size of the data
     degrees: float  # of freedom that the fit takes from the data
+    spread: np.ndarray  # steps, as rows: a root of the posterior covariance
 
 
 def with_smoothing(
@@ -103,10 +106,10 @@ def evenly_smoothed(judge: Correction) -> Correction:
     return replace(judge, check=Rows(even, judge.check.blocks, at), linearized=linearized)
 
 
-def smoothing_errors(judge: Correction, norms: Norms, unfelt: Callable[[], Mapping[str, float]]) -> dict[str, float]:
+def smoothing_errors(judge: Correction, norms: Norms, unfelt: Callable[[], np.ndarray]) -> dict[str, float]:
     """What smoothing decides where the data are exact. All rungs share it, so another smoothing must show it.
 
-    What the data do not feel at all, every smoothing leaves out alike. Its errors are `unfelt`.
+    What the data do not feel, every smoothing leaves out alike. That is the posterior spread, and the `unfelt` steps.
 
     Where the data are noisy, that is a statistical error, and no part of the distance from the best fit.
     """
@@ -125,8 +128,13 @@ def smoothing_errors(judge: Correction, norms: Norms, unfelt: Callable[[], Mappi
     heavier = {name: policy.RIVAL_SMOOTHING * weight for name, weight in other.task.smoothing.items()}
     first = correct(replace(other.task, smoothing=heavier), solution, space, lambda work: True, judge.peaks)
     refitted = persevered(first, lambda work: True)
-    gaps, hidden = norms.gaps(solution, refitted.undamped), unfelt()
-    return {name: math.hypot(1.5 * gap.error, hidden.get(name, 0.0)) for name, gap in gaps.items()}
+    steps = np.vstack([own.spread, unfelt()])
+    largest = np.linalg.svd(steps @ norms.jacobian(solution, space), full_matrices=False)[0][:, :MOST_STEPS].T @ steps
+    spreads = [norms.gaps(solution, space.corrected(solution, step)) for step in largest]
+    return {
+        name: math.hypot(1.5 * gap.error, *(BAND * one[name].error for one in spreads))
+        for name, gap in norms.gaps(solution, refitted.undamped).items()
+    }
 
 
 def first_copies(judge: Correction) -> Space:
@@ -192,7 +200,7 @@ def _chosen(task: Task, approximation: Approximation, space: Space, near: Peaks)
         shares, changes = eigh(held @ held.T, driver="evd", check_finite=False)
         free = whole.solve(changes[:, shares < 0.5])
         if free.shape[1] <= len(space.unknowns) and not without_equation(task.system):  # the conditions suffice
-            return Choice(replace(task, smoothed=()), approximation, 0.0, 0.0)
+            return Choice(replace(task, smoothed=()), approximation, 0.0, 0.0, np.empty((0, space.size)))
         if not free.size:
             return None
         # No fit is closer than the equations hold, so their defect is a floor under the noise.
@@ -209,7 +217,7 @@ def _chosen(task: Task, approximation: Approximation, space: Space, near: Peaks)
     weights = {name: own * even.smoothing[name] for group, own in pairs for name in group}
     stepped = space.corrected(approximation, within_bounds(whole, space, approximation).step)
     task = replace(task, objective_weight=weight, smoothing=weights)
-    return Choice(task, stepped, found.noise * math.sqrt(count), found.degrees)
+    return Choice(task, stepped, found.noise * math.sqrt(count), found.degrees, (free @ found.spread).T)
 
 
 def _unpulled(equations: Triangle, step: np.ndarray, held: np.ndarray) -> float:

@@ -20,16 +20,15 @@ SILENT = 1e-2  # of that residual, what the data may feel; they feel a short wav
 CHEAPER = 10.0  # by which the same change has less residual if the data may feel it, which shows that they do
 ALIKE = 1 / 3  # of its square, from which a change counts as the same
 LEAST_ROUGHNESS = 1.0  # that of a typical function, so that a fit which happens to be plain rules out no more
-MOST = 32  # of the largest, which hold nearly all of the spread
-BAND = 2.0  # standard deviations, that count as the error
 
 
 def unfelt_steps(judge: Correction, norms: Norms) -> np.ndarray:
-    """Steps in the judge's space, as rows. Each has the size that the prior gives it, and the factor lacks them all."""
-    task, solution, none = judge.check.task, judge.after.approximation, np.empty((0, judge.space.size))
+    """Steps in `first_copies`, as rows. Each has the size that the prior gives it, and the factor lacks them all."""
+    task, solution, space = judge.check.task, judge.after.approximation, first_copies(judge)
+    none = np.empty((0, space.size))
     if not task.smoothed:
         return none
-    even, space = evened(task, solution), first_copies(judge)
+    even = evened(task, solution)
     own = task.objective_weight * smoothings_of(task, even, solution)
     if own.min() > PROBE:
         return none
@@ -52,15 +51,14 @@ def unfelt_steps(judge: Correction, norms: Norms) -> np.ndarray:
     mixed = _orthonormal(np.eye(steps.shape[1]), held)
     mixed = mixed @ _below((held @ mixed)[len(equations) :], 0.5)  # the others are in the factor
     prior = np.vstack([bend @ mixed / spread for bend, spread in zip(bends, spreads, strict=True)])
-    steps = _orthonormal(steps @ mixed, prior)
-    steps = np.linalg.svd(values @ steps, full_matrices=False)[2][:MOST] @ steps.T
-    return np.insert(steps, [space.size - len(space.unknowns)] * (judge.space.size - space.size), 0.0, axis=1)
+    return _orthonormal(steps @ mixed, prior).T
 
 
-def unfelt_errors(steps: np.ndarray, judge: Correction, norms: Norms) -> dict[str, float]:
-    solution = judge.after.approximation
-    gaps = [norms.gaps(solution, judge.space.corrected(solution, step)) for step in steps]
-    return {name: BAND * math.hypot(*(one[name].error for one in gaps)) for name in (gaps[0] if gaps else ())}
+def in_factor(steps: np.ndarray, judge: Correction) -> np.ndarray:
+    """The same steps as those of a `DenseFit`: in the judge's whole space, and times its factor."""
+    size = steps.shape[1]
+    added = [size - len(judge.space.unknowns)] * (judge.space.size - size)
+    return np.insert(steps, added, 0.0, axis=1) @ judge.linearized.matrix.T
 
 
 def _silenced(steps: np.ndarray, values: np.ndarray, equations: Triangle) -> np.ndarray:

@@ -103,6 +103,12 @@ def test_exact_final_values_do_not_determine_a_ripple_that_has_decayed(tmp_path)
     assert first > 1e-2 > 1e4 * last
 
 
+def test_data_without_noise_have_their_standard_error_in_the_estimate(tmp_path):
+    x = np.linspace(0, 0.5, 40)
+    solution = observing(SOURCE + "u' = f", tmp_path, "x,u", np.column_stack([x, np.sin(3 * x).round(6)])).solve()
+    assert solution.summary["error_estimate"] > solution.summary["smoothed"]["f"]["standard_error"] > 0
+
+
 def test_the_plan_promises_no_patches_where_one_network_may_smooth(tmp_path):
     rows = np.full((2, 3), 0.5)
     for conditions, promised in (("u = x on boundary", True), ("u = x on x = 0", False)):
