@@ -205,13 +205,12 @@ def _confirmed(judgement: Judgement, lower: Sequence[Judgement]) -> Judgement:
     rungs = 1 if judge.ratio < policy.SWIFT and audit.ratio < policy.ROUGH else 2
     rate = (changes[-1] / (changes[-1 - rungs] + 1e-300)) ** (1 / rungs) if rungs < len(changes) else math.inf
     vast, direct = judge.check.task.is_vast, is_minimized(judge.check.task.system)
-    if direct:  # the first gap is training's, and says nothing of how fast the bias falls
+    biased = direct or bool(judge.check.task.smoothed)
+    if biased:  # the first gap is training's, and says nothing of how fast the bias falls
         rate = max(rate, changes[-1] / (changes[-2] + 1e-300))
     contracts = rate < policy.CONTRACTION and judge.ratio < policy.FALL and not (vast and judge.damping)
     # The later gaps are nearly orthogonal to this one.
     tail = 1 / math.sqrt(1 - rate**2) if contracts else 1.0
-    if judge.check.task.smoothed:  # but those of the data's pull add up, and no defect bounds what the data barely hold
-        tail = 1 / (1 - min(max(rate, policy.LIGHTER_SMOOTHED**-2), policy.CONTRACTION))  # it falls no faster
     amplification = max(mode.amplification, 1.0)
     leak = amplification * audit.leak
     gaps = {
@@ -223,7 +222,9 @@ def _confirmed(judgement: Judgement, lower: Sequence[Judgement]) -> Judgement:
         gaps[name] = gaps[name].at_least(float(np.nan_to_num(last.gaps[name].error * last.judge.ratio * judge.ratio)))
     # Without a series to sum, all of the defect is taken to be amplified, which is pessimistic.
     bound = 0.0 if contracts else amplification * mode.defect
-    if direct:
+    if judge.check.task.smoothed:  # the data's pull is a bias too, and falls no faster than their squared weight
+        rate = max(rate, policy.LIGHTER_SMOOTHED**-2)
+    if biased:
         gaps = {name: gaps[name].at_least(error) for name, error in _summed(judgement, last, rate, contracts)}
     judgement = replace(judgement, gaps=gaps).at_least(max(bound, _left_in_conditions(judge) if vast else 0.0))
     errors = (judgement.gaps[name].relative for name in judgement.norms.outputs)
@@ -233,7 +234,7 @@ def _confirmed(judgement: Judgement, lower: Sequence[Judgement]) -> Judgement:
 
 
 def _summed(judgement: Judgement, last: Judgement, rate: float, contracts: bool) -> Iterator[tuple[str, float]]:
-    """The errors of a minimizer. The gaps of a bias add up, and no defect bounds them, as any control can have none."""
+    """Of a minimizer or a smoothed fit. The gaps of a bias add up, and no defect bounds those in what is free."""
     rate = rate if contracts else policy.CONTRACTION
     for name, gap in judgement.gaps.items():
         before = last.gaps[name].error

@@ -1,5 +1,7 @@
 """Data in place of conditions: what is smoothed, and the fit against one that is worked out in a basis of solutions."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from numpy.polynomial.legendre import leggauss
@@ -7,6 +9,8 @@ from numpy.polynomial.legendre import leggauss
 import pinnc
 from pinnc import codegen
 from pinnc.collocation.splines import smoothed
+from pinnc.estimate import ladder
+from pinnc.estimate.gaps import Gap
 from pinnc.estimate.likelihood import Affine, likeliest
 from pinnc.plan import make_plan
 from pinnc.spec import Settings
@@ -122,3 +126,20 @@ def test_exact_data_determine_a_source_whose_short_waves_they_feel_only_faintly(
     solution = observing(text, tmp_path, "x,u", np.column_stack([x, np.sin(3 * np.pi * x)])).solve(tol=1e-5)
     assert solution.summary["status"] == "converged"
     assert solution.eval("f", x=x) / (3 * np.pi) ** 2 == pytest.approx(np.sin(3 * np.pi * x), abs=1e-5)
+
+
+def test_one_small_gap_after_a_large_one_does_not_show_that_a_smoothed_fit_has_settled(monkeypatch):
+    """The gaps are those of a noisy flow without conditions, which the next rung moved by 4.1e-3."""
+    monkeypatch.setattr(ladder, "balance", lambda judge: SimpleNamespace(ratio=1.0, leak=0.0))
+    monkeypatch.setattr(ladder, "is_minimized", lambda system: False)
+    task = SimpleNamespace(is_vast=False, system=None, smoothed=(("u",),))
+    judge = SimpleNamespace(check=SimpleNamespace(task=task), ratio=0.04, damping=0.0, defect=1e-6)
+    norms, mode = (
+        SimpleNamespace(unknowns=(), numbers=(), outputs=("u",)),
+        SimpleNamespace(amplification=1, defect=1e-6),
+    )
+    *lower, last = (
+        ladder.Judgement(object(), {"u": Gap(gap, 1.0, 1.0)}, True, True, judge, norms, mode, gap, gap)
+        for gap in (1.2e-3, 1.4e-2, 2.4e-3, 1.6e-3)
+    )
+    assert ladder._confirmed(last, lower).estimate > 4.1e-3
