@@ -23,8 +23,9 @@ from pinnc.results.definitions import Definitions
 from pinnc.results.folder import Folder
 from pinnc.results.interruptions import interruptions
 from pinnc.results.statement import Statement, packed_tables
-from pinnc.spec import Plan, Progress, Settings, System
+from pinnc.spec import Plan, Settings, System
 from pinnc.syntax.source import normalized
+from pinnc.verdict import Progress
 
 if TYPE_CHECKING:
     from pinnc.results.pictures.album import Pictures

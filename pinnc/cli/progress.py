@@ -13,7 +13,7 @@ from rich.text import Text
 
 from pinnc.cli.terminal import say
 from pinnc.diagnostics import printable
-from pinnc.spec import Progress
+from pinnc.verdict import Progress
 
 LOG_SECONDS = 5.0  # a log gets a line this often, and whenever the stage or the estimate changes
 CHANGE_SECONDS = 0.5  # but not more often than this, as the stage may hold the time reached

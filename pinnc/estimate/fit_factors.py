@@ -12,7 +12,7 @@ from pinnc.collocation.rows import Rows
 from pinnc.estimate.correction import Correction
 from pinnc.estimate.fit_modes import Responses, SoftRows
 from pinnc.estimate.norms import Norms
-from pinnc.spec import AlongTangents, Deviations, OnPatches
+from pinnc.verdict import AlongTangents, Deviations, OnPatches
 
 MOST_ROWS = 4096  # of one term, from which its share in a mode is taken; the modes themselves come from all rows
 DATA_WEIGHT = 1e-3  # beside the equations, which then add its square to a variance

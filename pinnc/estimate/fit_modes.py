@@ -10,7 +10,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from pinnc.spec import Deviations
+from pinnc.verdict import Deviations
 
 PROBES = 8  # at first; then as many as there are modes, so that the work is about that of the last block
 UNEXPLAINED = 1e-4  # of a probe's variance, which leaves three digits in a value's error, and two in a slope's

@@ -31,7 +31,6 @@ class Smoothed(NamedTuple):
     weights: np.ndarray  # on the rows of each roughness, beside the rows of the data as they were given
     noise: float  # of one row of the data: as given, or else estimated
     degrees: float  # of freedom that the fit takes from the data, with those that no penalty feels
-    own_degrees: np.ndarray  # those that each penalty leaves
     change: np.ndarray  # the minimizer under these weights
     spread: np.ndarray  # `spread @ spread.T` is its posterior covariance, where the data or a penalty feel it at all
 
@@ -109,7 +108,7 @@ def _pass(
     own = np.array([np.square(block).sum(axis=0) @ kept for block in blocks])
     costs = np.array([np.sum((block @ (factor * sines * moved)) ** 2) for block in blocks])
     spread = noise * modes / np.sqrt(precision)
-    found = Smoothed(factor * weights, noise, float(kept.sum()), own, modes @ (smoothest + moved), spread)
+    found = Smoothed(factor * weights, noise, float(kept.sum()), modes @ (smoothest + moved), spread)
     if len(blocks) == 1:
         return found, np.ones(1)
     wanted = np.minimum(noise**2 * own / (costs + 1e-300), (own / LEAST_DEGREES) ** 2)

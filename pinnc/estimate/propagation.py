@@ -12,7 +12,8 @@ from pinnc.networks.batch import Batch, Values
 from pinnc.networks.evaluation import largest, part
 from pinnc.networks.jets import Basis
 from pinnc.networks.patches import Patchwork, grouped
-from pinnc.spec import AlongTangents, Deviations, Integral, OnPatches, Stage, Term
+from pinnc.spec import Integral, Stage, Term
+from pinnc.verdict import AlongTangents, Deviations, OnPatches
 
 BLOCK = 4096  # points whose gradients in the weights are held at once
 NODES = 8192  # of the rule for the change in an integral, which needs only three digits

@@ -14,7 +14,7 @@ from pinnc.estimate.gaps import Gap
 from pinnc.estimate.norms import COST, gaps_with_layers, stated_integrals, stated_numbers
 from pinnc.networks.approximation import Approximation
 from pinnc.networks.evaluation import anywhere, evaluate, integrated
-from pinnc.spec import Verdict
+from pinnc.verdict import Verdict
 
 SAMPLES = 2**15  # many, as a network's error gathers in fronts that no plan foresees
 

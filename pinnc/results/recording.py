@@ -24,7 +24,8 @@ from pinnc.results.sizes import restretched, unless_collapsed
 from pinnc.results.snapshot import CHECKPOINT, RESULT, Snapshot
 from pinnc.results.solution import Solution
 from pinnc.results.statement import Statement
-from pinnc.spec import Plan, Progress, Settings, Verdict
+from pinnc.spec import Plan, Settings
+from pinnc.verdict import Progress, Verdict
 
 log = logging.getLogger("pinnc")
 

@@ -26,8 +26,8 @@ from pinnc.results.quantity import Quantity
 from pinnc.results.reach import Reach
 from pinnc.results.solution import Solution, common_shape, real_array
 from pinnc.results.uncertain import require_whole
-from pinnc.spec import Verdict
 from pinnc.syntax import parse_expression
+from pinnc.verdict import Verdict
 
 if TYPE_CHECKING:
     from pinnc.results.pictures.album import Pictures

@@ -9,7 +9,7 @@ from pinnc.geometry import Domain
 from pinnc.geometry.tiling import Tiling
 from pinnc.networks.approximation import Approximation, Fitted
 from pinnc.results.placement import Placement
-from pinnc.spec import Verdict
+from pinnc.verdict import Verdict
 
 COLLAPSED = 1e-9  # of a size's first guess, or of the largest that a moving end gives it
 VANISHING = 1e-2  # the same where windows of time have stopped short, as they do before two ends meet

@@ -22,7 +22,8 @@ from pinnc.results.records import TAG, decoded, encoded
 from pinnc.results.statement import Statement
 from pinnc.results.tables import history_csv
 from pinnc.results.uncertain import covariance_csv, require_whole
-from pinnc.spec import Network, Plan, Progress, Verdict
+from pinnc.spec import Network, Plan
+from pinnc.verdict import Progress, Verdict
 
 RESULT = "run.json"  # of the last solve that ended by itself
 CHECKPOINT = "checkpoint.json"  # of a later one that is still going, or was stopped

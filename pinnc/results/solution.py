@@ -35,7 +35,8 @@ from pinnc.results.terms import evaluated
 from pinnc.results.traceable import traceable
 from pinnc.results.uncertain import StandardError, covariance, deviations_of
 from pinnc.results.zeros import with_zeros
-from pinnc.spec import Deviations, Plan, Progress, System, Verdict
+from pinnc.spec import Plan, System
+from pinnc.verdict import Deviations, Progress, Verdict
 
 if TYPE_CHECKING:
     from pinnc.results.pictures.album import Pictures

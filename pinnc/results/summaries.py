@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from pinnc.model.problem import ScalarProblem
 from pinnc.results.reach import Reach
-from pinnc.spec import Verdict
+from pinnc.verdict import Verdict
 
 UNJUDGED_DIGITS, MOST_DIGITS = 3, 15
 

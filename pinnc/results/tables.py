@@ -8,7 +8,7 @@ import numpy as np
 
 from pinnc.datafile.numbers import NOT_IN_NUMBER, NUMBER, PLAIN_NUMBER
 from pinnc.diagnostics import printable
-from pinnc.spec import Progress
+from pinnc.verdict import Progress
 
 BLOCK = 65536  # rows that are turned into text at once
 _FORMULA = re.compile(rf"(?m)^(?=[-+])(?!{NUMBER.pattern}$)")  # such as `+1+E2`, which has only the letters of numbers

@@ -15,7 +15,7 @@ from pinnc.networks.architectures import Layout
 from pinnc.networks.evaluation import part
 from pinnc.results.quantity import Quantity
 from pinnc.results.tables import Column, csv_blocks, inert
-from pinnc.spec import Deviations, OnPatches, Verdict
+from pinnc.verdict import Deviations, OnPatches, Verdict
 
 PREFIX = "standard error of "
 

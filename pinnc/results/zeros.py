@@ -8,8 +8,8 @@ import numpy as np
 from pinnc.components import stem
 from pinnc.diagnostics import Source
 from pinnc.results.summaries import stated
-from pinnc.spec import Verdict
 from pinnc.syntax.tokens import scan
+from pinnc.verdict import Verdict
 
 
 def with_zeros(expression: str, verdict: Verdict) -> str:

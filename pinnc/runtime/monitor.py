@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pinnc import policy
 from pinnc.networks.approximation import Approximation
 from pinnc.runtime.processes import everywhere
-from pinnc.spec import Progress
+from pinnc.verdict import Progress
 
 CHECKPOINT_SECONDS = 3.0
 

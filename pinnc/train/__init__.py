@@ -14,7 +14,7 @@ from pinnc.estimate.findings import attempted
 from pinnc.networks.approximation import Approximation
 from pinnc.networks.batch import bases_for
 from pinnc.runtime.monitor import Monitor
-from pinnc.spec import Plan, Progress, Stage, System, Verdict
+from pinnc.spec import Plan, Stage, System
 from pinnc.train.conclusion import conclude, exact_errors
 from pinnc.train.control.stages import in_stages
 from pinnc.train.laws.passes import with_laws
@@ -26,6 +26,7 @@ from pinnc.train.start import begin
 from pinnc.train.strategy import Strategy
 from pinnc.train.windows.control import ControlStrategy
 from pinnc.train.windows.strategy import WindowStrategy
+from pinnc.verdict import Progress, Verdict
 
 
 def train(

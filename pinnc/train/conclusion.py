@@ -21,10 +21,11 @@ from pinnc.geometry import Focus
 from pinnc.networks.approximation import Approximation
 from pinnc.networks.evaluation import anywhere, evaluate, integrated, unweighted
 from pinnc.runtime.monitor import Monitor
-from pinnc.spec import Samples, Verdict
+from pinnc.spec import Samples
 from pinnc.train.determination import with_determination
 from pinnc.train.laws.verdict import with_visited
 from pinnc.train.uncertainty import with_uncertainty
+from pinnc.verdict import Verdict
 
 
 def exact_errors(task: Task, approximation: Approximation, foci: tuple[Focus, ...]) -> dict[str, float]:

@@ -15,7 +15,7 @@ from pinnc.estimate.findings import Finding, attempted, place, quoted
 from pinnc.geometry import Whole
 from pinnc.networks.approximation import Approximation
 from pinnc.networks.evaluation import evaluate
-from pinnc.spec import Deviations, Smoothed, Verdict
+from pinnc.verdict import Deviations, Smoothed, Verdict
 
 NODES = 1000
 

@@ -15,7 +15,7 @@ from pinnc.estimate.norms import stated_integrals
 from pinnc.estimate.scatter import Scatter
 from pinnc.networks.approximation import Approximation
 from pinnc.networks.evaluation import anywhere, evaluate, unweighted
-from pinnc.spec import Deviations, Verdict
+from pinnc.verdict import Deviations, Verdict
 
 NO_ERRORS = "there are no standard errors: "
 NO_SCATTER = (

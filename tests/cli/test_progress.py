@@ -2,7 +2,7 @@ import logging
 import sys
 
 from pinnc.cli.progress import shown
-from pinnc.spec import Progress
+from pinnc.verdict import Progress
 
 
 def test_a_log_gets_notes_and_only_the_lines_that_tell_something(capsys):

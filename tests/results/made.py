@@ -16,7 +16,8 @@ from pinnc.networks.architectures import initial_weights
 from pinnc.networks.patches import Patchwork, frequencies
 from pinnc.results.bodies import shape_of
 from pinnc.results.definitions import Definitions
-from pinnc.spec import Network, Plan, Progress, Stage, Verdict
+from pinnc.spec import Network, Plan, Stage
+from pinnc.verdict import Progress, Verdict
 
 HEAT = """
 domain x in [0, 2]

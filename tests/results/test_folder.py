@@ -12,7 +12,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 import pinnc
 from pinnc.results.folder import Folder
 from pinnc.results.recording import Recording, resumed, starting_point
-from pinnc.spec import Choice, Progress, Settings
+from pinnc.spec import Choice, Settings
+from pinnc.verdict import Progress
 from tests.results.made import HEAT, HISTORY, made
 
 CONTROL = """

@@ -13,7 +13,7 @@ import pinnc
 from pinnc.results.folder import Folder
 from pinnc.results.ledger import LEDGER
 from pinnc.results.recording import Recording, resumed
-from pinnc.spec import Verdict
+from pinnc.verdict import Verdict
 from tests.cli.invoking import invoke
 from tests.results.made import HISTORY, made
 

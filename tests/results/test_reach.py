@@ -16,7 +16,7 @@ from pinnc.networks.patches import Patchwork
 from pinnc.results.folder import Folder
 from pinnc.results.patchworks import tiling_of
 from pinnc.results.recording import Recording, starting_point
-from pinnc.spec import Progress
+from pinnc.verdict import Progress
 from tests.cli.invoking import invoke
 from tests.results.made import HEAT, patched
 

@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 from pinnc.geometry import Ball, Boundary, Box, Difference, Either, Focus, Slice, Where, Whole
 from pinnc.results.records import decoded, encoded
 from pinnc.results.tables import history_csv
-from pinnc.spec import Choice, Layer, Network, Plan, Progress, Settings, Stage
+from pinnc.spec import Choice, Layer, Network, Plan, Settings, Stage
+from pinnc.verdict import Progress
 from tests.results.made import HISTORY
 
 numbers = st.floats(allow_nan=False)

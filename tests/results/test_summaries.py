@@ -12,7 +12,7 @@ from PIL import Image
 
 import pinnc
 from pinnc.results.summaries import stated
-from pinnc.spec import Verdict
+from pinnc.verdict import Verdict
 from tests.cli.invoking import invoke
 from tests.results.made import HEAT, made
 

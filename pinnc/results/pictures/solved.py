@@ -8,7 +8,8 @@ from pinnc.results.bodies import Body
 from pinnc.results.quantity import Quantity
 from pinnc.results.reach import Reach
 from pinnc.results.statement import Statement
-from pinnc.spec import Plan, Progress, Verdict
+from pinnc.spec import Plan
+from pinnc.verdict import Progress, Verdict
 
 
 class Solved(Protocol):

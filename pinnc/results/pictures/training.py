@@ -11,7 +11,7 @@ from pinnc.results import summaries
 from pinnc.results.pictures import maps
 from pinnc.results.pictures.canvas import Picture, graph, label, logarithmic, panels
 from pinnc.results.pictures.views import View
-from pinnc.spec import Progress, Verdict
+from pinnc.verdict import Progress, Verdict
 
 MOST_CURVES = 8
 

@@ -15,7 +15,7 @@ from pinnc.results.patchworks import tiling_of
 from pinnc.results.pictures.canvas import label
 from pinnc.results.quantity import Quantity
 from pinnc.results.sections import Section, home
-from pinnc.spec import Deviations
+from pinnc.verdict import Deviations
 
 MOST_COMPONENTS = 12  # that get a panel, or a line in a legend, each
 INSTANTS_A_BOX, MOST_INSTANTS = 4, 600  # on a map, which has about that many pixels

@@ -21,11 +21,12 @@ from pinnc.linear.cholesky import Indefinite
 from pinnc.networks.approximation import Approximation
 from pinnc.networks.evaluation import boxes_of, evaluate, unweighted
 from pinnc.runtime.monitor import Monitor
-from pinnc.spec import Deviations, OnPatches, Plan, Samples, System, Verdict
+from pinnc.spec import Plan, Samples, System
 from pinnc.train.continuation import Stuck
 from pinnc.train.experiments.ties import Tied, Ties
 from pinnc.train.patches import PatchStrategy
 from pinnc.train.windows.strategy import WindowStrategy
+from pinnc.verdict import Deviations, OnPatches, Verdict
 
 SLOPES = 1e-6  # the accuracy of a derivative in an unknown
 BREAKDOWNS = (Stuck, Indefinite, TooIntricate, np.linalg.LinAlgError)

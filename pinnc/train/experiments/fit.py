@@ -16,7 +16,7 @@ from pinnc.estimate.gaps import Gap
 from pinnc.linear.threads import small_blocks
 from pinnc.networks.approximation import Approximation
 from pinnc.runtime.monitor import Monitor, OutOfTime
-from pinnc.spec import Experiments, Verdict
+from pinnc.spec import Experiments
 from pinnc.train.conclusion import conclude, exact_errors
 from pinnc.train.experiments.descent import Iterate, Unknowns, descended
 from pinnc.train.experiments.errors import Spread, spread
@@ -24,6 +24,7 @@ from pinnc.train.experiments.experiment import Experiment, Job, Judged, Response
 from pinnc.train.newton import TooLarge
 from pinnc.train.patches import NULL_MODE
 from pinnc.train.uncertainty import with_deviations
+from pinnc.verdict import Verdict
 
 CARRIED = Finding(
     "unknowns",

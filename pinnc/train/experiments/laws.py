@@ -17,7 +17,7 @@ from pinnc.estimate.likelihood import Affine
 from pinnc.estimate.visits import visited
 from pinnc.linear.bordered import bordering, reduced
 from pinnc.networks.approximation import Approximation
-from pinnc.spec import Deviations, LawNumbers, Verdict
+from pinnc.spec import LawNumbers
 from pinnc.train.experiments.descent import Iterate, descended
 from pinnc.train.experiments.fit import JointFit
 from pinnc.train.laws.basis import BENDING, WAVES, relaid
@@ -25,6 +25,7 @@ from pinnc.train.laws.choice import Choice, choice_for
 from pinnc.train.laws.passes import UNSETTLED, first_numbers
 from pinnc.train.laws.reduced import Reduced
 from pinnc.train.laws.verdict import with_visited
+from pinnc.verdict import Deviations, Verdict
 
 
 @dataclass(frozen=True, eq=False)

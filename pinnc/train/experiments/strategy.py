@@ -10,12 +10,13 @@ from pinnc import policy
 from pinnc.networks.approximation import Approximation
 from pinnc.networks.experiments import joined
 from pinnc.runtime.monitor import Monitor
-from pinnc.spec import Experiments, Progress, Verdict
+from pinnc.spec import Experiments
 from pinnc.train import train
 from pinnc.train.experiments.experiment import Job
 from pinnc.train.experiments.fit import JointFit
 from pinnc.train.experiments.laws import LawFit
 from pinnc.train.experiments.verdicts import merged
+from pinnc.verdict import Progress, Verdict
 
 REPORTS = 20  # in all, of a sweep: each costs time in proportion to the number of experiments
 

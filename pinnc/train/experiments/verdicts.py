@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from pinnc.runtime.monitor import Monitor
-from pinnc.spec import Deviations, Experiments, Verdict
+from pinnc.spec import Experiments
+from pinnc.verdict import Deviations, Verdict
 
 BY_NAME = ("estimates", "unknowns", "reports", "errors", "standard_errors", "zero_within", "switches", "visited")
 MOST_REMARKS = 6

@@ -10,8 +10,9 @@ import numpy as np
 
 from pinnc.estimate.fit_modes import Factored, Responses, SoftRows
 from pinnc.geometry import Whole
-from pinnc.spec import LAW_WEIGHTS, Deviations, Law, LawNumbers, Samples, System, Term
+from pinnc.spec import LAW_WEIGHTS, Law, LawNumbers, Samples, System, Term
 from pinnc.train.laws.basis import BENDING, WAVES
+from pinnc.verdict import Deviations
 
 
 def with_priors(system: System, numbers: Mapping[str, float], visited: Mapping[str, tuple[float, float]]) -> System:

@@ -16,8 +16,9 @@ from pinnc.estimate.norms import stated_integrals, stated_numbers
 from pinnc.geometry import Points
 from pinnc.networks.approximation import Approximation
 from pinnc.networks.evaluation import anywhere, evaluate, unweighted
-from pinnc.spec import Deviations, LawNumbers, Term
+from pinnc.spec import LawNumbers, Term
 from pinnc.train.laws.basis import BENDING, WAVES
+from pinnc.verdict import Deviations
 
 POORER = 0.75  # of the cosines, that the law has against which its resolution is judged
 PINNED = 1e7  # on the rows that take the others away, beside rows of size 1

@@ -9,7 +9,7 @@ from pinnc.estimate.laws import along, size_of
 from pinnc.estimate.visits import visited
 from pinnc.networks.approximation import Approximation
 from pinnc.networks.evaluation import evaluate
-from pinnc.spec import Verdict
+from pinnc.verdict import Verdict
 
 
 def with_visited(verdict: Verdict, task: Task, solution: Approximation, known: bool = False) -> Verdict:
