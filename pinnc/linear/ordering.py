@@ -3,7 +3,7 @@
 import functools
 import heapq
 import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Set
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -36,23 +36,30 @@ class Ordering:
         return sum(own * (own + rest) for own, rest in self.shapes) + max(rest**2 for _, rest in self.shapes)
 
 
-def ordered(sizes: Sequence[int], cliques: Iterable[Sequence[int]]) -> Ordering:
-    """Blocks in one clique share a row. A block that touches all others, as unknown numbers may, comes last."""
+def ordered(sizes: Sequence[int], cliques: Iterable[Sequence[int]], seams: Set[int] = frozenset()) -> Ordering:
+    """Blocks in one clique share a row. A block that touches all others, as unknown numbers may, comes last.
+
+    One that touches `seams`, and at most one other block, comes first.
+    """
     near: list[set[int]] = [set() for _ in sizes]
     for clique in cliques:
         for first, second in itertools.permutations(clique, 2):
             near[first].add(second)
+    if seams:
+        return _greedy(sizes, near, True, {b for b, own in enumerate(near) if len(own - seams) < min(len(own), 2)})
     found = _greedy(sizes, near.copy(), by_fill=False)
     if found.work < WORTH_MORE * len(sizes):
         return found
     return min(found, _greedy(sizes, near, by_fill=True), key=lambda one: one.work)
 
 
-def _greedy(sizes: Sequence[int], near: list[set[int]], by_fill: bool) -> Ordering:
+def _greedy(sizes: Sequence[int], near: list[set[int]], by_fill: bool, first: Set[int] = frozenset()) -> Ordering:
     """By least degree; or by the least fill for each block that goes, which leaves about a quarter less work."""
     masks = [sum(1 << other for other in own) | 1 << block for block, own in enumerate(near)] if by_fill else []
 
     def cost(block: int) -> float:
+        if block in first:
+            return -1
         if not by_fill:
             return len(near[block])
         own, others = masks[block], [masks[other] for other in near[block]]

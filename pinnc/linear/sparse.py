@@ -16,6 +16,7 @@ from scipy.linalg import blas, lapack
 
 from pinnc.linear.cholesky import Cholesky, Indefinite, divided
 from pinnc.linear.ordering import Ordering, ordered
+from pinnc.linear.seams import seams
 
 DAMPING = 2e-15  # of the norm of a block's columns
 SHIFTS = (1e-14, 1e-12, 1e-10, 1e-8)  # of the diagonal, the least that rounding allows
@@ -30,6 +31,10 @@ class Strip:
     rows: slice
     blocks: tuple[int, ...]
     dense: bool = False
+
+    @property
+    def count(self) -> int:
+        return self.rows.stop - self.rows.start
 
     @property
     def kept(self) -> tuple[int, ...]:
@@ -60,7 +65,15 @@ class Pattern:
                 rows[block].append(own)
         self.rows = list(map(np.concatenate, rows))
         self.columns = list(itertools.starmap(slice, itertools.pairwise(itertools.accumulate(sizes, initial=0))))
-        self.ordering: Ordering = ordered(sizes, (strip.kept for strip in strips))
+        self.seams = seams(sizes, ((strip.count, () if strip.dense else strip.blocks) for strip in strips))
+        self.sewn: list[list[slice]] = [[] for _ in sizes]  # each block's rows in seams
+        cliques = [strip.kept for index, strip in enumerate(strips) if index not in self.seams]
+        for index, seam in self.seams.items():
+            for block, own_rows in self.places[index].items():
+                self.sewn[block].append(own_rows)
+                cliques.append((block, seam))
+        widths = [*sizes, *(strips[index].count for index in self.seams)]
+        self.ordering: Ordering = ordered(widths, cliques, set(self.seams.values()))
 
     @property
     def work(self) -> float:
@@ -110,15 +123,30 @@ class SparseFactor:
         """The diagonal ones are computed too: the columns are orthonormal only as far as rounding lets them be."""
         for block, (matrix, triangle) in enumerate(zip(self._matrices, self._triangles, strict=True)):
             damped = self._dampings[block] * lapack.dtrtri(triangle)[0]
-            gram = matrix.T @ matrix + damped.T @ damped
+            stacked = np.vstack([matrix, damped, *(matrix[rows] for rows in self.pattern.sewn[block])])
+            gram = stacked.T @ stacked
             gram[np.diag_indices_from(gram)] += self._shift
             yield block, block, gram
-        for strip, places in zip(self.pattern.strips, self.pattern.places, strict=True):
+        for index, (strip, places) in enumerate(zip(self.pattern.strips, self.pattern.places, strict=True)):
             parts = {block: self._matrices[block][rows] for block, rows in places.items()}
+            if seam := self.pattern.seams.get(index):
+                first, second = strip.blocks
+                yield from (
+                    (seam, seam, np.eye(strip.count)),
+                    (seam, first, parts[first]),
+                    (seam, second, -parts[second]),
+                )
+                continue
             for first, second in itertools.combinations(strip.kept, 2):
                 yield first, second, parts[first].T @ parts[second]
             for block in parts.keys() - strip.kept:
                 yield block, block, -parts[block].T @ parts[block]
+
+    def _preconditioned(self, gradient: np.ndarray) -> np.ndarray:
+        """By the factor of the normal equations. Nothing loads the seams."""
+        padded = np.zeros((sum(self.pattern.ordering.sizes), *gradient.shape[1:]))
+        padded[: len(gradient)] = gradient
+        return self._cholesky.solve(padded)[: len(gradient)]
 
     def _forward(self, step: np.ndarray) -> np.ndarray:
         found = np.zeros((self.pattern.count, *step.shape[1:]))
@@ -143,7 +171,7 @@ class SparseFactor:
         """
         dampings, damped = np.repeat(self._dampings, self.pattern.sizes).reshape(-1, *[1] * (residual.ndim - 1)), 0.0
         gradient, dot = self._backward(residual) + load, functools.partial(np.vecdot, axis=0)
-        direction, step, gained = self._cholesky.solve(gradient), np.zeros_like(gradient), 0.0
+        direction, step, gained = self._preconditioned(gradient), np.zeros_like(gradient), 0.0
         energy = dot(direction, gradient)
         going = energy > 0
         for _ in range(self._iterations if going.any() else 0):
@@ -152,7 +180,7 @@ class SparseFactor:
             step, residual, damped = step + length * direction, residual - length * pushed, damped - length * penalty
             gained += length * energy
             gradient = self._backward(residual) + self._divided(dampings * damped, transposed=True) + load
-            turned = self._cholesky.solve(gradient)
+            turned = self._preconditioned(gradient)
             before, energy = energy, dot(turned, gradient)
             going &= energy * np.maximum(length, 1.0) > accuracy**2 * gained
             if not going.any():
@@ -166,12 +194,12 @@ class SparseFactor:
 
     def steps(self, residuals: np.ndarray) -> np.ndarray:
         """The same for each column, by the factor alone: for a caller whose own iteration mends the rounding."""
-        return -self._divided(self._cholesky.solve(self._backward(residuals)))
+        return -self._divided(self._preconditioned(self._backward(residuals)))
 
     def remainders(self, residuals: np.ndarray) -> np.ndarray:
         """What no step can take off each column."""
         for _ in range(2):
-            residuals = residuals - self._forward(self._cholesky.solve(self._backward(residuals)))
+            residuals = residuals - self._forward(self._preconditioned(self._backward(residuals)))
         return residuals
 
     def inverse(self, gradient: np.ndarray, accuracy: float = 1e-3) -> Response:

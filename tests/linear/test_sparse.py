@@ -63,3 +63,26 @@ def test_an_indefinite_matrix_is_refused():
     blocks = [(0, 0, np.eye(1)), (1, 1, np.eye(1)), (0, 1, np.full((1, 1), 2.0))]
     with pytest.raises(Indefinite):
         Cholesky(ordered([1, 1], [(0, 1)]), blocks)
+
+
+def plane(count, size, joint):
+    """Blocks on a square grid, each with rows of its own and with some that tie it to each neighbour."""
+    grid = np.arange(count**2).reshape(count, count)
+    pairs = [tuple(pair) for own in (grid, grid.T) for pair in np.c_[own[:-1].ravel(), own[1:].ravel()].tolist()]
+    groups = [((block,), size - joint) for block in range(grid.size)] + [(pair, joint) for pair in pairs]
+    ends = np.cumsum([0, *(rows for _, rows in groups)]).tolist()
+    return Pattern([size] * grid.size, [Strip(slice(*ends[i : i + 2]), own) for i, (own, _) in enumerate(groups)])
+
+
+def test_a_factor_with_seams_is_that_of_the_normal_equations():
+    pattern, rng = plane(3, 64, 16), np.random.default_rng(0)
+    matrices, dense = filled(pattern, rng)
+    residuals = rng.normal(size=(len(dense), 2))
+    assert len(pattern.seams) == 12
+    steps = SparseFactor(pattern, matrices).steps(residuals)
+    np.testing.assert_allclose(steps, np.linalg.lstsq(dense, -residuals)[0], atol=1e-8)
+
+
+def test_seams_take_most_of_the_work_off_a_plane_of_wide_blocks():
+    pattern = plane(16, 120, 30)
+    assert pattern.ordering.work < ordered(pattern.sizes, [strip.blocks for strip in pattern.strips]).work / 8
