@@ -11,6 +11,7 @@ from pinnc.collocation.csa import reweight
 from pinnc.collocation.decades import noise_profile, resolved_sizes
 from pinnc.collocation.patch_rows import Evaluated, PatchRows, Weighing
 from pinnc.collocation.scales import mean_and_variation, sinkhorn
+from pinnc.components import alike, modulus, whole_name
 from pinnc.spec import VALUE
 
 RATE = 3.0  # a derivative is typically so many times the function, over half the width of the patch
@@ -60,8 +61,8 @@ def first_sizes(rows: PatchRows, evaluated: Evaluated) -> np.ndarray:
 
 
 def _wholes(rows: PatchRows) -> np.ndarray:
-    """(functions, wholes): 1 where a function is that whole, or its piece in one material."""
-    names = [rows.system.outputs[name].whole or name for name in rows.system.functions]
+    """(functions, wholes): 1 where a function is that whole, its piece in one material, or a part of it."""
+    names = [whole_name(rows.system.outputs[name].whole or name) for name in rows.system.functions]
     return np.equal.outer(names, list(dict.fromkeys(names))).astype(float)
 
 
@@ -82,13 +83,15 @@ def variations(rows: PatchRows, evaluated: Evaluated, before: np.ndarray | float
     means, sizes = np.transpose([mean_and_variation(*pair) for pair in pairs])
     adjoint = np.array([rows.system.outputs[name].role == "adjoint" for name in rows.system.functions])
     sizes, felt = np.maximum(sizes, np.where(adjoint, FLOOR, 1e-6) * np.abs(means)), _overall(rows, evaluated)
+    sizes = alike(rows.system.functions, sizes)
     # An adjoint is often constant or zero by an equation of its own, and matters only as far as it moves the others.
     coupled = _matching_sizes(felt * (np.count_nonzero(felt, axis=1, keepdims=True) > 1), sizes)
     if any(one.branches for one in rows.system.smoothings):
         # Between switches it may move nothing. If a step takes it toward 0, it keeps the size from `before`.
         sizes = np.where(adjoint & (coupled == 0) & (sizes < VANISHED * before), before, sizes)
     least = np.where(adjoint, coupled, _matching_sizes(felt, sizes))
-    return np.maximum(sizes, OVERALL_FLOOR * np.maximum(least, _tied_sizes(rows, evaluated, sizes)))
+    least = OVERALL_FLOOR * np.maximum(least, _tied_sizes(rows, evaluated, sizes))
+    return alike(rows.system.functions, np.maximum(sizes, least))
 
 
 def _tied_sizes(rows: PatchRows, evaluated: Evaluated, sizes: np.ndarray) -> np.ndarray:
@@ -124,7 +127,7 @@ def weigh(
     # Steps and weak modes are measured in these sizes, and a change in any weight changes its law alike.
     floors = [1.0 if one.role == "weight" else finest * least.get(one.name, 0.0) for one in rows.unknowns]
     pairs = zip(rows.unknowns, floors, strict=True)
-    number_sizes = [max(abs(evaluated.state.numbers[one.name]), floor) or 1.0 for one, floor in pairs]
+    number_sizes = [max(modulus(one.name, evaluated.state.numbers), floor) or 1.0 for one, floor in pairs]
     factors = []
     for bundle, computed in zip(rows.bundles, evaluated.computed, strict=True):
         owners = np.reshape(

@@ -19,6 +19,7 @@ from pinnc.collocation.patch_scales import first_sizes, least_sizes
 from pinnc.collocation.slabs import BodyTerms, Computed, Recall, Slab
 from pinnc.collocation.tiles import Residuals, by_patch, strains
 from pinnc.collocation.time_nodes import TimeNodes
+from pinnc.components import alike
 from pinnc.geometry.tiling import Tiling
 from pinnc.networks.patches import Patchwork
 from pinnc.spec import Derivative, System, Term
@@ -59,7 +60,9 @@ class PatchSlab:
         """The largest variation about the mean over the window."""
         means = np.vecdot(values, measures := self.rows.interior.measures).mean(axis=0)
         squares = np.vecdot(np.square(values - means[:, None]), measures)
-        return np.maximum(np.sqrt(squares.max(axis=0)), self.level_share * np.abs(means))
+        return alike(
+            self.rows.system.functions, np.maximum(np.sqrt(squares.max(axis=0)), self.level_share * np.abs(means))
+        )
 
     def read(self, jets: np.ndarray, parts: Sequence[Part]) -> np.ndarray:
         return self._read(

@@ -11,6 +11,7 @@ from pinnc.collocation.penalties import is_minimized
 from pinnc.collocation.rows import Rows
 from pinnc.collocation.sizes import contributions
 from pinnc.collocation.task import Task
+from pinnc.components import alike, modulus
 from pinnc.networks.approximation import Approximation, Fitted
 
 Contributions: TypeAlias = Sequence[Mapping[str, np.ndarray]]
@@ -43,8 +44,13 @@ def rescaled(rows: Rows, approximation: Approximation) -> tuple[Task, Approximat
     terms = [task.system.outputs[name].term for name in approximation.functions]
     batch = task.batch([(term, task.sample(term.region, 512)) for term in terms], approximation)
     values, functions = batch.evaluate(approximation).values, dict(approximation.functions)
-    for (name, fitted), placed in zip(approximation.functions.items(), batch.placed, strict=True):
-        mean, scale = level_and_scale(fitted, placed.points.at, values[placed.rows], least=1e-6)
+    pairs = zip(functions.values(), batch.placed, strict=True)
+    means, scales = np.transpose([level_and_scale(f, own.points.at, values[own.rows], least=1e-6) for f, own in pairs])
+    if not any(fitted.network.envelope for fitted in functions.values()):  # or the scales do not compare
+        scales = alike(list(functions), scales)
+    for (name, fitted), mean, scale in zip(
+        approximation.functions.items(), means.tolist(), scales.tolist(), strict=True
+    ):
         scale = max(scale, floors.get(name, 0.0)) or fitted.scale
         if math.isfinite(scale) and (_is_off(scale, fitted.scale) or abs(mean - fitted.offset) > SLACK * scale):
             functions[name] = fitted.rescaled(mean, scale)
@@ -69,7 +75,7 @@ def _number_sizes(task: Task, approximation: Approximation, felt: Contributions)
     sizes, floors = dict(task.number_sizes), _floors(task, felt, task.number_sizes)
     for number in task.space([]).unknowns:
         size = (
-            max(abs(approximation.numbers[number.name]), floors.get(number.name, 0.0), number.least_size)
+            max(modulus(number.name, approximation.numbers), floors.get(number.name, 0.0), number.least_size)
             or sizes[number.name]
         )
         if _is_off(size, sizes[number.name]):

@@ -14,6 +14,7 @@ from scipy.sparse.linalg import splu
 
 from pinnc.collocation.instants import Group, Part
 from pinnc.collocation.time_nodes import TimeNodes
+from pinnc.components import alike
 from pinnc.geometry import Points
 from pinnc.geometry.instants import at_instant
 from pinnc.linear.cholesky import Indefinite
@@ -130,7 +131,7 @@ class LumpedSlab:
         return np.array([part.derivative[0][1] * jets[part.order, :, 0, part.function, 0] for part in parts])
 
     def sizes(self, values: np.ndarray) -> np.ndarray:
-        return np.abs(values).max(axis=(0, 2))
+        return alike(self.system.functions, np.abs(values).max(axis=(0, 2)))
 
     def watched(self, weights: np.ndarray, labels: Set[str]) -> Iterator[tuple[Set[str], np.ndarray, np.ndarray]]:
         yield labels & {term.label for term in self.group.terms}, POINT.at, self.values(weights)

@@ -9,6 +9,7 @@ from typing import TypeVar
 import sympy
 from sympy import Expr
 
+from pinnc.components import same_part, whole_name
 from pinnc.derive.calculus import ELSEWHERE, carriers, leaves
 from pinnc.derive.sites import Site, indicator, integrate, region_axes, restricted, settled, sites
 from pinnc.derive.walls import bodies, faces_forward, is_body, on_body
@@ -226,7 +227,12 @@ def _multiplier(problem: ScalarProblem, name: str, equation: Equation, site: Sit
 
 def _statement(label: str) -> str:
     """A label or a name without its index."""
-    return re.sub(r"(\[[\d, ]+\])+$", "", label)
+    return re.sub(r"(\[[\d, ]+\])+$", "", whole_name(label))
+
+
+def _named_after(label: str, name: str) -> str:
+    """The name, with the index and the part of the label: `re(p[1])` after `re(interior[1])`."""
+    return same_part(label, name + whole_name(label).removeprefix(_statement(label)))
 
 
 def _adjoint_names(problem: ScalarProblem, equations: list[Equation], taken: set[str]) -> dict[str, str]:
@@ -234,7 +240,7 @@ def _adjoint_names(problem: ScalarProblem, equations: list[Equation], taken: set
     chosen = dict(zip(dict.fromkeys(map(_statement, labels)), problem.adjoint_names, strict=False))
     defaults = _fresh_names(labels, ("p", "adj"), taken)
     return {
-        label: chosen[stem] + label.removeprefix(stem) if (stem := _statement(label)) in chosen else defaults[label]
+        label: _named_after(label, chosen[stem]) if (stem := _statement(label)) in chosen else defaults[label]
         for label in labels
     }
 
@@ -247,4 +253,4 @@ def _fresh_names(labels: list[str], stems: tuple[str, str], taken: set[str]) -> 
     stem = next(stem for stem in choices if not any(stem + suffix in taken for suffix in suffixes))
     names = {group: stem + suffix for group, suffix in zip(groups, suffixes, strict=True)}
     taken.update(names.values())
-    return {label: names[_statement(label)] + label.removeprefix(_statement(label)) for label in labels}
+    return {label: _named_after(label, names[_statement(label)]) for label in labels}

@@ -1,12 +1,14 @@
 """An error beside the size of what it is an error in."""
 
 import math
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import astuple, dataclass, replace
 
 import numpy as np
 
 from pinnc import policy
 from pinnc.collocation.scales import mean_and_variation
+from pinnc.components import other_part
 
 
 @dataclass(frozen=True)
@@ -40,11 +42,23 @@ class Gap:
         """On the size of a number that is not resolved."""
         return self.size + policy.RESOLVED * self.error
 
+    def joined(self, other: "Gap") -> "Gap":
+        """That of a complex quantity, from those of its parts."""
+        error, size, typical = map(math.hypot, astuple(self)[:3], astuple(other)[:3])
+        return Gap(error, size, typical, min(self.negligible, other.negligible))
+
     def at_least(self, error: float) -> "Gap":
         return replace(self, error=max(self.error, error))
 
     def plus(self, error: float) -> "Gap":
         return replace(self, error=self.error + error)
+
+
+def as_wholes(gaps: Mapping[str, Gap]) -> dict[str, Gap]:
+    """Both parts of a complex quantity get the gap of the whole. A name may go on, as in `re(u) in the layer ...`."""
+    words = ((name, *name.partition(" ")) for name in gaps)
+    others = {name: gaps.get((other_part(first) or "") + space + rest) for name, first, space, rest in words}
+    return {name: gap.joined(other) if (other := others[name]) else gap for name, gap in gaps.items()}
 
 
 def function_gap(values: np.ndarray, errors: np.ndarray, weights: np.ndarray, typical: float, trained: bool) -> Gap:

@@ -15,6 +15,7 @@ import numpy as np
 from pinnc import formula, policy
 from pinnc.collocation.sizes import term_sizes
 from pinnc.collocation.task import Task
+from pinnc.components import other_part
 from pinnc.estimate.findings import place
 from pinnc.estimate.gaps import Gap, function_gap
 from pinnc.geometry.cubes import scattered
@@ -108,6 +109,16 @@ class Members:
         return evaluate(term, points, replace(solution, functions=functions), self.task.bases).reshape(len(members), -1)
 
     def _gaps(
+        self, name: str, members: np.ndarray, judged: Approximation, better: Approximation, size: MemberSize
+    ) -> list[Gap]:
+        """Of a complex function, those of the whole."""
+        gaps = self._own_gaps(name, members, judged, better, size)
+        if not (other := other_part(name)):
+            return gaps
+        level = better.functions[other].offset if other in better.functions and size.share < 1 else 0.0
+        return list(map(Gap.joined, gaps, self._own_gaps(other, members, judged, better, size._replace(level=level))))
+
+    def _own_gaps(
         self, name: str, members: np.ndarray, judged: Approximation, better: Approximation, size: MemberSize
     ) -> list[Gap]:
         term, fitted = self.outputs[name], better.functions.get(name)

@@ -12,7 +12,7 @@ from pinnc.collocation.space import Space
 from pinnc.collocation.task import Task
 from pinnc.estimate.cancellation import cancels
 from pinnc.estimate.findings import place
-from pinnc.estimate.gaps import Gap, function_gap
+from pinnc.estimate.gaps import Gap, as_wholes, function_gap
 from pinnc.estimate.jumps import jump
 from pinnc.estimate.laws import law_gap, over_visited
 from pinnc.estimate.members import Members
@@ -96,7 +96,7 @@ class Norms:
             error += jump(self.numbers[name], judged, better, errors)[0] if name in self.numbers else 0.0
             gaps[name] = Gap(float(error), float(abs(value)), float(typical), policy.NEGLIGIBLE_NUMBER * may_vanish)
         gaps |= {name: law_gap(batch, judged, better) for name, batch in self.laws.items()}
-        return gaps | (dict(self.members.gaps(judged, better)) if self.members else {})
+        return as_wholes(gaps) | (dict(self.members.gaps(judged, better)) if self.members else {})
 
     def _behind(self, name: str, at: Approximation) -> Iterator[Batch]:
         """The terms through which a number reads the functions: its own or its conditions, then their integrands."""

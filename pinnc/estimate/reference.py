@@ -10,7 +10,7 @@ import numpy as np
 
 from pinnc.collocation.task import Task
 from pinnc.estimate.assessment import Assessment
-from pinnc.estimate.gaps import Gap
+from pinnc.estimate.gaps import Gap, as_wholes
 from pinnc.estimate.norms import COST, gaps_with_layers, stated_integrals, stated_numbers
 from pinnc.networks.approximation import Approximation
 from pinnc.networks.evaluation import anywhere, evaluate, integrated
@@ -31,7 +31,8 @@ class Reference:
     def assessed(self, task: Task, judged: Approximation) -> Assessment:
         """An error is at most the distance from the reference plus the error of that."""
         gaps = {}
-        for name, measured in (*self._function_gaps(task, judged), *self._number_gaps(task, judged)):
+        found = as_wholes(dict(self._function_gaps(task, judged))) | dict(self._number_gaps(task, judged))
+        for name, measured in found.items():
             own, estimate = self.assessment.gaps.get(name), self.verdict.estimates.get(name, self.verdict.estimate)
             gaps[name] = measured.plus(max(own.error if own else 0.0, estimate * measured.size))
         return replace(self.assessment, gaps=gaps, at_rounding=False, further_errors=())

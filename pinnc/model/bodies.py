@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 import sympy
 from sympy.core.function import AppliedUndef
 
+from pinnc.components import stem
 from pinnc.formula import Formula
 from pinnc.geometry import Box, Domain, Except, Interface, Region, Shape, Slice, Where, Whole
 from pinnc.geometry.conditions import shapes_in
@@ -80,7 +81,7 @@ def unguarded(scope: Scope, expression: sympy.Basic, region: Region) -> dict[Whe
             beyond = Except(Where(region, to_formula(guard, scope.frame.coordinates)), home)
             if domain.dimension(beyond) < domain.dimension(region):
                 continue
-        found.setdefault(home, function.name.partition("[")[0])
+        found.setdefault(home, stem(function.name))
     return found
 
 

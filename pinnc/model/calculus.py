@@ -6,12 +6,14 @@ from collections.abc import Callable, Mapping, Sequence
 import sympy
 from sympy.core.function import AppliedUndef
 
+from pinnc.components import whole_name
 from pinnc.geometry import Box, Mesh, Polygon, Shape, Slice
 from pinnc.geometry.shapes import leaves
 from pinnc.model.constants import Constants
 from pinnc.model.faults import Fault
 from pinnc.model.limits import MAX_NODES, MAX_ORDER, too_large
-from pinnc.model.nodes import Delta, Flux, Over, at, differentiate, is_normal, normal, switches, walk
+from pinnc.model.nodes import Delta, Flux, Over, Pair, at, differentiate, is_normal, normal, switches, walk
+from pinnc.model.pairs import paired, parts, partwise
 from pinnc.model.pole import limit_on_pole
 from pinnc.model.scope import Scope
 from pinnc.model.tensors import Tensor, build, described, each, tensor
@@ -24,7 +26,9 @@ def holds_function(scope: Scope, expression: sympy.Basic) -> bool:
 def holds_unknown(scope: Scope, expression: sympy.Basic) -> bool:
     """Whether it holds an unknown function, law or number."""
     numbers = scope.names.of_kind("unknown", "law")
-    return holds_function(scope, expression) or any(symbol.name in numbers for symbol in expression.free_symbols)
+    return holds_function(scope, expression) or any(
+        whole_name(symbol.name) in numbers for symbol in expression.free_symbols
+    )
 
 
 def holds_normal(expression: sympy.Basic) -> bool:
@@ -76,6 +80,8 @@ def check_interface(scope: Scope, *sides: Shape) -> None:
 
 def partial(scope: Scope, expression: sympy.Expr, along: sympy.Symbol) -> sympy.Expr:
     """One derivative. If the expression may jump that way, it is left standing over a `Flux`."""
+    if scope.has_pairs and isinstance(pair := paired(expression), Pair):
+        return partwise(lambda part: partial(scope, part, along), pair)
     written = scope.written_out(expression)
     if scope.constants.facts(written).nodes > MAX_NODES:
         raise too_large()
@@ -108,7 +114,7 @@ def as_vector(scope: Scope, value: Tensor) -> Tensor:
 def note_odd(scope: Scope, value: Tensor, around: bool = False) -> None:
     """Notes the function that is a vector's radial component, or a scalar that points `around` the axis."""
     if (basis := scope.frame.basis) and value.shape == (() if around else (len(basis.space),)):
-        scope.odd.add(value.item() if around else value[basis.radial])
+        scope.odd.update(parts(value if around else value[basis.radial, ...]))
 
 
 def _grad(scope: Scope, value: Tensor) -> Tensor:
@@ -168,6 +174,8 @@ OPERATORS: dict[str, tuple[int, Callable[[Scope, Tensor], Tensor]]] = {
 
 def elsewhere(scope: Scope, expression: sympy.Expr, place: Mapping[sympy.Symbol, sympy.Expr]) -> sympy.Expr:
     """The value with some coordinates replaced. On a face, the normal is that face's."""
+    if isinstance(expression, Pair):
+        return partwise(lambda part: elsewhere(scope, part, place), expression)
     fixed = {name: value for name, value in place.items() if scope.constants.exact(value) is not None}
     if (basis := scope.frame.basis) and basis.radius in fixed and scope.constants.exact(fixed[basis.radius]) == 0:
         expression = limit_on_pole(scope, expression)

@@ -9,13 +9,13 @@ from sympy.core.function import AppliedUndef
 
 from pinnc.model.faults import Fault, too_deep
 from pinnc.model.limits import MAX_MAGNITUDE, MAX_NESTING
-from pinnc.model.nodes import Along, At, Delta, Flux, Over, Table
+from pinnc.model.nodes import Along, At, Delta, Flux, Over, Pair, Table
 
 DIGITS = 40  # kept of a rational that has outgrown MAX_BITS
 MAX_BITS = 4_000
 UNDERFLOW = sympy.Float("2.5e-324")
 OVERFLOW = sympy.Float(MAX_MAGNITUDE, DIGITS) * (1 + sympy.Float("1e-30", DIGITS))
-_NEVER_CONSTANT = (AppliedUndef, sympy.Derivative, At, Over, Along, Table, Delta, Flux, sympy.Tuple)
+_NEVER_CONSTANT = (AppliedUndef, sympy.Derivative, At, Over, Along, Table, Delta, Flux, Pair, sympy.Tuple)
 
 
 def _too_great() -> Fault:

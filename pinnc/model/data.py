@@ -110,8 +110,8 @@ def _measured(
 ) -> list[Measured]:
     measured = []
     for (name, expression), noise in zip(expressions.items(), noises, strict=True):
-        if not file.has(name) and "[" in name and any(map(file.has, expressions)):
-            continue  # a vector may be measured in some components only
+        if not file.has(name) and stem(name) != name and any(map(file.has, expressions)):
+            continue  # a vector may be measured in some components only, and a complex value in one part
         values = file.column(name, allow_empty=True)
         rows = np.flatnonzero(~np.isnan(values))
         if not len(rows) and isinstance(file, Part) and not np.isnan(file.whole.column(name, allow_empty=True)).all():

@@ -8,10 +8,11 @@ from typing import TypeAlias
 import sympy
 from sympy.core.function import AppliedUndef
 
+from pinnc.components import part_names
 from pinnc.diagnostics import PinncError, Source, error, suggest
 from pinnc.geometry import Region, Where
 from pinnc.inputfile import InputFiles
-from pinnc.model import calculus, cuts, experiments, laws, regions, shapes
+from pinnc.model import calculus, cuts, experiments, laws, pairs, regions, shapes
 from pinnc.model.axes import Axes
 from pinnc.model.coordinates import lower_symmetry
 from pinnc.model.expressions import CONSTANTS, Lowering
@@ -20,7 +21,7 @@ from pinnc.model.limits import MAX_COMPONENTS, MAX_NODES, Sizes, too_large
 from pinnc.model.names import SET_APART, Declaration, Names
 from pinnc.model.nodes import Along, Delta, Flux, Over, walk
 from pinnc.model.scope import SIZES, Binding, Scope
-from pinnc.model.tensors import Tensor, component_names, tensor
+from pinnc.model.tensors import Tensor
 from pinnc.syntax import parse_expression, tree
 
 DataFolder: TypeAlias = Path | str | InputFiles  # where data files are
@@ -50,15 +51,20 @@ def overridden(program: tree.Program, overrides: Overrides) -> tree.Program:
     return replace(program, statements=tuple(statements))
 
 
-def symbols(name: str, shape: tuple[int, ...]) -> Tensor:
+def symbols(name: str, shape: tuple[int, ...], is_complex: bool = False) -> Tensor:
+    _check_vector_name(name, shape)
+    return pairs.renamed(name, pairs.blank(shape, is_complex), lambda part, _: sympy.Symbol(part, real=True))
+
+
+def _check_vector_name(name: str, shape: tuple[int, ...]) -> None:
     if name == "normal" and shape:
         raise Fault("`normal` is the outward normal", "give this vector another name")
-    return tensor([sympy.Symbol(part, real=True) for part in component_names(name, shape)]).reshape(shape)
 
 
-def functions(name: str, shape: tuple[int, ...], coordinates: Iterable[sympy.Symbol]) -> Tensor:
+def functions(name: str, like: Tensor, coordinates: Iterable[sympy.Symbol]) -> Tensor:
+    """One for each part of a tensor."""
     arguments = tuple(coordinates)
-    return tensor([sympy.Function(part, real=True)(*arguments) for part in component_names(name, shape)]).reshape(shape)
+    return pairs.renamed(name, like, lambda part, _: sympy.Function(part, real=True)(*arguments))
 
 
 class ScopeBuilder:
@@ -73,6 +79,7 @@ class ScopeBuilder:
         self.scope = Scope(
             self.names, program, folder if isinstance(folder, InputFiles) else InputFiles(folder), solved
         )
+        self.scope.has_pairs = any(declared.is_complex for declared in self.names.declared.values())
         experiments.choose(self.scope, faults)
         self.lowering = Lowering(self.scope)
         self._ordered: set[str] = set()
@@ -95,14 +102,15 @@ class ScopeBuilder:
         declaration = self.names.add(Declaration(tree.Name(name), "adjoint", tree.Name(name)))
         if declaration.kind == "adjoint":
             self.scope.meanings[name] = Binding(value)
+            self.scope.has_pairs |= pairs.is_complex(value)
             calculus.note_odd(self.scope, value)
             if region in self.scope.bodies.values():
                 self._settle(value, region)
 
     def _settle(self, value: Tensor, region: Region) -> None:
         """Puts functions on a body. One of time alone is the same everywhere."""
-        if isinstance(region, Where) and not set(self.scope.frame.space).isdisjoint(value.flat[0].args):
-            self.scope.bodies |= dict.fromkeys(value.flat, region)
+        if isinstance(region, Where) and not set(self.scope.frame.space).isdisjoint(value.flat[0].free_symbols):
+            self.scope.bodies |= dict.fromkeys(pairs.parts(value), region)
 
     def _terms(self, call: tree.Call) -> int:
         return 1 - self.lowering.integer(call.arguments[2]) + self.lowering.integer(call.arguments[3])
@@ -136,27 +144,33 @@ class ScopeBuilder:
             case tree.Region(_, value):
                 scope.meanings[name] = regions.placed(lowering, value, None)
             case tree.Function():
-                binding = self._function(node)
+                binding = self._function(node, declaration.is_complex)
                 if declaration.shape and scope.known_frame:
                     self._settle(binding.value, regions.body(lowering, declaration.shape))
                 scope.meanings[name] = binding
             case tree.Law():
                 scope.meanings[name] = laws.declared(lowering, node)
             case tree.Unknown():
-                scope.meanings[name] = Binding(symbols(name, ()))
+                scope.meanings[name] = Binding(symbols(name, (), declaration.is_complex))
             case tree.Report(_, value):
-                scope.meanings[name] = Binding(lowering.value(value))
+                scope.meanings[name] = Binding(lowering.real(value, why="a `report` must be real"))
 
     def _param(self, name: str, node: tree.Expression) -> Binding:
         value = self.lowering.value(node)
-        self.lowering.numbers(node, value)
-        named = symbols(name, value.shape)
-        for symbol, entry in zip(named.flat, value.flat, strict=True):
+        self.lowering.numbers(node, pairs.parts(value))
+        _check_vector_name(name, value.shape)
+
+        def named(part: str, entry: sympy.Expr) -> sympy.Expr:
+            symbol = sympy.Symbol(part, real=True)
+            if entry == 0 and part == part_names(name)[0]:  # so that `param I = 1i` adds no terms
+                return entry
             if entry.free_symbols:
                 self._abbreviate(symbol, entry)
             else:
                 self.scope.parameters[symbol] = self.scope.constants.values[symbol] = entry
-        return Binding(named)
+            return symbol
+
+        return Binding(pairs.renamed(name, value, named))
 
     def _abbreviate(self, name: sympy.Expr, value: sympy.Expr) -> None:
         scope = self.scope
@@ -168,9 +182,10 @@ class ScopeBuilder:
 
     def _folded(self, name: str, binding: Binding) -> Binding:
         """Gives a name to each component that mentions only coordinates and parameters."""
-        scope, entries = self.scope, []
+        scope = self.scope
         coordinates = scope.known_frame.coordinates if scope.known_frame else ()
-        for part, entry in zip(component_names(name, binding.value.shape), binding.value.flat, strict=True):
+
+        def named(part: str, entry: sympy.Expr) -> sympy.Expr:
             free = entry.free_symbols
             closed = all(symbol in coordinates or symbol in scope.constants.values for symbol in free) and not any(
                 isinstance(node, Over | Along | Delta | Flux)
@@ -181,11 +196,12 @@ class ScopeBuilder:
             plain = entry == 0 or entry in coordinates or (binding.value.ndim and (entry.is_Atom or name == "normal"))
             if closed and not plain and isinstance(entry, sympy.Expr):
                 arguments = [coordinate for coordinate in coordinates if coordinate in free]
-                folded = (functions(part, (), arguments) if arguments else symbols(part, ())).item()
+                folded = (functions(part, pairs.blank(()), arguments) if arguments else symbols(part, ())).item()
                 self._abbreviate(folded, entry)
-                entry = folded
-            entries.append(entry)
-        return binding._replace(value=tensor(entries).reshape(binding.value.shape))
+                return folded
+            return entry
+
+        return binding._replace(value=pairs.renamed(name, binding.value, named))
 
     def _checked_template(self, definition: tree.Let) -> tree.Let:
         """A `let` with parameters is lowered at each call, so only its names can be checked here."""
@@ -197,27 +213,28 @@ class ScopeBuilder:
                 raise self.lowering.undefined(mention, [*CONSTANTS, *(name.text for name in definition.parameters)])
         return definition
 
-    def _function(self, node: tree.Function) -> Binding:
+    def _function(self, node: tree.Function, is_complex: bool) -> Binding:
         shape = () if node.size is None else (self.lowering.integer(node.size),)
         if node.size is not None and not all(1 <= size <= MAX_COMPONENTS for size in shape):
             raise error(f"a vector has 1 to {MAX_COMPONENTS:,} components", node.size.span, "change the size")
+        like = pairs.blank(shape, is_complex)
         if self.scope.known_frame is None:
-            return self._moving_end(node, shape)
+            return self._moving_end(node, like)
         frame, hint = self.scope.frame, f"the coordinates are {', '.join(self.names.of_kind('coordinate'))}"
         own = [entry for name in node.coordinates for entry in self.lowering.coordinates(name, hint).flat]
         if len(set(own)) < len(own):
             raise error(f"{quoted(node)} names a coordinate twice", node.span, "name each once")
-        value = functions(node.name.text, shape, frame.free(*(own or frame.space_time), *frame.ranged))
+        value = functions(node.name.text, like, frame.free(*(own or frame.space_time), *frame.ranged))
         calculus.note_odd(self.scope, value)
         return Binding(value)
 
-    def _moving_end(self, node: tree.Function, shape: tuple[int, ...]) -> Binding:
+    def _moving_end(self, node: tree.Function, like: Tensor) -> Binding:
         """A function that the domain needs."""
         own = [name.text for name in node.coordinates]
         if own != self.names.times or not own or own[0] not in self.scope.meanings:
             raise Fault(f"the domain cannot depend on `{node.name.text}`", SIZES)
         names = (*self.names.times, *self.names.of_kind("ranged param"))
-        return Binding(functions(node.name.text, shape, (symbols(name, ()).item() for name in names)))
+        return Binding(functions(node.name.text, like, (symbols(name, ()).item() for name in names)))
 
     def _define_frame(self, program: tree.Program) -> None:
         """Ranges come first, then time, then space, since the size of each may hold those before it."""

@@ -7,11 +7,12 @@ import sympy
 
 from pinnc.diagnostics import PinncError, SourceSpan, error, suggest
 from pinnc.formula import ELEMENTARY
-from pinnc.model import calculus, forms, laws, misreadings, shapes
+from pinnc.model import calculus, complex_functions, forms, laws, misreadings, pairs, shapes
+from pinnc.model.complex_functions import CONTINUED, OF_COMPONENTS
 from pinnc.model.constants import erfc, literal, power, product, shortened
 from pinnc.model.faults import Fault, quoted
 from pinnc.model.names import named_argument
-from pinnc.model.nodes import Abs, normal, sign
+from pinnc.model.nodes import Abs, Pair, normal, sign
 from pinnc.model.operands import Operands, as_value
 from pinnc.model.scope import Binding, Law
 from pinnc.model.tensors import ALGEBRA, Tensor, build, described, each, stacked, tensor
@@ -22,12 +23,13 @@ SCALAR: dict[str, tuple[int, Callable[..., sympy.Expr]]] = {
     **{"exp": (1, functools.partial(power, sympy.E)), "abs": (1, Abs), "sign": (1, sign), "atan2": (2, sympy.atan2)},
     "erfc": (1, erfc),
 }
-FUNCTIONS = (*SCALAR, *ALGEBRA, *calculus.OPERATORS, *forms.FORMS)
+FUNCTIONS = (*SCALAR, *ALGEBRA, *calculus.OPERATORS, *forms.FORMS, *OF_COMPONENTS)
 CONSTANTS = ("pi", "normal", "identity", "inf")
 _RELATIONS = {"<": sympy.Lt, "<=": sympy.Le, ">": sympy.Gt, ">=": sympy.Ge, "=": sympy.Eq}
 _OTHER_SPELLINGS = {
     **{"ln": "log", "arcsin": "asin", "arccos": "acos", "arctan": "atan", "sgn": "sign", "laplacian": "lap"},
     **{"integral": "int", "integrate": "int", "tr": "trace", "dirac": "delta", "heaviside": "if", "e": "exp(1)"},
+    **{"real": "re", "imag": "im", "conjugate": "conj", "angle": "arg", "phase": "arg"},
 }
 
 
@@ -41,6 +43,8 @@ class Lowering(Operands):
             return error(f"`{text}` is a function", name.span, f"call it, as in `{text}(u)`")
         if base in names.of_kind("field", "control"):
             hint = f"`{suffix}` is not made of the coordinates, which are {', '.join(names.of_kind('coordinate'))}"
+        elif text in ("i", "j", "I"):
+            hint = f"the imaginary unit is `1i`, as in `exp(1i*x)` or `1 + 2i`; or declare `{text}`"
         elif text in _OTHER_SPELLINGS:
             hint = f"did you mean `{_OTHER_SPELLINGS[text]}`?"
         elif base and names.split(suffix) and (close := suggest(base, names.declared)):
@@ -53,6 +57,9 @@ class Lowering(Operands):
 
     def _lowered(self, node: tree.Expression) -> Tensor:
         match node:
+            case tree.Number(text) if node.is_imaginary:
+                self.scope.has_pairs = True
+                return tensor(Pair(sympy.S.Zero, literal(text[:-1])))
             case tree.Number(text):
                 return tensor(literal(text))
             case tree.Name():
@@ -68,7 +75,7 @@ class Lowering(Operands):
             case tree.Product(_, operators) if "&" not in operators:
                 return self._product(node)
             case tree.Power(base, exponent):
-                return tensor(power(self.scalar(base, "write `dot(v, v)` or `norm(v)^2`"), self.scalar(exponent)))
+                return tensor(pairs.raised(self.entry(base, "write `dot(v, v)` or `norm(v)^2`"), self.entry(exponent)))
             case tree.Index():
                 return self._component(node)
             case tree.Suffix(base, suffix):
@@ -123,8 +130,8 @@ class Lowering(Operands):
         scalars, tensors = [], []
         for operator, operand in zip(("*", *node.operators), node.operands, strict=True):
             if operator == "/":
-                divisor = self.scalar(operand)
-                if self.scope.constants.number(divisor) == 0:
+                divisor = self.entry(operand)
+                if all(self.scope.constants.number(part) == 0 for part in pairs.as_pair(divisor).args):
                     raise error(f"division by zero: {quoted(operand)} is 0", operand.span, "check the values in it")
                 scalars.append(1 / divisor)
             elif (value := self.value(operand)).ndim:
@@ -166,7 +173,7 @@ class Lowering(Operands):
             return sympy.Not(self.condition(node.operand))
         if not isinstance(node, tree.Compare):
             return (sympy.And if isinstance(node, tree.And) else sympy.Or)(*map(self.condition, node.operands))
-        values, parts = [self.scalar(operand) for operand in node.operands], []
+        values, parts = [self.scalar(one, why="a condition must be real") for one in node.operands], []
         for operator, left, right in zip(node.operators, values, values[1:], strict=False):
             relation = _RELATIONS[operator](left, right, evaluate=False)
             truth = self.scope.constants.exact(relation)
@@ -181,7 +188,8 @@ class Lowering(Operands):
         if name in forms.FORMS:
             return forms.FORMS[name](self, node)
         if name in SCALAR:
-            return tensor(SCALAR[name][1](*map(self.scalar, self.arguments(node, SCALAR[name][0]))))
+            operands = self.arguments(node, SCALAR[name][0])
+            return tensor(self._function(name, operands, list(map(self.entry, operands))))
         if name in ALGEBRA:
             return self._algebra(name, node)
         if name in calculus.OPERATORS:
@@ -202,6 +210,8 @@ class Lowering(Operands):
             return self._applied(self.meaning(declaration.name), node)
         if declaration and node.arguments and node.arguments == getattr(declaration.node, "of", None):
             return self.value(function)  # `k(run)`, as it was declared
+        if name in OF_COMPONENTS and not any(map(named_argument, node.arguments)):  # late, as files have these names
+            return each(OF_COMPONENTS[name], self.value(*self.arguments(node, 1)))
         if declaration and (of := getattr(declaration.node, "of", None)):
             hint = f"write {quoted(function)} alone; `eval` takes `{of[0].text}` as a coordinate"
             raise Fault("no expression can read another experiment", hint)
@@ -215,6 +225,12 @@ class Lowering(Operands):
         hint = f"write `*` for a product; for a value elsewhere name the coordinate, as in {example}"
         raise Fault(f"{quoted(function)} takes no plain arguments", hint)
 
+    def _function(self, name: str, nodes: Sequence[tree.Expression], values: Sequence[sympy.Expr]) -> sympy.Expr:
+        if name in CONTINUED and isinstance(values[0], Pair):
+            return CONTINUED[name](*values)
+        why = f"`{name}` takes only real values"
+        return SCALAR[name][1](*(self.real(one, tensor(z), why).item() for one, z in zip(nodes, values, strict=True)))
+
     def _algebra(self, name: str, call: tree.Call) -> Tensor:
         scope, (count, function) = self.scope, ALGEBRA[name]
         operands = list(map(self.binding, self.arguments(call, count)))
@@ -224,6 +240,8 @@ class Lowering(Operands):
             function = {"dot": basis.dot, "outer": basis.outer, "cross": basis.cross}[name]
         if name in ("dot", "inner") and scope.known_frame and any(value.ndim for value in values):
             values = [calculus.as_vector(scope, value) for value in values]
+        if name == "norm" and pairs.is_complex(values[0]):
+            function = complex_functions.norm
         if name == "dot":
             misreadings.check_dot(scope, call, values[0], operands[1])
         return function(*values)
@@ -241,11 +259,10 @@ class Lowering(Operands):
         if len(names) != 1 or local[names[0]].value.ndim:
             raise Fault("a prime needs a function of one scalar", "use `diff` along a coordinate")
         variable = forms.fresh_variable(self, names[0])
+        place = {variable: self.real(arguments[0], local[names[0]].value, "a prime needs a real argument").item()}
         value = Lowering(self.scope, {names[0]: Binding(tensor(variable))}, self.repeats).value(definition.value)
         value = calculus.derivative(self.scope, value, [variable] * call.function.order)
-        return each(
-            lambda entry: calculus.elsewhere(self.scope, entry, {variable: local[names[0]].value.item()}), value
-        )
+        return each(lambda entry: calculus.elsewhere(self.scope, entry, place), value)
 
     def _elsewhere(self, node: tree.Call) -> Tensor:
         value = self.value(node.function)

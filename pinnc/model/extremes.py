@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import sympy
 
+from pinnc.components import whole_name
 from pinnc.diagnostics import SourceSpan, error
 from pinnc.model import bodies, regions
 from pinnc.model.faults import Faults
@@ -26,10 +27,8 @@ def extreme(lowering: Operands, node: tree.Expression, way: int) -> sympy.Expr:
     region = bodies.confined(scope, value, region)
     regions.check_normal(frame, tensor(value), region, node.span)
     found = Largest(way * continued_to_pole(scope, value, NEAR_POLE), region, frame.space_time)
-    numbers = {
-        *scope.constants.values,
-        *(sympy.Symbol(name, real=True) for name in scope.names.of_kind("unknown", "law")),
-    }
+    sought = scope.names.of_kind("unknown", "law")
+    numbers = {*scope.constants.values, *(one for one in found.free_symbols if whole_name(one.name) in sought)}
     if any(symbol.name.startswith(LAW_ARGUMENT) for symbol in found.free_symbols):
         hint = "read the law at a field, as in `max(k(T))`"
         raise error("an extreme value is over space and time, and not over a law's argument", node.span, hint)

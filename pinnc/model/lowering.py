@@ -10,9 +10,10 @@ import numpy as np
 import sympy
 from sympy.core.function import AppliedUndef
 
+from pinnc.components import other_part, stem
 from pinnc.diagnostics import SourceSpan, error, suggest
 from pinnc.geometry import Boundary, Interface, Region, Shape, Slice, Whole
-from pinnc.model import bodies, bounds, checks, data, laws, outlines, regions, sampled_checks, shapes
+from pinnc.model import bodies, bounds, checks, data, laws, outlines, pairs, regions, sampled_checks, shapes
 from pinnc.model.calculus import holds_function, holds_normal, holds_unknown
 from pinnc.model.definitions import DataFolder, Overrides, ScopeBuilder, functions, overridden
 from pinnc.model.faults import Fault, Faults, quoted
@@ -124,6 +125,8 @@ class _Statements:
                 match statement:
                     case tree.Field():
                         for function in statement.functions:
+                            if isinstance(function, tree.Law) and statement.is_complex:
+                                raise error("a law cannot be complex", function.span, "declare one for each part")
                             if isinstance(function, tree.Law):
                                 self.laws[function.name.text] = self.lowering.meaning(function.name)
                             else:
@@ -153,14 +156,14 @@ class _Statements:
                         self._report(statement)
 
     def _components(self, name: tree.Name, role: Any) -> list[Function]:
-        value, homes = self.lowering.meaning(name).value, self.scope.bodies
+        value, homes = pairs.parts(self.lowering.meaning(name).value), self.scope.bodies
         return [Function(f.name, name.text, f, role, name.span, homes.get(f, Whole())) for f in value.flat]
 
     def _control(self, node: tree.Control) -> None:
         components = self._components(node.function.name, "control")
         region = regions.acting(self.lowering, node.region, node.condition)
         lower, upper = -sympy.oo, sympy.oo
-        if node.bounds:
+        if node.bounds and node.bounds != tree.COMPLEX:
             lower, upper = shapes.ordered_bounds(self.lowering, *shapes.ends(node.bounds))
             finite = tensor([end for end in (lower, upper) if end not in (sympy.oo, -sympy.oo)])
             self._closed_form(finite, "a bound", components[0].applied, region, node.bounds.span)
@@ -185,7 +188,13 @@ class _Statements:
         sampled_checks.check_places(self.scope, value, region)
 
     def _unknown(self, node: tree.Unknown) -> None:
-        guess, lower, upper = self.lowering.number(node.guess), -np.inf, np.inf
+        if node.bounds == tree.COMPLEX:
+            start = self.lowering.numbers(node.guess, tensor(pairs.as_pair(self.lowering.entry(node.guess)).args))
+            symbols = self.lowering.entry(node.name).args
+            self.unknowns += (Unknown(*part, node.name.span) for part in zip(symbols, start, strict=True))
+            return
+        first = self.lowering.scalar(node.guess, why=f"`{node.name.text}` is not declared `in complex`")
+        guess, lower, upper = self.lowering.numbers(node.guess, tensor(first))[0], -np.inf, np.inf
         if node.bounds:
             ends = shapes.ends(node.bounds)
             lower, upper = (
@@ -209,23 +218,37 @@ class _Statements:
         if region is not None and self.frame.domain.on_pole(region):
             if self.of_kind(tree.Minimize):
                 raise Fault("under `minimize`, no condition can hold on the axis", "remove it: the axis needs none")
-            left, right = (each(functools.partial(continued_to_pole, self.scope), side) for side in (left, right))
+            left, right = (
+                pairs.each_part(functools.partial(continued_to_pole, self.scope), side) for side in (left, right)
+            )
         left, right = (
-            each(lambda entry: bodies.on_its_body(self.scope, entry, region), side) for side in (left, right)
+            pairs.each_part(lambda entry: bodies.on_its_body(self.scope, entry, region), side) for side in (left, right)
         )
-        sides = tensor([*left.flat, *right.flat])
+        sides = pairs.parts(tensor([*left.flat, *right.flat]))
         checks.deltas_are_sources(sides, region)
         regions.check_normal(self.frame, sides, region, node.span)
         sampled_checks.check_places(self.scope, sides, region)
-        label = self._label(node, region)
-        parts = zip(component_names(label, left.shape), left.flat, right.flat, strict=True)
-        equations = [Equation(name, lhs, rhs, region, node.span) for name, lhs, rhs in parts if lhs != rhs]
+        parts = pairs.equated(self._label(node, region), left, right)
+        equations = [Equation(name, lhs, rhs, region, node.span) for name, lhs, rhs in parts]
+        self._check_parts(equations)
         if not equations or not all(holds_unknown(self.scope, equation.residual) for equation in equations):
             hint = "an equation needs a field, control or unknown that does not cancel; a constant is set by `param`"
             raise Fault("this equation says nothing about any unknown", hint)
         self.equations += equations
         if region is not None and regions.is_interior(region):
-            self.interior.append((tensor(left - right), region))
+            self.interior.append((each(pairs.residual, left, right), region))
+
+    def _check_parts(self, equations: list[Equation]) -> None:
+        """A complex equation for real functions alone is two equations for each, which is seldom meant."""
+        if not any(other_part(equation.label) for equation in equations):
+            return
+        whole = sympy.Tuple(*(equation.residual for equation in equations))
+        leaves = (one for one in walk(whole) if isinstance(one, AppliedUndef | sympy.Symbol))
+        sought = [one.name for one in leaves if holds_unknown(self.scope, one)]
+        if len(sought) == 1 and not other_part(sought[0]):
+            name = stem(sought[0])
+            hint = f"declare `{name}` `in complex`, or take `re(...)` of both sides"
+            raise Fault(f"this equation is complex, and `{name}` is real", hint)
 
     def _implied_region(self, left: Tensor, right: Tensor) -> tuple[Tensor, Tensor, Region | None]:
         """Without a region an equation holds in the interior, or once; but `u(x = 0) = g` is `u = g at x = 0`."""
@@ -282,6 +305,8 @@ class _Statements:
 
     def _bound(self, node: tree.Equation) -> None:
         left, right = self.lowering.fitted([node.left, node.right], "the two sides")
+        why = "a bound must be real"
+        left, right = self.lowering.real(node.left, left, why), self.lowering.real(node.right, right, why)
         if not self.of_kind(tree.Minimize):
             hint = "write `=`; for an obstacle, `min(a, b) = 0`; or for an unknown, `unknown k = 1 in [0, inf]`"
             raise Fault("a bound needs a `minimize`", hint)
@@ -303,7 +328,7 @@ class _Statements:
     def _minimize(self, node: tree.Minimize) -> None:
         if (first := self.of_kind(tree.Minimize)[0]) is not node:
             raise Fault("there is a second `minimize`", f"add this cost to the one on line {first.span.line}")
-        cost = self.lowering.scalar(node.cost)
+        cost = self.lowering.scalar(node.cost, why="a cost must be real")
         (stated,) = self._number(tensor(cost), "the cost", node.cost.span)
         checks.no_point_value(self.scope, cost)
         self.minimize = replace(stated, span=node.span)
@@ -316,12 +341,12 @@ class _Statements:
             self._check(value, bodies.confined(self.scope, sympy.Tuple(*value.flat), Whole()), name.span)
             if not holds_unknown(self.scope, sympy.Tuple(*value.flat)):
                 raise error(f"{quoted(name)} holds nothing unknown", name.span, "observe a field, or a `let` of fields")
-            if (first := next(component_names(name.text, value.shape))) in named:
+            own = pairs.named_parts(name.text, value)
+            if (first := next(iter(own))) in named:
                 raise error(f"`{first}` is named twice", name.span, "name each once")
-            entries = (continued_to_pole(self.scope, entry) for entry in value.flat)
-            named |= dict(zip(component_names(name.text, value.shape), entries, strict=True))
+            named |= {label: continued_to_pole(self.scope, entry) for label, entry in own.items()}
         if len(noises) == len(values):
-            noises = [noise for noise, value in zip(noises, values, strict=True) for _ in value.flat]
+            noises = [noise for noise, value in zip(noises, values, strict=True) for _ in pairs.parts(value)]
         if node.noise and len(noises) not in (1, len(named)):
             message = f"`noise` has {len(noises)} entries, for {len(named)} observed"
             raise error(message, node.noise.span, "give one for each name, or one for all")
@@ -356,7 +381,7 @@ class _Statements:
             stem = "adj" if any(f"p{suffix}" in self.scope.names.declared for suffix in suffixes) else "p"
             defaults = [stem + suffix for suffix in suffixes[len(names) :]]
             for name, (residual, region) in zip(names + defaults, self.interior, strict=False):
-                value = functions(name, residual.shape, self.frame.free(*residual.flat))
+                value = functions(name, residual, self.frame.free(*residual.flat))
                 self.definitions.add_adjoint(name, value, region)
             if any(name.text in defaults for s in self.of_kind(_LATE) for name in self._mentions(s)):
                 names += defaults
@@ -382,6 +407,11 @@ class _Statements:
     def _known(self, node: tree.Guess | tree.Exact, word: str, known: dict[str, Any]) -> None:
         target = self._target(node.name)
         _, value = self.lowering.fitted([node.name, node.value], f"`{node.name.text}` and its value")
+        if pairs.is_complex(target):
+            value = each(pairs.as_pair, value)
+        else:
+            value = self.lowering.real(node.value, value, f"`{node.name.text}` is not declared `in complex`")
+        target, value = pairs.parts(target), pairs.parts(value)
         region = next((function.region for function in self.functions if function.group == node.name.text), Whole())
         region = self.scope.bodies.get(target.flat[0], region)
         self._closed_form(value, f"`{word}`", target.flat[0], region, node.value.span)
@@ -389,7 +419,7 @@ class _Statements:
             self._store(known, word, function.name, Stated(entry, node.span), node.name.span)
 
     def _exact_from(self, node: tree.ExactFrom) -> None:
-        named = {function.name: function for name in node.names for function in self._target(name).flat}
+        named = {function.name: function for name in node.names for function in pairs.parts(self._target(name))}
         for measured in data.read_measured(self.scope, node.path, named, [None] * len(named)):
             self._store(self.exact, "exact", measured.label, measured, node.span)
 

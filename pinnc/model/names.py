@@ -17,6 +17,7 @@ class Declaration:
     kind: str  # as messages call it: "coordinate", "param", "field", ...
     node: tree.Node  # what defines it
     shape: tree.Expression | None = None  # on which a field lives
+    is_complex: bool = False
 
     @property
     def takes_arguments(self) -> bool:
@@ -35,18 +36,20 @@ def _declared(statement: tree.Statement) -> Iterator[Declaration]:
             yield from (Declaration(name, "param", statement) for name in names)
         case tree.Experiment(name):
             yield Declaration(name, "param", statement)
-        case tree.Field(functions, shape):
+        case tree.Field(functions, shape, is_complex):
             for one in functions:
                 yield (
                     Declaration(one.name, "law", one)
                     if isinstance(one, tree.Law)
-                    else Declaration(one.name, "field", one, shape)
+                    else Declaration(one.name, "field", one, shape, is_complex)
                 )
-        case tree.Control(function):
-            yield Declaration(function.name, "control", function)
+        case tree.Control(function, bounds):
+            yield Declaration(function.name, "control", function, is_complex=bounds == tree.COMPLEX)
+        case tree.Unknown(name, _, bounds):
+            yield Declaration(name, "unknown", statement, is_complex=bounds == tree.COMPLEX)
         case tree.Adjoint(names):
             yield from (Declaration(name, "adjoint", name) for name in names)
-        case tree.Param() | tree.Let() | tree.Shape() | tree.Region() | tree.Unknown() | tree.Report():
+        case tree.Param() | tree.Let() | tree.Shape() | tree.Region() | tree.Report():
             yield Declaration(statement.name, type(statement).__name__.lower(), statement)
 
 
@@ -146,6 +149,8 @@ class Names:
                     parts = [shape]
                 case tree.ParamFrom():
                     parts = []
+                case tree.Unknown(_, guess, tree.COMPLEX, of):
+                    parts = [guess, *of]
                 case tree.Statement() | tree.Function() | tree.Law():
                     parts = list(parts)[1:]  # without the name that it declares
             pending.extend((part, local) for part in reversed(list(parts)))

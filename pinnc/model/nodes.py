@@ -242,6 +242,16 @@ class Flux(_Real):
         return None
 
 
+class Pair(sympy.Expr):
+    """A complex value, by its two real parts. See `pinnc.model.pairs`."""
+
+    is_commutative = True
+    is_number = False
+
+    real = _argument(0)
+    imaginary = _argument(1)
+
+
 class Abs(sympy.Abs):
     """SymPy's, for an argument that is real whether or not SymPy can prove it."""
 

@@ -10,15 +10,16 @@ import sympy
 from sympy.logic.boolalg import BooleanAtom, BooleanFunction
 
 from pinnc.diagnostics import PinncError, error
-from pinnc.model import calculus, misreadings
+from pinnc.model import calculus, misreadings, pairs
 from pinnc.model.faults import Fault, quoted
 from pinnc.model.limits import MAX_NODES, too_large
-from pinnc.model.nodes import Inside
+from pinnc.model.nodes import Inside, Pair
 from pinnc.model.scope import SIZES, Binding, Scope
-from pinnc.model.tensors import Tensor, common_shape, described, tensor
+from pinnc.model.tensors import Tensor, common_shape, described, each, tensor
 from pinnc.syntax import tree
 
 MAX_VISITS = 3 * MAX_NODES  # stops what `Sizes` cannot foresee, such as a sum whose limit is an argument
+_COMPONENT = "take a component such as `v[1]`, or `norm(v)`"
 
 
 def is_condition(entry: sympy.Basic) -> bool:
@@ -53,6 +54,7 @@ class Operands(abc.ABC):
                 value = value.squeeze()
             # A named vector was checked where it was defined, and may be named once for each of its components.
             named = value.ndim and isinstance(node, tree.Name) and node.text in scope.names.declared
+            value = value if named or not scope.has_pairs else each(pairs.paired, value)
             for entry in () if named else value.flat:
                 scope.constants.facts(entry)
         except Fault as fault:
@@ -76,8 +78,25 @@ class Operands(abc.ABC):
         shape = common_shape(what, [value for value, fits in zip(values, zero, strict=True) if not fits] or values)
         return [np.broadcast_to(value, shape) for value in values]
 
-    def scalar(self, node: tree.Expression, hint: str = "take a component such as `v[1]`, or `norm(v)`") -> sympy.Expr:
-        value = self.value(node)
+    def real(self, node: tree.Expression, value: Tensor | None = None, why: str = "a real value is needed") -> Tensor:
+        """The value of a node. A complex one will do if its imaginary part cancels, as in `u*conj(u)`."""
+
+        def real_part(entry: sympy.Expr) -> sympy.Expr:
+            if isinstance(entry, Pair) and not pairs.cancels(entry.imaginary):
+                raise error(f"{quoted(node)} is complex, and {why}", node.span, pairs.REAL_PARTS)
+            return pairs.as_pair(entry).real
+
+        value = self.value(node) if value is None else value
+        return each(real_part, value) if self.scope.has_pairs else value
+
+    def scalar(self, node: tree.Expression, hint: str = _COMPONENT, why: str = "a real value is needed") -> sympy.Expr:
+        return self.real(node, tensor(self._single(node, self.value(node), hint)), why).item()
+
+    def entry(self, node: tree.Expression, hint: str = _COMPONENT) -> sympy.Expr:
+        """A scalar that may be complex."""
+        return self._single(node, self.value(node), hint)
+
+    def _single(self, node: tree.Expression, value: Tensor, hint: str) -> sympy.Expr:
         if value.ndim and not (value.shape == (1,) and len(self.scope.frame.space) == 1):
             raise error(f"{quoted(node)} is {described(value.shape)}, where a scalar is needed", node.span, hint)
         return value.item()
@@ -97,7 +116,7 @@ class Operands(abc.ABC):
 
     def numbers(self, node: tree.Expression, value: Tensor | None = None) -> list[float]:
         """The components of a constant."""
-        numbers = [self.scope.constants.number(entry) for entry in (self.value(node) if value is None else value).flat]
+        numbers = [self.scope.constants.number(entry) for entry in self.real(node, value).flat]
         if None in numbers:
             raise error(f"{quoted(node)} is not a constant", node.span, "use only numbers and `param`s here")
         return [number for number in numbers if number is not None]
@@ -121,7 +140,7 @@ class Operands(abc.ABC):
 
     def place(self, left: tree.Expression, right: tree.Expression, hint: str) -> dict[sympy.Symbol, sympy.Expr]:
         """`x = 0`, `x[2] = 1` or `(x, y) = (0, 1)`, by coordinate."""
-        names, values = self.coordinates(left, hint), self.value(right)
+        names, values = self.coordinates(left, hint), self.real(right)
         if not isinstance(right, tree.Number) or values.item() != 0:
             common_shape("the coordinate and its value", [names, values])
         return dict(zip(names.flat, np.broadcast_to(values, names.shape).flat, strict=True))

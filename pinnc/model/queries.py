@@ -7,13 +7,13 @@ import sympy
 
 from pinnc.diagnostics import Source
 from pinnc.geometry import Whole
-from pinnc.model import checks, laws
+from pinnc.model import checks, laws, pairs
 from pinnc.model.definitions import DataFolder, Overrides, ScopeBuilder, overridden
 from pinnc.model.faults import Faults
 from pinnc.model.misreadings import applies_radial_operator
 from pinnc.model.pole import continued_to_pole
 from pinnc.model.problem import ScalarProblem
-from pinnc.model.tensors import component_names, each, tensor
+from pinnc.model.tensors import component_names, tensor
 from pinnc.syntax import parse_expression, tree
 
 
@@ -39,19 +39,18 @@ def lower_expression(
         (f for f in every if f.role == "adjoint" and not f.whole), lambda function: function.group
     ):
         parts = list(members)
-        applied = tensor([function.applied for function in parts])
-        definitions.add_adjoint(group, applied.reshape(()) if applied[0].name == group else applied, parts[0].region)
-    for unknown in problem.unknowns:
-        if unknown.role != "unknown":
-            definitions.add_adjoint(unknown.symbol.name, tensor(unknown.symbol), Whole())
+        named = pairs.joined(function.applied for function in parts)
+        applied = tensor(named[group] if group in named else list(named.values()))
+        definitions.add_adjoint(group, applied, parts[0].region)
+    for name, number in pairs.joined(one.symbol for one in problem.unknowns if one.role != "unknown").items():
+        definitions.add_adjoint(name, tensor(number), Whole())
     definitions.define(name.text for name in definitions.names.mentions(node))
     with faults.gathered(node.span):
         definitions.sizes.count(node)
         lowering, node = laws.query(definitions.lowering, node)
         value = lowering.value(node)
         checks.no_delta(value)
-        value = each(
-            definitions.scope.frame.mapped, each(functools.partial(continued_to_pole, definitions.scope), value)
-        )
+        value = pairs.each_part(functools.partial(continued_to_pole, definitions.scope), value)
+        value = pairs.each_part(definitions.scope.frame.mapped, value)
     faults.stop_if_any()
     return tuple(zip(component_names("", value.shape), value.flat, strict=True))

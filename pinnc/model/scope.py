@@ -146,6 +146,7 @@ class Scope:
     periods: dict[str, tuple[tuple[float, float], ...]] = field(default_factory=dict)
     experiment: tuple[Sheet, int] | None = None  # and which of them is lowered
     known_frame: CoordinateFrame | None = None
+    has_pairs: bool = False  # whether anything complex has been lowered
     has_coordinates: bool = False  # whether their system is settled
     differentiates_normal: bool = False
     has_curved_interface: bool = False

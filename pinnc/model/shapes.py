@@ -251,7 +251,7 @@ class _Shapes:
     def _point(self, node: tree.Expression, size: int | None = None) -> tuple[Any, ...]:
         if (plain := _plain_point(node)) and len(plain) == size:
             return plain
-        value = self.lowering.value(node)
+        value = self.lowering.real(node)
         if value.ndim > 1 or value.size > MAX_DIMENSION or size not in (None, value.size):
             message = f"{quoted(node)} is not a point" + (f" with {size} coordinates" if size else "")
             raise error(message, node.span, f"write a point as `{(0, 1, 2) if size == 3 else (0, 1)}`")
@@ -314,7 +314,7 @@ class _Shapes:
 
     def scale(self, call: tree.Call) -> Shape:
         inner, node = self.lowering.arguments(call, 2, usage="scale(SHAPE, f)")
-        size, value = dimension(shape := self._operand(inner)), self.lowering.value(node)
+        size, value = dimension(shape := self._operand(inner)), self.lowering.real(node)
         if value.shape not in ((), (size,)):
             raise error(f"{quoted(node)} is not a factor", node.span, f"give one number, or {size}: one for each axis")
         if 0 in (factors := _lengths(self.lowering, node, value)):
@@ -356,7 +356,9 @@ def _plain_point(node: tree.Expression) -> tuple[float, ...]:
     found = []
     for item in node.items if isinstance(node, tree.Vector) else ():
         number = item.operand if isinstance(item, tree.Negate) else item
-        if not isinstance(number, tree.Number) or not (number.text == "0" or 1e-100 < float(number.text) < 1e100):
+        if not isinstance(number, tree.Number) or number.is_imaginary:
+            return ()
+        if not (number.text == "0" or 1e-100 < float(number.text) < 1e100):
             return ()
         found.append(float(number.text) if number is item else 0.0 - float(number.text))
     return tuple(found)

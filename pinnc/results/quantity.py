@@ -10,12 +10,13 @@ import numpy as np
 import sympy
 
 from pinnc.codegen import load_expressions
-from pinnc.components import stem
+from pinnc.components import part_names, same_part, stem, whole_name
 from pinnc.diagnostics import PinncError, error, suggest
 from pinnc.geometry import Both, Boundary, Domain, Either, Except, Focus, Points, Region, Slice, Where, Whole
+from pinnc.model import pairs
 from pinnc.model.nodes import Along, At, Over, is_normal, substitute
 from pinnc.model.problem import Function, ScalarProblem
-from pinnc.model.tensors import component_names
+from pinnc.model.tensors import component_names, each
 from pinnc.networks.approximation import Approximation
 from pinnc.results.bodies import Body, interfaces_of, is_interface, shape_of
 from pinnc.results.patchworks import tilings_of
@@ -38,6 +39,7 @@ class Quantity:
     """A scalar, vector or matrix expression under an approximation. `components` is an array of SymPy scalars.
 
     They are on the problem's fixed domain. With a `placement`, all points that it is given are the user's.
+    A complex one has `values`; what is compiled is for its `parts`.
     """
 
     text: str
@@ -50,9 +52,35 @@ class Quantity:
 
     @property
     def titles(self) -> list[str]:
-        """The spelling of each component: `u_x`, `v[1]` or `(2*v)[1]`."""
-        base = self.text if self.text.isidentifier() or not self.components.shape else f"({self.text})"
+        """The spelling of each component: `u_x`, `v[1]`, `re(v[1])` or `(2*v)[1]`."""
+        if (whole := whole_name(self.text)).isidentifier():
+            return [same_part(self.text, own) for own in component_names(whole, self.components.shape)]
+        base = self.text if not self.components.shape else f"({self.text})"
         return list(component_names(base, self.components.shape))
+
+    @property
+    def is_complex(self) -> bool:
+        return pairs.is_complex(self.components)
+
+    @functools.cached_property
+    def parts(self) -> tuple["Quantity", ...]:
+        """The real quantities that a file holds: itself, or its real and its imaginary part."""
+        if not self.is_complex:
+            return (self,)
+        own = (each(lambda entry, i=i: pairs.as_pair(entry).args[i], self.components) for i in (0, 1))
+        return tuple(self._with(*part) for part in zip(part_names(self.text), own, strict=True))
+
+    @functools.cached_property
+    def polar(self) -> tuple["Quantity", ...]:
+        """Those that pictures show: itself, or the modulus and the phase of each component."""
+        if not self.is_complex:
+            return (self,)
+        entries = zip(self.titles, map(pairs.as_pair, self.components.flat), strict=True)
+        forms = {"abs": pairs.modulus, "arg": pairs.phase}
+        return tuple(self._with(f"{f}({title})", np.array(forms[f](z), object)) for title, z in entries for f in forms)
+
+    def _with(self, text: str, components: np.ndarray) -> "Quantity":
+        return replace(self, text=text, components=components)
 
     @functools.cached_property
     def system(self) -> System:
@@ -154,6 +182,9 @@ class Quantity:
 
         Unless `strict`, it is NaN outside a function's region. With `gaps`, it is NaN where it is not `known`.
         """
+        if self.is_complex:
+            real, imaginary = (part.values(columns, count, strict, gaps) for part in self.parts)
+            return real + 1j * imaginary
         domain = self.problem.domain
         given = np.empty((count, domain.axes))
         for axis, lowest in enumerate(self.extent.lower):

@@ -118,7 +118,7 @@ class Series(Solution):
         columns = quantity.by_axis({key: real_array(key, value) for key, value in coordinates.items()})
         shape = common_shape({name: labels, **coordinates}, [indices, *columns.values()])
         flat = {axis: np.broadcast_to(column, shape).ravel() for axis, column in columns.items()}
-        values = np.empty((math.prod(shape), *quantity.components.shape))
+        values = np.empty((math.prod(shape), *quantity.components.shape), complex if quantity.is_complex else float)
         for own, rows in grouped(np.broadcast_to(indices, shape).ravel()):
             values[rows] = kind(self.member(own), expression).values(
                 {i: one[rows] for i, one in flat.items()}, len(rows)
@@ -134,13 +134,13 @@ class Series(Solution):
     ) -> Iterator[str]:
         first, kinds = self.member(self.solved[0]), (Solution.quantity, Solution.standard_error)[: 1 + errors]
         asked = [(kind, expression) for expression in expressions or self.functions for kind in kinds]
-        quantities = [kind(first, expression) for kind, expression in asked]
+        quantities = [part for kind, expression in asked for part in kind(first, expression).parts]
         path = os.fspath(points)
         if not any(self._differs(text) for _, text in asked):
             return tabulated(path, quantities, bool(expressions))
 
         def own(index: int) -> list[Quantity]:
-            return [kind(self.member(index), expression) for kind, expression in asked]
+            return [part for kind, expression in asked for part in kind(self.member(index), expression).parts]
 
         return tabulated(path, quantities, bool(expressions), (self.labels, own))
 
@@ -177,7 +177,10 @@ class Series(Solution):
         if one:
             return one.export(path, *expressions, grid=grid, at=at, force=force)
         texts = dict.fromkeys(expressions or self.functions)
-        stack = {self.experiments[index]: list(map(self.member(index).quantity, texts)) for index in self.solved}
+        stack = {
+            self.experiments[index]: [part for text in texts for part in self.member(index).quantity(text).parts]
+            for index in self.solved
+        }
         return export_stacked(self.labels.name, stack, path, grid, at, force, list(self.statement.data.values()))
 
     @property

@@ -137,7 +137,10 @@ class Solution:
         return self._quantities[expression]
 
     def eval(self, expression: str, /, **coordinates: ArrayLike) -> np.ndarray:
-        """The expression at the coordinates, which broadcast together. A vector's components come last."""
+        """The expression at the coordinates, which broadcast together. A vector's components come last.
+
+        The array is complex if the expression is.
+        """
         return self._at(self.quantity(expression), coordinates)
 
     def error(self, expression: str, /, **coordinates: ArrayLike) -> np.ndarray:
@@ -175,7 +178,12 @@ class Solution:
 
         It works under `jit`, `vmap` and `grad`, and does not check that points are in the domain.
         """
-        return traceable(self.quantity(expression).guarded)
+        real, *imaginary = (traceable(part.guarded) for part in self.quantity(expression).parts)
+        return (
+            (lambda *ordered, **named: jax.lax.complex(*(f(*ordered, **named) for f in (real, *imaginary))))
+            if imaginary
+            else real
+        )
 
     def tabulate(
         self, points: str | os.PathLike[str], expressions: Sequence[str] = (), errors: bool = False
@@ -185,7 +193,7 @@ class Solution:
         With `errors`, each expression is followed by its standard error.
         """
         kinds = (self.quantity, self.standard_error)[: 1 + errors]
-        quantities = [kind(expression) for expression in expressions or self.functions for kind in kinds]
+        quantities = [part for text in expressions or self.functions for kind in kinds for part in kind(text).parts]
         return tabulated(os.fspath(points), quantities, bool(expressions), alone=self.statement.chosen)
 
     def plot(
@@ -224,7 +232,9 @@ class Solution:
         `grid` is the number of points along each axis, and `at` fixes coordinates. Only `force` replaces a file that
         pinnc did not write.
         """
-        quantities = list(dict.fromkeys(map(self.quantity, expressions or self.functions)))
+        quantities = [
+            part for text in dict.fromkeys(expressions or self.functions) for part in self.quantity(text).parts
+        ]
         export(
             quantities,
             path,

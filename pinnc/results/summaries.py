@@ -4,6 +4,7 @@ import decimal
 import math
 from collections.abc import Iterator
 
+from pinnc.components import modulus, other_part, whole_name
 from pinnc.model.problem import ScalarProblem
 from pinnc.results.reach import Reach
 from pinnc.verdict import Verdict
@@ -35,7 +36,7 @@ def described(verdict: Verdict, reach: Reach | None) -> Iterator[str]:
         yield f"  {name} switches at {', '.join(_number(time, digits) for time in times) or 'no point'}"
     if verdict.misfit is not None:
         yield f"  misfit: {_number(verdict.misfit, UNJUDGED_DIGITS)}"
-    for name, size in verdict.errors.items():
+    for name, size in {whole_name(name): size for name, size in verdict.errors.items()}.items():
         yield f"  error of {name} against `exact`: {f'{size:.1e}' if math.isfinite(size) else 'not known'}"
     for remark in verdict.remarks:
         yield f"  {remark}"
@@ -53,13 +54,20 @@ def stated(verdict: Verdict, name: str, value: float, sign: str = " = ") -> str:
     spread = verdict.standard_errors.get(name, math.nan)
     noise = f" +/- {spread:.2g}" if 0 < spread < math.inf else ""
     if name in verdict.zero_within:
-        upwards = decimal.Context(1, decimal.ROUND_UP).create_decimal(repr(float(verdict.zero_within[name])))
-        return f"|{name}| < {float(upwards):.0e}{noise}"
+        return _bounded(name, verdict.zero_within[name], noise)
     relative = verdict.estimates.get(name, verdict.estimate)
-    digits = _digits(value, relative * abs(value)) if math.isfinite(relative) else UNJUDGED_DIGITS
+    doubt = relative * (modulus(name, verdict.unknowns) if name in verdict.unknowns else abs(value))
+    if abs(value) <= doubt < math.inf and other_part(name) and relative < 1:  # a part of a complex number has no digit
+        return _bounded(name, 2 * doubt, noise)
+    digits = _digits(value, doubt) if math.isfinite(relative) else UNJUDGED_DIGITS
     if noise:
         digits = min(digits, _digits(value, spread) + 1)
     return f"{name}{sign}{_number(value, digits)}{noise}"
+
+
+def _bounded(name: str, bound: float, noise: str) -> str:
+    upwards = decimal.Context(1, decimal.ROUND_UP).create_decimal(repr(float(bound)))
+    return f"|{name}| < {float(upwards):.0e}{noise}"
 
 
 def _digits(value: float, doubt: float) -> int:

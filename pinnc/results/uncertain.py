@@ -31,6 +31,10 @@ class StandardError(Quantity):
         return StandardError(**_arguments(quantity, PREFIX + quantity.text), deviations=deviations)
 
     @functools.cached_property
+    def parts(self) -> tuple[Quantity, ...]:
+        return tuple(self.of(part, self.deviations) for part in self._plain.parts) if self.is_complex else (self,)
+
+    @functools.cached_property
     def _plain(self) -> Quantity:
         return Quantity(**_arguments(self, self.text.removeprefix(PREFIX)))
 

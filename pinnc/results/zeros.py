@@ -5,7 +5,7 @@ import re
 
 import numpy as np
 
-from pinnc.components import stem
+from pinnc.components import stem, whole_name
 from pinnc.diagnostics import Source
 from pinnc.results.summaries import stated
 from pinnc.syntax.tokens import scan
@@ -22,7 +22,9 @@ def with_zeros(expression: str, verdict: Verdict) -> str:
         parts = [part for part in numbers if stem(part) == name]
         if vanishing := [part for part in parts if part in verdict.zero_within]:
             shape = tuple(map(int, re.findall(r"\[([0-9]+)\]", parts[-1])))
-            spelled[name] = _vector(np.reshape(["0" if part in vanishing else part for part in parts], shape))
+            entries = ["0" if part in vanishing else part for part in parts]
+            is_complex = whole_name(parts[0]) != parts[0]  # its parts vanish together
+            spelled[name] = "0i" if is_complex else _vector(np.reshape(entries, shape))
             bounds = ", ".join(stated(verdict, part, 0.0) for part in vanishing)
             logging.getLogger("pinnc").warning("%s is all that is known; 0 stands for it", bounds)
     return "".join(spelled.get(token.text, token.written) for token in tokens)

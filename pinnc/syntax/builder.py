@@ -89,6 +89,14 @@ def _call(function: tree.Expression, arguments: tuple[tree.Expression, ...], spa
     return tree.Call(function, arguments, span=span)
 
 
+def _is_complex(values: tree.Expression | None) -> bool:
+    if values not in (None, tree.COMPLEX):
+        assert values
+        hint = "write `in complex`, or `on SHAPE` for where it lives; only a `control` or an `unknown` has bounds"
+        raise error("a field can only be `in complex`", values.span, hint)
+    return values is not None
+
+
 def _file(path: tree.String, columns: tuple[tree.Column, ...] | None) -> tree.String:
     return replace(path, columns=columns or ())
 
@@ -111,7 +119,8 @@ class Builder:
     let = _node(tree.Let, lambda _, name, parameters, __, value: (name, parameters or (), value))
     shape = _node(tree.Shape)
     region = _node(tree.Region)
-    field = _node(tree.Field, lambda *contents: (*_nodes(*contents[:-1]), contents[-1]))
+    field = _node(tree.Field, lambda _, functions, values, shape: (functions, shape, _is_complex(values)))
+    field_on_first = _node(tree.Field, lambda _, functions, shape, values: (functions, shape, _is_complex(values)))
     control = _node(tree.Control)
     unknown = _node(tree.Unknown, lambda _, name, of, __, guess, bounds: (name, guess, bounds, of or ()))
     equation = _node(tree.Equation, lambda *contents: contents)
@@ -130,7 +139,7 @@ class Builder:
     law = _node(tree.Law, lambda name, *arguments: (name, *_nodes(*arguments)))
     argument = _node(tree.Extent, lambda name, _, interval: ((name,), interval))
     setting = _node(tree.Setting, lambda key, function, *values: (key, function, *_nodes(*values)))
-    names = columns = _carry(tuple)
+    names = columns = functions = _carry(tuple)
     file = _carry(lambda parts: _file(*parts))
     column = _node(tree.Column, lambda *contents: ("".join(contents[:-2]), contents[-1].text))
     parameters = size = bounds = on = where = noise = group = plus = _carry(_only)

@@ -29,11 +29,12 @@ class PinnLexer(Lexer):
     filenames: ClassVar = ["*.pinn"]
 
     def get_tokens_unprocessed(self, text: str) -> Iterator[tuple[int, Any, str]]:
-        offset = 0
+        offset, last = 0, ""
         for token in scan(Source(self.name, text)):
             end = offset + len(token.written)
-            yield offset, _style(token, called=text.startswith("(", end)), token.written
-            offset = end
+            own = style.Keyword.Type if (last, token.text) == ("in", "complex") else None
+            yield offset, own or _style(token, called=text.startswith("(", end)), token.written
+            offset, last = end, last if token.type == "SPACE" else token.text
 
 
 def _style(token: Token, called: bool) -> Any:

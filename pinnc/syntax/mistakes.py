@@ -251,6 +251,9 @@ def _side_by_side(left: Token, right: Token) -> PinncError:
         return error(f"unexpected `{right.written}`", right.span, f"did you mean `{spelling}`?")
     if left.type == right.type == "NUMBER":
         return error("two numbers stand side by side", right.span, "put an operator or a comma between them")
+    if left.type == "NUMBER" and right.text in ("i", "j", "I", "J") and not left.text.endswith("i"):
+        hint = f"an imaginary number is written `{_cut(left.text)}i`, and a product `{_cut(left.text)}*{right.text}`"
+        return error("there is no implicit multiplication", replace(right.span, column=left.column), hint)
     before = "(...)" if left.text == ")" else _cut(left.text)
     hint = f"write `{before}*{_cut(right.text)}`"
     if left.type == "NAME":

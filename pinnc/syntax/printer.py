@@ -111,8 +111,8 @@ def _statement(node: tree.Node) -> Parts:
             return [part for statement in statements for part in (statement, "\n")]
         case tree.Domain(items) | tree.Periodic(items) | tree.Adjoint(items):
             return [keyword, *_listed(items)]
-        case tree.Field(functions, shape):
-            return [keyword, *_listed(functions), *_place(shape, None)]
+        case tree.Field(functions, shape, is_complex):
+            return [keyword, *_listed(functions), " in complex" * is_complex, *_place(shape, None)]
         case tree.Extent(names, shape):
             return [*(names if len(names) == 1 else _parameters(names)), *_clause("in", shape)]
         case tree.Function(name, size, coordinates):

@@ -31,9 +31,13 @@ class Expression(Node):
 
 @dataclass(frozen=True)
 class Number(Expression):
-    """`12`, `.5`, `1e-3`: unsigned ASCII text, whose digits and exponent may be of any length."""
+    """`12`, `.5`, `1e-3`, `2i`: unsigned ASCII text, whose digits and exponent may be of any length."""
 
     text: str
+
+    @property
+    def is_imaginary(self) -> bool:
+        return self.text.endswith("i")
 
 
 @dataclass(frozen=True)
@@ -57,6 +61,9 @@ class Name(Expression):
     """`nu`, `u_xx`, and also `pi` (written `π` too), `inf`, `normal` and `boundary`."""
 
     text: str
+
+
+COMPLEX = Name("complex")  # in the place of the bounds of an unknown or a control
 
 
 @dataclass(frozen=True)
@@ -310,10 +317,11 @@ class Region(Statement):
 
 @dataclass(frozen=True)
 class Field(Statement):
-    """`field u, v[2], q(x) on SHAPE`; the clause is optional."""
+    """`field u, v[2], q(x) in complex on SHAPE`; each clause is optional."""
 
     functions: tuple[Function | Law, ...]
     shape: Expression | None = None
+    is_complex: bool = False
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from pinnc.collocation.task import Task
+from pinnc.components import modulus, other_part
 from pinnc.diagnose.evidence import UNTESTED
 from pinnc.diagnose.messages import diagnose
 from pinnc.diagnose.outcome import Outcome
@@ -30,7 +31,7 @@ from pinnc.verdict import Verdict
 
 def exact_errors(task: Task, approximation: Approximation, foci: tuple[Focus, ...]) -> dict[str, float]:
     """Relative L2 errors against `exact`. It draws on no random numbers, so it cannot steer training."""
-    system, errors = task.system, {}
+    system, norms = task.system, {}
     for name, exact in system.exact.items():
         term = system.outputs[name].term
         assert term.region is not None
@@ -42,8 +43,9 @@ def exact_errors(task: Task, approximation: Approximation, foci: tuple[Focus, ..
             known = evaluate(exact, points, approximation)
         points = points._replace(weight=points.weight * _reached(task, approximation, points.at))
         squares = np.where(points.weight > 0, evaluate(term, points, approximation, task.bases) - known, 0.0) ** 2
-        errors[name] = math.sqrt(points.weight @ squares / (points.weight @ known**2 or points.weight.sum()))
-    return errors
+        norms[name] = np.array([points.weight @ squares, points.weight @ known**2, points.weight.sum()])
+    wholes = {name: own + norms.get(other_part(name) or "", 0.0) for name, own in norms.items()}
+    return {name: math.sqrt(error / (size or measure)) for name, (error, size, measure) in wholes.items()}
 
 
 def _reached(task: Task, approximation: Approximation, at: np.ndarray) -> np.ndarray:
@@ -127,7 +129,10 @@ def _final_gaps(
         return {}, Finding("unseen", outcome.unseen[0], "widen it, or split the integral there")
     if assessment is None or not assessment.confirmed:
         return {}, None
-    gaps = {name: replace(gap, size=abs(numbers.get(name, gap.size))) for name, gap in assessment.gaps.items()}
+    gaps = {
+        name: replace(gap, size=modulus(name, numbers) if name in numbers else gap.size)
+        for name, gap in assessment.gaps.items()
+    }
     limit = None
     shared = FurtherError(QUADRATURE, lambda: slips), assessment.geometry_error(outcome.task.system)
     for further in (*shared, *assessment.further_errors):

@@ -9,6 +9,7 @@ import sympy
 from sympy import Add, Expr
 from sympy.core.function import AppliedUndef
 
+from pinnc.components import other_part, whole_name
 from pinnc.derive.algebra import shortest
 from pinnc.derive.calculus import jet
 from pinnc.derive.printing.declared import Declared
@@ -139,14 +140,20 @@ class Speller:
         if leaf == nodes.NUDGE:
             self.refuse("a condition on an interface cannot be written in the language", "solve the original file")
             return tree.Name("nudge")
-        stem, *indices = re.split(r"\]?\[", leaf.name.removesuffix("]"))
+        stem, *indices = re.split(r"\]?\[", whole_name(leaf.name).removesuffix("]"))
         name: tree.Expression = self._built_in(stem) if leaf == NORMAL or nodes.is_normal(leaf) else tree.Name(stem)
         for index in indices:
             name = tree.Index(name, tree.Number(index))
-        return name
+        return tree.Call(self._built_in(leaf.name[:2]), (name,)) if other_part(leaf.name) else name
 
     def _derivative(self, body: Expr, along: Sequence[sympy.Symbol]) -> tree.Expression:
-        problem, base = self.problem, self.spelled(body)
+        base = self.spelled(body)
+        if isinstance(body, AppliedUndef) and isinstance(base, tree.Call):  # `re(u_x)`
+            return tree.Call(base.function, (self._differentiated(base.arguments[0], along),))
+        return self._differentiated(base, along)
+
+    def _differentiated(self, base: tree.Expression, along: Sequence[sympy.Symbol]) -> tree.Expression:
+        problem = self.problem
         along = sorted(along, key=lambda x: problem.coordinates.index(x) if x in problem.coordinates else 0)
         names = tuple(x.name for x in along)
         if isinstance(base, tree.Name | tree.Index):

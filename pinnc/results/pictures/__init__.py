@@ -26,7 +26,11 @@ def illustrate(folder: Folder, solution: Solved) -> None:
         from pinnc.results.pictures.views import View
 
         bodies, deviations = solution.bodies, solution.verdict.deviations
-        views = [View(solution.quantity(name), {}, bodies=bodies, deviations=deviations) for name in solution.functions]
+        views = [
+            View(one, {}, bodies=bodies, deviations=deviations)
+            for name in solution.functions
+            for one in solution.quantity(name).polar
+        ]
         with styled():
             functions = 0
             for kind, name, picture in Gallery(solution, views).drawn(KINDS):

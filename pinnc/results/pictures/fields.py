@@ -77,7 +77,7 @@ def _moving_maps(view: View, sections: Sequence[Section]) -> Picture:
     titles = maps.shown(planes[0])
     titles = {-1: titles[-1]} if -1 in titles else titles
     picture, grid = panels(len(titles), size=(planes[0].size[0] + 0.6, planes[0].size[1]))
-    scales = [maps.colours([plane.values[:, component] for plane in planes]) for component in titles]
+    scales = [maps.colours([plane.values[:, component] for plane in planes], view.is_phase) for component in titles]
     for panel, scale, title in zip(grid, scales, titles.values(), strict=True):
         maps.colour_bar(picture, scale, [panel], title)
 

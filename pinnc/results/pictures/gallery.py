@@ -149,6 +149,7 @@ class Gallery:
             self.solution.problem,
             {one.quantity.components.flat[index] for one in self.views for index in one.shown},
         )
+        chosen |= {part for view in self.views if view.is_phase for part in view.quantity.components.item().args}
         for function in (*problem.functions, *(control for control, _ in problem.eliminated)):
             if function.name in problem.exact and function.applied in chosen:
                 view = replace(self.views[0], quantity=self._of(function.name, function.applied).quantity)
@@ -240,9 +241,10 @@ def plot(
     deviations = solution.verdict.deviations
     of_laws = [text for text in expressions if solution.quantity(text).problem is not solution.problem]
     views = [
-        View(solution.quantity(text), fixed, asked, solution.bodies, (), planes, _angles(angles), deviations)
+        View(quantity, fixed, asked, solution.bodies, (), planes, _angles(angles), deviations)
         for text in dict.fromkeys(expressions or solution.functions)
         if text not in of_laws
+        for quantity in solution.quantity(text).polar
     ]
     if (planes or angles) and (max(planes, default=0) > 2 or not any(view.is_solid for view in views)):
         hint = "it needs three coordinates of space, none of them in `--at` or `--along`; `--cut` takes only those"

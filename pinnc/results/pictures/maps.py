@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
-from matplotlib.collections import LineCollection
+from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.colors import Normalize
 from matplotlib.tri import Triangulation
 
@@ -22,6 +22,7 @@ from pinnc.results.sections import Section
 from pinnc.results.uncertain import StandardError
 
 TICKS = 141  # along each axis of a single map
+CYCLIC = "twilight"
 LEVELS = 40
 ARROWS = 17  # along the longer side
 LONGEST_SHAPE = 8  # a longer one is not drawn to scale
@@ -115,8 +116,10 @@ def with_size(values: np.ndarray) -> np.ndarray:
     return np.c_[values, np.linalg.norm(values, axis=1)]
 
 
-def colours(values: Sequence[np.ndarray]) -> ScalarMappable:
-    """One scale for several panels. Values of both signs get one that is white at zero."""
+def colours(values: Sequence[np.ndarray], is_phase: bool = False) -> ScalarMappable:
+    """One scale for several panels. Values of both signs get one that is white at zero, and a phase a cyclic one."""
+    if is_phase:
+        return ScalarMappable(Normalize(-np.pi, np.pi), CYCLIC)
     finite = np.concatenate([part[np.isfinite(part)] for part in values])
     low, high = (finite.min(), finite.max()) if len(finite) else (0.0, 1.0)
     if min(-low, high) > 0.1 * max(-low, high):
@@ -152,7 +155,12 @@ def paint(panel: Axes, plane: Plane, component: int, scale: ScalarMappable) -> N
 
 
 def fill(panel: Axes, points: np.ndarray, cells: np.ndarray, values: np.ndarray, scale: ScalarMappable) -> None:
-    if (known := np.isfinite(values)[cells].all(axis=1)).any():
+    known = np.isfinite(values)[cells].all(axis=1)
+    if scale.cmap.name == CYCLIC:  # a cell in which the phase passes pi has the colour of pi, and not all the others
+        wraps = known & (np.ptp(values[cells], axis=1) > np.pi)
+        panel.add_collection(PolyCollection(points[cells[wraps]], color=scale.cmap(0.0), linewidths=0.3))
+        known &= ~wraps
+    if known.any():
         levels = np.linspace(*scale.get_clim(), LEVELS + 1)
         inner = np.clip(np.nan_to_num(values), *(levels[[0, -1]] + np.diff(levels[:2]) * [0.01, -0.01]))
         grid = Triangulation(points[:, 0], points[:, 1], cells[known])
@@ -219,7 +227,7 @@ def maps(view: View, sections: Sequence[Section]) -> Picture:
     found = []
     for index, (component, title) in enumerate(titles.items()):
         row = grid[index * len(planes) : (index + 1) * len(planes)]
-        scale = colours([plane.values[:, component] for plane in planes])
+        scale = colours([plane.values[:, component] for plane in planes], view.is_phase)
         for panel, plane in zip(row, planes, strict=True):
             draw(panel, plane, component, scale)
         if component == -1 or (-1 not in titles and len(titles) <= 4):

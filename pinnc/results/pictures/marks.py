@@ -49,10 +49,10 @@ def extremes(
 ) -> list[Extreme]:
     """From values at points that are a share `step` of the section apart. The larger in size comes first.
 
-    Component -1 is a vector's size. A constant has none.
+    Component -1 is a vector's size. A constant has none, and nor has a phase.
     """
     at, values, domain = at[np.isfinite(values)], values[np.isfinite(values)], section.domain
-    if not len(values) or (spread := float(np.ptp(values))) <= 1e-12 * abs(values).max():
+    if view.is_phase or not len(values) or (spread := float(np.ptp(values))) <= 1e-12 * abs(values).max():
         return []
     size, found = domain.upper - domain.lower, []
     stencil = np.zeros((5 ** len(section.axes), domain.axes))

@@ -86,7 +86,8 @@ class SeriesGallery:
                 yield text, picture
 
     def field(self) -> Iterator[tuple[str, Picture]]:
-        for text in itertools.filterfalse(self._is_law, self.texts):
+        own = self.series.member(self.series.solved[0]).quantity
+        for text in (one.text for whole in itertools.filterfalse(self._is_law, self.texts) for one in own(whole).polar):
             first = self._view(self.series.solved[0], text)
             yield text, self._curves(text, first) if first.free else self._numbers(text, first)
 
@@ -150,7 +151,7 @@ class SeriesGallery:
 
     def _observed(self, member: Solved) -> Iterator[tuple[View, Measured]]:
         return Gallery(
-            member, [View(member.quantity(member.functions[0]), {}, deviations=member.verdict.deviations)]
+            member, [View(member.quantity(member.functions[0]).parts[0], {}, deviations=member.verdict.deviations)]
         ).observed()
 
     def data(self) -> Iterator[tuple[str, Picture]]:

@@ -166,7 +166,9 @@ def surface(view: View) -> Picture:
     for index, (component, title) in enumerate(titles.items()):
         row = grid[index * len(states) : (index + 1) * len(states)]
         extreme = np.array([one.value for one in found[component]])
-        scale = maps.colours([extreme, scene.samples[1][:, component], *(image[..., component] for image in images)])
+        scale = maps.colours(
+            [extreme, scene.samples[1][:, component], *(image[..., component] for image in images)], view.is_phase
+        )
         for panel, (state, parts), raster, image in zip(row, states.items(), rasters, images, strict=True):
             raster.paint(panel, coloured(image[..., component], scale))
             raster.trace(panel, rendering.edges(camera, parts))

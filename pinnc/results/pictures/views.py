@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+import sympy
 
 from pinnc.geometry import Domain, Union
 from pinnc.geometry.regions import shapes_of
@@ -41,6 +42,10 @@ class View:
     @property
     def text(self) -> str:
         return ", ".join(one.text for one in (self.quantity, *self.beside))
+
+    @property
+    def is_phase(self) -> bool:
+        return not self.quantity.components.shape and isinstance(self.quantity.components.item(), sympy.atan2)
 
     def on(self, body: Body | None) -> Quantity:
         return next((one for one in self.beside if one.fills(body)), self.quantity)
