@@ -22,6 +22,8 @@ _HOMES = {
     "PinncError": "pinnc.diagnostics",
     "Problem": "pinnc.api",
     "Solution": "pinnc.results.solution",
+    "TimedOut": "pinnc.runtime.timekeeper",
+    "Timekeeper": "pinnc.runtime.timekeeper",
     "example_data": "pinnc.sources",
     "examples": "pinnc.sources",
     "format_file": "pinnc.sources",
@@ -37,6 +39,8 @@ __all__ = [
     "PinncError",
     "Problem",
     "Solution",
+    "TimedOut",
+    "Timekeeper",
     "example_data",
     "examples",
     "format_file",
@@ -53,6 +57,7 @@ if TYPE_CHECKING:
     from pinnc.results.opening import open_run
     from pinnc.results.solution import Solution
     from pinnc.runtime.processes import LostProcess, join
+    from pinnc.runtime.timekeeper import TimedOut, Timekeeper
     from pinnc.sources import example_data, examples, format_file
 else:
 

@@ -21,13 +21,15 @@ from pinnc.model.problem import GeometryContents, ScalarProblem
 from pinnc.plan import make_plan, suits_pieces
 from pinnc.results.definitions import Definitions
 from pinnc.results.folder import Folder
-from pinnc.results.interruptions import interruptions
 from pinnc.results.statement import Statement, packed_tables
+from pinnc.runtime.timekeeper import TimedOut, Timekeeper
+from pinnc.runtime.worker import relayed
 from pinnc.spec import Plan, Settings, System
 from pinnc.syntax.source import normalized
-from pinnc.verdict import Progress
+from pinnc.verdict import Progress, Verdict
 
 if TYPE_CHECKING:
+    from pinnc.networks.approximation import Approximation
     from pinnc.results.pictures.album import Pictures
     from pinnc.results.solution import Solution
 
@@ -114,67 +116,79 @@ class Problem:
         resume: bool = False,
         force: bool = False,
         progress: Callable[[Progress], None] | None = None,
+        keeper: Timekeeper | None = None,
     ) -> Solution:
         """The best solution that was found; its `summary` says whether it converged.
 
         `start` is an earlier solution, or its run folder. With `out`, checkpoints and the result go to that run folder,
         and `resume` continues from what is there. Only `force` replaces a file there that the user has changed.
-        Ctrl-C raises `Interrupted`, which holds the best solution so far.
+        Ctrl-C raises `Interrupted`, which holds the best solution so far. `TimedOut` means that the time ran out before
+        there was a plan. `keeper` is one that has timed the reading.
         """
         if resume and (out is None or start is not None):
             raise error("this continues the run in `--out`", "--resume", "name that folder, and no other start")
-        before = perf_counter()
-        system, settings = self._derived(lines := _lines(solver, tol=tol, time=time, seed=seed))
-        require_feasible(self.lowered, settings.tol)
-        plan, definitions = make_plan(system, settings), Definitions.of(system, printing.spell)
-        series = self._planned(lines)
-        planned, spent = system, self.reading_seconds + perf_counter() - before
+        keeper = keeper or Timekeeper(spent=self.reading_seconds)
+        keeper.limit = self.settings(solver=solver, tol=tol, time=time, seed=seed).time
+        lines = _lines(solver, tol=tol, time=time, seed=seed)
+
+        def planned(pieces: bool | None = None) -> tuple[ScalarProblem, Plan, Definitions]:
+            system, settings = self._derived(lines, pieces)
+            require_feasible(self.lowered, settings.tol)
+            return system, make_plan(system, settings), Definitions.of(system, printing.spell)
+
+        (system, plan, definitions), series = keeper.run(lambda: (planned(), self._planned(lines)))
 
         # The numerical half takes seconds to import: bad input is refused sooner, and the clock does not run.
         from pinnc.results import recording
         from pinnc.runtime import processes
-        from pinnc.train import train
+        from pinnc.train import blank_solution, train
         from pinnc.train.experiments.strategy import train_experiments
 
-        processes.everywhere(True, (self.statement.source.text, system.parameters, self.statement.data, settings))
+        processes.everywhere(True, (self.statement.source.text, system.parameters, self.statement.data, plan.settings))
         with ExitStack() as stack:
             with processes.together():
-                source = None if start is None else recording.opened(start)
+                source = None if start is None else keeper.run(lambda: recording.opened(start))
                 if source and source.definitions.pieces and not definitions.pieces:  # pieces can only start pieces
-                    system, settings = self._derived(lines, pieces=True)
-                guess = recording.starting_point(source, system) if source else None
-                run = None if out is None else Folder(out, force)
+                    system, plan, definitions = keeper.run(lambda: planned(pieces=True))
+                guess = keeper.run(lambda: recording.starting_point(source, system)) if source else None
+                run, earlier = None if out is None else Folder(out, force), None
                 folder = stack.enter_context(run.claimed(existing=resume)) if run and processes.is_first() else None
-                earlier = recording.resumed(run, self.statement, system, settings) if run and resume else None
+                if run and resume:
+                    earlier = keeper.run(lambda: recording.resumed(run, self.statement, system, plan.settings))
             if earlier and bool(earlier.definitions.pieces) != bool(definitions.pieces):  # a run keeps its functions
-                system, settings = self._derived(lines, pieces=bool(earlier.definitions.pieces))
-            if system is not planned:
-                plan, definitions = make_plan(system, settings), Definitions.of(system, printing.spell)
-            started = perf_counter() - spent
+                system, plan, definitions = keeper.run(lambda: planned(pieces=bool(earlier.definitions.pieces)))
             for note in series.notes if series else plan.notes:
                 logging.getLogger("pinnc").info("%s", note)
-            record = recording.Recording(self.statement, definitions, system, plan, folder, earlier, progress)
-            with interruptions() as signalled:
+            record = recording.Recording(self.statement, definitions, system, plan, folder, earlier, progress, keeper)
+            report, keep = relayed(record.report), relayed(record.keep)
 
-                def interrupted() -> bool:
-                    return not processes.everywhere(not signalled(), "interrupted")
+            def interrupted() -> bool:
+                return not processes.everywhere(not keeper.signalled, "interrupted")
 
+            def trained() -> tuple[Approximation, Verdict]:
+                started = perf_counter() - keeper.seconds
                 if series:
-                    jobs, sheet = series.jobs(earlier or source, bool(earlier)), series.lowered.sheet
-                    found = train_experiments(jobs, sheet, started, record.report, record.checkpoint, interrupted)
-                    return record.finish(*found, interrupted())
-                approximation, verdict = train(
+                    jobs = series.jobs(earlier or source, bool(earlier))
+                    return train_experiments(jobs, series.lowered.sheet, started, report, keep, interrupted)
+                return train(
                     codegen.load(system),
                     plan,
                     started=started,
                     start=earlier.approximation if earlier else guess,
                     resumed=earlier.approximation if earlier else None,
-                    report=record.report,
-                    checkpoint=record.checkpoint,
+                    report=report,
+                    checkpoint=keep,
                     interrupted=interrupted,
-                    by_default=lambda tol: self._by_default(Settings(tol=tol, seed=settings.seed), system),
+                    by_default=lambda tol: self._by_default(Settings(tol=tol, seed=plan.settings.seed), system),
                 )
-                return record.finish(approximation, verdict, interrupted())
+
+            with keeper.catching_signals():
+                try:
+                    found, stopped = keeper.run(lambda: (trained(), interrupted()))
+                except TimedOut as fault:
+                    found = record.cut_short(fault, lambda: blank_solution(plan, bool(series)))
+                    stopped = keeper.signalled
+                return record.finish(*found, stopped)
 
     def _each_derived(self, series: Lowered, lines: list[str]) -> list[tuple[ScalarProblem, Settings]]:
         def derived(index: int) -> tuple[ScalarProblem, Settings]:

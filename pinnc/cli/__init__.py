@@ -2,11 +2,13 @@
 
 import atexit
 import gc
+import os
 import signal
 from typing import Any
 
 import click
 
+import pinnc
 from pinnc.cli import inspecting, runs, solving, sources
 from pinnc.cli.terminal import Exit, reserve_output, say
 from pinnc.diagnostics import PinncError, error, suggest
@@ -79,4 +81,9 @@ def main() -> None:
     atexit.register(gc.freeze)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     reserve_output()
-    commands(prog_name="pinnc")
+    try:
+        commands(prog_name="pinnc")
+    except SystemExit as ending:
+        if pinnc.Timekeeper.has_strays():  # all is saved and printed
+            os._exit(int(ending.code or 0))
+        raise

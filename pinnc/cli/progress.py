@@ -4,52 +4,67 @@ import contextlib
 import logging
 import math
 import sys
+import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
+import pinnc
 from pinnc.cli.terminal import say
 from pinnc.diagnostics import printable
 from pinnc.verdict import Progress
 
 LOG_SECONDS = 5.0  # a log gets a line this often, and whenever the stage or the estimate changes
+FIRST_SECONDS = 1.5  # the first comes by then, with no report
 CHANGE_SECONDS = 0.5  # but not more often than this, as the stage may hold the time reached
 
 
 class Display(logging.Handler):
-    """Prints the package's log, and describes the latest report. The time left counts down between reports."""
+    """Prints the package's log, and describes the latest report. Between reports it says what takes the time."""
 
-    def __init__(self, budget: float) -> None:
+    def __init__(self, keeper: pinnc.Timekeeper, live: bool) -> None:
         super().__init__()
-        self._budget = budget
+        self._keeper, self._live = keeper, live
+        self.quiet = False  # of several processes, only the first speaks
         self._latest: Progress | None = None
-        self._received = time.monotonic()
         self._logged = Progress(0, -math.inf, "", {})
+        self._due = time.monotonic() + FIRST_SECONDS
 
     def emit(self, record: logging.LogRecord) -> None:
-        say(record.getMessage())
+        if not self.quiet:
+            say(record.getMessage())
 
     def update(self, progress: Progress) -> None:
-        self._latest, self._received = progress, time.monotonic()
-
-    def log(self, progress: Progress) -> None:
-        self.update(progress)
+        self._latest = progress
         changed = (self._logged.stage, _estimate(self._logged)) != (progress.stage, _estimate(progress))
-        if progress.seconds >= self._logged.seconds + (CHANGE_SECONDS if changed else LOG_SECONDS):
+        if not self._live and progress.seconds >= self._logged.seconds + (CHANGE_SECONDS if changed else LOG_SECONDS):
             self._logged = progress
-            say(str(self))
+            self._log()
+
+    def break_silences(self, ended: threading.Event) -> None:
+        while not ended.wait(self._due - time.monotonic()):
+            if time.monotonic() >= self._due:
+                self._log()
+
+    def _log(self) -> None:
+        self._due = time.monotonic() + LOG_SECONDS
+        if line := str(self):
+            say(line)
 
     def __str__(self) -> str:
-        if not (latest := self._latest):
-            return "compiling"
-        seconds = latest.seconds + time.monotonic() - self._received
-        parts = [f"{seconds:5.1f} s", latest.stage, f"step {latest.step}"]
-        parts += [f"loss {sum(latest.losses.values()):.1e}"] if latest.losses else []
-        parts += _estimate(latest)
-        return printable("  ".join([*parts, f"{max(self._budget - seconds, 0):.0f} s left"]))
+        latest, seconds, limit = self._latest, self._keeper.seconds, self._keeper.limit
+        parts = [f"{seconds:5.1f} s"]
+        if latest:
+            parts += [latest.stage, f"step {latest.step}"]
+            parts += [f"loss {sum(latest.losses.values()):.1e}"] if latest.losses else []
+            parts += _estimate(latest)
+        if not latest or seconds > latest.seconds + LOG_SECONDS - CHANGE_SECONDS:
+            parts.append(self._keeper.activity)
+        parts += [f"{max(limit - seconds, 0):.0f} s left"] if math.isfinite(limit) else []
+        return "" if self.quiet else printable("  ".join(parts))
 
     def __rich__(self) -> Text:
         return Text(str(self), no_wrap=True, overflow="ellipsis")  # `Text` is never read as markup
@@ -61,15 +76,18 @@ def _estimate(progress: Progress) -> list[str]:
 
 
 @contextlib.contextmanager
-def shown(budget: float) -> Iterator[Callable[[Progress], None]]:
-    """A listener for the trainer's reports, for a solve that may take `budget` seconds."""
-    display, log, console = Display(budget), logging.getLogger("pinnc"), Console(stderr=True)
+def shown(keeper: pinnc.Timekeeper) -> Iterator[Display]:
+    """The display of the solve that `keeper` times. Its `update` listens to the trainer's reports."""
+    log, console = logging.getLogger("pinnc"), Console(stderr=True)
+    display = Display(keeper, live := sys.stderr.isatty() and not console.is_dumb_terminal)
     with contextlib.ExitStack() as stack:
         log.setLevel(logging.INFO)
         log.addHandler(display)
         stack.callback(log.removeHandler, display)
-        if sys.stderr.isatty() and not console.is_dumb_terminal:
+        if live:
             stack.enter_context(Live(display, console=console, transient=True, refresh_per_second=2))
-            yield display.update
         else:
-            yield display.log
+            (ticker := threading.Thread(target=display.break_silences, args=[ended := threading.Event()])).start()
+            stack.callback(ticker.join)
+            stack.callback(ended.set)
+        yield display

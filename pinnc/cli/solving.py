@@ -1,8 +1,10 @@
 """The `solve` command."""
 
 import contextlib
+import json
 import os
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -50,16 +52,21 @@ def solve(
     from pinnc.cli.progress import shown
 
     keep_compiled_code()
-    problem = pinnc.load(file, set=overrides)
     out = f"{Path(file).stem}.run" if out is None else out
     team = {name: flags.pop(name) for name in ("coordinator", "processes", "process")}
-    force = flags.pop("force")
-    budget = problem.settings(**flags).time
-    process, plain = pinnc.join(**team), contextlib.nullcontext()
+    force, keeper, process = flags.pop("force"), pinnc.Timekeeper(flags["time"]), None
     try:
-        with plain if process is None else _with_others(), plain if process else shown(budget) as progress:
-            solution = problem.solve(**flags, out=out, resume=resume, start=start, force=force, progress=progress)
+        with contextlib.ExitStack() as outermost, shown(keeper) as display:
+            problem = keeper.run(partial(pinnc.load, file, set=overrides))
+            keeper.limit = problem.settings(**flags).time
+            display.quiet = bool(process := pinnc.join(**team))
+            if process is not None:
+                outermost.enter_context(_with_others())
+            folders: dict[str, Any] = {"out": out, "resume": resume, "start": start, "force": force}
+            solution = problem.solve(**flags, **folders, keeper=keeper, progress=display.update)
         status = Exit.DONE if solution.verdict.converged else Exit.NOT_CONVERGED
+    except pinnc.TimedOut as fault:
+        return _nothing_reached(file, fault, keeper.seconds, as_json)
     except pinnc.Interrupted as interruption:
         solution, status = interruption.solution, Exit.INTERRUPTED
     if process:  # only the first reports
@@ -74,6 +81,16 @@ def solve(
     else:
         say(f"saved in {out}")
     return status
+
+
+def _nothing_reached(file: str, fault: "pinnc.TimedOut", seconds: float, as_json: bool) -> Exit:
+    """Without a plan there are no networks, and so there is no run folder."""
+    message, hint = fault.diagnostics[0].message, fault.diagnostics[0].hint
+    if as_json:
+        summary = {"status": "not_converged", "error_estimate": None, "seconds": seconds, "steps": 0}
+        show(json.dumps(summary | {"message": message, "hint": hint}, indent=1) + "\n")
+    say(f"{file}: not converged: {message}\nhint: {hint}\nnothing was trained, so nothing is saved")
+    return Exit.NOT_CONVERGED
 
 
 @contextlib.contextmanager

@@ -1,10 +1,11 @@
 """Keeps a solve safe while it runs: the history, checkpoints, and where it starts from."""
 
+import contextlib
 import logging
 import math
 import os
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -24,8 +25,11 @@ from pinnc.results.sizes import restretched, unless_collapsed
 from pinnc.results.snapshot import CHECKPOINT, RESULT, Snapshot
 from pinnc.results.solution import Solution
 from pinnc.results.statement import Statement
+from pinnc.runtime.timekeeper import TimedOut, Timekeeper
 from pinnc.spec import Plan, Settings
 from pinnc.verdict import Progress, Verdict
+
+CHECKPOINT_SECONDS = 3.0
 
 log = logging.getLogger("pinnc")
 
@@ -41,18 +45,45 @@ class Recording:
     folder: Folder | None
     earlier: Solution | None
     listener: Callable[[Progress], None] | None
+    keeper: Timekeeper = field(default_factory=Timekeeper)
 
     def __post_init__(self) -> None:
         self._saver = Saver(self.folder, self.statement, bool(self.earlier)) if self.folder else None
         self._history = list(self.earlier.history if self.earlier else ())
         self._before = self._history[-1] if self._history else Progress(0, 0.0, "", {})
-        self._warned = False
+        self._warned, self._saved = False, -math.inf
+        self._latest: tuple[Approximation, Progress] | None = None
 
     def report(self, progress: Progress) -> None:
         progress = replace(progress, step=self._before.step + progress.step)
         self._history.append(replace(progress, seconds=self._before.seconds + progress.seconds))
         if self.listener:
             self.listener(progress)
+
+    def keep(self, approximation: Approximation, progress: Progress) -> None:
+        """Takes the best solution so far, and now and then saves it."""
+        self._latest = approximation, progress
+        if self.keeper.seconds > self._saved + CHECKPOINT_SECONDS:
+            self.checkpoint(approximation, progress)
+            self._saved = self.keeper.seconds
+
+    def cut_short(self, fault: TimedOut, blank: Callable[[], Approximation]) -> tuple[Approximation, Verdict]:
+        """What a solve had reached when it was abandoned. With no verdict of its own, it has not converged."""
+        message, seconds, reports = fault.diagnostics[0].message, self.keeper.seconds, self.problem.reports
+        hint = "continue it with `--resume`" + ", or give it more `--time`" * (not self.keeper.signalled)
+        if not self._latest and self.earlier:
+            ended = replace(self.earlier.verdict, converged=False, message=message, hint=hint, steps=0, seconds=seconds)
+            return self.earlier.approximation, replace(ended, switches={})  # which `finish` would place again
+        if not self._latest:
+            message, hint = f"{message}; nothing was trained yet", fault.diagnostics[0].hint
+        approximation, progress = self._latest or (blank(), Progress(0, seconds, "", {}))
+        estimate = math.inf if progress.estimate is None else progress.estimate
+        verdict = Verdict(False, estimate, {}, message, hint, progress.step, seconds)
+        if self.statement.has_experiments:
+            return approximation, verdict
+        guesses = {one.symbol.name: one.guess for one in self.problem.unknowns if one.role == "unknown"}
+        unknowns = {name: approximation.numbers.get(name, guess) for name, guess in guesses.items()}
+        return approximation, replace(verdict, unknowns=unknowns, reports=dict.fromkeys(reports, math.nan))
 
     def checkpoint(self, approximation: Approximation, progress: Progress) -> None:
         """A failure does not stop the training: the disk may have room again by the end."""
@@ -84,14 +115,23 @@ class Recording:
             self.statement, self.definitions, problem, self.plan, approximation, verdict, tuple(self._history)
         )
         if self.folder and self._saver:
-            (self._saver.checkpoint if interrupted else self._saver.result)(solution.snapshot())
+            state = solution.snapshot(probed=False)
+            with contextlib.suppress(TimedOut):
+                state = self.keeper.run(solution.snapshot)
+            (self._saver.checkpoint if interrupted else self._saver.result)(state)
             if interrupted and self.folder.has(RESULT):
                 log.warning("%s keeps its earlier result until a solve there ends by itself", self.folder.path)
             if not interrupted:
-                solution.illustrate(self.folder)
+                self._illustrate(solution, self.folder)
         if interrupted:
             raise Interrupted(solution)
         return solution
+
+    def _illustrate(self, solution: Solution, folder: Folder) -> None:
+        try:
+            self.keeper.run(lambda: solution.illustrate(folder))
+        except TimedOut:
+            log.warning("no time was left for all the pictures; `pinnc plot` draws them")
 
 
 def placed(problem: ScalarProblem, approximation: Approximation, verdict: Verdict) -> Verdict:
@@ -103,8 +143,8 @@ def placed(problem: ScalarProblem, approximation: Approximation, verdict: Verdic
     return replace(verdict, switches={**verdict.switches, **{name: tuple(at[:, 0].tolist()) for name, at in moved}})
 
 
-def resumed(folder: Folder, statement: Statement, problem: ScalarProblem, settings: Settings) -> Solution:
-    """The folder's latest state, if it belongs to the same problem. Solver settings and comments may differ."""
+def resumed(folder: Folder, statement: Statement, problem: ScalarProblem, settings: Settings) -> Solution | None:
+    """The folder's latest state, unless nothing was trained. Only solver settings and comments may differ."""
     earlier = restored(folder, CHECKPOINT, RESULT)
     flags = " ".join(f"--set {name}={value}" for name, value in earlier.statement.overrides.items())
     sameness = {
@@ -117,7 +157,11 @@ def resumed(folder: Folder, statement: Statement, problem: ScalarProblem, settin
     if cause := next((cause for cause, same in sameness.items() if not same), None):
         hint = "to start a changed problem from this solution, use `--from` in place of `--resume`"
         raise folder.fault(f"cannot resume, because the problem has changed: {cause}", hint)
-    return earlier
+    return None if _is_blank(earlier.approximation) and not earlier.history else earlier
+
+
+def _is_blank(approximation: Approximation) -> bool:
+    return not any(one.patches or one.weights[one.layout.last].any() for one in approximation.functions.values())
 
 
 def opened(start: Solution | str | os.PathLike[str]) -> Solution:

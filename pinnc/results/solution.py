@@ -250,10 +250,7 @@ class Solution:
         with Folder(path, force).claimed() as folder:
             Saver(folder, self.statement).result(self.snapshot())
 
-    def snapshot(self) -> Snapshot:
-        domain = self.reach.narrowed(self.problem.domain) if self.reach else self.problem.domain
-        points = domain.sample(Whole(), PROBES, np.random.default_rng(0)).at
-        probes = Probes(tuple(map(tuple, points.tolist())), self._probed(points))
+    def snapshot(self, probed: bool = True) -> Snapshot:
         return Snapshot(
             self.statement,
             self.definitions,
@@ -261,9 +258,14 @@ class Solution:
             self.approximation,
             self.verdict,
             self.history,
-            probes,
+            self._probes() if probed else None,
             self.reach,
         )
+
+    def _probes(self) -> Probes:
+        domain = self.reach.narrowed(self.problem.domain) if self.reach else self.problem.domain
+        points = domain.sample(Whole(), PROBES, np.random.default_rng(0)).at
+        return Probes(tuple(map(tuple, points.tolist())), self._probed(points))
 
     def _probed(self, at: np.ndarray) -> dict[str, tuple[float, ...]]:
         """Each output's formula at the points, whatever its region, and with a normal that has every component."""

@@ -1,16 +1,13 @@
 """The clock, the count of steps and of work, and what is told to the caller as training goes."""
 
-import math
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from pinnc import policy
 from pinnc.networks.approximation import Approximation
 from pinnc.runtime.processes import everywhere
 from pinnc.verdict import Progress
-
-CHECKPOINT_SECONDS = 3.0
 
 
 class OutOfTime(Exception):
@@ -31,7 +28,8 @@ class Monitor:
     work: float = 0.0
     rate: float = 2e10  # of work, a second
     estimate: float | None = None
-    _saved: float = field(default=-math.inf, init=False)
+    _kept: Approximation | None = field(default=None, init=False)
+    _held: tuple[Approximation, float] | None = field(default=None, init=False)  # with its estimate
 
     @property
     def seconds(self) -> float:
@@ -49,10 +47,26 @@ class Monitor:
         self.rate = max(self.rate / 1.5, work / (self.seconds - since))  # compiling makes one span slow, not the next
 
     def tell(self, stage: str, losses: Mapping[str, float], shown: Approximation, kept: Approximation) -> None:
-        """Reports on one approximation, and now and then saves the one that is worth keeping."""
+        """Reports on one approximation, and hands over the one that is worth keeping."""
         everywhere(True, losses)
         progress = Progress(self.steps, self.seconds, stage, losses, self.estimate, self.errors(shown))
         self.report(progress)
-        if self.seconds > self._saved + CHECKPOINT_SECONDS:
-            self.checkpoint(kept, progress)
-            self._saved = self.seconds
+        self._kept = kept
+        best, estimate = self._best() or (kept, None)
+        self.checkpoint(best, replace(progress, estimate=estimate))
+
+    def hand_over(self) -> None:
+        """From one strategy to another on the same equations. The best so far is kept until the next has beaten it."""
+        self._held, self._kept, self.estimate = self._best(), None, None
+
+    def release(self) -> None:
+        """Before other equations are solved, for which the best so far is no answer."""
+        self._held = self._kept = None
+
+    def settle(self, kept: Approximation, estimate: float | None) -> None:
+        """Hands over the solution that training has ended with, in case the time runs out in its verdict."""
+        self.checkpoint(kept, Progress(self.steps, self.seconds, "", {}, estimate))
+
+    def _best(self) -> tuple[Approximation, float] | None:
+        own = (self._kept, self.estimate) if self._kept and self.estimate is not None else None
+        return min(filter(None, (own, self._held)), key=lambda judged: judged[1], default=None)

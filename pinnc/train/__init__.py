@@ -13,13 +13,14 @@ from pinnc.diagnose.outcome import Outcome
 from pinnc.estimate.findings import attempted
 from pinnc.networks.approximation import Approximation
 from pinnc.networks.batch import bases_for
+from pinnc.networks.experiments import joined
 from pinnc.runtime.monitor import Monitor
 from pinnc.spec import Plan, Stage, System
 from pinnc.train.conclusion import conclude, exact_errors
 from pinnc.train.control.stages import in_stages
 from pinnc.train.laws.passes import with_laws
 from pinnc.train.many_rows import with_few_rows
-from pinnc.train.patches import PatchStrategy
+from pinnc.train.patches import PatchStrategy, blank_functions
 from pinnc.train.recipes import against_reference, needs_reference
 from pinnc.train.rounds import Training
 from pinnc.train.start import begin
@@ -55,9 +56,16 @@ def train(
     monitor = Monitor(started, plan.settings.time, report, checkpoint, interrupted, errors)
     with np.errstate(all="ignore"):  # what is not finite is refused as a step, or named in the verdict
         outcome = _solved(system, plan, monitor, start, resumed)
+        monitor.settle(outcome.approximation, outcome.rank[1])
         if needs_reference(outcome) and monitor.has_time():
             outcome = attempted(lambda: against_reference(outcome, monitor, by_default, _solved), outcome)
         return conclude(outcome, monitor)
+
+
+def blank_solution(plan: Plan, has_experiments: bool) -> Approximation:
+    """Zero everywhere: all that there is before the first step."""
+    blank = Approximation(blank_functions(plan, np.random.default_rng(plan.settings.seed)), {})
+    return joined([blank]) if has_experiments else blank
 
 
 def _solved(
@@ -88,16 +96,19 @@ def _by_strategies(
 ) -> Outcome:
     stages, tiles = _still_ahead(plan, start), plan.tiles
     outcomes: list[Outcome] = []
+    monitor.release()
 
     def try_patches(failed: float) -> bool:
         """Whether patches have the solution. They are tried once, when one network has failed often enough."""
         if tiles and failed >= tiles.patience and not outcomes:
+            monitor.hand_over()
             if tiles.windows is None:
                 outcomes.append(PatchStrategy(system, plan, tiles, start, resumed, monitor).run())
             elif tiles.windows.two_way:
                 outcomes.append(ControlStrategy(system, plan, tiles, tiles.windows, start, monitor).run())
             else:
                 outcomes.append(WindowStrategy(system, plan, tiles, tiles.windows, resumed, monitor).run())
+            monitor.hand_over()
         return any(outcome.converges for outcome in outcomes)
 
     earlier = start.functions.values() if start and (resumed or not start.window_tolerance) else ()
