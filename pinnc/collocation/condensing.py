@@ -13,8 +13,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+import scipy
 from numpy.polynomial.chebyshev import chebvander
-from scipy.optimize import nnls
 
 from pinnc.spec import Samples
 
@@ -121,7 +121,7 @@ def _rule(units: np.ndarray, nodes: int, pool: int, rng: np.random.Generator) ->
     tried = np.unique(rng.choice(len(leverages), pool * nodes, p=leverages / leverages.sum()))
     first, second = rng.normal(size=(2, nodes + nodes // 4 + 2, len(units)))
     products = (first @ units[:, tried]) * (second @ units[:, tried]) / leverages[tried]
-    shares = nnls(products, (first * second).sum(axis=1), maxiter=50 * nodes)[0] / leverages[tried]
+    shares = scipy.optimize.nnls(products, (first * second).sum(axis=1), maxiter=50 * nodes)[0] / leverages[tried]
     chosen, shares = tried[shares > 0], shares[shares > 0]
     return chosen, shares, float(np.linalg.norm(units[:, chosen] * shares @ units[:, chosen].T - np.eye(len(units)), 2))
 

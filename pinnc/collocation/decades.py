@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
-from scipy.spatial import KDTree
+import scipy
 
 from pinnc import policy
 from pinnc.collocation.patch_rows import Evaluated, PatchRows
@@ -21,7 +21,7 @@ def noise_profile(rows: PatchRows) -> np.ndarray:
     for bundle in rows.bundles:
         if bundle.kind == "data" and np.max(bundle.noise) > policy.WIDE_NOISE * np.min(bundle.noise):
             largest = np.maximum.reduceat(np.ravel(bundle.noise), bundle.rule.starts[:-1])
-            nearest = KDTree(middles[bundle.rule.hosts]).query(middles)[1]
+            nearest = scipy.spatial.KDTree(middles[bundle.rule.hosts]).query(middles)[1]
             profile = np.minimum(profile, largest[nearest] / largest.max())
     return profile
 

@@ -79,7 +79,7 @@ def _in_space(site: Locator) -> Locator:
     return lambda point, normal, numbers: site(jnp.append(point, 0.0), normal, numbers)[:-1]
 
 
-@kernels.compiled(static_argnums=(0, 1, 2))
+@functools.partial(kernels.prompt, static=3)
 def _terms(
     computes: tuple[Callable[..., Any], ...],
     axes: int,

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
+import scipy
 
 from pinnc.geometry import Boundary, Points, Slice
 from pinnc.networks.batch import Placed
@@ -55,7 +55,7 @@ def _order(equations: Sequence[Term], fields: Sequence[str], axis: int) -> int:
             if read.function in fields:
                 column = fields.index(read.function)
                 row[column] = max(row[column], order)
-    return int(orders[linear_sum_assignment(orders, maximize=True)].clip(0).sum())
+    return int(orders[scipy.optimize.linear_sum_assignment(orders, maximize=True)].clip(0).sum())
 
 
 def _share(system: System, term: Term, walls: Points, axis: int) -> np.ndarray | float:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any, TypeAlias
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
+import scipy
 
 from pinnc.collocation.lacking import lacks_conditions
 from pinnc.networks.jets import partial
@@ -42,7 +42,7 @@ def _with_equation(system: System) -> list[str]:
     names = [name for name in system.functions if name not in _priced(system) or system.outputs[name].role == "field"]
     equations = [term for term in system.residuals if term.kind == "interior"]
     claims = np.reshape([[_claim(system, term, name) for name in names] for term in equations], (-1, len(names)))
-    pairs = zip(*linear_sum_assignment(claims, maximize=True), strict=True)
+    pairs = zip(*scipy.optimize.linear_sum_assignment(claims, maximize=True), strict=True)
     return [names[column] for column in sorted(column for row, column in pairs if claims[row, column])]
 
 

@@ -8,7 +8,6 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import roots_jacobi
 
 AFTER_START = 1e-4  # of the window; a switch that comes sooner hardly matters, or was there at the start
 FAINTEST = 3e-16
@@ -24,7 +23,8 @@ class TimeNodes:
     @functools.cached_property
     def nodes(self) -> np.ndarray:
         """Radau's, as shares of the window. The last is its end, which damps whatever is too fast to be followed."""
-        return np.r_[(roots_jacobi(self.count - 1, 1, 0)[0] + 1) / 2, 1.0]
+        radau = np.polynomial.Legendre.basis(self.count) - np.polynomial.Legendre.basis(self.count - 1)
+        return np.r_[(radau.roots()[:-1] + 1) / 2, 1.0]
 
     @functools.cached_property
     def tests(self) -> np.ndarray:

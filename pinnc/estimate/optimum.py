@@ -11,8 +11,8 @@ from dataclasses import replace
 from typing import TypeAlias
 
 import numpy as np
+import scipy
 from scipy.linalg import lapack
-from scipy.optimize import minimize_scalar
 
 from pinnc import policy
 from pinnc.collocation.linearized import triangle, within_bounds
@@ -151,7 +151,7 @@ def _descent(
 
     if (full := rise(1.0)) < 0:
         return 1.0
-    found = minimize_scalar(lambda power: rise(10**power), bounds=(-5, 0), options={"xatol": 0.03})
+    found = scipy.optimize.minimize_scalar(lambda power: rise(10**power), bounds=(-5, 0), options={"xatol": 0.03})
     return 10**found.x if found.fun < 0 else float(math.isfinite(full))  # rounding may hide what a short step gains
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import chdtrc, fdtrc
+import scipy
 
 CHANCE = 1e-3  # that data which have only their noise fail a test here
 FAR_ABOVE = 1.2  # times the noise; with very many data, chance alone would fault a noise that is stated to one digit
@@ -43,7 +43,7 @@ class Scatter:
         for chosen in sets:
             degrees = self.degrees[chosen].sum()
             least = max(math.sqrt(self.squares[chosen].sum()) - 2 * math.sqrt(self.numerical[chosen].sum()), 0.0) ** 2
-            if least > FAR_ABOVE**2 * degrees and chdtrc(degrees, least) < CHANCE / len(sets):
+            if least > FAR_ABOVE**2 * degrees and scipy.special.chdtrc(degrees, least) < CHANCE / len(sets):
                 failed.append(chosen)
         return max(failed, key=self.of, default=None)
 
@@ -60,7 +60,9 @@ class Scatter:
         if len(known) > 1:
             most, least = known[own[known].argmax()], known[own[known].argmin()]
             ratio = (own[most] / (own[least] + 1e-300)) ** 2
-            if fdtrc(self.degrees[most], self.degrees[least], ratio) < CHANCE / (len(known) * (len(known) - 1)):
+            if scipy.special.fdtrc(self.degrees[most], self.degrees[least], ratio) < CHANCE / (
+                len(known) * (len(known) - 1)
+            ):
                 unstated[known] = own[known]
         return np.where(self.stated, widened, unstated)
 

@@ -36,7 +36,7 @@ def input_jets(network: Network, points: np.ndarray, parameters: Mapping[str, fl
     return formula_jets(network.inputs, points, parameters, basis)
 
 
-@kernels.compiled(static_argnums=(0, 1, 2))
+@functools.partial(kernels.prompt, static=3)
 def _term(
     compute: Callable[..., Any],
     axes: int,
@@ -122,7 +122,7 @@ class Inputs(NamedTuple):
     def kernel(self, name: Literal["output", "tangent", "rows"], fitted: Fitted, basis: Basis) -> Callable[..., Any]:
         if self.sparse:
             return functools.partial(getattr(self.sparse, name), fitted.layout)
-        return functools.partial(getattr(kernels, name), fitted.layout, basis)
+        return kernels.kernel(name, fitted.layout, basis)
 
 
 @dataclass(frozen=True, eq=False)

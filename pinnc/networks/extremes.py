@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
-from scipy.spatial import KDTree
+import scipy
 
 from pinnc.geometry import Domain, Focus, Points, Region
 from pinnc.geometry.nearest import nearest, walls_of
@@ -111,7 +111,7 @@ def _hills(at: np.ndarray, values: np.ndarray, rank: int) -> tuple[np.ndarray, n
     """The highest of the samples that no neighbour exceeds, and the distance to those neighbours."""
     distinct = np.unique(at, axis=0, return_index=True)[1]
     distinct = distinct[np.argsort(-values[distinct], kind="stable")][: SAMPLES * (8 if rank < 4 else 1)]
-    distances, neighbours = KDTree(at[distinct]).query(at[distinct], min(2 + 4 * rank, 16))
+    distances, neighbours = scipy.spatial.KDTree(at[distinct]).query(at[distinct], min(2 + 4 * rank, 16))
     tops = np.flatnonzero((neighbours.min(axis=1) >= np.arange(len(distinct))) & np.isfinite(values[distinct]))
     tops = tops[: max(MOST_TRIALS // (TRIALS * rank), 1)]
     return distinct[tops], np.minimum(distances[tops, -1], 1.0) / math.sqrt(rank)

@@ -6,16 +6,23 @@
 import functools
 import itertools
 from collections.abc import Callable
+from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from pinnc.networks.architectures import ACTIVATIONS, ARCHITECTURES, Layout
+from pinnc.networks.interpreter import interpreted
 from pinnc.networks.jets import Basis, Jet
 
 # XLA's older emitter compiles these small programs twice as fast, and they run as fast. JAX 0.10 still has it.
 _OPTIONS = {"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 11) else {}
 compiled = functools.partial(jax.jit, compiler_options=_OPTIONS)
+
+# The elements that a call may go through in NumPy, which is then at most a tenth of a millisecond slower than XLA.
+SMALL_TERM = 250_000
+SMALL_PASS = 1_000_000  # values alone are seldom asked of a network, and its passes are the slowest to compile
 
 _OPERATIONS = {
     "tanh": jnp.tanh,
@@ -25,6 +32,25 @@ _OPERATIONS = {
     "erf": jax.lax.erf,
     "softplus": jax.nn.softplus,
 }
+
+
+def prompt(function: Callable[..., Any], static: int, most: float = SMALL_TERM) -> Callable[..., Any]:
+    """For NumPy arrays after `static` other arguments. Only a program with more than `most` work is `compiled`."""
+    jitted = compiled(function, static_argnums=range(static))
+
+    @functools.lru_cache(maxsize=4096)
+    def chosen(fixed: tuple[Any, ...], *kinds: tuple[tuple[int, ...], np.dtype]) -> Callable[..., Any]:
+        with jax.enable_x64():
+            traced = jitted.trace(*fixed, *(jax.ShapeDtypeStruct(*kind) for kind in kinds))
+        if not (run := interpreted(traced.jaxpr, most)):
+            return functools.partial(jitted, *fixed)
+        return lambda *arrays: traced.out_tree.unflatten(run(*arrays))
+
+    def call(*arguments: Any) -> Any:
+        arrays = arguments[static:]
+        return chosen(arguments[:static], *((one.shape, one.dtype) for one in arrays))(*arrays)
+
+    return call
 
 
 def forward(
@@ -52,16 +78,11 @@ def forward(
     return jnp.concatenate((output * output.like(inputs[:, -1:]) if layout.enveloped else output).parts)
 
 
-output = compiled(forward, static_argnums=(0, 1))
-
-
-@compiled(static_argnums=(0, 1))
 def tangent(layout: Layout, basis: Basis, weights: jax.Array, direction: jax.Array, inputs: jax.Array) -> jax.Array:
     """The rate at which the output's jet changes as the weights move along a direction."""
     return jax.jvp(lambda moved: forward(layout, basis, moved, inputs), (weights,), (direction,))[1]
 
 
-@compiled(static_argnums=(0, 1))
 def rows(layout: Layout, basis: Basis, weights: jax.Array, inputs: jax.Array, cotangents: jax.Array) -> list[jax.Array]:
     """For each point, the gradient of `cotangents · jet` in the weights: consecutive blocks of (weights, points).
 
@@ -88,3 +109,13 @@ def rows(layout: Layout, basis: Basis, weights: jax.Array, inputs: jax.Array, co
         return outer.reshape(-1, inputs.shape[-1]), left[0]
 
     return list(itertools.chain.from_iterable(map(blocks, pull_back(cotangents)[0], given)))
+
+
+_PASSES: dict[str, Callable[..., Any]] = {"output": forward, "tangent": tangent, "rows": rows}
+_OF_VALUES = {name: prompt(one, 2, SMALL_PASS) for name, one in _PASSES.items()}
+_OF_JETS = {name: compiled(one, static_argnums=(0, 1)) for name, one in _PASSES.items()}
+
+
+def kernel(name: str, layout: Layout, basis: Basis) -> Callable[..., Any]:
+    """One of the passes `output`, `tangent` and `rows`, as a function of its arrays."""
+    return functools.partial((_OF_JETS if basis.order else _OF_VALUES)[name], layout, basis)

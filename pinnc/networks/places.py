@@ -20,10 +20,10 @@ def site_at(site: Locator, axes: int, places: jax.Array, numbers: jax.Array) -> 
     return jax.vmap(lambda place: site(place[:axes], place[axes:], numbers), 1, -1)(places)
 
 
-_site = kernels.compiled(site_at, static_argnums=(0, 1))
+_site = kernels.prompt(site_at, static=2)
 
 
-@kernels.compiled(static_argnums=(0, 1))
+@functools.partial(kernels.prompt, static=2)
 def _velocity(site: Locator, axes: int, places: jax.Array, numbers: jax.Array, direction: jax.Array) -> jax.Array:
     return jax.jvp(functools.partial(site_at, site, axes, places), (numbers,), (direction,))[1]
 

@@ -88,7 +88,7 @@ class SparseJets:
         return np.sqrt(_summed(component, (factor * spread[feature]) ** 2, inputs[slot] ** 2, self._count))
 
     def output(self, layout: Layout, weights: np.ndarray, inputs: np.ndarray) -> np.ndarray:
-        """As `kernels.output`."""
+        """As `kernels.forward`."""
         *_, (_, hidden) = self._layers(layout, weights, inputs)
         last, bias = layout.layers(weights)[-1]
         total = (self._mapped(self.pieces, last, inputs) + last[:, layout.pieces :] @ hidden)[:, 0]

@@ -10,8 +10,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 import sympy
-from scipy.interpolate import RegularGridInterpolator
 
 from pinnc.formula import Formula, axes_of, evaluate
 from pinnc.geometry import Box, Difference, Shape, Union
@@ -220,7 +220,7 @@ def _odd_knots(data: Data, table: Table) -> Iterator[Formula]:
         return (
             grid.at(*np.moveaxis(at, -1, 0))
             if isinstance(grid, Scatter)
-            else RegularGridInterpolator(knots, values)(at)
+            else scipy.interpolate.RegularGridInterpolator(knots, values)(at)
         )
 
     def spacings(index: int) -> list[float]:
@@ -233,7 +233,7 @@ def _odd_knots(data: Data, table: Table) -> Iterator[Formula]:
     points = grid.mesh.points[: len(values)] if isinstance(grid, Scatter) else mesh(knots).reshape(-1, len(knots))
     between = [(axis[1:] + axis[:-1]) / 2 for axis in coarse]
     first, second = (
-        RegularGridInterpolator(axes, exact(mesh(axes)), bounds_error=False, fill_value=None)
+        scipy.interpolate.RegularGridInterpolator(axes, exact(mesh(axes)), bounds_error=False, fill_value=None)
         for axes in (coarse, between)
     )
     surprise = np.maximum(*(np.abs(values.ravel() - reading(points)) for reading in (first, second)))

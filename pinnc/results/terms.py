@@ -1,5 +1,6 @@
 """Values and integrals of a solution's terms. On patches the work for a point does not grow with the boxes."""
 
+import functools
 import itertools
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -61,7 +62,7 @@ def _block(
         return joined([_terms(*fixed, approximation.vector, chunk) for chunk in chunks(rows)], count)
 
 
-@kernels.compiled(static_argnums=(0, 1, 2))
+@functools.partial(kernels.prompt, static=3)
 def _terms(
     layout: tuple[tuple[Callable[..., Any], tuple[tuple[int, ...], ...]], ...],
     axes: int,

@@ -4,12 +4,15 @@ import re
 from collections.abc import Iterator
 from functools import cache
 from importlib.resources import files
+from importlib.util import cache_from_source
+from pathlib import Path
 from typing import Any
 
 from lark import Lark, Token
 from lark.lexer import Lexer
 
 from pinnc.syntax.builder import Builder
+from pinnc.syntax.stored import stored_parser
 
 TEXT = files("pinnc").joinpath("grammar/pinn.lark").read_text(encoding="utf-8")
 STARTS = ["statement", "expression", "setting"]
@@ -27,7 +30,7 @@ class _Scanned(Lexer):
 
 @cache
 def lalr() -> Lark:
-    return Lark(TEXT, parser="lalr", lexer=_Scanned, start=STARTS, keep_all_tokens=True, transformer=Builder())
+    return stored_parser(TEXT, STARTS, _Scanned, Builder(), Path(cache_from_source(__file__)).with_suffix(".json"))
 
 
 @cache
