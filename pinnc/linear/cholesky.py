@@ -1,13 +1,21 @@
-"""The Cholesky factor of a block-sparse matrix, as one dense panel for each front."""
+"""The Cholesky factor of a block-sparse matrix, in dense panels.
 
-import itertools
-from collections.abc import Iterable, Iterator
+A panel takes its updates from the earlier ones by products straight into its own memory, always in the same order.
+So threads can finish panels side by side, and their number changes no digit.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import TypeAlias
 
 import numpy as np
-from scipy.linalg import blas, lapack
+from scipy.linalg import blas
 
-from pinnc.linear.ordering import Ordering
-from pinnc.linear.threads import block_of
+from pinnc.linear.division import ALONE, SHARED, Team
+from pinnc.linear.inplace import add_product, add_square, divide, root
+from pinnc.linear.panels import Panels, Update
+from pinnc.linear.threads import Wait, in_pipeline
+
+Fill: TypeAlias = Callable[[int, Callable[[int], np.ndarray]], None]
 
 
 class Indefinite(ArithmeticError):
@@ -15,70 +23,98 @@ class Indefinite(ArithmeticError):
 
 
 class Cholesky:
-    """`R'R`. A front's panel holds its own rows of R: the triangle, and then the columns of the blocks it touches."""
+    """`R'R`. In a team, each process eliminates its own panels, and all then finish the sum of the shared ones."""
 
-    def __init__(self, ordering: Ordering, blocks: Iterable[tuple[int, int, np.ndarray]]) -> None:
-        """`blocks` are summed, each at its block row and column. Of a pair off the diagonal, give either one."""
-        self.ordering, sizes, fronts = ordering, ordering.sizes, ordering.fronts
-        self._front = {block: index for index, front in enumerate(fronts) for block in front.own}
-        self._offsets = [self._laid_out([*own, *rest]) for own, rest in fronts]
-        self._panels = [np.zeros((own, own + rest), order="F") for own, rest in ordering.shapes]
-        for row, column, block in blocks:
-            if (self._front[row], row) > (self._front[column], column):
-                row, column, block = column, row, block.T
-            offsets = self._offsets[self._front[row]]
-            top, left = offsets[row], offsets[column]
-            self._panels[self._front[row]][top : top + sizes[row], left : left + sizes[column]] += block
-        for front, panel in zip(fronts, self._panels, strict=True):
-            with block_of(len(panel) * panel.shape[1] ** 2):
-                self._eliminate(front.rest, panel)
-        starts = np.cumsum([0, *sizes])
-        ranges = [np.arange(start, end, dtype=np.int32) for start, end in itertools.pairwise(starts)]
-        self._indices = [np.concatenate([ranges[block] for block in (*own, *rest)]) for own, rest in fronts]
+    def __init__(self, layout: Panels, fill: Fill, keepers: Sequence[int] = (), team: Team = ALONE) -> None:
+        """`fill(block, beside)` adds a block's row, from the diagonal on, to the matrices `beside(other block)`."""
+        self.layout, self.team, keepers = layout, team, keepers or [0] * len(layout.fronts)
+        self._own, self._shared = ([i for i in layout.order if keepers[i] == one] for one in (team.rank, SHARED))
+        own, shared = self._zeros(self._own), self._zeros(self._shared)
+        self._panels, failed = own | shared, np.zeros(1)
 
-    def _eliminate(self, rest: list[int], panel: np.ndarray) -> None:
-        own = len(panel)
-        if lapack.dpotrf(panel[:, :own], clean=0, overwrite_a=1)[1] or not np.isfinite(panel[-1, own - 1]):
-            raise Indefinite
-        if rest:
-            blas.dtrsm(1.0, panel[:, :own], panel[:, own:], trans_a=1, overwrite_b=1)
-            self._subtract(rest, blas.dsyrk(1.0, panel[:, own:], trans=1))
+        def begin(index: int, wait: Wait) -> None:
+            panel, columns = self._panels[index], layout.columns[index]
+            for block in layout.fronts[index].own:
+                fill(block, lambda other, rows=panel[columns[block]]: rows[:, columns[other]])  # type: ignore[misc]
+            self._update(index, own, wait)
+            if index in own:
+                eliminate(panel)
 
-    def _laid_out(self, blocks: list[int]) -> dict[int, int]:
-        return dict(
-            zip(blocks, itertools.accumulate((self.ordering.sizes[b] for b in blocks), initial=0), strict=False)
-        )
+        def finish(index: int, wait: Wait) -> None:
+            self._update(index, shared, wait)
+            eliminate(shared[index])
 
-    def _subtract(self, blocks: list[int], update: np.ndarray) -> None:
-        """Takes a front's update, which is an upper triangle over these blocks, from the later panels."""
-        sources, first = self._laid_out(blocks), 0
-        for target, group in itertools.groupby(blocks, self._front.__getitem__):
-            own, offsets, panel = list(group), self._offsets[target], self._panels[target]
-            columns = list(self._runs(blocks[first:], sources, offsets))
-            for taken, given in self._runs(own, sources, offsets):
-                for source, into in columns:
-                    if source.stop > taken.start:
-                        panel[given, into] -= update[taken, source]
-            first += len(own)
+        for task, indices, summed in ((begin, self._panels, shared.values()), (finish, shared, ())):
+            try:
+                in_pipeline(task, list(indices), layout.work)
+            except Indefinite:
+                failed[:] = 1.0
+            team.add_up([failed, *(panel.T for panel in summed)])
+            if failed.any():
+                raise Indefinite
 
-    def _runs(self, blocks: list[int], here: dict[int, int], there: dict[int, int]) -> Iterator[tuple[slice, slice]]:
-        """The stretches of these blocks that are in one piece in both layouts."""
-        for shift, group in itertools.groupby(blocks, lambda block: there[block] - here[block]):
-            run = list(group)
-            start, end = here[run[0]], here[run[-1]] + self.ordering.sizes[run[-1]]
-            yield slice(start, end), slice(start + shift, end + shift)
+    def _zeros(self, indices: Sequence[int]) -> dict[int, np.ndarray]:
+        """In one piece, which the system can give in large pages."""
+        shapes = [self.layout.shapes[index] for index in indices]
+        ends = np.cumsum([0, *(rows * columns for rows, columns in shapes)])
+        parts = zip(indices, np.split(np.zeros(ends[-1]), ends[1:]), shapes, strict=False)
+        return {index: part.reshape(shape, order="F") for index, part, shape in parts}
+
+    def _update(self, index: int, sources: dict[int, np.ndarray], wait: Wait) -> None:
+        for update in self.layout.updates[index]:
+            if update.source in sources:
+                wait(update.source)
+                subtract(self._panels[index], sources[update.source], update)
 
     def solve(self, right: np.ndarray) -> np.ndarray:
         """For a vector, or for each column of a matrix."""
-        found, steps = right.copy(), list(zip(self._panels, self._indices, strict=True))
-        for panel, indices in steps:
-            own = len(panel)
-            found[indices[:own]] = solved = divided(panel[:, :own], found[indices[:own]], transposed=True)
-            found[indices[own:]] -= panel[:, own:].T @ solved
-        for panel, indices in reversed(steps):
-            own, known = len(panel), found[indices]
-            found[indices[:own]] = divided(panel[:, :own], known[:own] - panel[:, own:] @ known[own:])
+        found = np.zeros(right.shape)
+        for index in self._panels if self.team.rank == 0 else self._own:
+            own = self.layout.indices[index][0]
+            found[own] = right[own]
+        self._forward(self._own, found)
+        if self._shared:
+            top = np.concatenate([self.layout.indices[index][0] for index in self._shared])
+            self.team.add_up([summed := found[top]])
+            found[top] = summed
+            self._forward(self._shared, found)
+            self._backward(self._shared, found)
+        self._backward(self._own, found)
+        if self._shared and self.team.rank:
+            found[top] = 0.0
+        self.team.add_up([found])
         return found
+
+    def _forward(self, indices: Sequence[int], found: np.ndarray) -> None:
+        for index in indices:
+            panel, (own, rest) = self._panels[index], self.layout.indices[index]
+            found[own] = solved = divided(panel[:, : len(own)], found[own], transposed=True)
+            found[rest] -= panel[:, len(own) :].T @ solved
+
+    def _backward(self, indices: Sequence[int], found: np.ndarray) -> None:
+        for index in reversed(indices):
+            panel, (own, rest) = self._panels[index], self.layout.indices[index]
+            found[own] = divided(panel[:, : len(own)], found[own] - panel[:, len(own) :] @ found[rest])
+
+
+def subtract(panel: np.ndarray, source: np.ndarray, update: Update) -> None:
+    for taken, given in update.rows:
+        left, rows = source[:, taken], panel[given]
+        add_square(rows[:, given], left, -1.0)
+        for read, into in update.columns:
+            if read.stop > taken.stop:
+                past = max(taken.stop - read.start, 0)
+                add_product(
+                    rows[:, into.start + past : into.stop], left.T, source[:, read.start + past : read.stop], -1.0
+                )
+
+
+def eliminate(panel: np.ndarray) -> None:
+    """Of a panel that has taken all its updates."""
+    own = len(panel)
+    if not root(panel[:, :own]):
+        raise Indefinite
+    divide(panel[:, :own], panel[:, own:], transposed=True)
 
 
 def divided(triangle: np.ndarray, right: np.ndarray, transposed: bool = False) -> np.ndarray:

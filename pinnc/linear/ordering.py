@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence, Set
 from dataclasses import dataclass
 from typing import NamedTuple
 
-WORTH_MORE = 1e8  # operations for each block, above which a better order saves more than it costs
+WORTH_MORE = 2e7  # operations for each block, above which a better order saves more than it costs
 
 
 class Front(NamedTuple):
@@ -19,6 +19,8 @@ class Front(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Ordering:
+    """The fronts of a subtree follow one another, with its root last."""
+
     sizes: Sequence[int]
     fronts: Sequence[Front]
 
@@ -29,11 +31,6 @@ class Ordering:
     @property
     def work(self) -> float:
         return sum(own**3 / 3 + own * rest * (own + rest) for own, rest in self.shapes)
-
-    @property
-    def entries(self) -> int:
-        """Of the factor, and of the largest update."""
-        return sum(own * (own + rest) for own, rest in self.shapes) + max(rest**2 for _, rest in self.shapes)
 
 
 def ordered(sizes: Sequence[int], cliques: Iterable[Sequence[int]], seams: Set[int] = frozenset()) -> Ordering:
@@ -66,15 +63,15 @@ def _greedy(sizes: Sequence[int], near: list[set[int]], by_fill: bool, first: Se
         return sum((own & ~other).bit_count() for other in others) / (1 + others.count(own))
 
     costs = list(map(cost, range(len(sizes))))
-    queue, position, fronts = sorted(zip(costs, itertools.count())), dict[int, int](), []
+    queue, done, fronts = sorted(zip(costs, itertools.count())), set[int](), []
     while queue:
         least, block = heapq.heappop(queue)
-        if block in position or least != costs[block]:
+        if block in done or least != costs[block]:
             continue
         front = near[block] | {block}
         own = [other for other in sorted(front) if near[other] <= front]  # these cause no further fill
         rest = front.difference(own)
-        position |= dict(zip(own, itertools.count(len(position))))
+        done.update(own)
         for other in rest:
             near[other] = (near[other] | rest).difference(own, [other])
             if by_fill:
@@ -83,4 +80,19 @@ def _greedy(sizes: Sequence[int], near: list[set[int]], by_fill: bool, first: Se
             costs[other] = cost(other)
             heapq.heappush(queue, (costs[other], other))
         fronts.append((own, rest))
-    return Ordering(sizes, [Front(own, sorted(rest, key=position.__getitem__)) for own, rest in fronts])
+    return Ordering(sizes, _by_subtrees(fronts))
+
+
+def _by_subtrees(fronts: Sequence[tuple[list[int], set[int]]]) -> list[Front]:
+    """The same elimination in an order in which the blocks that a front touches lie in long runs."""
+    home = {block: index for index, (own, _) in enumerate(fronts) for block in own}
+    children: list[list[int]] = [[] for _ in range(len(fronts) + 1)]  # the last has the roots
+    for index, (_, rest) in enumerate(fronts):
+        children[min(map(home.__getitem__, rest), default=-1)].append(index)
+    stack, order = children[-1], []
+    while stack:
+        order.append(index := stack.pop())
+        stack += sorted(children[index], key=lambda child: len(fronts[child][1]))
+    found = [fronts[index] for index in reversed(order)]
+    position = {block: place for place, block in enumerate(block for own, _ in found for block in own)}
+    return [Front(own, sorted(rest, key=position.__getitem__)) for own, rest in found]

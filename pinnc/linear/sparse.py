@@ -3,25 +3,30 @@
 The columns of each block are first made orthonormal, by a QR of all the rows that touch it. Only then are the normal
 equations formed, or they would lose the digits. Their factor preconditions conjugate gradients, which mend its rounding
 and bring in the few rows that touch every block.
+
+In a team of processes, each block's rows are made by one. Vectors are whole, and the same in all.
 """
 
 import functools
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import blas, lapack
 
 from pinnc.linear.cholesky import Cholesky, Indefinite, divided
+from pinnc.linear.division import ALONE, SHARED, Team, divide_tree
+from pinnc.linear.inplace import add_product, add_square, divide
+from pinnc.linear.local import orthonormalize
 from pinnc.linear.ordering import Ordering, ordered
+from pinnc.linear.panels import Panels
 from pinnc.linear.seams import seams
 
 DAMPING = 2e-15  # of the norm of a block's columns
 SHIFTS = (1e-14, 1e-12, 1e-10, 1e-8)  # of the diagonal, the least that rounding allows
-PANEL = 32
 MOST_ITERATIONS = 12
+WORTH_DIVIDING = 5e9  # operations of a factor, below which the exchanges take longer than doing it all
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +57,7 @@ class Response(NamedTuple):
 class Pattern:
     """Where a Jacobian is not zero. Each block stores the rows of its strips one under another."""
 
-    def __init__(self, sizes: Sequence[int], strips: Sequence[Strip]) -> None:
+    def __init__(self, sizes: Sequence[int], strips: Sequence[Strip], team: Team = ALONE) -> None:
         self.sizes, self.strips, self.count = sizes, strips, max(strip.rows.stop for strip in strips)
         self.heights = [0] * len(sizes)
         self.places: list[dict[int, slice]] = []
@@ -66,14 +71,11 @@ class Pattern:
         self.rows = list(map(np.concatenate, rows))
         self.columns = list(itertools.starmap(slice, itertools.pairwise(itertools.accumulate(sizes, initial=0))))
         self.seams = seams(sizes, ((strip.count, () if strip.dense else strip.blocks) for strip in strips))
-        self.sewn: list[list[slice]] = [[] for _ in sizes]  # each block's rows in seams
         cliques = [strip.kept for index, strip in enumerate(strips) if index not in self.seams]
-        for index, seam in self.seams.items():
-            for block, own_rows in self.places[index].items():
-                self.sewn[block].append(own_rows)
-                cliques.append((block, seam))
+        cliques += [(block, seam) for index, seam in self.seams.items() for block in strips[index].blocks]
         widths = [*sizes, *(strips[index].count for index in self.seams)]
         self.ordering: Ordering = ordered(widths, cliques, set(self.seams.values()))
+        self.team = team if self.work > WORTH_DIVIDING else ALONE
 
     @property
     def work(self) -> float:
@@ -82,12 +84,56 @@ class Pattern:
             5.0 * rows * size**2 for rows, size in zip(self.heights, self.sizes, strict=True)
         )
 
+    @functools.cached_property
+    def panels(self) -> Panels:
+        return Panels(self.ordering)
+
+    @functools.cached_property
+    def _entries(self) -> list[int]:
+        """Of each panel, with the rows and the triangles of its blocks."""
+        local = [(rows + size) * size for rows, size in zip(self.heights, self.sizes, strict=True)]
+        local += [0] * len(self.seams)
+        pairs = zip(self.panels.fronts, self.panels.shapes, strict=True)
+        return [rows * columns + sum(local[block] for block in front.own) for front, (rows, columns) in pairs]
+
+    @functools.cached_property
+    def keepers(self) -> list[int]:
+        """The process that holds each panel, or `SHARED`."""
+        return divide_tree(self.panels.parents, self._entries, self.team.size)
+
+    @functools.cached_property
+    def makers(self) -> list[int]:
+        """For each block and each seam, the process that makes its rows."""
+        keepers = (self.keepers[self.panels.homes[block]] for block in range(len(self.ordering.sizes)))
+        return [block % self.team.size if keeper == SHARED else keeper for block, keeper in enumerate(keepers)]
+
+    @functools.cached_property
+    def made(self) -> list[int]:
+        """The blocks of this process."""
+        return [block for block in range(len(self.sizes)) if self.makers[block] == self.team.rank]
+
+    @functools.cached_property
+    def shared(self) -> list[int]:
+        """The blocks whose rows all processes need."""
+        return [block for block in range(len(self.sizes)) if self.keepers[self.panels.homes[block]] == SHARED]
+
+    @functools.cached_property
+    def touching(self) -> list[list[int]]:
+        """The strips of each block, and then of each seam."""
+        found: list[list[int]] = [[] for _ in self.sizes]
+        for index, strip in enumerate(self.strips):
+            for block in strip.blocks:
+                found[block].append(index)
+        return found + [[index] for index in self.seams]
+
     @property
     def bytes(self) -> int:
-        local = sum((rows + size) * size for rows, size in zip(self.heights, self.sizes, strict=True))
-        return 8 * (self.ordering.entries + local)
+        """In the process that holds most."""
+        held = np.bincount(np.subtract(self.keepers, SHARED), self._entries, minlength=2)
+        return 8 * int(held[0] + held[1:].max())
 
     def zeros(self) -> list[np.ndarray]:
+        """Those of other processes' blocks are never read, and take no memory unless they are written."""
         return [np.zeros(shape) for shape in zip(self.heights, self.sizes, strict=True)]
 
 
@@ -97,50 +143,53 @@ class SparseFactor:
 
         A step is damped by at least the share `least` of the norm of each block.
         """
-        self.pattern, self._matrices = pattern, matrices
-        self._triangles: list[np.ndarray] = []
-        self._dampings: list[float] = []
-        for matrix in matrices:
-            count, size = matrix.shape
-            damping = max(DAMPING, least) * float(np.linalg.norm(matrix)) or 1.0
-            stacked = np.zeros((count + size, size), order="F")
-            stacked[:count], stacked[count:][np.diag_indices(size)] = matrix, damping
-            triangle = np.triu(lapack.dgeqrt(min(PANEL, size), stacked, overwrite_a=1)[0][:size]).copy("F")
-            if count:
-                blas.dtrsm(1.0, triangle, matrix.T, trans_a=1, overwrite_b=1)
-            self._triangles.append(triangle)
-            self._dampings.append(damping)
+        self.pattern, self._matrices = pattern, {block: matrices[block] for block in pattern.made}
+        triangles, dampings = orthonormalize(list(self._matrices.values()), max(DAMPING, least))
+        self._triangles, self._dampings = dict(zip(pattern.made, triangles, strict=True)), np.zeros(len(matrices))
+        self._dampings[pattern.made] = dampings
+        pattern.team.add_up([self._dampings])
+        # Made twice, the weakest columns would differ: rounding decides them.
+        shapes = ((block, (pattern.heights[block], pattern.sizes[block])) for block in pattern.shared)
+        known = {block: np.zeros(shape) for block, shape in shapes} | self._matrices
+        pattern.team.add_up([known[block] for block in pattern.shared])
         self._iterations = MOST_ITERATIONS + 2 * sum(strip.dense for strip in pattern.strips)
         for self._shift in SHIFTS:
             try:
-                self._cholesky = Cholesky(pattern.ordering, self._normal_blocks())
+                fill = functools.partial(self._fill, known)
+                self._cholesky = Cholesky(pattern.panels, fill, pattern.keepers, pattern.team)
                 return
             except Indefinite:
                 continue
         raise Indefinite
 
-    def _normal_blocks(self) -> Iterator[tuple[int, int, np.ndarray]]:
-        """The diagonal ones are computed too: the columns are orthonormal only as far as rounding lets them be."""
-        for block, (matrix, triangle) in enumerate(zip(self._matrices, self._triangles, strict=True)):
-            damped = self._dampings[block] * lapack.dtrtri(triangle)[0]
-            stacked = np.vstack([matrix, damped, *(matrix[rows] for rows in self.pattern.sewn[block])])
-            gram = stacked.T @ stacked
-            gram[np.diag_indices_from(gram)] += self._shift
-            yield block, block, gram
-        for index, (strip, places) in enumerate(zip(self.pattern.strips, self.pattern.places, strict=True)):
-            parts = {block: self._matrices[block][rows] for block, rows in places.items()}
-            if seam := self.pattern.seams.get(index):
-                first, second = strip.blocks
-                yield from (
-                    (seam, seam, np.eye(strip.count)),
-                    (seam, first, parts[first]),
-                    (seam, second, -parts[second]),
-                )
-                continue
-            for first, second in itertools.combinations(strip.kept, 2):
-                yield first, second, parts[first].T @ parts[second]
-            for block in parts.keys() - strip.kept:
-                yield block, block, -parts[block].T @ parts[block]
+    def _fill(self, matrices: dict[int, np.ndarray], block: int, beside: Callable[[int], np.ndarray]) -> None:
+        """A block's or a seam's row of the normal matrix, from the diagonal on."""
+        pattern, position = self.pattern, self.pattern.panels.positions
+        if pattern.makers[block] != pattern.team.rank:
+            return
+        np.fill_diagonal(gram := beside(block), self._shift if block in matrices else 1.0)
+        if block in matrices:  # the columns are orthonormal only as far as rounding lets them be
+            damped = np.diag(np.full(len(gram), self._dampings[block]))
+            divide(self._triangles[block], damped.T, transposed=True)
+            add_square(gram, matrices[block])
+            add_square(gram, damped)
+        for index in pattern.touching[block]:
+            strip, seam, places = pattern.strips[index], pattern.seams.get(index), pattern.places[index]
+            parts = {one: matrices[one][places[one]] for one in {block, *strip.kept} if one in matrices}
+            if seam == block:
+                for other, sign in zip(strip.blocks, (1.0, -1.0), strict=True):
+                    if position[other] > position[seam]:
+                        beside(other)[:] = sign * parts[other]
+            elif seam:
+                add_square(gram, parts[block])
+                if position[seam] > position[block]:
+                    beside(seam)[:] = parts[block].T if block == strip.blocks[0] else -parts[block].T
+            elif block not in strip.kept:
+                add_square(gram, parts[block], -1.0)
+            else:
+                for other in strip.kept:
+                    if position[other] > position[block]:
+                        add_product(beside(other), parts[block].T, parts[other])
 
     def _preconditioned(self, gradient: np.ndarray) -> np.ndarray:
         """By the factor of the normal equations. Nothing loads the seams."""
@@ -149,19 +198,26 @@ class SparseFactor:
         return self._cholesky.solve(padded)[: len(gradient)]
 
     def _forward(self, step: np.ndarray) -> np.ndarray:
-        found = np.zeros((self.pattern.count, *step.shape[1:]))
-        for matrix, rows, columns in zip(self._matrices, self.pattern.rows, self.pattern.columns, strict=True):
-            found[rows] += matrix @ step[columns]
+        found, pattern = np.zeros((self.pattern.count, *step.shape[1:])), self.pattern
+        for block, matrix in self._matrices.items():
+            found[pattern.rows[block]] += matrix @ step[pattern.columns[block]]
+        pattern.team.add_up([found])
         return found
 
     def _backward(self, residual: np.ndarray) -> np.ndarray:
-        pairs = zip(self._matrices, self.pattern.rows, strict=True)
-        return np.concatenate([matrix.T @ residual[rows] for matrix, rows in pairs])
+        found, pattern = np.zeros((self.pattern.columns[-1].stop, *residual.shape[1:])), self.pattern
+        for block, matrix in self._matrices.items():
+            found[pattern.columns[block]] = matrix.T @ residual[pattern.rows[block]]
+        pattern.team.add_up([found])
+        return found
 
     def _divided(self, vector: np.ndarray, transposed: bool = False) -> np.ndarray:
         """By each block's triangle: from orthonormal columns to the Jacobian's own, or back for a gradient."""
-        pairs = zip(self._triangles, self.pattern.columns, strict=True)
-        return np.concatenate([divided(triangle, vector[columns], transposed) for triangle, columns in pairs])
+        found, columns = np.zeros(vector.shape), self.pattern.columns
+        for block, triangle in self._triangles.items():
+            found[columns[block]] = divided(triangle, vector[columns[block]], transposed)
+        self.pattern.team.add_up([found])
+        return found
 
     def _solved(self, residual: np.ndarray, load: np.ndarray | float, accuracy: float) -> np.ndarray:
         """Minimizes `|J step - residual|^2/2 - load.step` by conjugate gradients, to that share of `J step`.

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from pinnc.linear.cholesky import Cholesky, Indefinite
 from pinnc.linear.ordering import ordered
+from pinnc.linear.panels import Panels
 from pinnc.linear.sparse import Pattern, SparseFactor, Strip
 
 
@@ -60,9 +61,12 @@ def test_a_chain_is_eliminated_without_fill():
 
 
 def test_an_indefinite_matrix_is_refused():
-    blocks = [(0, 0, np.eye(1)), (1, 1, np.eye(1)), (0, 1, np.full((1, 1), 2.0))]
+    def fill(block, beside):
+        beside(block)[:] = 1.0
+        beside(1)[:] += 2.0 * (block == 0)
+
     with pytest.raises(Indefinite):
-        Cholesky(ordered([1, 1], [(0, 1)]), blocks)
+        Cholesky(Panels(ordered([1, 1], [(0, 1)])), fill)
 
 
 def plane(count, size, joint):
