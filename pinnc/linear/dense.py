@@ -6,11 +6,10 @@ from dataclasses import dataclass
 import jax
 import jax.numpy as jnp
 import numpy as np
-from scipy.linalg import lapack, solve_triangular
+from scipy.linalg import solve_triangular
 
+from pinnc.linear.tiled import take_rows
 from pinnc.networks.hardware import hardware
-
-PANEL = 48
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,10 +32,9 @@ class Triangle:
             with jax.enable_x64():
                 both = np.array(_upper(self.matrix, self.right, self.left, matrix, right), order="F")
             return Triangle(np.asfortranarray(both[:size, :size]), both[:size, size], abs(both[size, size]))
-        sloped = size if triangular else 0
-        merged, reflectors, panels, _ = lapack.dtpqrt(sloped, min(PANEL, size), self.matrix, matrix, overwrite_b=1)
-        rotated, rest, _ = lapack.dtpmqrt(sloped, reflectors, panels, self.right[:, None], right[:, None], trans="T")
-        return Triangle(merged, rotated[:, 0], math.hypot(self.left, np.linalg.norm(rest)))
+        merged, rotated, rest = (np.array(one, float, order="F") for one in (self.matrix, self.right, right))
+        take_rows(merged, rotated[:, None], np.require(matrix, float, "FW"), rest[:, None], triangular)
+        return Triangle(merged, rotated, math.hypot(self.left, np.linalg.norm(rest)))
 
     def damped(self, damping: float) -> "Triangle":
         """Adds `damping^2 |d|^2` to what is minimized."""

@@ -9,10 +9,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
-from scipy.linalg import blas, lapack
+from scipy.linalg import blas
 
 from pinnc.collocation.rows import Residual, Rows
 from pinnc.collocation.space import Space
+from pinnc.linear import tiled
+from pinnc.linear.cholesky import Indefinite
 from pinnc.networks.hardware import hardware
 from pinnc.runtime.processes import exchanging
 
@@ -63,15 +65,16 @@ class OnHost:
 
     def square(self, active: list[int]) -> None:
         self.jacobian[:, active] = 0.0
-        blas.dsyrk(1.0, self.jacobian, c=self.gram, trans=1, lower=1, overwrite_c=1)
+        tiled.square(self.jacobian, self.gram)
 
     def solver(self, damping: np.ndarray) -> Solve | None:
         self.factor[:] = self.gram
         self.factor[np.diag_indices_from(self.gram)] += damping
-        factor, failed = lapack.dpotrf(self.factor, lower=1, clean=0, overwrite_a=1)
-        return (
-            None if failed else lambda right: blas.dtrsv(factor, blas.dtrsv(factor, right, lower=1), lower=1, trans=1)
-        )
+        try:
+            tiled.take_root(self.factor)
+        except Indefinite:
+            return None
+        return lambda right: blas.dtrsv(self.factor, blas.dtrsv(self.factor, right, trans=1))
 
 
 class OnDevices:
