@@ -157,7 +157,7 @@ class Planned:
             elif source and joins:
                 known = {name: value for name, value in source.verdict.unknowns.items() if name in sheet.shared}
                 start = replace(source.approximation, functions={}, numbers=known)
-            causal, placed = partial(_causal, system), partial(recording.placed, system)
+            causal, placed = partial(_causal, system), partial(recording.placed, system, tol=plan.settings.tol)
             loaded, lines = codegen.load(system), {one.span.line for one in ties_of(system)}
             ties = Ties(tuple(term for term in loaded.residuals if term.line in lines), self.tied)
             found.append(Job(loaded, plan, joins, causal, start, resumed, placed, ties))

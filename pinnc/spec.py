@@ -170,6 +170,7 @@ class Output:
     # For each axis whose size is solved for: the slope along the user's coordinate, and that coordinate.
     drifts: tuple[tuple[Term, Term], ...] = ()
     whole: str = ""  # of a piece in one material, the output that the user sees in its place
+    shown: Term | None = None  # along a line, the user's function, of which `term` is the part that is trained
 
     @property
     def is_judged(self) -> bool:

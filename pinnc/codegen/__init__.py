@@ -103,6 +103,7 @@ def _whole_system(module: Module) -> spec.System:
             tuple(map(problem.coordinates.index, function.applied.args)),
             _drifts(module, function),
             function.whole,
+            _shown(module, function),
         )
         for function in (*problem.functions, *(function for function, _ in problem.eliminated))
     }
@@ -131,6 +132,12 @@ def _whole_system(module: Module) -> spec.System:
         visits=visits,
         laws=laws,
     )
+
+
+def _shown(module: Module, function: Function) -> spec.Term | None:
+    if (whole := module.problem.shown(function)) == function.applied:
+        return None
+    return module.term("whole", function.name, whole, function.region, function.span)
 
 
 def _drifts(module: Module, function: Function) -> tuple[tuple[spec.Term, spec.Term], ...]:

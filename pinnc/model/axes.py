@@ -13,6 +13,7 @@ from pinnc.model import shapes
 from pinnc.model.chart import Chart, Stretch
 from pinnc.model.extents import UNEVEN, Trials, stretches
 from pinnc.model.faults import Fault
+from pinnc.model.lines import Line
 from pinnc.model.operands import Operands
 from pinnc.model.scope import CoordinateFrame
 from pinnc.model.sized import product
@@ -24,12 +25,14 @@ class Axes:
     lowering: Operands
     guess: Callable[[str], float]  # of an unknown, by its name
     radius: Symbol | None  # of a symmetry
+    fitted: Chart | None = None  # whose map of the lines is taken over
     count: int = 0  # of the statements that were added
     _ranges: dict[Symbol, tuple[float, float]] = field(default_factory=dict)
     _time: dict[Symbol, tuple[float, float]] = field(default_factory=dict)
     _space: list[Symbol] = field(default_factory=list)
     _parts: list[Shape] = field(default_factory=list)
     _stretches: dict[Symbol, Stretch] = field(default_factory=dict)
+    _lines: dict[Symbol, Line] = field(default_factory=dict)
 
     def add_interval(self, node: tree.Time | tree.RangedParam, name: Symbol) -> None:
         if isinstance(node, tree.RangedParam):
@@ -40,6 +43,34 @@ class Axes:
             assert isinstance(fixed, Box)
             self._time[name] = fixed.lower[0], fixed.upper[0]
         self.count += 1
+
+    def lines(self, node: tree.Extent) -> Shape | None:
+        """The fixed box of `[a, inf]`, `[-inf, b]`, `[-inf, inf]` or a power of one. None for any other shape."""
+        side = node.shape.base if isinstance(node.shape, tree.Power) else node.shape
+        if not isinstance(side, tree.Interval | tree.Vector) or len(parts := list(tree.children(side))) != 2:
+            return None
+        if not any(map(self.lowering.infinite, parts)):
+            return None
+        lower, upper = map(self.lowering.bound, parts)
+        if lower == sympy.oo or upper == -sympy.oo:
+            raise error("this interval is empty", side.span, "put the smaller end first, as in `[0, inf]`")
+        count = self.lowering.integer(node.shape.exponent) if isinstance(node.shape, tree.Power) else 1
+        if count != len(node.names):
+            hint = "name a coordinate for each, as in `domain x in [0, inf], y in [-inf, inf]`"
+            raise error("each line needs a scalar coordinate of its own", node.span, hint)
+        finite = [self.lowering.scope.constants.exact(end) for end in (lower, upper) if not end.is_infinite]
+        if None in finite:
+            hint = "measure the coordinate from that end, as in `domain x in [0, inf]`"
+            raise error("the finite end of a half line must be a constant", side.span, hint)
+        ways, centre = (-1,) * (lower == -sympy.oo) + (1,) * (upper == sympy.oo), sympy.Add(*finite)
+        names = [Symbol(name.text, real=True) for name in node.names]
+        for x in names:
+            self._lines[x] = Line(ways, int(x == self.radius and bool(lower > 0)))
+            first = Stretch(centre, abs(centre) or sympy.S.One, side.span)
+            self._stretches[x] = self.fitted.stretches[x] if self.fitted else first
+            if x == self.radius and lower < 0:
+                raise error("a radius cannot be negative", side.span, f"write `domain {x} in [0, inf]`")
+        return Box(*zip(*(self._lines[x].interval for x in names), strict=True))
 
     def add_space(self, node: tree.Extent, shape: Shape, names: Sequence[Symbol]) -> None:
         self._parts.append(self._fixed(shape, node.shape, names))
@@ -70,7 +101,9 @@ class Axes:
     def _chart(self) -> Chart | None:
         scope, sizes = self.lowering.scope, (size for one in self._stretches.values() for size in one.sizes)
         unknowns = frozenset(size for size in sizes if size.name in scope.names.of_kind("unknown"))
-        return Chart(dict(self._stretches), scope.closed_form, unknowns) if self._stretches else None
+        forms = self.fitted.forms if self.fitted else {}
+        chart = Chart(dict(self._stretches), scope.closed_form, unknowns, dict(self._lines), forms)
+        return chart if self._stretches else None
 
     def _fixed(self, shape: Shape, node: tree.Expression, names: Sequence[Symbol]) -> Shape:
         if not shapes.varies(shape):

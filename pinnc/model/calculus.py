@@ -12,6 +12,7 @@ from pinnc.geometry.shapes import leaves
 from pinnc.model.constants import Constants
 from pinnc.model.faults import Fault
 from pinnc.model.limits import MAX_NODES, MAX_ORDER, too_large
+from pinnc.model.lines import End, Far
 from pinnc.model.nodes import Delta, Flux, Over, Pair, at, differentiate, is_normal, normal, switches, walk
 from pinnc.model.pairs import paired, parts, partwise
 from pinnc.model.pole import limit_on_pole
@@ -174,6 +175,11 @@ OPERATORS: dict[str, tuple[int, Callable[[Scope, Tensor], Tensor]]] = {
 
 def elsewhere(scope: Scope, expression: sympy.Expr, place: Mapping[sympy.Symbol, sympy.Expr]) -> sympy.Expr:
     """The value with some coordinates replaced. On a face, the normal is that face's."""
+    for x, value in place.items():
+        if value.is_infinite and (change := scope.frame.change):
+            end = End(x, int(sympy.sign(value)))
+            limit = Far(change.ends.facing(expression, end), change.ends.face(end), [x])
+            return elsewhere(scope, limit, {other: place[other] for other in place if other != x})
     if isinstance(expression, Pair):
         return partwise(lambda part: elsewhere(scope, part, place), expression)
     fixed = {name: value for name, value in place.items() if scope.constants.exact(value) is not None}

@@ -2,12 +2,13 @@
 
 Along each axis that varies, the user's coordinate is `offset + scale*fixed`, and the fixed coordinate keeps the
 user's symbol. An offset or a scale may hold unknown numbers, ranged parameters and, in space, time and functions of it.
+Along an axis with an infinite end they are numbers, and the fixed coordinate is first bent by a `Line`.
 """
 
 import functools
 import itertools
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import sympy
@@ -15,6 +16,7 @@ from sympy import Expr, Symbol
 from sympy.core.function import AppliedUndef
 
 from pinnc.diagnostics import SourceSpan
+from pinnc.model.lines import End, Form, Line
 from pinnc.model.nodes import at, walk
 
 MOST_NODES, MOST_POWER = 200, 8  # of what is put over one denominator, which takes exponential time
@@ -39,6 +41,8 @@ class Chart:
     stretches: Mapping[Symbol, Stretch]
     closed_form: Callable[[Expr], Expr]
     unknowns: frozenset[Symbol] = frozenset()  # the sizes that are unknown numbers
+    lines: Mapping[Symbol, Line] = field(default_factory=dict)
+    forms: Mapping[Expr, Form] = field(default_factory=dict)  # of the functions along those
 
     @staticmethod
     def plain() -> "Chart":
@@ -48,6 +52,11 @@ class Chart:
     @functools.cached_property
     def sizes(self) -> frozenset[Expr]:
         return frozenset().union(*(stretch.sizes for stretch in self.stretches.values()))
+
+    @property
+    def ends(self) -> list[End]:
+        """Those that are infinite."""
+        return [End(x, way) for x, line in self.lines.items() for way in line.ways]
 
     def is_sought(self, coordinate: Symbol) -> bool:
         """Whether only the solution tells where the coordinate's ends are."""
@@ -59,14 +68,24 @@ class Chart:
         position = coordinate if position is None else position
         if (stretch := self.stretches.get(coordinate)) is None:
             return position
+        if line := self.lines.get(coordinate):
+            if position.is_infinite:
+                return line.origin + sympy.sign(position)
+            own = (x for x in position.free_symbols if position == self.position(coordinate, x))
+            return next(own, None) or line.unbent((self.closed_form(position) - stretch.offset) / stretch.scale)
         return self.reduced((position - stretch.offset) / stretch.scale)
 
     def scale(self, coordinate: Symbol) -> Expr:
-        return self.stretches[coordinate].scale if coordinate in self.stretches else sympy.S.One
+        """The user's length for each unit of the fixed coordinate. On a line it varies, and holds the latter."""
+        scale = self.stretches[coordinate].scale if coordinate in self.stretches else sympy.S.One
+        return scale * self.lines[coordinate].slope(coordinate) if coordinate in self.lines else scale
 
     def position(self, coordinate: Symbol, fixed: Expr | None = None) -> Expr:
         """The inverse of `fixed`."""
         fixed = coordinate if fixed is None else fixed
+        if line := self.lines.get(coordinate):
+            is_end = fixed.is_Number and abs(fixed - line.origin) >= 1
+            fixed = (fixed - line.origin) * sympy.oo if is_end else line.bent(fixed)
         return stretch.offset + stretch.scale * fixed if (stretch := self.stretches.get(coordinate)) else fixed
 
     @functools.cached_property
@@ -101,6 +120,8 @@ class Chart:
 
 def label(chart: Chart | None, coordinate: Symbol) -> str:
     """What a message calls a coordinate of the fixed domain: `x/L`."""
+    if chart and coordinate in chart.lines:
+        return f"mapped {coordinate}"
     return _text(chart.fixed(coordinate)) if chart else coordinate.name
 
 
@@ -108,6 +129,8 @@ def spelled(chart: Chart | None, coordinate: Symbol, fixed: float) -> str:
     """The position that has a fixed coordinate: `L/2`."""
     if chart is None or coordinate not in chart.stretches:
         return f"{fixed:g}"
+    if coordinate in chart.lines:
+        return f"{float(chart.position(coordinate, sympy.Rational(fixed))):g}"
     return _text(sympy.expand_mul(chart.position(coordinate, sympy.Rational(f"{fixed:g}"))))
 
 

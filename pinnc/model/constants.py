@@ -15,6 +15,7 @@ DIGITS = 40  # kept of a rational that has outgrown MAX_BITS
 MAX_BITS = 4_000
 UNDERFLOW = sympy.Float("2.5e-324")
 OVERFLOW = sympy.Float(MAX_MAGNITUDE, DIGITS) * (1 + sympy.Float("1e-30", DIGITS))
+_INFINITE = (sympy.oo, -sympy.oo)  # which the limit of an integral may be
 _NEVER_CONSTANT = (AppliedUndef, sympy.Derivative, At, Over, Along, Table, Delta, Flux, Pair, sympy.Tuple)
 
 
@@ -132,7 +133,7 @@ class Constants:
                     break
                 if met:
                     return self.facts(value)
-        parts = [self.facts(part) for part in node.args]
+        parts = [self.facts(part) for part in node.args if not (isinstance(node, Along) and part in _INFINITE)]
         nodes, depth = 1 + sum(part.nodes for part in parts), 1 + max(part.depth for part in parts)
         if isinstance(node, _NEVER_CONSTANT) or any(part.exact is None for part in parts):
             return Facts(None, None, nodes, depth)

@@ -14,6 +14,7 @@ from pinnc.geometry import Region, Where
 from pinnc.inputfile import InputFiles
 from pinnc.model import calculus, cuts, experiments, laws, pairs, regions, shapes
 from pinnc.model.axes import Axes
+from pinnc.model.chart import Chart
 from pinnc.model.coordinates import lower_symmetry
 from pinnc.model.expressions import CONSTANTS, Lowering
 from pinnc.model.faults import Fault, Faults, quoted
@@ -71,9 +72,15 @@ class ScopeBuilder:
     """Builds the scope of a program. Reports are defined last, by `define`, since they may mention adjoints."""
 
     def __init__(
-        self, program: tree.Program, folder: DataFolder, faults: Faults, solved: tuple[Source, ...] = ()
+        self,
+        program: tree.Program,
+        folder: DataFolder,
+        faults: Faults,
+        solved: tuple[Source, ...] = (),
+        fitted: Chart | None = None,
     ) -> None:
-        self.faults = faults
+        """Lines are mapped as in the `fitted` chart, or without one in a way that suits no equation in particular."""
+        self.faults, self.fitted = faults, fitted
         self.names = Names(program, faults)
         faults.stop_if_any()
         self.scope = Scope(
@@ -249,7 +256,7 @@ class ScopeBuilder:
         for second in times[1:]:
             faults.add("there is a second `time`", second.span, "keep one, and make the other a `domain`")
         radii = [name.text for s in program.statements if isinstance(s, tree.Coordinates) for name in s.radii]
-        axes = Axes(lowering, self._guess, symbols(radii[0], ()).item() if radii else None)
+        axes = Axes(lowering, self._guess, symbols(radii[0], ()).item() if radii else None, self.fitted)
         steps: list[tree.RangedParam | tree.Time | tree.Extent] = [*ranged, *times, *extents]
         named: dict[str, Tensor] = {}
         cuts.declare_early(self.scope, program)
@@ -258,7 +265,7 @@ class ScopeBuilder:
             with faults.gathered(step.span):
                 self.sizes.count(step)
                 if isinstance(step, tree.Extent):
-                    part = shapes.lower_extent(lowering, step)
+                    part = axes.lines(step) or shapes.lower_extent(lowering, step)
                     size = shapes.dimension(part) // len(step.names)
                     own = {name.text: symbols(name.text, (size,) if size > 1 else ()) for name in step.names}
                     axes.add_space(step, part, [symbol for value in own.values() for symbol in value.flat])
@@ -300,6 +307,8 @@ class ScopeBuilder:
                     known = self.names.of_kind("coordinate")
                     raise Fault(f"`{name.text}` is not a coordinate", f"the coordinates are {', '.join(known)}")
                 for axis in map(frame.coordinates.index, self.lowering.value(name).flat):
+                    if frame.chart and frame.coordinates[axis] in frame.chart.lines:
+                        raise Fault(f"`{name.text}` has no end, so it cannot be periodic", "state it over one period")
                     if axis < len(frame.space) and not shapes.has_faces(frame.domain, axis):
                         hint = "a periodic coordinate needs a flat face at each of its ends"
                         raise Fault(f"this domain cannot be periodic in `{name.text}`", hint)

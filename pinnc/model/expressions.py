@@ -121,7 +121,9 @@ class Lowering(Operands):
                 size = basis.size if (basis := scope.frame.basis) else len(self.space(text))
                 return build((size, size), lambda i, j: sympy.Integer(int(i == j)))
             case "inf":
-                raise Fault("this constant is infinite", "`inf` can only be a bound, as in `control u in [0, inf]`")
+                raise Fault(
+                    "this constant is infinite", "`inf` can only be a bound, the end of a `domain`, or a place there"
+                )
             case "boundary":
                 raise Fault("`boundary` is a region, and cannot stand here", "write `on boundary`")
         raise self.undefined(node)

@@ -32,6 +32,11 @@ ADRIFT = (
     "write its lengths as multiples of the domain's size, or its condition out in `if(CONDITION, a, b)`",
 )
 
+BENT = (
+    "along a coordinate with no end, only a box can mark out a region",
+    "write its condition out, as in `if(inside(SHAPE), a, b)`",
+)
+
 
 def _marks(shape: Shape) -> list[list[Expr]]:
     """For each axis, where the parts begin and end along it, and where their corners are."""
@@ -138,6 +143,12 @@ def fixed_shape(shape: Shape, names: Sequence[Symbol], chart: Chart | None, faul
         match part:
             case Box(lower, upper):
                 return Box(point(lower), point(upper))
+            case Extrusion(base, box) if not known.lines.keys().isdisjoint(names):
+                plane, ends = fixed_shape(base, names[:2], chart, fault), fixed_shape(box, names[2:], chart, fault)
+                assert isinstance(ends, Box)
+                return extruded(plane, ends)
+            case _ if not known.lines.keys().isdisjoint(names):
+                raise Fault(*BENT)
             case Ball(centre, radius):
                 scales = set(map(known.scale, names))
                 if len(scales) > 1:

@@ -20,6 +20,7 @@ from pinnc.model.problem import Equation, Function, Measured, ScalarProblem, Sta
 from pinnc.model.regions import is_interior
 from pinnc.model.scope import Scope
 from pinnc.model.shapes import rational
+from pinnc.model.unbounded import as_rest, at_ends, evening
 
 
 def on_fixed_domain(stated: ScalarProblem, scope: Scope, faults: Faults) -> ScalarProblem:
@@ -30,7 +31,7 @@ def on_fixed_domain(stated: ScalarProblem, scope: Scope, faults: Faults) -> Scal
         stated,
         functions=tuple(map(fixing.function, stated.functions)),
         unknowns=tuple(map(fixing.unknown, stated.unknowns)),
-        equations=tuple(map(fixing.equation, stated.equations)),
+        equations=tuple(part for one in stated.equations for part in fixing.equations(one)),
         minimize=stated.minimize and fixing.number(stated.minimize),
         bounds=tuple(map(fixing.number, stated.bounds)),
         observations=tuple(map(fixing.observed, stated.observations)),
@@ -96,7 +97,7 @@ class _Fixing:
     def unknown(self, unknown: Unknown) -> Unknown:
         """With bounds that keep a size from changing its sign, if that size is linear in this unknown alone."""
         lower, upper = unknown.lower, unknown.upper
-        for x, stretch in self.chart.stretches.items():
+        for x, stretch in (item for item in self.chart.stretches.items() if item[0] not in self.chart.lines):
             symmetry, axis = self.stated.domain.symmetry, self.stated.coordinates.index(x)
             inner = self.chart.position(x, rational(self.stated.domain.lower[axis]))
             for size in (stretch.scale, *([inner] if symmetry and symmetry.radial == axis else [])):
@@ -106,9 +107,17 @@ class _Fixing:
                     lower, upper = (max(lower, root), upper) if slope > 0 else (lower, min(upper, root))
         return replace(unknown, lower=lower, upper=upper)
 
+    def equations(self, equation: Equation) -> list[Equation]:
+        """One for its limit at each infinite end, and one for the rest of its region."""
+        parts = []
+        with self.faults.gathered(equation.span):
+            parts = list(at_ends(equation, self.change, self.scope))
+        return [part if is_mapped else self.equation(part) for part, is_mapped in parts]
+
     def equation(self, equation: Equation) -> Equation:
         factor = weight(self.stated, self.change, equation.residual, equation.region) if self.stated.minimize else 1
         lhs, rhs = (self.mapped(side, equation.region, equation.span) for side in (equation.lhs, equation.rhs))
+        factor *= evening(self.change, lhs - rhs, equation)
         region = equation.region
         if region is None and self.scope.frame.free(lhs, rhs):
             region = Whole()
@@ -167,6 +176,9 @@ class _Fixing:
     def guesses(self) -> dict[str, Stated]:
         """An end that moves starts where a condition puts it, or else at unit distance. Other guesses use that."""
         found = {name: self.number(guess) for name, guess in self.stated.guesses.items()}
+        for one in self.stated.functions:
+            if guess := found.get(one.name):
+                found[one.name] = replace(guess, expression=as_rest(self.change, one.applied, guess.expression))
         ends = [one for one in self.stated.functions if one.applied in self.chart.sizes]
         starts = {end.applied: start for end in ends if (start := self._start(end.applied))}
         for end in ends:

@@ -101,7 +101,10 @@ def _integral(lowering: Operands, call: tree.Call) -> Tensor:
     if len(rest) == 1:
         variables = lowering.coordinates(rest[0], "name a coordinate, or give limits as in `int(EXPR, s, 0, 1)`")
         return _over_coordinates(lowering, lowering.value(body), list(dict.fromkeys(variables.flat)))
-    name, (lower, upper) = _variable(call), map(lowering.scalar, rest[1:])
+    name, (lower, upper) = (
+        _variable(call),
+        map(lowering.bound if frame.chart and frame.chart.lines else lowering.scalar, rest[1:]),
+    )
     variable = sympy.Symbol(name, real=True)
     if variable not in frame.coordinates or name in lowering.local:
         variable = fresh_variable(lowering, name)

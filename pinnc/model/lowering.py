@@ -15,9 +15,11 @@ from pinnc.diagnostics import SourceSpan, error, suggest
 from pinnc.geometry import Boundary, Interface, Region, Shape, Slice, Whole
 from pinnc.model import bodies, bounds, checks, data, laws, outlines, pairs, regions, sampled_checks, shapes
 from pinnc.model.calculus import holds_function, holds_normal, holds_unknown
+from pinnc.model.chart import Chart
 from pinnc.model.definitions import DataFolder, Overrides, ScopeBuilder, functions, overridden
 from pinnc.model.faults import Fault, Faults, quoted
 from pinnc.model.fixing import on_fixed_domain
+from pinnc.model.lines import Far
 from pinnc.model.nodes import Along, At, Over, at, substitute, walk
 from pinnc.model.pole import continued_to_pole
 from pinnc.model.problem import Equation, Function, Limit, Measured, ScalarProblem, Stated, Unknown
@@ -25,6 +27,7 @@ from pinnc.model.reports import with_ranged_reports
 from pinnc.model.scope import Law
 from pinnc.model.settings import check_keys
 from pinnc.model.tensors import Tensor, component_names, each, tensor
+from pinnc.model.unbounded import fitted_chart
 from pinnc.syntax import tree
 
 _LATE = tree.Guess | tree.Exact | tree.ExactFrom | tree.Report  # these may mention adjoints
@@ -37,15 +40,19 @@ def lower(
 
     A program that was `solved` keeps the meaning that it was solved with, though it may be open to misreading.
     """
-    return _Statements(overridden(program, overrides or {}), folder, solved).problem()
+    program = overridden(program, overrides or {})
+    statements = _Statements(program, folder, solved)
+    if (change := statements.frame.change) and change.chart.lines:  # their map follows from the equations
+        statements = _Statements(program, folder, solved, fitted_chart(statements.stated(), change, statements.faults))
+    return statements.problem()
 
 
 class _Statements:
     """Gathers the parts of a `ScalarProblem`."""
 
-    def __init__(self, program: tree.Program, folder: DataFolder, solved: bool) -> None:
+    def __init__(self, program: tree.Program, folder: DataFolder, solved: bool, fitted: Chart | None = None) -> None:
         self.program, self.faults = program, Faults()
-        self.definitions = ScopeBuilder(program, folder, self.faults, (program.span.source,) if solved else ())
+        self.definitions = ScopeBuilder(program, folder, self.faults, (program.span.source,) if solved else (), fitted)
         self.scope, self.lowering = self.definitions.scope, self.definitions.lowering
         self.frame = self.scope.frame
         self.functions: list[Function] = []
@@ -72,7 +79,8 @@ class _Statements:
         known = {name: self.scope.meanings.get(name) for name in self.scope.names.of_kind("shape")}
         return {} if self.frame.chart else {one: name for name, one in sorted(known.items()) if isinstance(one, Shape)}
 
-    def problem(self) -> ScalarProblem:
+    def stated(self) -> ScalarProblem:
+        """In the user's coordinates."""
         self._lower(
             self.of_kind(tree.Field | tree.Control | tree.Unknown | tree.Equation | tree.Minimize | tree.Observe)
         )
@@ -81,7 +89,7 @@ class _Statements:
         self._lower(self.of_kind(_LATE))
         check_keys(self.program, self.faults)
         self.faults.stop_if_any()
-        problem = ScalarProblem(
+        return ScalarProblem(
             source=self.program.span.source,
             domain=self.frame.domain,
             coordinates=self.frame.coordinates,
@@ -106,6 +114,9 @@ class _Statements:
             geometries=outlines.contents(self.scope),
             names=declared,
         )
+
+    def problem(self) -> ScalarProblem:
+        problem = self.stated()
         for limit, control in bounds.narrowings(problem):
             with self.faults.gathered(limit.span):
                 sampled_checks.check_order(self.scope, control.lower, control.upper, control.region, limit.span)
@@ -257,6 +268,10 @@ class _Statements:
         reads = [n for n in walk(whole, closed=kinds) if isinstance(n, kinds) and holds_function(self.scope, n)]
         places = {tuple(read.place.items()) if isinstance(read, At) else () for read in reads}
         free = self.frame.free(whole)
+        at_one_end = reads and all(isinstance(read, Far) and read.args[1:] == reads[0].args[1:] for read in reads)
+        if at_one_end and reads[0].variables[0] not in free:
+            here = tensor(list(whole.xreplace({read: read.integrand for read in reads}))).reshape(2, *left.shape)
+            return here[0, ...], here[1, ...], reads[0].region
         if len(places) == 1 and len(place := places.pop()) == 1 and not holds_normal(whole):
             coordinate, value = place[0]
             number = self.scope.constants.number(self.frame.fixed(coordinate, value))

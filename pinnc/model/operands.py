@@ -13,6 +13,7 @@ from pinnc.diagnostics import PinncError, error
 from pinnc.model import calculus, misreadings, pairs
 from pinnc.model.faults import Fault, quoted
 from pinnc.model.limits import MAX_NODES, too_large
+from pinnc.model.lines import End
 from pinnc.model.nodes import Inside, Pair
 from pinnc.model.scope import SIZES, Binding, Scope
 from pinnc.model.tensors import Tensor, common_shape, described, each, tensor
@@ -109,10 +110,14 @@ class Operands(abc.ABC):
 
     def bound(self, node: tree.Expression) -> sympy.Expr:
         """A scalar, `inf` or `-inf`."""
+        return way * sympy.oo if (way := self.infinite(node)) else self.scalar(node)
+
+    def infinite(self, node: tree.Node) -> int:
+        """1 for `inf` and -1 for `-inf`, unless the file gives that name a meaning; else 0."""
         name = node.operand if isinstance(node, tree.Negate) else node
         if name == tree.Name("inf") and "inf" not in self.scope.names.declared and "inf" not in self.local:
-            return sympy.oo if name is node else -sympy.oo
-        return self.scalar(node)
+            return 1 if name is node else -1
+        return 0
 
     def numbers(self, node: tree.Expression, value: Tensor | None = None) -> list[float]:
         """The components of a constant."""
@@ -140,10 +145,22 @@ class Operands(abc.ABC):
 
     def place(self, left: tree.Expression, right: tree.Expression, hint: str) -> dict[sympy.Symbol, sympy.Expr]:
         """`x = 0`, `x[2] = 1` or `(x, y) = (0, 1)`, by coordinate."""
+        items = right.items if isinstance(right, tree.Vector) else (right,)
+        if any(map(self.infinite, items)):
+            return self._far_place(self.coordinates(left, hint), items)
         names, values = self.coordinates(left, hint), self.real(right)
         if not isinstance(right, tree.Number) or values.item() != 0:
             common_shape("the coordinate and its value", [names, values])
         return dict(zip(names.flat, np.broadcast_to(values, names.shape).flat, strict=True))
+
+    def _far_place(self, names: Tensor, items: Sequence[tree.Expression]) -> dict[sympy.Symbol, sympy.Expr]:
+        common_shape("the coordinate and its value", [names.ravel(), np.zeros(len(items))])
+        chart = self.scope.frame.chart
+        for x, item in zip(names.flat, items, strict=True):
+            if (way := self.infinite(item)) and End(x, way) not in (chart.ends if chart else ()):
+                hint = "only a coordinate of space may run to `inf`, as in `domain x in [0, inf]`"
+                raise error(f"the domain does not reach {End(x, way)}", item.span, hint)
+        return dict(zip(names.flat, map(self.bound, items), strict=True))
 
     def meaning(self, name: tree.Name) -> Any:
         """What a declared name stands for."""

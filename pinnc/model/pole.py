@@ -43,6 +43,8 @@ def continued_to_pole(scope: Scope, expression: Expr, share: float = SLACK) -> E
     if (limit := limit_on_pole(scope, expression)) is expression or not (basis := scope.frame.basis):
         return expression
     near = sympy.Rational(share * scope.frame.bounds[basis.radial][1])
+    if (chart := scope.frame.chart) and basis.radius in chart.lines:
+        near = chart.position(basis.radius, near)
     return sympy.Piecewise((expression, basis.radius > near), (limit, True))
 
 

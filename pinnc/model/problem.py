@@ -226,6 +226,11 @@ class ScalarProblem:
         """From the user's coordinates to those of the fixed domain, or `back`. None if no size varies."""
         return Change(self.chart, self.domain, self.coordinates, back) if self.chart else None
 
+    def shown(self, function: Function) -> sympy.Expr:
+        """The user's function, of which along a line only a part is trained."""
+        change = self.change()
+        return change(function.applied) if change else function.applied
+
     def spelled(self, axis: int, value: float) -> str:
         """The user's coordinate where an axis has a value: `1`, or `L`."""
         return spelled(self.chart, self.coordinates[axis], value)

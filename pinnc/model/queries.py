@@ -32,7 +32,7 @@ def lower_expression(
     """
     faults, node = Faults(), parse_expression(source)
     sources = (program.span.source, *([node.span.source] if solved else []))
-    definitions = ScopeBuilder(overridden(program, overrides), folder, faults, sources)
+    definitions = ScopeBuilder(overridden(program, overrides), folder, faults, sources, problem.chart)
     definitions.scope.has_coordinates |= applies_radial_operator(definitions.names, program)
     every = (*problem.functions, *(function for function, _ in problem.eliminated))
     for group, members in groupby(

@@ -1,5 +1,6 @@
 """Checks, on sample points, that tables are read between their points and functions where they live."""
 
+import contextlib
 import itertools
 from collections.abc import Mapping, Sequence
 from typing import TypeAlias
@@ -12,6 +13,7 @@ from pinnc.diagnostics import SourceSpan, error
 from pinnc.formula import evaluate
 from pinnc.geometry import Region, Whole
 from pinnc.model import bodies
+from pinnc.model.asymptotics import Unsettled
 from pinnc.model.data import ROUNDING, outside, wrapped
 from pinnc.model.faults import Fault
 from pinnc.model.formulas import to_formula
@@ -33,8 +35,9 @@ def check_places(scope: Scope, value: Tensor, region: Region | None) -> None:
             lambda node: isinstance(node, Along) and node.variable in scope.frame.space, _with_own_variable
         )
     if scope.files or whole.has(At):
-        whole = scope.written_out(scope.frame.mapped(whole))
-        _SampledCheck(scope).visit(whole, _cloud(scope, region or Whole()))
+        with contextlib.suppress(Unsettled):  # the final map of a line decides that
+            whole = scope.written_out(scope.frame.mapped(whole))
+            _SampledCheck(scope).visit(whole, _cloud(scope, region or Whole()))
 
 
 def _with_own_variable(integral: Along) -> sympy.Expr:

@@ -109,9 +109,9 @@ class CoordinateFrame:
     def positions(self, place: Mapping[sympy.Symbol, sympy.Expr]) -> dict[sympy.Symbol, sympy.Expr]:
         """The user's coordinates of a place in the fixed domain."""
         found = {x: value for x, value in place.items() if not self.stretched(x)}
-        for x, (offset, scale, _) in self.chart.stretches.items() if self.chart else ():
-            if x in place:
-                found[x] = at(offset + scale * place[x], found)
+        for x in self.chart.stretches if self.chart else ():
+            if self.chart and x in place:
+                found[x] = at(self.chart.position(x, place[x]), found)
         return found
 
     def stretched(self, *coordinates: sympy.Basic) -> bool:

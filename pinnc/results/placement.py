@@ -11,15 +11,18 @@ import sympy
 from pinnc.codegen import load_expressions
 from pinnc.geometry import Box, Domain, Points, Whole
 from pinnc.model.chart import Chart
+from pinnc.model.lines import Line
 from pinnc.model.nodes import at
 from pinnc.model.problem import ScalarProblem
 from pinnc.networks.approximation import Approximation
 from pinnc.results.reach import Reach, reach_of
+from pinnc.results.tails import window
 from pinnc.results.terms import evaluated
 from pinnc.spec import System
 
 INSTANTS = 2001  # at which the farthest reach of an end is looked for
 MOST_CORNERS = 64
+FARTHEST = 1e100  # lengths of a line's map, which rounding cannot tell from infinity
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +41,11 @@ class Placement:
     def axes(self) -> list[int]:
         """Those that are stretched."""
         return [self.problem.coordinates.index(x) for x in self.chart.stretches]
+
+    @functools.cached_property
+    def lines(self) -> dict[int, Line]:
+        """Of those that have an infinite end."""
+        return {self.problem.coordinates.index(x): line for x, line in self.chart.lines.items()}
 
     @functools.cached_property
     def stretches(self) -> np.ndarray:
@@ -65,11 +73,17 @@ class Placement:
         moved, (offsets, scales) = np.array(points, float), self._found(self.systems[0], points)
         with np.errstate(all="ignore"):
             moved[:, self.axes] = (moved[:, self.axes] - offsets) / scales
+        for axis, line in self.lines.items():
+            moved[:, axis] = line.unbent(moved[:, axis].clip(-FARTHEST, FARTHEST), np.sqrt)
         return moved
 
     def user(self, points: np.ndarray) -> np.ndarray:
         """The inverse of `fixed`."""
         moved, (offsets, scales) = np.array(points, float), self._found(self.systems[1], points)
+        for axis, line in self.lines.items():
+            z = moved[:, axis] - line.origin
+            with np.errstate(divide="ignore"):
+                moved[:, axis] = np.copysign(line.bent(moved[:, axis]), z)
         moved[:, self.axes] = offsets + scales * moved[:, self.axes]
         return moved
 
@@ -90,7 +104,10 @@ class Placement:
 
     @functools.cached_property
     def hull(self) -> Domain:
-        """The smallest box around the domain in the user's coordinates, for all sizes and the times reached."""
+        """The smallest box around the domain in the user's coordinates, for all sizes and the times reached.
+
+        Along a line it ends where the functions have settled.
+        """
         domain, ends = self.problem.domain, list(map(self.user, self.ends))
         lower, upper = np.fmin.reduce(np.vstack(ends)).tolist(), np.fmax.reduce(np.vstack(ends)).tolist()
         space, time = domain.space, domain.time and (lower[domain.space], upper[domain.space])
@@ -108,7 +125,8 @@ class Placement:
         shares = (
             np.pad(np.vstack([corners, inner]), [(0, 0), (domain.space, 0)], constant_values=end) for end in (0, 1)
         )
-        return [domain.lower + (domain.upper - domain.lower) * share for share in shares]
+        lower, upper = window(self.problem, self.trained, domain)
+        return [lower + (upper - lower) * share for share in shares]
 
     def scales(self, points: np.ndarray) -> np.ndarray:
         """At points of the fixed domain, the user's length for each unit of it, on each stretched axis."""

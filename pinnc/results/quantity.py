@@ -13,6 +13,7 @@ from pinnc.codegen import load_expressions
 from pinnc.components import part_names, same_part, stem, whole_name
 from pinnc.diagnostics import PinncError, error, suggest
 from pinnc.geometry import Both, Boundary, Domain, Either, Except, Focus, Points, Region, Slice, Where, Whole
+from pinnc.geometry.points import picked
 from pinnc.model import pairs
 from pinnc.model.nodes import Along, At, Over, is_normal, substitute
 from pinnc.model.problem import Function, ScalarProblem
@@ -26,6 +27,7 @@ from pinnc.results.terms import evaluated, with_totals
 from pinnc.spec import System
 
 ROUNDING = 1e-6  # of the domain's size: a point written with seven digits is still on its boundary
+AT_INFINITY = 1e-12  # from the end of a line's fixed interval, where rounding leaves a position four digits
 
 
 class Outside(PinncError):
@@ -205,7 +207,24 @@ class Quantity:
         if not gaps:
             self._require(reached, given, columns, f"is out of reach for `{self.text}`: {self.reach}", HINT)
         values[defined] = np.where(reached[:, None], self._at(points), np.nan)
+        for far, limit in self._limits(points):
+            values[np.flatnonzero(defined)[far]] = limit._at(picked(points, far)) if limit else np.nan
+            if strict and not limit:
+                hint = "give a nearer point, or an expression that tends to a limit"
+                self._require(
+                    ~far, given, columns, f"is too far out for `{self.text}`, which has no finite limit", hint
+                )
         return values.reshape(count, *self.components.shape)
+
+    def _limits(self, points: Points) -> Iterator[tuple[np.ndarray, "Quantity | None"]]:
+        """Which points of the fixed domain are at an infinite end, and what it tends to there, if anything."""
+        change = self.problem.change()
+        for end in change.chart.ends if change else ():
+            if change and end.coordinate.name in self.coordinates:
+                face = change.ends.face(end)
+                if (far := abs(points.at[:, face.axis] - face.value) < AT_INFINITY).any():
+                    parts = [change.ends.approach(end).limit(one) for one in self.components.flat]
+                    yield far, None if None in parts else replace(self, components=np.array(parts, object))
 
     def _points(self, at: np.ndarray) -> Points:
         """With their normals, if it needs them: of the first of its `_walls` that a point is on."""

@@ -25,6 +25,7 @@ from pinnc.results.sizes import restretched, unless_collapsed
 from pinnc.results.snapshot import CHECKPOINT, RESULT, Snapshot
 from pinnc.results.solution import Solution
 from pinnc.results.statement import Statement
+from pinnc.results.tails import along_lines
 from pinnc.runtime.timekeeper import TimedOut, Timekeeper
 from pinnc.spec import Plan, Settings
 from pinnc.verdict import Progress, Verdict
@@ -108,7 +109,7 @@ class Recording:
         """Saves the solution. That of an interrupted solve is only a checkpoint, and replaces no earlier result."""
         verdict = replace(verdict, steps=self._before.step + verdict.steps)
         if not self.statement.has_experiments:
-            verdict = placed(self.problem, approximation, verdict)
+            verdict = placed(self.problem, approximation, verdict, self.plan.settings.tol)
         # As in a run that is opened, equations and observations are in terms of whole functions.
         problem = self.definitions.as_trained(self.problem.unsplit or self.problem)
         solution = (Series if self.statement.has_experiments else Solution)(
@@ -134,11 +135,12 @@ class Recording:
             log.warning("no time was left for all the pictures; `pinnc plot` draws them")
 
 
-def placed(problem: ScalarProblem, approximation: Approximation, verdict: Verdict) -> Verdict:
+def placed(problem: ScalarProblem, approximation: Approximation, verdict: Verdict, tol: float) -> Verdict:
     """The verdict in the user's coordinates, where a size varies."""
     verdict = unless_collapsed(verdict, placement := Placement.of(problem, approximation))
     if not placement:
         return verdict
+    verdict = along_lines(verdict, problem, approximation, tol)
     moved = ((name, placement.user(np.c_[list(times)])) for name, times in verdict.switches.items() if times)
     return replace(verdict, switches={**verdict.switches, **{name: tuple(at[:, 0].tolist()) for name, at in moved}})
 

@@ -145,6 +145,8 @@ def fixed_axes(quantity: Quantity, at: Mapping[str, float] | None, option: str =
         axis = axis_named(problem, name, option)
         lower, upper = domain.lower[axis], domain.upper[axis]
         slack = 1e-6 * (upper - lower)
+        if quantity.placement and (line := quantity.placement.lines.get(axis)):
+            lower, upper = (way * np.inf if way in line.ways else end for way, end in ((-1, lower), (1, upper)))
         if not (isinstance(value, numbers.Real) and lower - slack <= value <= upper + slack):
             hint = f"give a number in [{lower:.8g}, {upper:.8g}]"
             raise error(f"{name} = {value} is not in the domain", option, hint)

@@ -17,7 +17,7 @@ VANISHING = 1e-2  # the same where windows of time have stopped short, as they d
 
 def unless_collapsed(verdict: Verdict, placement: Placement | None) -> Verdict:
     """On the fixed domain the equations can hold with a size of 0 or less, but then they state nothing."""
-    if placement is None:
+    if placement is None or not any(map(placement.chart.is_sought, placement.chart.stretches)):
         return verdict
     problem, stretches = placement.problem, placement.chart.stretches
     points = placement.ends[0]

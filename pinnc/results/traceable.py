@@ -19,6 +19,7 @@ from pinnc.networks.features import OPERATIONS
 from pinnc.networks.jets import VALUE_ONLY
 from pinnc.networks.patches import Patchwork
 from pinnc.results.patchworks import Search, polar, tilings_of
+from pinnc.results.placement import FARTHEST
 from pinnc.results.quantity import Quantity
 from pinnc.spec import Read
 
@@ -68,7 +69,10 @@ def _placer(quantity: Quantity) -> Pointwise:
 
     def fixed(point: jax.Array) -> jax.Array:
         offsets, scales = stretches(jnp.where(np.isin(every, list(placement.grounded)), lower, point)).T
-        return jnp.where(np.isin(every, quantity.axes), point.at[axes].set((point[axes] - offsets) / scales), lower)
+        point = point.at[axes].set((point[axes] - offsets) / scales)
+        for axis, line in placement.lines.items():
+            point = point.at[axis].set(line.unbent(point[axis].clip(-FARTHEST, FARTHEST), jnp.sqrt))
+        return jnp.where(np.isin(every, quantity.axes), point, lower)
 
     return fixed
 

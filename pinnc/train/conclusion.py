@@ -33,7 +33,7 @@ def exact_errors(task: Task, approximation: Approximation, foci: tuple[Focus, ..
     """Relative L2 errors against `exact`. It draws on no random numbers, so it cannot steer training."""
     system, norms = task.system, {}
     for name, exact in system.exact.items():
-        term = system.outputs[name].term
+        term = system.outputs[name].shown or system.outputs[name].term
         assert term.region is not None
         if isinstance(exact, Samples):
             points = unweighted(system.domain, exact.points)

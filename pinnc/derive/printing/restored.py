@@ -27,6 +27,8 @@ def restored(problem: ScalarProblem) -> ScalarProblem:
     )
     problem = replace(problem, equations=tuple(shown))
     problem = replace(problem, eliminated=tuple(pair for pair in problem.eliminated if pair[0].role != "report"))
+    if problem.unmapped and problem.chart and problem.chart.lines:  # whose map has no short inverse
+        return replace(problem, equations=problem.unmapped.equations, onset=(), smoothings=(), sharp=None)
     if (back := problem.change(back=True)) is None:
         return problem
     return replace(

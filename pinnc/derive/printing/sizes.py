@@ -13,6 +13,8 @@ from pinnc.derive.printing.equations import Line
 from pinnc.derive.printing.spelling import Speller
 from pinnc.derive.sites import exact
 from pinnc.geometry import Slice, Whole
+from pinnc.model.chart import Chart
+from pinnc.model.mapping import Change
 from pinnc.model.nodes import Along, At, Clip, Maximum, Minimum, Over, differentiate, substitute, switches, walk
 from pinnc.model.problem import Equation, ScalarProblem
 from pinnc.syntax import tree
@@ -30,12 +32,21 @@ def _fresh(problem: ScalarProblem, stem: str) -> sympy.Symbol:
 
 def _stretches(speller: Speller) -> Iterator[Line]:
     problem = speller.problem
-    for x, (offset, scale, span) in problem.chart.stretches.items() if problem.chart else ():
+    chart, renamed = problem.chart or Chart.plain(), {}
+    for x, (_, _, span) in chart.stretches.items():
         axis = problem.coordinates.index(x)
         fixed = _fresh(problem, "tau" if x == problem.time else f"xi{axis + 1}" if problem.domain.space > 1 else "xi")
-        statement = tree.Equation(None, speller.spelled(x), "=", speller.spelled(offset + scale * fixed), None, None)
+        statement = tree.Equation(None, speller.spelled(x), "=", speller.spelled(chart.position(x, fixed)), None, None)
         ends = f"{problem.domain.lower[axis]:g} to {problem.domain.upper[axis]:g}"
         yield Line("", statement, f"line {span.line}; {fixed} runs from {ends}")
+        renamed[x] = fixed
+    for function in problem.functions:
+        if (form := chart.forms.get(function.applied)) and problem.shown(function) != function.applied:
+            change = Change(chart, problem.domain, problem.coordinates)
+            rest = _fresh(problem, f"{function.group}rest")
+            value = form.base + rest * change.ends.weighted(sympy.S.One, function.applied, ()).xreplace(renamed)
+            statement = tree.Equation(None, speller.spelled(function.applied), "=", speller.spelled(value), None, None)
+            yield Line("", statement, f"{rest} is trained and judged")
 
 
 def _free_time(speller: Speller) -> Iterator[Line]:

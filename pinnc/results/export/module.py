@@ -85,6 +85,8 @@ def _public(name: str, quantity: Quantity, terms: Sequence[str], fixing: Mapping
     for axis in fixing.keys() & quantity.axes:
         offset, scale = (f"_values([{term}], (), _SAVED, [{grounded}])" for term in fixing[axis])
         point[axis] = f"_unstretched({point[axis]}, {offset}, {scale})"
+        if quantity.placement and (line := quantity.placement.lines.get(axis)):
+            point[axis] = f"{line.origin} + _unbent({point[axis]})"
     given = [f"[{', '.join(terms)}]", repr(quantity.components.shape), "_SAVED", f"[{', '.join(point)}]"]
     if quantity.needs_normal:
         normal = arguments[" "] = names.of(" ", "normal")

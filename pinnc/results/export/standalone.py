@@ -229,6 +229,12 @@ def _unstretched(coordinate: Any, offset: Any, scale: Any) -> Any:
     return (np.asarray(coordinate, float) - offset) / scale
 
 
+def _unbent(distance: Any) -> Any:
+    """The inverse of `z/(1 - z^2)`, which maps an interval to a line."""
+    distance = np.clip(distance, -1e100, 1e100)
+    return 2 * distance / (1 + np.hypot(1, 2 * distance))
+
+
 def _while_loop(goes_on: Any, step: Any, state: Any) -> Any:
     while goes_on(state):
         state = step(state)

@@ -151,8 +151,8 @@ class Gallery:
         )
         chosen |= {part for view in self.views if view.is_phase for part in view.quantity.components.item().args}
         for function in (*problem.functions, *(control for control, _ in problem.eliminated)):
-            if function.name in problem.exact and function.applied in chosen:
-                view = replace(self.views[0], quantity=self._of(function.name, function.applied).quantity)
+            if function.name in problem.exact and (shown := problem.shown(function)) in chosen:
+                view = replace(self.views[0], quantity=self._of(function.name, shown).quantity)
                 size, known = self.solution.verdict.errors.get(function.name), problem.exact[function.name]
                 known = self._as_given(known) if isinstance(known, Measured) else known
                 yield f"{function.name} error", comparisons.error(view, known, size)

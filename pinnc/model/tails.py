@@ -1,0 +1,179 @@
+"""The form of each function toward an infinite end: what it grows like, and how fast the rest must fall.
+
+A stated limit of a derivative is built into the form. The rest is made to fall just as fast as the file's integrals
+and limits need, since any error that is left at infinity would make them diverge.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import sympy
+from sympy import Expr
+
+from pinnc.geometry import Region
+from pinnc.model import bodies
+from pinnc.model.asymptotics import BLUR, Unsettled
+from pinnc.model.chart import Chart
+from pinnc.model.faults import Fault
+from pinnc.model.lines import End, Far, Form
+from pinnc.model.mapping import Change
+from pinnc.model.nodes import Along, Over, differentiate, walk
+from pinnc.model.problem import Equation, ScalarProblem
+from pinnc.model.regions import is_interior
+
+MOST_POWER = 8
+
+
+def with_forms(stated: ScalarProblem, chart: Chart) -> Chart:
+    tails = _Tails(stated, chart)
+    for end in chart.ends:
+        tails.grow(end)
+    for expression in tails.demands():
+        tails.settle(expression)
+    return tails.charted(tails.powers)
+
+
+@dataclass(frozen=True)
+class _Limit:
+    """The derivative of that order along the line tends to `value`."""
+
+    order: int
+    value: Expr
+
+
+class _Tails:
+    def __init__(self, stated: ScalarProblem, chart: Chart) -> None:
+        self.stated, self.chart = stated, chart
+        self.plain = Change(chart, stated.domain, stated.coordinates)
+        self.ends = self.plain.ends
+        self.conditions: list[tuple[End, Equation, Region]] = [
+            (end, equation, part)
+            for equation in stated.equations
+            for part, end in self.ends.parts(equation.region)
+            if part and end
+        ]
+        self.limits: dict[tuple[Expr, End], _Limit] = {}
+        for end, equation, part in self.conditions:
+            for function, limit in self._stated_limit(end, equation, part):
+                if (known := self.limits.get((function, end))) is None or limit.order < known.order:
+                    self.limits[function, end] = limit
+        self.powers = {
+            (one.applied, end): min(1 - limit.order, 0) if (limit := self.limits.get((one.applied, end))) else 0
+            for one in stated.functions
+            for end in chart.ends
+            if end.coordinate in one.applied.args
+        }
+
+    def _stated_limit(self, end: End, equation: Equation, part: Region) -> Iterator[tuple[Expr, _Limit]]:
+        """From a condition on the whole of an end that is linear in one derivative along the line, and in no more."""
+        stated, x = self.stated, end.coordinate
+        residual = self.ends.facing(equation.residual, end)
+        reads, axis = stated.reads(residual), stated.coordinates.index(x)
+        if (
+            len(reads) != 1
+            or set(reads[0].axes) - {axis}
+            or not bodies.lies_in(stated.domain, self.ends.face(end), part)
+        ):
+            return
+        (function,) = (one.applied for one in stated.functions if one.name == reads[0].function)
+        order, symbol = len(reads[0].axes), sympy.Dummy(real=True)
+        local = residual.xreplace({sympy.diff(function, (x, order)): symbol})
+        if stated.reads(local) or local.has(Over, Along) or (slope := differentiate(local, symbol)).has(symbol, x):
+            return
+        value = -local.xreplace({symbol: sympy.S.Zero}) / slope
+        settled = self.ends.approach(end).limit(self.plain(value)) if value.has(x) else value
+        if settled is not None and not self.plain.chart.stretches.keys() & settled.free_symbols:
+            yield function, _Limit(order, settled)
+        elif not (order and value.has(x)):
+            yield function, _Limit(order, value)
+
+    def charted(self, powers: dict[tuple[Expr, End], int]) -> Chart:
+        forms = {}
+        for function in dict.fromkeys(function for function, _ in powers):
+            own = {end: power for (one, end), power in powers.items() if one == function}
+            forms[function] = Form(self._base(function, own), own)
+        return replace(self.chart, forms=forms)
+
+    def _base(self, function: Expr, powers: dict[End, int]) -> Expr:
+        """A value that the rest can take by itself is left to it."""
+        limits = {end: limit for end in powers if (limit := self.limits.get((function, end)))}
+        parts = {}
+        for end, limit in limits.items():
+            x, (centre, _, _) = end.coordinate, self.chart.stretches[end.coordinate]
+            if limit.value != 0 and (limit.order or powers[end] or limit.value.has(x)):
+                parts[end] = limit.value * (x - centre) ** limit.order / math.factorial(limit.order)
+        if len(set(parts.values())) < 2 and (len(parts) in (0, len(limits))):
+            return next(iter(parts.values()), sympy.S.Zero)
+        if len({end.coordinate for end in limits}) > 1:
+            message = f"`{function.name}` has limits along two lines, which differ"
+            raise Fault(message, "subtract a closed form that has these limits, and solve for what is left")
+        (x,) = {end.coordinate for end in parts}
+        centre, length, _ = self.chart.stretches[x]
+        return sympy.Add(*(part * (1 + end.way * sympy.tanh((x - centre) / length)) / 2 for end, part in parts.items()))
+
+    def _change(self, powers: dict[tuple[Expr, End], int]) -> Change:
+        return Change(self.charted(powers), self.stated.domain, self.stated.coordinates)
+
+    def grow(self, end: End) -> None:
+        """Lets functions with no stated limit grow, where data would else outgrow all that they can do."""
+        along = [one for one in self.stated.equations if self.ends.runs_to(one.region, end)]
+        along += [equation for own, equation, _ in self.conditions if own == end]
+        for equation in sorted(along, key=lambda one: not is_interior(one.region)):
+            free = [key for key in self.powers if key[1] == end and equation.residual.has(key[0])]
+            free = [key for key in free if key not in self.limits]
+            for _ in range(MOST_POWER if free else 0):
+                change = self._change(self.powers)
+                try:
+                    residual = change(change.ends.facing(equation.residual, end))
+                except Fault:  # which is raised again at its line, if the final forms leave it
+                    break
+                approach = change.ends.approach(end)
+                if not approach.order(residual) < approach.felt_order(residual) - BLUR:
+                    break
+                self.powers |= {key: self.powers[key] - 1 for key in free}
+
+    def demands(self) -> Iterator[Expr]:
+        """Every integral and limit, the inner ones first."""
+        stated = self.stated
+        every = [one.residual for one in stated.equations]
+        every += [one.expression for one in (*stated.reports.values(), *stated.observations)]
+        yield from (node for node in reversed(list(walk(sympy.Tuple(*every)))) if isinstance(node, Over | Along))
+        for end, equation, _ in self.conditions:
+            yield Far(self.ends.facing(equation.residual, end), self.ends.face(end), [end.coordinate])
+
+    def _unsettled(self, powers: dict[tuple[Expr, End], int], expression: Expr) -> Unsettled | None:
+        try:
+            self._change(powers)(expression)
+        except Unsettled as fault:
+            return fault
+        except Fault:  # which is raised again at its line, when the problem is mapped
+            pass
+        return None
+
+    def settle(self, expression: Expr) -> None:
+        """Raises the least powers that will do. Only if that fails is a function with no limit taken to vanish."""
+        for _ in self.chart.ends:
+            if (fault := self._unsettled(self.powers, expression)) is None:
+                return
+            read = [key for key in self.powers if key[1] == fault.end and fault.expression.has(key[0])]
+            limits = {key: self.limits.get(key) for key in read}
+            valued = [key for key, limit in limits.items() if limit and not limit.order]
+            others = [key for key, limit in limits.items() if not limit or (limit.order and limit.value == 0)]
+            if not (
+                self._raised(valued, expression, fault.end) or self._raised(others + valued, expression, fault.end)
+            ):
+                return
+
+    def _raised(self, keys: Sequence[tuple[Expr, End]], expression: Expr, end: End) -> bool:
+        def serves(powers: dict[tuple[Expr, End], int]) -> bool:
+            return (fault := self._unsettled(powers, expression)) is None or fault.end != end
+
+        trials = (self.powers | {key: max(power, self.powers[key]) for key in keys} for power in range(1, MOST_POWER))
+        if not keys or (powers := next(filter(serves, trials), None)) is None:
+            return False
+        for key in keys:
+            while powers[key] > self.powers[key] and serves(lower := powers | {key: powers[key] - 1}):
+                powers = lower
+        self.powers = powers
+        return True
