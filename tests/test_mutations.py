@@ -17,7 +17,7 @@ import pinnc
 
 ROOT = Path(__file__).parents[1]
 FILES = [*sorted(ROOT.glob("problems/*.pinn")), *sorted(ROOT.glob("tests/bad/*.pinn"))]
-TOKEN = re.compile(r'"[^"\n]*"|[0-9.]+(?:e-?[0-9]+)?|\w+|[<>]=|\n|\S')
+TOKEN = re.compile(r'"[^"\n]*"|[0-9.]+(?:e-?[0-9]+)?i?|\w+|[<>]=|\n|\S')
 PROGRAMS = [(path.parent, TOKEN.findall(re.sub("#.*\n", "\n", path.read_text(encoding="utf-8")))) for path in FILES]
 WORDS = [*(word for _, words in PROGRAMS for word in words), *["1e300", "1e-300", "0", "inf", "99999", "'", "é"] * 40]
 SECONDS = 20

@@ -10,7 +10,7 @@ import numpy as np
 import sympy
 from sympy.core.function import AppliedUndef
 
-from pinnc.components import other_part, stem
+from pinnc.components import other_part, same_part, stem, whole_name
 from pinnc.diagnostics import SourceSpan, error, suggest
 from pinnc.geometry import Boundary, Interface, Region, Shape, Slice, Whole
 from pinnc.model import bodies, bounds, checks, data, laws, outlines, pairs, regions, sampled_checks, shapes
@@ -28,7 +28,7 @@ from pinnc.model.scope import Law
 from pinnc.model.settings import check_keys
 from pinnc.model.tensors import Tensor, component_names, each, tensor
 from pinnc.model.unbounded import fitted_chart
-from pinnc.syntax import tree
+from pinnc.syntax import tree, unparse
 
 _LATE = tree.Guess | tree.Exact | tree.ExactFrom | tree.Report  # these may mention adjoints
 
@@ -356,7 +356,8 @@ class _Statements:
             self._check(value, bodies.confined(self.scope, sympy.Tuple(*value.flat), Whole()), name.span)
             if not holds_unknown(self.scope, sympy.Tuple(*value.flat)):
                 raise error(f"{quoted(name)} holds nothing unknown", name.span, "observe a field, or a `let` of fields")
-            own = pairs.named_parts(name.text, value)
+            title = unparse(name)  # the components of `re(v)` are `re(v[1])` and so on
+            own = {same_part(title, part): one for part, one in pairs.named_parts(whole_name(title), value).items()}
             if (first := next(iter(own))) in named:
                 raise error(f"`{first}` is named twice", name.span, "name each once")
             named |= {label: continued_to_pole(self.scope, entry) for label, entry in own.items()}

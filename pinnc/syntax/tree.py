@@ -372,9 +372,12 @@ class Adjoint(Statement):
 
 @dataclass(frozen=True)
 class Observe(Statement):
-    """`observe u, v from "data.csv" noise (0.1, 50)`, where the noise is a `Vector`; `noise sigma` is a `Name`."""
+    """`observe u, v from "data.csv" noise (0.1, 50)`, where the noise is a `Vector`; `noise sigma` is a `Name`.
 
-    names: tuple[Name, ...]
+    A function of names, such as `abs(u)`, may stand for a name.
+    """
+
+    names: tuple[Name | Call, ...]
     path: String
     noise: Expression | None
 

@@ -29,13 +29,18 @@ FUNCTIONS = [
     "int",
 ]
 OTHER_FUNCTIONS = ["min", "max", "dot", "diff", "if", "sum", "clip", "delta", "disk", "box", "polygon", "inside"]
+OTHER_FUNCTIONS += ["re", "im", "conj", "arg"]
 OTHER_FUNCTIONS += ["cylinder", "ellipse", "extrude", "geometry", "translate", "scale", "rotate"]
 
 declared = st.sampled_from(
-    ["u", "v", "x", "y", "t", "a", "f", "y_d", "ε", "lambda", "fieldx", "noise", "coordinates", "columns"]
+    ["u", "v", "x", "y", "t", "a", "f", "y_d", "ε", "lambda", "fieldx", "noise", "coordinates", "columns", "re"]
 ).map(tree.Name)
-names = declared | st.sampled_from(["pi", "inf", "normal", "boundary", "u_x", "u_t", "u_xx", "v_xy"]).map(tree.Name)
-numbers = st.sampled_from(["0", "1", "2", "3", "0.5", ".25", "10.", "1e-3", "2E+2", "1e400"]).map(tree.Number)
+names = declared | st.sampled_from(
+    ["pi", "inf", "normal", "boundary", "u_x", "u_t", "u_xx", "v_xy", "i", "complex"]
+).map(tree.Name)
+numbers = st.sampled_from(["0", "1", "2", "3", "0.5", ".25", "10.", "1e-3", "2E+2", "1e400", "2i", "1e-3i", "0i"]).map(
+    tree.Number
+)
 strings = st.sampled_from(["data.csv", "Load (kW)", "# − π", ""]).map(tree.String)
 
 
@@ -43,7 +48,9 @@ def several(items, at_least=1, at_most=3):
     return st.lists(items, min_size=at_least, max_size=at_most).map(tuple)
 
 
-columns = st.builds(tree.Column, st.sampled_from(["t", "v[1]", "columns"]), st.sampled_from(["Zeit", "T (°C)"]))
+columns = st.builds(
+    tree.Column, st.sampled_from(["t", "v[1]", "re(v[1])", "columns"]), st.sampled_from(["Zeit", "T (°C)"])
+)
 files = st.builds(tree.String, st.sampled_from(["data.csv", "# − π"]), several(columns, 0))
 
 
@@ -106,13 +113,13 @@ statements = st.one_of(
     *(st.builds(kind, several(declared)) for kind in (tree.Periodic, tree.Adjoint)),
     st.builds(tree.Domain, several(st.builds(tree.Extent, several(declared), expressions))),
     st.builds(tree.Let, declared, several(declared, 0), expressions),
-    st.builds(tree.Field, several(functions | laws), clauses),
-    st.builds(tree.Control, functions, clauses, clauses, clauses),
-    st.builds(tree.Unknown, declared, expressions, clauses, several(declared, 0, 2)),
+    st.builds(tree.Field, several(functions | laws), clauses, st.booleans()),
+    st.builds(tree.Control, functions, clauses | st.just(tree.COMPLEX), clauses, clauses),
+    st.builds(tree.Unknown, declared, expressions, clauses | st.just(tree.COMPLEX), several(declared, 0, 2)),
     st.builds(tree.Experiment, declared, files, st.none()),
     st.builds(tree.ParamFrom, several(declared), files),
     st.builds(tree.Minimize, expressions),
-    st.builds(tree.Observe, several(declared), files, clauses),
+    st.builds(tree.Observe, several(declared | st.builds(tree.Call, declared, several(declared))), files, clauses),
     st.builds(
         tree.Coordinates,
         st.sampled_from(["cartesian", "cylindrical", "spherical"]).map(tree.Name),
@@ -128,7 +135,11 @@ def _formulas(words):
     def compounds(inner):
         return st.one_of(
             st.builds("({} {} {})".format, inner, st.sampled_from("+-*/"), inner),
-            st.builds("{}({})".format, st.sampled_from(["sin", "exp", "tanh", "abs", "sqrt", "-"]), inner),
+            st.builds(
+                "{}({})".format,
+                st.sampled_from(["sin", "exp", "tanh", "abs", "sqrt", "-", "re", "im", "conj", "arg"]),
+                inner,
+            ),
             st.builds("({})^{}".format, inner, st.sampled_from(["2", "3", "-1", "0.5"])),
             st.builds("diff({}, x)".format, inner),
             st.builds("max({}, {})".format, inner, inner),
@@ -145,12 +156,13 @@ def problems(draw):
     domains = ["x in [0, 1]", "x in [0, 1], y in [-1, 1]", "(x, y) in disk((0, 0), 1)"]
     domains += [f"{domains[0]}\ncoordinates spherical(x)", f"{domains[1]}\ncoordinates cylindrical(x)"]
     timed, controlled = draw(st.booleans()), draw(st.booleans())
-    known = ["x", "a", "pi", "0", "1", "0.5", *["t"] * timed]
+    values = draw(st.sampled_from(["", "", " in complex"]))
+    known = ["x", "a", "pi", "0", "1", "0.5", *["t"] * timed, *["1i", "(1 - 2i)"] * bool(values)]
     data, terms = _formulas(known), _formulas([*known, "u", "u_x", "f"])
     lines = [
         f"domain {draw(st.sampled_from(domains))}",
         "param a = 2",
-        "field u",
+        f"field u{values}",
         f"let f = {draw(data)}",
         f"{'u_t' * timed} - lap(u) + {draw(terms)} = f{' + c' * controlled}",
         f"{draw(st.sampled_from(['u', 'dn(u) + u']))} = {draw(data)} on boundary",
@@ -158,13 +170,14 @@ def problems(draw):
     if timed:
         lines += ["time t in [0, 1]", f"u = {draw(data)} at t = 0"]
     if controlled:
-        lines += [draw(st.sampled_from(["control c", "control c in [0, 1]"])), f"minimize int(({draw(terms)})^2 + c^2)"]
+        lines += [draw(st.sampled_from([f"control c{values}", "control c in [0, 1]"]))]
+        lines += [f"minimize int(abs({draw(terms)})^2 + abs(c)^2)"]
     lines += map(unparse, draw(several(statements, 0, 1)))
     return "\n".join(draw(st.permutations(lines))) + "\n"
 
 
 SPELLINGS = {"-": "−", "*": "·", "^": "**", "<=": "≤", ">=": "≥", "pi": "π", "on": "at"}
-WORD = re.compile(r'"[^"]*"|[0-9.]+(?:[eE][-+]?[0-9]+)?|\w+|[<>]=|\n|\S')
+WORD = re.compile(r'"[^"]*"|[0-9.]+(?:[eE][-+]?[0-9]+)?i?|\w+|[<>]=|\n|\S')
 
 
 @st.composite

@@ -8,11 +8,12 @@ from typing import NamedTuple
 import sympy
 from sympy import Expr
 
-from pinnc.components import stem
+from pinnc.components import stem, whole_name
 from pinnc.derive.algebra import expanded
 from pinnc.derive.onset import first_instant
 from pinnc.derive.printing.operators import PrintedOperator
 from pinnc.derive.printing.spelling import Speller
+from pinnc.derive.printing.wholes import joined_equations, joined_values
 from pinnc.derive.surfaces import sides
 from pinnc.model.nodes import NUDGE, At, differentiate, substitute, walk
 from pinnc.model.problem import Equation, ScalarProblem
@@ -47,7 +48,7 @@ def derived(speller: Speller) -> Iterator[Line]:
 
     added = [one for one in speller.problem.equations if one.origin and not is_interface_condition(one)]
     groups: dict[tuple[str, object], list[Equation]] = {}
-    for equation in added:
+    for equation in joined_equations(added):
         groups.setdefault(group(equation), []).append(equation)
     for (label, _), components in groups.items():
         first, speller.where = components[0], components[0].span
@@ -79,13 +80,14 @@ def at_onset(speller: Speller) -> Iterator[Line]:
 
 def eliminated(speller: Speller) -> Iterator[Line]:
     for name, members in itertools.groupby(speller.problem.eliminated, lambda pair: pair[0].group):
-        controls, values = zip(*members, strict=True)
+        definitions = list(members)
+        controls, values = [control for control, _ in definitions], list(joined_values(definitions).values())
         speller.where = controls[0].span
         value = vector(speller, values)
         if (
             speller.problem.domain.symmetry
             and len(speller.problem.space) == 1 == len(values)
-            and controls[0].name != name
+            and whole_name(controls[0].name) != name
         ):
             value = speller.spelled(
                 speller.operators.tidied(values[0]) * PrintedOperator("grad", *speller.problem.space)

@@ -9,12 +9,13 @@ from typing import Any
 
 import sympy
 
-from pinnc.components import stem
+from pinnc.components import other_part, part_names, stem, whole_name
 from pinnc.derive.printing import equations
 from pinnc.derive.printing.equations import Line
 from pinnc.derive.printing.numerals import exact
 from pinnc.derive.printing.shapes import parsed
 from pinnc.derive.printing.spelling import Speller
+from pinnc.derive.printing.wholes import UNIT
 from pinnc.derive.sites import region_axes
 from pinnc.derive.walls import bodies, is_body
 from pinnc.diagnostics import error, printable
@@ -73,8 +74,10 @@ def with_values(speller: Speller) -> Iterator[tree.Statement]:
 def _stacked(speller: Speller, name: str, parts: dict[str, sympy.Expr]) -> tree.Expression:
     if name in parts:
         return speller.expression(parts[name])
+    if (names := part_names(name))[1] in parts:
+        return speller.expression(parts.get(names[0], 0) + UNIT * parts[names[1]])
     rows = (f"{name}[{index}]" for index in itertools.count(1))
-    present = itertools.takewhile(lambda row: any(part.startswith(row) for part in parts), rows)
+    present = itertools.takewhile(lambda row: any(whole_name(part).startswith(row) for part in parts), rows)
     return tree.Vector(tuple(_stacked(speller, row, parts) for row in present))
 
 
@@ -88,14 +91,18 @@ def _require_forward(problem: ScalarProblem) -> None:
         if region_axes(problem, function.region) & set(map(problem.coordinates.index, function.applied.args)):
             message = f"`{function.group}` acts on only a part of the domain, in a way that a `field` cannot"
             raise error(message, function.span, _HINT)
+    for control, _ in problem.eliminated:
+        if any(function.name == other_part(control.name) for function in problem.functions):
+            message = f"only one part of `{control.group}` is eliminated, so it is neither a `field` nor a `let`"
+            raise error(message, control.span, _HINT)
 
 
 def _kept(speller: Speller, statement: tree.Statement, taken: set[str]) -> Iterator[tree.Statement]:
     """What a statement of the source becomes. An eliminated control is a `let`, so nothing may treat it as a field."""
     gone = {tree.Name(control.group) for control, _ in speller.problem.eliminated}
     match statement:
-        case tree.Control(function):
-            yield from [] if function.name in gone else [tree.Field((function,))]
+        case tree.Control(function, bounds):
+            yield from [] if function.name in gone else [tree.Field((function,), None, bounds == tree.COMPLEX)]
         case tree.Minimize(cost):
             yield tree.Report(tree.Name(_fresh("cost", taken)), cost)
         case tree.ExactFrom(names, path):
@@ -115,21 +122,24 @@ def _multipliers(speller: Speller) -> Iterator[tree.Statement]:
     adjoints = (function for function in problem.functions if function.role == "adjoint")
     for group, members in itertools.groupby(adjoints, lambda function: function.group):
         first, *others = members
-        if [one.name for one in (first, *others)] not in (
-            [group],
-            [f"{group}[{i + 1}]" for i in range(len(others) + 1)],
-        ):
+        names = list(dict.fromkeys(whole_name(one.name) for one in (first, *others)))
+        is_complex = bool(other_part(first.name))
+        whole = names in ([group], [f"{group}[{i + 1}]" for i in range(len(names))])
+        if not whole or 1 + len(others) != (1 + is_complex) * len(names):
             raise error(f"the adjoint `{group}` is not a scalar or a whole vector, as a `field` is", first.span, _HINT)
-        size = None if first.name == group else tree.Number(str(len(others) + 1))
+        size = None if names == [group] else tree.Number(str(len(names)))
         own = () if first.applied.args == problem.coordinates else first.applied.args
         homes = (body for body in bodies(problem) if body == first.region)
         shapes = (parsed(shape_name(body)) if body.text else speller.regions.shape(shape_of(body)) for body in homes)
         yield tree.Field(
-            (tree.Function(tree.Name(group), size, tuple(tree.Name(x.name) for x in own)),), next(shapes, None)
+            (tree.Function(tree.Name(group), size, tuple(tree.Name(x.name) for x in own)),),
+            next(shapes, None),
+            is_complex,
         )
     for unknown in problem.unknowns:
-        if unknown.role == "multiplier":
-            yield tree.Unknown(tree.Name(unknown.symbol.name), speller.spelled(exact(unknown.guess)), None)
+        if unknown.role == "multiplier" and (name := unknown.symbol.name) != part_names(whole_name(name))[1]:
+            bounds = tree.COMPLEX if other_part(name) else None
+            yield tree.Unknown(tree.Name(whole_name(name)), speller.spelled(exact(unknown.guess)), bounds)
 
 
 def _fresh(words: str, taken: set[str]) -> str:

@@ -44,7 +44,7 @@ _PREFIXES = {
     "dn": r"\partial_n ",
 }
 _FENCES = {"abs": (r"\left|", r"\right|"), "norm": (r"\left\|", r"\right\|"), "sqrt": (r"\sqrt{", "}")}
-_FENCES |= {"jump": (r"\left[\!\left[", r"\right]\!\right]")}
+_FENCES |= {"jump": (r"\left[\!\left[", r"\right]\!\right]"), "conj": (r"\overline{", "}")}
 _INFIXES = {"dot": r"\cdot", "inner": ":", "outer": r"\otimes", "cross": r"\times"}
 _OPERATORS = {"<=": r"\le", ">=": r"\ge", "|": r"\cup", "&": r"\cap"}
 _WORDS = {tree.And: "and", tree.Or: "or", tree.Except: "except"}
@@ -103,7 +103,8 @@ class _Typesetter:
                 return ("" if labelled else r"\text{minimize}\quad ") + self.math(cost)
             case tree.Control(function, bounds, on, where):
                 own = _bracketed(self._listed(function.coordinates)) if function.coordinates else ""
-                within = rf" \in {self.math(bounds)}" if bounds else ""
+                values = r"\mathbb{C}" if bounds == tree.COMPLEX else bounds and self.math(bounds)
+                within = rf" \in {values}" if bounds else ""
                 return rf"\text{{control}}\quad {self.math(function.name)}{own}{within}{self._place(on, where)}"
             case tree.Field((tree.Law(name, (argument,)),)):
                 return self.math(name) + _bracketed(rf"{self._listed(argument.names)} \in {self.math(argument.shape)}")
@@ -114,6 +115,8 @@ class _Typesetter:
 
     def math(self, node: tree.Expression) -> str:
         match node:
+            case tree.Number(text) if node.is_imaginary:
+                return ("" if text == "1i" else self.math(tree.Number(text[:-1]))) + r"\mathrm{i}"
             case tree.Number(text):
                 digits, _, exponent = text.lower().partition("e")
                 return ("" if digits == "1" else rf"{digits}\cdot ") + f"10^{{{exponent}}}" if exponent else digits
@@ -163,7 +166,7 @@ class _Typesetter:
 
     def _operand(self, node: tree.Expression) -> str:
         """Of a power, an index, a prime or an operator."""
-        is_scaled = isinstance(node, tree.Number) and "e" in node.text.lower()
+        is_scaled = isinstance(node, tree.Number) and ("e" in node.text.lower() or node.is_imaginary)
         return _bracketed(self.math(node)) if is_scaled or self._is_open(node) else self._above(tree.Power, node)
 
     def _place(self, on: tree.Expression | None, where: tree.Expression | None) -> str:

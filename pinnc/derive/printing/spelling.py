@@ -9,13 +9,14 @@ import sympy
 from sympy import Add, Expr
 from sympy.core.function import AppliedUndef
 
-from pinnc.components import other_part, whole_name
+from pinnc.components import whole_name
 from pinnc.derive.algebra import shortest
 from pinnc.derive.calculus import jet
 from pinnc.derive.printing.declared import Declared
 from pinnc.derive.printing.numerals import fraction
 from pinnc.derive.printing.operators import NORMAL, OperatorFinder, PrintedOperator
 from pinnc.derive.printing.regions import Regions, parsed
+from pinnc.derive.printing.wholes import UNIT
 from pinnc.derive.sites import indicator
 from pinnc.derive.walls import bodies
 from pinnc.diagnostics import SourceSpan, error
@@ -51,6 +52,7 @@ class Speller:
         self.where: SourceSpan | str = problem.source.name
         functions = (*problem.functions, *(control for control, _ in problem.eliminated))
         self._solved = {name for function in functions for name in (function.name, function.group)}
+        self._solved |= {form.format(whole_name(one.name)) for one in functions for form in ("{}", "conj({})")}
         self._conditions = dict(self._stated_conditions())
 
     def expression(self, expression: Expr) -> tree.Expression:
@@ -140,11 +142,14 @@ class Speller:
         if leaf == nodes.NUDGE:
             self.refuse("a condition on an interface cannot be written in the language", "solve the original file")
             return tree.Name("nudge")
-        stem, *indices = re.split(r"\]?\[", whole_name(leaf.name).removesuffix("]"))
+        if leaf == UNIT:
+            return tree.Number(leaf.name)
+        function, _, inner = leaf.name.removesuffix(")").rpartition("(")  # as in `re(v[1])`
+        stem, *indices = re.split(r"\]?\[", inner.removesuffix("]"))
         name: tree.Expression = self._built_in(stem) if leaf == NORMAL or nodes.is_normal(leaf) else tree.Name(stem)
         for index in indices:
             name = tree.Index(name, tree.Number(index))
-        return tree.Call(self._built_in(leaf.name[:2]), (name,)) if other_part(leaf.name) else name
+        return tree.Call(self._built_in(function), (name,)) if function else name
 
     def _derivative(self, body: Expr, along: Sequence[sympy.Symbol]) -> tree.Expression:
         base = self.spelled(body)
@@ -168,11 +173,14 @@ class Speller:
 
     def _rank(self, node: Expr) -> tuple[int, int, int]:
         """Larger for a derivative in time, then for a higher one in space, then for what is solved for."""
+        if node == UNIT:  # so that `1 + 2i` has its real part first
+            return 0, 0, -1
         if isinstance(node, sympy.Symbol | AppliedUndef):
             return 0, 0, 3 if node.name in self._solved else 2 if node.args or node in self.problem.coordinates else 1
         is_slope = isinstance(node, PrintedOperator) and node.name == "diff"
         body, along = (node.operands[0], node.operands[1:]) if is_slope else jet(node)
         parts = [body] if along else [node.body] if isinstance(node, nodes.At) else node.args
+        parts = [UNIT] if node.is_Mul and node.as_coeff_Mul()[1] == UNIT else parts
         time, space, solved = max(map(self._rank, parts), default=(0, 0, 0))
         if solved < 3 or isinstance(node, sympy.Function):
             return 0, 0, solved
@@ -202,7 +210,9 @@ class Speller:
 
     def _factors(self, coefficient: sympy.Number, factors: Sequence[Expr]) -> tree.Expression:
         exact = coefficient if coefficient.is_Rational else sympy.Rational(repr(float(coefficient)))
-        above, below = ([] if part == "1" else [tree.Number(part)] for part in fraction(exact))
+        top, bottom = fraction(exact)
+        top, factors = top + "i" * (UNIT in factors), [factor for factor in factors if factor != UNIT]
+        above, below = ([] if part == "1" else [tree.Number(part)] for part in (top, bottom))
         sides: tuple[list[tree.Expression], list[tree.Expression]] = ([*above], [*below])
         for factor in sorted(factors, key=lambda factor: (self._rank(factor)[::-1], not factor.is_Atom)):
             base, exponent = factor.args if factor.is_Pow else (factor, sympy.S.One)

@@ -26,6 +26,14 @@ PROBLEMS = {
         state: -lap(y)/5 + dot(b, grad(y)) + y^3 = u
         y = 0 on x1 = 0
         dn(y) = 0 on boundary except x1 = 0""",
+    "complex": ROD
+    + """param n = 1 + 0.2i
+        field y in complex
+        control u in complex
+        minimize int(abs(y - exp(1i*x))^2 + alpha*abs(u)^2)
+        -y'' + n*abs(y)^2*y = u
+        dn(y) = 2i*y on boundary
+        int(y) = 1i""",
     "dirichlet": SQUARE + TRACKING + "int(u^2 on boundary)\ncontrol u on boundary\n-lap(y) = 1\ny = u on boundary",
     "patch": SQUARE + TRACKING + "int(u^2)\ncontrol u where x1 < 0.5\n-lap(y) = u\ny = 0 on boundary",
     "smooth": SQUARE + TRACKING + "int(dot(grad(u), grad(u)) + u^2)\ncontrol u\n-lap(y) = u\ny = 0 on boundary",
