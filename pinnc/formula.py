@@ -11,21 +11,20 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from pinnc.functions import FUNCTIONS
+
 Formula: TypeAlias = float | tuple[Any, ...]
 Operations: TypeAlias = Mapping[str, Callable[..., Any]]
-
-# The analytic functions of one argument that SymPy, NumPy and JAX all have, under the language's names.
-ELEMENTARY = ("sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh", "exp", "log")
 
 
 def folded(pairwise: Callable[[Any, Any], Any]) -> Callable[..., Any]:
     return lambda *operands: functools.reduce(pairwise, operands)
 
 
-def _erf(z: Any) -> Any:
-    from scipy.special import erf  # slow to import, and rarely needed
+def _from_scipy(name: str, *operands: Any) -> Any:
+    import scipy.special  # slow to import, and rarely needed
 
-    return erf(z)
+    return getattr(scipy.special, name)(*operands)
 
 
 NUMPY: Operations = {
@@ -41,9 +40,14 @@ NUMPY: Operations = {
     "less_equal": np.less_equal,
     "if": np.where,
     "inside": lambda shape, *coordinates: shape.contains(*coordinates),
-    "erf": _erf,
     "complex": lambda real, imaginary: real + 1j * imaginary,
-    **{name: getattr(np, name) for name in (*ELEMENTARY, "atan2", "abs", "sign", "real", "imag")},
+    "real": np.real,
+    "imag": np.imag,
+    **{
+        name: functools.partial(_from_scipy, entry.scipy) if entry.scipy else getattr(np, name)
+        for name, entry in FUNCTIONS.items()
+        if not entry.defined
+    },
 }
 
 

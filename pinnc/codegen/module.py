@@ -25,7 +25,8 @@ from pinnc.model.problem import ScalarProblem
 NUDGE_SHARE = 1e-13  # of the largest coordinate: well above its rounding, and a bias that is hardly more
 _ARGUMENTS = ("point", "normal", "numbers", "reads")
 _RESERVED = """
-    jax jnp np term differentiate evaluate with_totals jitted residuals loss SOURCE COORDINATES FUNCTIONS NUMBERS NUDGE
+    jax jnp np scipy term differentiate evaluate with_totals jitted residuals loss SOURCE COORDINATES FUNCTIONS NUMBERS
+    NUDGE
     RESIDUALS OBJECTIVES SQUARED OBSERVATIONS INTEGRALS OUTPUTS COST REPORTS GUESSES EXACT CURVATURE SHAPES LARGEST
 """.split()  # noqa: SIM905
 
@@ -120,12 +121,12 @@ class Module:
         lines = (line for definition in definitions for line in definition.split("\n"))
         code_only = "\n".join("".join(line.partition(' decoded("')[:2]) for line in lines)  # megabytes may follow
         called = set(re.findall(r"(?<![\w.])(\w+)\(", code_only))
-        helpers = [runtime.TERM]
+        helpers: list[str] = []
         for name, source in runtime.FUNCTIONS.items():
             if name in called:
-                helpers.append(source)
+                helpers.insert(0, source)
                 called.update(re.findall(r"(\w+)\(", source))
-        parts = [self._constants(system), *helpers, *definitions, self._tables(system), runtime.CLOSING]
+        parts = [self._constants(system), runtime.TERM, *helpers, *definitions, self._tables(system), runtime.CLOSING]
         return f"{runtime.OPENING}\n\n" + "\n\n\n".join(parts) + "\n"
 
     def _number(self, symbol: sympy.Symbol, number: spec.Number) -> Code:

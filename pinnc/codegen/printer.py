@@ -8,15 +8,15 @@ from typing import TypeAlias
 import sympy
 
 from pinnc.codegen.graph import Code, Precedence, call, code, infix
-from pinnc.formula import ELEMENTARY
+from pinnc.codegen.runtime import in_jax
 from pinnc.model.formulas import RECIPROCALS
+from pinnc.model.functions import NODES
 from pinnc.model.nodes import Clip, Maximum, Minimum
 
 Visit: TypeAlias = Callable[[sympy.Basic], Code]
 
 _FUNCTIONS = {
-    **{getattr(sympy, name): f"jnp.{name}" for name in (*ELEMENTARY, "atan2", "sign")},
-    **{sympy.Abs: "jnp.abs", sympy.erf: "jax.lax.erf", sympy.erfc: "jax.lax.erfc", sympy.sech: "sech"},
+    **{kind: in_jax(name) for name, kind in NODES.items()},
     **{sympy.Not: "jnp.logical_not", sympy.ITE: "jnp.where", Clip: "jnp.clip"},
 }
 _FOLDED = {

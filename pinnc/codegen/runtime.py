@@ -1,6 +1,27 @@
 """The fixed parts of a generated module. They are text, so that generating a module never imports JAX."""
 
+from importlib import resources
+
+from pinnc import functions
 from pinnc.model.scattered import MOST_STEPS, SLACK
+
+
+def in_jax(name: str) -> str:
+    """What a module calls for a function of the table."""
+    entry = functions.FUNCTIONS[name]
+    return name if entry.is_hosted else entry.jax or f"jnp.{name}"
+
+
+def _hosted() -> dict[str, str]:
+    """The functions that SciPy computes, and those of `hosted.py`."""
+    text = resources.files(functions).joinpath("hosted.py").read_text(encoding="utf-8")
+    made = {
+        name: f'{name} = from_scipy("{entry.scipy}", lambda n, z: {functions.python(entry.slopes[1], "nz", in_jax)})'
+        for name, entry in functions.FUNCTIONS.items()
+        if entry.is_hosted
+    }
+    return made | {part.partition("(")[0]: f"def {part.strip()}" for part in text.split("\ndef ")[1:]}
+
 
 OPENING = '''\
 """A problem for JAX, written by pinnc.
@@ -43,6 +64,10 @@ def sech(z):
     """1/cosh(z), without overflow."""
     decay = jnp.exp(jnp.where(z < 0, z, -z))
     return 2 * decay / (1 + decay**2)''',
+    "atanh": '''\
+def atanh(z):
+    """XLA's own loses two digits near 0.41."""
+    return jnp.where(jnp.abs(z) < 0.25, jnp.atanh(z), jnp.log((1 + z) / (1 - z)) / 2)''',
     "place": '''\
 def place(*coordinates):
     """One point, or a row for each node of an inner quadrature."""
@@ -110,16 +135,11 @@ def slabs(edges):
     table = np.tile([np.inf, 0.0, 0.0], (len(levels) + 1, column.max() + 1, 1))
     table[slab + 1, column] = np.column_stack([x0, y0, (x1 - x0) / (y1 - y0)])
     return levels, table''',
-    "ask_host": '''\
+    "ask_host": """\
 def ask_host(shape, *where):
-    """Points travel as bytes, since a callback's thread may not have 64-bit numbers switched on."""
     at = jnp.stack(jnp.broadcast_arrays(*where), axis=-1) * 1.0
-    kind, answer = at.dtype, jax.ShapeDtypeStruct(at.shape[:-1], bool)
-
-    def test(raw):
-        return SHAPES[shape](np.ascontiguousarray(raw).view(kind))
-
-    return jax.pure_callback(test, answer, jax.lax.stop_gradient(at).view(np.uint8), vmap_method="broadcast_all")''',
+    return on_host(SHAPES[shape], bool, jax.lax.stop_gradient(at))""",
+    **_hosted(),
     "law": '''\
 def law(numbers, order, argument):
     """A derivative of a quadratic plus cosines. These reach 15% past each end, and stay level beyond that."""

@@ -17,6 +17,7 @@ from pinnc.codegen.printer import NotComputable, operation
 from pinnc.codegen.quadratures import MOST_PANELS, fixed_rule, kinks
 from pinnc.codegen.shapes import Shapes
 from pinnc.geometry import Except
+from pinnc.model.functions import kinds
 from pinnc.model.nodes import (
     NUDGE,
     Along,
@@ -41,7 +42,7 @@ GAUSS_NODES = 32
 MOST_CALLS = 16  # a longer chain of abbreviations is written out, so that Python's stack stays short
 MOST_NODES = GAUSS_NODES**3
 # Nodes whose values and slopes are finite wherever their arguments are.
-_TAME = (sympy.Atom, sympy.Add, sympy.Mul, sympy.sin, sympy.cos, sympy.tanh, sympy.atan, sympy.Abs, sympy.sign)
+_TAME = (sympy.Atom, sympy.Add, sympy.Mul, *kinds(lambda entry: entry.tame))
 
 
 class ReadCode(NamedTuple):

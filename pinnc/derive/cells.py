@@ -19,6 +19,7 @@ from pinnc.geometry import Ball, Boundary, Either, Except, Focus, Interface, Poi
 from pinnc.geometry.points import picked
 from pinnc.geometry.transforms import within
 from pinnc.model.bodies import lies_in
+from pinnc.model.functions import STAIRS
 from pinnc.model.nodes import Clip, Maximum, Minimum, Table, normal
 from pinnc.model.problem import ScalarProblem
 from pinnc.model.regions import has_normal
@@ -27,7 +28,16 @@ Key = TypeVar("Key")
 
 JITTER = 1e-4  # a value is zero if it is negligible beside the terms that it has this far away
 NEGLIGIBLE = 1e-9
-CASES = (sympy.Piecewise, sympy.sign, sympy.Abs, Minimum, Maximum, Clip, Table)  # nodes may miss one of their cases
+CASES = (
+    sympy.Piecewise,
+    sympy.sign,
+    *STAIRS,
+    sympy.Abs,
+    Minimum,
+    Maximum,
+    Clip,
+    Table,
+)  # nodes may miss one of their cases
 
 
 class PlacePartition:

@@ -23,6 +23,7 @@ from pinnc.geometry.regions import sliced_axes
 from pinnc.linear.pointwise import Conditions
 from pinnc.model import fixing
 from pinnc.model.bounds import obstacles
+from pinnc.model.functions import STAIRS
 from pinnc.model.nodes import NUDGE, At, Delta, differentiate, is_normal, normal, substitute, unfold_fluxes
 from pinnc.model.problem import Equation, Limit, ScalarProblem
 
@@ -79,7 +80,9 @@ def _values(problem: ScalarProblem, *expressions: Expr) -> list[Expr]:
 
 def _is_linear(problem: ScalarProblem, expression: Expr) -> bool:
     targets = primals(problem)
-    jumps = any(holds(one, targets) for one in expression.atoms(sympy.Rel, sympy.sign)) or expression.has(Delta)
+    jumps = any(holds(one, targets) for one in expression.atoms(sympy.Rel, sympy.sign, *STAIRS)) or expression.has(
+        Delta
+    )
     return not jumps and not any(holds(rate, targets) for rate in partials(expression, targets).values())
 
 

@@ -12,7 +12,8 @@ from sympy import Expr
 from sympy.core.function import AppliedUndef
 
 from pinnc.derive.calculus import jet
-from pinnc.formula import ELEMENTARY, NUMPY
+from pinnc.formula import NUMPY, evaluate
+from pinnc.functions import FUNCTIONS
 from pinnc.geometry import Both, Boundary, Focus, Points, Region, Slice, Where
 from pinnc.geometry.conditions import shapes_in
 from pinnc.model.nodes import NUDGE, Along, At, Delta, Flux, Inside, LawAt, Over, Table, normal, unfold_fluxes
@@ -28,10 +29,6 @@ WAVES = 3
 STEP_SIZE = 1e-30  # of a complex step
 
 
-def _arctan2(y: Any, x: Any) -> Any:
-    return np.arctan2(y.real, x.real) + 1j * (x.real * y.imag - y.real * x.imag) / (x.real**2 + y.real**2)
-
-
 def _larger(a: Any, b: Any) -> Any:
     """At a tie the derivative is the mean of both, as it is with sign(0) = 0."""
     return np.where(a.real == b.real, (a + b) / 2, np.where(a.real > b.real, a, b))
@@ -41,20 +38,26 @@ def _smaller(a: Any, b: Any) -> Any:
     return -_larger(-a, -b)
 
 
+def _stepped(name: str, *operands: Any) -> Any:
+    """A function of the table. SciPy's would lose a tiny imaginary part, so the slopes carry it."""
+    entry, real = FUNCTIONS[name], [np.real(operand) for operand in operands]
+    value = evaluate(entry.defined, real, {}) if entry.defined else NUMPY[name](*real)
+    for slope, operand in zip(entry.slopes, operands, strict=True):
+        if slope and np.iscomplexobj(operand):
+            value = value + 1j * np.where(operand.imag, operand.imag * evaluate(slope, real, {"f": value.real}), 0.0)
+    return value
+
+
 # Each is analytic between its kinks, so that a tiny imaginary part carries a derivative.
 OPERATIONS: dict[str, Callable[..., Any]] = {
-    **{name: NUMPY[name] for name in ELEMENTARY},
-    **{name: NUMPY[name.lower()] for name in ("Add", "Mul", "And", "Or", "Not", "erf")},
+    **{name: functools.partial(_stepped, name) for name in FUNCTIONS},
+    **{name: NUMPY[name.lower()] for name in ("Add", "Mul", "And", "Or", "Not")},
     "Pow": np.power,
     "ITE": np.where,
     "Tuple": lambda *parts: parts,
-    "erfc": lambda z: 1 - NUMPY["erf"](z),
-    "sech": lambda z: 1 / np.cosh(z),
     "cot": lambda z: 1 / np.tan(z),
     "coth": lambda z: 1 / np.tanh(z),
-    "atan2": lambda y, x: _arctan2(y, x) if np.iscomplexobj(y + x) else np.arctan2(y, x),
     "Abs": lambda z: z * np.sign(z.real),
-    "sign": lambda z: np.sign(z.real),
     "Maximum": _larger,
     "Minimum": _smaller,
     "Clip": lambda z, lower, upper: _smaller(_larger(z, lower), upper),

@@ -7,17 +7,30 @@ import jax.numpy as jnp
 import numpy as np
 
 from pinnc.estimate.findings import Finding, named, near, quoted
+from pinnc.functions import FUNCTIONS
 from pinnc.networks.approximation import Approximation
 from pinnc.networks.batch import Batch, Placed
 from pinnc.spec import System
 
+
+def _outside(lower: float, upper: float) -> str:
+    return (
+        f"a value outside [{lower:g}, {upper:g}]"
+        if upper < np.inf
+        else f"a value below {lower:g}"
+        if lower
+        else "a negative value"
+    )
+
+
 OPERATIONS = {
-    ("log", "nan"): "it takes the `log` of a negative value",
+    **{
+        (name, "nan"): f"it takes the `{name}` of {_outside(*entry.domain)}"
+        for name, entry in FUNCTIONS.items()
+        if entry.domain[0] > -np.inf
+    },
     ("log", "inf"): "it takes the `log` of zero",
-    ("sqrt", "nan"): "it takes the `sqrt` of a negative value",
     ("pow", "nan"): "it takes a fractional power of a negative value",
-    ("asin", "nan"): "it takes the `asin` of a value outside [-1, 1]",
-    ("acos", "nan"): "it takes the `acos` of a value outside [-1, 1]",
     ("div", "nan"): "it divides zero by zero",
     ("div", "inf"): "it divides by zero",
     ("exp", "inf"): "an `exp` overflows",

@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 
 from pinnc.formula import Formula, axes_of, evaluate
+from pinnc.functions import FUNCTIONS
 from pinnc.geometry.conditions import borders, terms_of
 from pinnc.geometry.shapes import Ball, Box, Difference, Implicit, Intersection, Shape, Union, hull, inside
 from pinnc.geometry.surfaces import Frame
@@ -130,12 +131,15 @@ def _with_values(formula: Formula) -> tuple[Formula, list[Formula]]:
     held, inner = map(list, zip(*map(_with_values, operands), strict=True))
     needs = [] if operation == "if" else list(dict.fromkeys(itertools.chain(*inner)))
     is_root = operation == "pow" and isinstance(held[1], float) and not held[1].is_integer()
-    if (is_root or operation == "log") and not _never_negative(held[0]):
-        needs.append(("mul", -1.0, held[0]))
-        held[0] = ("max", held[0], 0.0 if is_root and held[1] > 0 else TINY)
-    elif operation in ("asin", "acos"):
-        needs += [("add", ("mul", way, held[0]), -1.0) for way in (1.0, -1.0)]
-        held[0] = ("max", ("min", held[0], 1.0), -1.0)
+    lower, upper = (0.0, np.inf) if is_root else FUNCTIONS[operation].domain if operation in FUNCTIONS else (-np.inf, 0)
+    last = 0 if is_root else -1
+    if np.isfinite(lower) and not (lower == 0 and _never_negative(held[last])):
+        needs += [("add", held[last], -upper)] if np.isfinite(upper) else []
+        needs.append(("add", ("mul", -1.0, held[last]), lower) if lower else ("mul", -1.0, held[last]))
+        ends = np.array([lower or (0.0 if is_root and held[1] > 0 else TINY), upper])
+        ends *= 1 - 2**-53 * (operation == "atanh")  # which is infinite at its ends
+        capped = ("min", held[last], float(ends[1])) if np.isfinite(upper) else held[last]
+        held[last] = ("max", capped, float(ends[0]))
     return (operation, *held), needs
 
 

@@ -11,11 +11,13 @@ from pinnc.formula import Formula
 from pinnc.geometry import Shape
 from pinnc.geometry.cuts import cut
 from pinnc.geometry.faults import cut_fault
+from pinnc.geometry.shapes import hull
 from pinnc.geometry.transforms import within
-from pinnc.model.formulas import to_formula
+from pinnc.model.formulas import from_formula, to_formula
 from pinnc.model.operands import Operands
 from pinnc.model.scope import Binding, Scope
 from pinnc.model.sized import varies
+from pinnc.model.stairs import Stairs
 from pinnc.model.tensors import component_names, tensor
 from pinnc.syntax import tree
 
@@ -85,11 +87,23 @@ def lower_condition(
         raise error("the condition of a shape must be a formula in its coordinates", node.span, hint) from None
 
 
+def _stepped(condition: Formula, shape: Shape) -> Formula:
+    """With each `floor` as its steps within the shape, whose walls are then plain."""
+    match condition:
+        case ("and" | "or" | "not" as operation, *operands):
+            return (operation, *(_stepped(operand, shape) for operand in operands))
+        case ("less" | "less_equal", _, _) if "'floor'" in repr(condition):
+            ranges = {Symbol(f"x{axis}", real=True): ends for axis, ends in enumerate(zip(*hull(shape), strict=True))}
+            cases = Stairs(lambda form: form, closed=False).cases(from_formula(condition, list(ranges)), ranges)
+            return to_formula(cases, list(ranges))
+    return condition
+
+
 def cut_shape(shape: Shape, condition: Formula, node: tree.Expression) -> Shape:
     if varies(shape):
         hint = "cut a shape of fixed size and then scale it, as in `scale((SHAPE where CONDITION), L)`"
         raise error("a shape whose size varies cannot be cut by a condition", node.span, hint)
-    if (found := cut(shape, condition)) is None:
+    if (found := cut(shape, _stepped(condition, shape))) is None:
         raise error("the shape is empty: this condition never holds", node.span, "check the values in it")
     if fault := cut_fault(found, shape):
         raise error(fault[0], node.span, fault[1])

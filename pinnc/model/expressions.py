@@ -1,34 +1,28 @@
 """Lowers an expression of the tree to a tensor of SymPy scalars."""
 
-import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import sympy
 
 from pinnc.diagnostics import PinncError, SourceSpan, error, suggest
-from pinnc.formula import ELEMENTARY
-from pinnc.model import calculus, complex_functions, forms, laws, misreadings, pairs, shapes
+from pinnc.functions import FUNCTIONS as SCALAR
+from pinnc.model import applications, calculus, complex_functions, forms, laws, misreadings, pairs, shapes
 from pinnc.model.complex_functions import CONTINUED, OF_COMPONENTS
-from pinnc.model.constants import erfc, literal, power, product, shortened
+from pinnc.model.constants import literal, product, shortened
 from pinnc.model.faults import Fault, quoted
 from pinnc.model.names import named_argument
-from pinnc.model.nodes import Abs, Pair, normal, sign
+from pinnc.model.nodes import Pair, normal
 from pinnc.model.operands import Operands, as_value
 from pinnc.model.scope import Binding, Law
 from pinnc.model.tensors import ALGEBRA, Tensor, build, described, each, stacked, tensor
 from pinnc.syntax import tree
 
-SCALAR: dict[str, tuple[int, Callable[..., sympy.Expr]]] = {
-    **{name: (1, getattr(sympy, name)) for name in (*ELEMENTARY, "sech", "sqrt", "erf")},
-    **{"exp": (1, functools.partial(power, sympy.E)), "abs": (1, Abs), "sign": (1, sign), "atan2": (2, sympy.atan2)},
-    "erfc": (1, erfc),
-}
 FUNCTIONS = (*SCALAR, *ALGEBRA, *calculus.OPERATORS, *forms.FORMS, *OF_COMPONENTS)
 CONSTANTS = ("pi", "normal", "identity", "inf")
 _RELATIONS = {"<": sympy.Lt, "<=": sympy.Le, ">": sympy.Gt, ">=": sympy.Ge, "=": sympy.Eq}
 _OTHER_SPELLINGS = {
-    **{"ln": "log", "arcsin": "asin", "arccos": "acos", "arctan": "atan", "sgn": "sign", "laplacian": "lap"},
-    **{"integral": "int", "integrate": "int", "tr": "trace", "dirac": "delta", "heaviside": "if", "e": "exp(1)"},
+    **{"laplacian": "lap", "integral": "int", "integrate": "int"},
+    **{"tr": "trace", "dirac": "delta", "heaviside": "if", "e": "exp(1)"},
     **{"real": "re", "imag": "im", "conjugate": "conj", "angle": "arg", "phase": "arg"},
 }
 
@@ -47,6 +41,8 @@ class Lowering(Operands):
             hint = f"the imaginary unit is `1i`, as in `exp(1i*x)` or `1 + 2i`; or declare `{text}`"
         elif text in _OTHER_SPELLINGS:
             hint = f"did you mean `{_OTHER_SPELLINGS[text]}`?"
+        elif known is FUNCTIONS and (other := applications.respelled(text)):
+            hint = f"did you mean `{other}`?"
         elif base and names.split(suffix) and (close := suggest(base, names.declared)):
             hint = close.replace("`?", f"_{suffix}`?")
         else:
@@ -190,7 +186,7 @@ class Lowering(Operands):
         if name in forms.FORMS:
             return forms.FORMS[name](self, node)
         if name in SCALAR:
-            operands = self.arguments(node, SCALAR[name][0])
+            operands = applications.arguments(self, name, node)
             return tensor(self._function(name, operands, list(map(self.entry, operands))))
         if name in ALGEBRA:
             return self._algebra(name, node)
@@ -231,7 +227,8 @@ class Lowering(Operands):
         if name in CONTINUED and isinstance(values[0], Pair):
             return CONTINUED[name](*values)
         why = f"`{name}` takes only real values"
-        return SCALAR[name][1](*(self.real(one, tensor(z), why).item() for one, z in zip(nodes, values, strict=True)))
+        real = [self.real(one, tensor(z), why).item() for one, z in zip(nodes, values, strict=True)]
+        return applications.applied(self, name, nodes, real)
 
     def _algebra(self, name: str, call: tree.Call) -> Tensor:
         scope, (count, function) = self.scope, ALGEBRA[name]

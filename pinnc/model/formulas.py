@@ -7,17 +7,19 @@ import sympy
 from sympy.core.numbers import ImaginaryUnit
 from sympy.logic.boolalg import BooleanAtom
 
-from pinnc.formula import ELEMENTARY, Formula, folded
+from pinnc.formula import Formula, folded
+from pinnc.functions import FUNCTIONS
+from pinnc.model.functions import NODES, name_of
 from pinnc.model.nodes import Abs, Clip, Inside, Maximum, Minimum, sign
 
 _NODES: dict[str, type] = {
-    **{name: getattr(sympy, name) for name in (*ELEMENTARY, "atan2", "erf")},
-    **{"add": sympy.Add, "mul": sympy.Mul, "pow": sympy.Pow, "abs": sympy.Abs, "sign": sympy.sign},
+    **{"add": sympy.Add, "mul": sympy.Mul, "pow": sympy.Pow},
     **{"min": Minimum, "max": Maximum, "and": sympy.And, "or": sympy.Or, "not": sympy.Not},
     **{"real": sympy.re, "imag": sympy.im},
 }
-RECIPROCALS = {sympy.sech: "cosh", sympy.cot: "tan", sympy.coth: "tanh", sympy.csc: "sin", sympy.sec: "cos"}
+RECIPROCALS = {sympy.cot: "tan", sympy.coth: "tanh", sympy.csc: "sin", sympy.sec: "cos"}
 _BUILDERS: dict[str, Callable[..., sympy.Basic]] = {
+    **NODES,
     **_NODES,
     **{"abs": Abs, "sign": sign, "min": folded(Minimum), "max": folded(Maximum), "less": sympy.Lt},
     "less_equal": sympy.Le,
@@ -59,9 +61,10 @@ def to_formula(expression: sympy.Basic, coordinates: Sequence[sympy.Symbol]) -> 
                 return ("inside", node.shape, *map(visit, node.place))
             case Clip():
                 return ("min", ("max", *map(visit, node.args[:2])), visit(node.args[2]))
-            case sympy.erfc():
-                return ("add", 1.0, ("mul", -1.0, ("erf", visit(node.args[0]))))
         operands = node.args
+        if name := name_of(node):
+            parts = tuple(map(visit, operands))
+            return _filled(FUNCTIONS[name].defined, parts) if FUNCTIONS[name].defined else (name, *parts)
         if node.func in RECIPROCALS:
             return ("pow", (RECIPROCALS[node.func], visit(operands[0])), -1.0)
         for name, kind in _NODES.items():
@@ -70,6 +73,15 @@ def to_formula(expression: sympy.Basic, coordinates: Sequence[sympy.Symbol]) -> 
         raise ValueError(f"{type(node).__name__} has no closed form")
 
     return visit(expression)
+
+
+def _filled(definition: Formula, arguments: Sequence[Formula]) -> Formula:
+    if not isinstance(definition, tuple):
+        return definition
+    operation, *operands = definition
+    if operation == "coordinate":
+        return arguments[operands[0]]
+    return (operation, *(_filled(operand, arguments) for operand in operands))
 
 
 def from_formula(formula: Formula, coordinates: Sequence[sympy.Symbol]) -> sympy.Basic:

@@ -11,6 +11,7 @@ from pinnc.syntax import tree
 MAX_ORDER = 8
 MAX_TERMS = 2_000
 MAX_NODES = 100_000
+MAX_BESSEL_ORDER = 1000
 MAX_MAGNITUDE = 10**300
 MAX_NESTING = 210  # of a SymPy expression, which every later stage walks by recursion
 MAX_DIMENSION = 200  # of space

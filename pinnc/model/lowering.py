@@ -26,6 +26,7 @@ from pinnc.model.problem import Equation, Function, Limit, Measured, ScalarProbl
 from pinnc.model.reports import with_ranged_reports
 from pinnc.model.scope import Law
 from pinnc.model.settings import check_keys
+from pinnc.model.stairs import with_steps
 from pinnc.model.tensors import Tensor, component_names, each, tensor
 from pinnc.model.unbounded import fitted_chart
 from pinnc.syntax import tree, unparse
@@ -120,7 +121,8 @@ class _Statements:
         for limit, control in bounds.narrowings(problem):
             with self.faults.gathered(limit.span):
                 sampled_checks.check_order(self.scope, control.lower, control.upper, control.region, limit.span)
-        problem = with_ranged_reports(on_fixed_domain(problem, self.scope, self.faults))
+        problem = on_fixed_domain(problem, self.scope, self.faults)
+        problem = with_ranged_reports(with_steps(problem, self.scope, self.faults, regions.is_interior))
         with self.faults.gathered(self.program.statements[0].span):
             observed = [*self.observed, *(one.expression for one in problem.observations)]
             checks.check_problem(problem, self.faults, observed)

@@ -1,7 +1,7 @@
 """The SymPy nodes that the language needs beyond SymPy's own.
 
 Beside these, an expression holds only rationals, `pi`, `E`, symbols, undefined functions, `Derivative`, `Add`, `Mul`,
-`Pow`, `sin cos tan asin acos atan atan2 sinh cosh tanh sech exp log erf erfc`, and `Piecewise` over `< <= > >=`, `And`,
+`Pow`, the functions of `pinnc.model.functions`, and `Piecewise` over `< <= > >=`, `And`,
 `Or`, `Not` and `ITE`. SymPy itself may rewrite some of them: `tan(x + pi/2)` is `-cot(x)`, `sqrt(x^2)` is `sympy.Abs`.
 
 Every node differentiates correctly under `sympy.diff`, away from jumps; `differentiate` gives the same, faster. To put
@@ -19,6 +19,7 @@ from sympy.core.function import AppliedUndef
 from sympy.logic.boolalg import Boolean
 
 from pinnc.geometry import Domain, Region, Shape, Whole
+from pinnc.model.functions import STAIRS
 from pinnc.model.opaque import Grid, Opaque
 
 # A tiny length: the two sides of an interface are read at x ± NUDGE*normal. No user's name holds a space.
@@ -454,6 +455,8 @@ def switches(expression: sympy.Expr) -> list[sympy.Expr]:
             found.append(node.lhs - node.rhs)
         elif isinstance(node, sympy.sign):
             found.append(node.args[0])
+        elif isinstance(node, STAIRS):
+            found.append(sympy.sin(sympy.pi * node.filled(node.entry.steps)))
         elif isinstance(node, Inside) or (isinstance(node, Table) and node.grid.slopes):
             found.append(node)
     return list(dict.fromkeys(found))

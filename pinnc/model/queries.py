@@ -11,8 +11,10 @@ from pinnc.model import checks, laws, pairs
 from pinnc.model.definitions import DataFolder, Overrides, ScopeBuilder, overridden
 from pinnc.model.faults import Faults
 from pinnc.model.misreadings import applies_radial_operator
+from pinnc.model.nodes import Along, Over
 from pinnc.model.pole import continued_to_pole
 from pinnc.model.problem import ScalarProblem
+from pinnc.model.stairs import stepped
 from pinnc.model.tensors import component_names, tensor
 from pinnc.syntax import parse_expression, tree
 
@@ -52,5 +54,7 @@ def lower_expression(
         checks.no_delta(value)
         value = pairs.each_part(functools.partial(continued_to_pole, definitions.scope), value)
         value = pairs.each_part(definitions.scope.frame.mapped, value)
+        if any(entry.has(Over, Along) for entry in value.flat):
+            value = pairs.each_part(functools.partial(stepped, definitions.scope), value)
     faults.stop_if_any()
     return tuple(zip(component_names("", value.shape), value.flat, strict=True))

@@ -18,6 +18,7 @@ from pinnc.model.names import named_argument
 from pinnc.model.operands import Operands
 from pinnc.model.scope import CoordinateFrame, Scope
 from pinnc.model.shapes import in_fixed_domain, lower_shape
+from pinnc.model.stairs import stepped
 from pinnc.model.tensors import Tensor
 from pinnc.syntax import tree, unparse
 
@@ -246,7 +247,7 @@ def _slice(lowering: Operands, left: tree.Expression, right: tree.Expression) ->
 
 def _restricted(lowering: Operands, region: Region, node: tree.Expression) -> Region:
     scope = lowering.scope
-    condition = scope.closed_form(scope.frame.mapped(lowering.condition(node)))
+    condition = stepped(scope, scope.closed_form(scope.frame.mapped(lowering.condition(node))), not is_interior(region))
     if condition == sympy.true:
         return region
     try:

@@ -36,6 +36,7 @@ from pinnc.model import cuts, sized
 from pinnc.model.chart import Chart
 from pinnc.model.extents import ADRIFT, fixed_shape
 from pinnc.model.faults import Fault, located, quoted
+from pinnc.model.functions import STAIRS
 from pinnc.model.limits import MAX_CORNERS, MAX_DIMENSION, MAX_PARTS
 from pinnc.model.nodes import Along, At, Delta, Over, Table, walk
 from pinnc.model.operands import Operands
@@ -47,7 +48,7 @@ from pinnc.syntax import tree
 _FAULT_HINT = "check its sizes, the order of its corners, and which shape is taken from which"
 _SHAPE_HINT = "write `[a, b]^n`, `box(...)`, `disk(...)`, `ball(...)` or `polygon(...)`, joined by `|`, `&` or `-`"
 FACE_POINTS = 512  # at which two periodic faces are compared
-_NO_SIZE = (sympy.Derivative, sympy.Piecewise, sympy.sign, At, Over, Along, Table, Delta)
+_NO_SIZE = (sympy.Derivative, sympy.Piecewise, sympy.sign, *STAIRS, At, Over, Along, Table, Delta)
 
 
 def rational(number: float) -> sympy.Rational:

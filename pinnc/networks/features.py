@@ -8,9 +8,17 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from pinnc.formula import NUMPY, Operations, folded
+from pinnc.formula import NUMPY, Operations, evaluate, folded
+from pinnc.functions import FUNCTIONS
+from pinnc.functions.hosted import from_scipy
 from pinnc.networks.jets import Basis, jets_of, raised
 from pinnc.spec import Network
+
+
+def _from_scipy(name: str, order: Any, z: Any) -> jax.Array:
+    entry = FUNCTIONS[name]
+    return from_scipy(entry.scipy, lambda *at: evaluate(entry.slopes[1], at, {}, OPERATIONS))(order, z)
+
 
 OPERATIONS: Operations = {
     **{name: getattr(jnp, plain.__name__) if isinstance(plain, np.ufunc) else plain for name, plain in NUMPY.items()},
@@ -20,7 +28,8 @@ OPERATIONS: Operations = {
     "max": folded(jnp.maximum),
     "pow": lambda base, power: base ** (int(power) if isinstance(power, float) and power.is_integer() else power),
     "if": jnp.where,
-    "erf": jax.scipy.special.erf,
+    **{name: operator.attrgetter(entry.jax[4:])(jax) for name, entry in FUNCTIONS.items() if entry.jax[:4] == "jax."},
+    **{name: functools.partial(_from_scipy, name) for name, entry in FUNCTIONS.items() if entry.is_hosted},
 }
 
 

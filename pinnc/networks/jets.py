@@ -11,6 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from pinnc.formula import NUMPY, Formula, Operations, evaluate
+from pinnc.functions import FUNCTIONS, Z
 from pinnc.spec import VALUE, Derivative
 
 Axes: TypeAlias = tuple[int, ...]
@@ -179,33 +180,30 @@ class Jet:
             parts.append(_sum(map(_product, slopes[1:], [part, *by_order])))
         return self.like(parts)
 
-    def apply(self, name: str, value: Any = None) -> "Jet":
+    def apply(self, name: str, *orders: Any, value: Any = None) -> "Jet":
         """The jet of a named function, whose derivatives are the jet of its slope, one order lower."""
-        value = self.operations[name](self.value) if value is None else value
+        value = self.operations[name](*orders, self.value) if value is None else value
         if not (order := self.basis.order):
             return self.like([value])
         z = Jet(along_one_axis(order - 1), (self.value, 1.0, *[0.0] * order)[:order], self.operations)
-        return self.compose([value, *z.lift(_SLOPES[name](z, z.apply(name, value))).parts])
+        own = {"f": z.apply(name, *orders, value=value)}
+        slope = evaluate(_SLOPES[name], (*orders, z), own, {**_ARITHMETIC, **_functions(z.lift)})
+        return self.compose([value, *z.lift(slope).parts])
 
 
-# The slope of each function, from its argument z and its value f.
-_SLOPES: Mapping[str, Callable[[Jet, Jet], Any]] = {
-    "sin": lambda z, f: z.apply("cos"),
-    "cos": lambda z, f: -z.apply("sin"),
-    "tan": lambda z, f: 1.0 + f * f,
-    "asin": lambda z, f: (1.0 - z * z) ** -0.5,
-    "acos": lambda z, f: -((1.0 - z * z) ** -0.5),
-    "atan": lambda z, f: (1.0 + z * z) ** -1.0,
-    "sinh": lambda z, f: z.apply("cosh"),
-    "cosh": lambda z, f: z.apply("sinh"),
-    "tanh": lambda z, f: 1.0 - f**2,
-    "exp": lambda z, f: f,
-    "log": lambda z, f: z**-1.0,
-    "erf": lambda z, f: (-(z * z)).apply("exp") * (2 / math.sqrt(math.pi)),
-    "abs": lambda z, f: z.apply("sign"),
-    "sign": lambda z, f: 0.0,
-    "softplus": lambda z, f: ((z * 0.5).apply("tanh") + 1.0) * 0.5,
+# Of the functions that have one argument beside any order.
+_SLOPES: Mapping[str, Formula] = {
+    **{name: entry.slopes[-1] for name, entry in FUNCTIONS.items() if len(entry.slopes) == 1 + entry.has_order},
+    "softplus": ("mul", ("add", ("tanh", ("mul", Z, 0.5)), 1.0), 0.5),
 }
+_ARITHMETIC: Operations = {"add": NUMPY["add"], "mul": NUMPY["mul"], "pow": pow}
+
+
+def _functions(lift: Callable[[Any], Jet]) -> Operations:
+    def applied(name: str, *operands: Any) -> Jet:
+        return lift(operands[-1]).apply(name, *(lift(order).value for order in operands[:-1]))
+
+    return {name: functools.partial(applied, name) for name in _SLOPES}
 
 
 def jets_of(
@@ -247,7 +245,7 @@ def _on_jets(lift: Callable[[Any], Jet], plain: Operations) -> Operations:
     less = on_values("less")
     return {
         **plain,
-        **{name: lambda z, name=name: lift(z).apply(name) for name in _SLOPES},
+        **_functions(lift),
         **{name: lambda z, name=name: lift(z).like(map(plain[name], lift(z).parts)) for name in ("real", "imag")},
         "less": less,
         "less_equal": on_values("less_equal"),

@@ -18,8 +18,9 @@ from pinnc.geometry import Box, Difference, Shape, Union
 from pinnc.geometry.shapes import hull
 from pinnc.geometry.valleys import low_share
 from pinnc.model.formulas import to_formula
+from pinnc.model.functions import STAIRS, TURNING, Listed
 from pinnc.model.inside import inside
-from pinnc.model.nodes import Along, Clip, Inside, Maximum, Minimum, Over, Table, at, differentiate, walk
+from pinnc.model.nodes import Along, Clip, Inside, Maximum, Minimum, Over, Table, at, differentiate, switches, walk
 from pinnc.model.scattered import Scatter
 from pinnc.plan.enrichments import add, mul, power
 from pinnc.plan.operators import OPAQUE
@@ -90,6 +91,9 @@ def heights(data: Data, expression: sympy.Expr, cases: bool = True) -> list[Form
         match node:
             case sympy.Abs() | sympy.sign():
                 yield from (*below(node.args[0]), *below(-node.args[0]))
+            case Listed() if node.entry.steps:
+                (level, *_) = switches(node)
+                yield from (*below(level), *below(-level))
             case Minimum() | Maximum() | Clip():
                 for other in node.args[1:]:
                     yield from (*below(node.args[0] - other), *below(other - node.args[0]))
@@ -100,7 +104,7 @@ def heights(data: Data, expression: sympy.Expr, cases: bool = True) -> list[Form
                 yield from _exponential(data, mul(data.formula(node.exp), ("log", ("abs", data.formula(node.base)))))
             case Table() if cases:
                 yield from _odd_knots(data, node)
-            case sympy.Function() | sympy.Pow() if data.is_known(node.args[0]):
+            case sympy.Function() | sympy.Pow() if data.is_known(_argument(node)):
                 yield from _smooth(data, node)
 
     @functools.cache
@@ -144,6 +148,7 @@ def has_curved_switch(data: Data, expression: sympy.Expr) -> bool:
     sides = (side for node in walk(expression) if isinstance(node, kinds) for side in node.args)
     shaped = any(variable in node.free_symbols for node in expression.atoms(Inside))
     shaped |= any(isinstance(one.grid, Scatter) and variable in one.free_symbols for one in expression.atoms(Table))
+    shaped |= any(variable in node.free_symbols for node in expression.atoms(*STAIRS))
     return shaped or any(data.is_known(side) and differentiate(side, variable).has(variable) for side in sides)
 
 
@@ -160,15 +165,23 @@ def _unmet(level: Formula) -> Formula:
     return mul(UNMET, ("max", level, 0.0))
 
 
+def _argument(node: sympy.Basic) -> sympy.Expr:
+    return node.args[isinstance(node, Listed) and node.entry.has_order]
+
+
 def _smooth(data: Data, node: sympy.Basic) -> Iterator[Formula]:
-    argument = data.formula(node.args[0])
+    argument = data.formula(_argument(node))
     match node:
-        case sympy.tanh() | sympy.atan() | sympy.erf() | sympy.erfc() | sympy.sech() | sympy.cosh():
+        case _ if isinstance(node, (*TURNING, sympy.cosh)):
             yield power(argument, 2)
         case sympy.exp():
             yield from _exponential(data, argument)
         case sympy.log():
             yield ("log", ("abs", argument))
+        case Listed():  # it may grow without bound at an end of its domain, or grow and fade as an exponential does
+            yield from (("log", ("abs", add(argument, -end))) for end in node.entry.domain if np.isfinite(end))
+            if node.entry.has_order:
+                yield mul(-1.0, ("log", ("abs", data.formula(node))))
         case sympy.Pow() if all(symbol.name in data.numbers for symbol in node.exp.free_symbols):
             exponent = 1.0 if node.exp.has(*OPAQUE) else float(data.at(data.formula(node.exp), data.samples[:1])[0])
             if not 0 <= exponent < HIGH_POWER:

@@ -13,6 +13,7 @@ import xarray
 
 import pinnc
 from pinnc.formula import NUMPY
+from pinnc.functions import FUNCTIONS
 from pinnc.networks.approximation import Fitted, Tangent
 from pinnc.networks.architectures import ACTIVATIONS, ARCHITECTURES, Layout
 from pinnc.results.outputs import plain_names, replacing
@@ -121,9 +122,10 @@ def test_py_has_every_network(heat, activation, architecture, tmp_path):
 
 def test_py_has_every_operation_of_a_feature(heat, tmp_path):
     small, z, below = ("mul", 0.4, X), ("complex", X, T), ("less", X, ("parameter", "k"))
-    unary = ("sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh", "exp", "log", "erf", "sign")
+    unary = [name for name, entry in FUNCTIONS.items() if len(entry.slopes) == 1 and name in NUMPY]
     features = (
-        *((name, small) for name in unary),
+        *((name, ("add", small, 1.5) if name == "acosh" else small) for name in unary),
+        *((name, 1.0, ("add", X, 1.0)) for name, entry in FUNCTIONS.items() if entry.has_order),
         *((name, X, T) for name in ("min", "max", "atan2", "pow")),
         ("abs", ("add", X, -0.9)),
         ("if", ("or", ("not", below), ("and", below, ("less_equal", T, 0.3))), X, 2.0),

@@ -8,6 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from pinnc import PinncError, formula
+from pinnc.functions import FUNCTIONS
 from pinnc.networks.approximation import Tangent
 from pinnc.results.traceable import OPERATIONS
 from tests.results.made import HEAT, made
@@ -62,6 +63,7 @@ def test_every_operation_of_a_formula_can_be_traced():
     operands = {"not": (low,), "and": (low, low, low), "or": (low, low), "if": (low, x, 2.0)}
     operands |= dict.fromkeys(["pow", "atan2", "less", "less_equal", "complex"], (x, 0.7))
     operands |= dict.fromkeys(["add", "mul", "min", "max"], (x, 0.7, 0.2))
+    operands |= {name: (1.0, x) for name, entry in FUNCTIONS.items() if entry.has_order} | {"acosh": (("exp", x),)}
     every = [(name, *operands.get(name, (x,))) for name in formula.NUMPY if name != "inside"]
     found = jax.jit(lambda point: [formula.evaluate(one, [point], {}, OPERATIONS) for one in every])(0.3)
     assert_allclose(np.array(found), [formula.evaluate(one, [0.3], {}) for one in every], rtol=1e-5)

@@ -20,20 +20,20 @@ from pinnc.derive.printing.wholes import UNIT
 from pinnc.derive.sites import indicator
 from pinnc.derive.walls import bodies
 from pinnc.diagnostics import SourceSpan, error
-from pinnc.formula import ELEMENTARY
 from pinnc.geometry import Where, Whole
 from pinnc.model import nodes
 from pinnc.model.bodies import shape_of
 from pinnc.model.chart import Chart
 from pinnc.model.formulas import RECIPROCALS
+from pinnc.model.functions import NODES
 from pinnc.model.inside import inside
 from pinnc.model.problem import ScalarProblem
 from pinnc.model.shapes import is_straight
 from pinnc.syntax import tree, unparse
 
 _FUNCTIONS = {
-    **{getattr(sympy, name): name for name in (*ELEMENTARY, "atan2", "sech", "erf", "erfc", "sign")},
-    **{sympy.Abs: "abs", nodes.Clip: "clip", nodes.Minimum: "min", nodes.Maximum: "max"},
+    **{kind: name for name, kind in NODES.items()},
+    **{nodes.Clip: "clip", nodes.Minimum: "min", nodes.Maximum: "max"},
     **{sympy.Min: "min", sympy.Max: "max"},
 }
 _ORDERS = {"lap": 2, "grad": 1, "div": 1, "dn": 1}

@@ -6,7 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from pinnc.formula import Formula
+from pinnc.functions import FUNCTIONS
 from pinnc.geometry import Focus
+
+_ROUGH = {"min", "max", "if", *(name for name, entry in FUNCTIONS.items() if entry.rough)}
 
 
 @dataclass(frozen=True)
@@ -52,5 +55,4 @@ def spelled(point: Sequence[float] | np.ndarray) -> str:
 
 def is_rough(formula: Formula) -> bool:
     """Whether it may bend or jump. An input made of it could carry a load there, which no residual would see."""
-    rough = "abs", "min", "max", "if", "sign", "atan2", "asin", "acos", "atan"  # atan(1/x) jumps; asin(sin(x)) bends
-    return isinstance(formula, tuple) and (formula[0] in rough or any(map(is_rough, formula[1:])))
+    return isinstance(formula, tuple) and (formula[0] in _ROUGH or any(map(is_rough, formula[1:])))

@@ -9,6 +9,7 @@ import sympy
 
 from pinnc.formula import Formula, axes_of
 from pinnc.geometry import Focus, Region, Slice, Whole
+from pinnc.model.functions import TURNING
 from pinnc.model.nodes import differentiate, walk
 from pinnc.model.problem import Partial
 from pinnc.plan.enrichments import Enrichment, add, is_rough, measured_from, mul, power
@@ -199,7 +200,7 @@ def _absolute(formula: Formula) -> Formula:
 
 def _step_arguments(expression: sympy.Expr) -> Iterator[sympy.Expr]:
     for node in walk(expression):
-        if isinstance(node, sympy.tanh | sympy.atan | sympy.erf | sympy.erfc | sympy.sech):
+        if isinstance(node, TURNING):
             yield node.args[0]
         elif isinstance(node, sympy.exp):  # a Gaussian, exp(-g^2)
             for term in sympy.Add.make_args(node.args[0]):

@@ -7,7 +7,29 @@ from pinnc.codegen.graph import Code, Precedence, call, code, infix, statements
 from pinnc.codegen.names import Namespace
 from pinnc.codegen.printer import literal
 from pinnc.formula import NUMPY, Formula, Operations, evaluate, folded
+from pinnc.functions import FUNCTIONS, python
 from pinnc.spec import Network
+
+
+def in_numpy(name: str) -> str:
+    """What an exported module calls for a function of the table. It has its own where only JAX has one."""
+    entry = FUNCTIONS[name]
+    return f"scipy.special.{entry.scipy}" if entry.is_hosted else f"_{name}" if entry.scipy else f"np.{name}"
+
+
+def slopes(with_scipy: bool) -> str:
+    """The rules by which the module's duals pass through the functions of the table."""
+    lines = ["SLOPES |= {"]
+    for name, entry in FUNCTIONS.items():
+        if any(entry.slopes) and not entry.defined and (not entry.scipy or (entry.is_hosted and with_scipy)):
+            arguments = "ab"[: len(entry.slopes)]
+            texts = (python(("mul", ("parameter", "d"), slope), arguments, in_numpy) for slope in entry.slopes)
+            rules = (
+                f"lambda d, f, {', '.join(arguments)}: {text}" if slope else "None"
+                for slope, text in zip(entry.slopes, texts, strict=True)
+            )
+            lines.append(f"    {in_numpy(name)}: [{', '.join(rules)}],")
+    return "\n".join([*lines, "}"])
 
 
 def _code(operand: Code | float) -> Code:
@@ -17,13 +39,12 @@ def _code(operand: Code | float) -> Code:
 # Every operation is looked up here, so no text from a run folder becomes code.
 _OPERATIONS: Operations = {
     **{name: functools.partial(call, f"np.{name}") for name in NUMPY},
-    **{name: functools.partial(call, f"np.arc{name[1:]}") for name in ("asin", "acos", "atan", "atan2")},
+    **{name: functools.partial(call, in_numpy(name)) for name in FUNCTIONS if name in NUMPY},
     **{name: functools.partial(call, "linear", code(f"np.{name}")) for name in ("real", "imag")},
     **{name: folded(functools.partial(call, f"np.logical_{name}")) for name in ("and", "or")},
     "not": functools.partial(call, "np.logical_not"),
     "pow": functools.partial(call, "np.power"),
     "if": functools.partial(call, "where"),
-    "erf": functools.partial(call, "_erf"),
     "add": folded(lambda a, b: infix(a, "+", b, Precedence.SUM)),
     "mul": folded(lambda a, b: infix(a, "*", b, Precedence.PRODUCT)),
     "min": folded(lambda a, b: call("where", call("np.less", a, b), a, b)),

@@ -13,20 +13,23 @@ import numpy as np
 from pinnc.codegen import generate_expressions, load_expressions
 from pinnc.codegen.names import Namespace
 from pinnc.codegen.printer import literal
+from pinnc.codegen.runtime import in_jax
+from pinnc.functions import FUNCTIONS
 from pinnc.geometry.tiling import Tiling
 from pinnc.networks.approximation import Fitted
 from pinnc.networks.patches import Patchwork
-from pinnc.results.export.closed_forms import inputs_function
+from pinnc.results.export.closed_forms import in_numpy, inputs_function, slopes
 from pinnc.results.patchworks import Search, polar, tilings_of
 from pinnc.results.quantity import Quantity
 from pinnc.results.terms import with_totals
 
 OPENING = '''\
-"""A solution, written by pinnc. It needs only NumPy.
+"""A solution, written by pinnc. It needs only NumPy, and SciPy if it has Bessel functions.
 
 The functions at the top take coordinates that broadcast together, and put a vector's components last. FUNCTIONS has
 them under the problem's own spelling. They do not check their points: outside the domain, a value means nothing.
 """'''
+_FROM_SCIPY = {in_jax(name): in_numpy(name) for name, entry in FUNCTIONS.items() if entry.scipy}
 ONE_AT_A_TIME = {"place", "gauss", "spread"}  # a term that calls one of these does not broadcast
 
 
@@ -56,11 +59,12 @@ def source(quantities: Sequence[Quantity]) -> str:
             for index, one in enumerate(fitted.values())
             if not one.patches
         ),
-        runtime,
-        _saved(fitted, approximation.vector, pointwise, tilings_of(approximation)),
     ]
+    if with_scipy := any("scipy.special." in text for text in body):
+        imports += "\nimport scipy.special"
+    body += [runtime, slopes(with_scipy), _saved(fitted, approximation.vector, pointwise, tilings_of(approximation))]
     names = Namespace(
-        ["np", "base64", "math", "functools", "Any", "FUNCTIONS", "SOURCE", *_definitions("\n".join(body))]
+        ["np", "scipy", "base64", "math", "functools", "Any", "FUNCTIONS", "SOURCE", *_definitions("\n".join(body))]
     )
     public = {one.text: names.of(one, one.text) for one in quantities}
     listed = ", ".join(f"{text!r}: {name}" for text, name in public.items())
@@ -107,9 +111,13 @@ class _WithoutJax(ast.NodeTransformer):
     def visit_Name(self, node: ast.Name) -> ast.AST:
         return ast.Name("np") if node.id == "jnp" else node
 
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        if (called := ast.unparse(node.func)) in _FROM_SCIPY:
+            node.func = ast.Name(_FROM_SCIPY[called])
+        return self.generic_visit(node)
+
     def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
-        names = {"jax.lax.erf": "_erf", "jax.lax.erfc": "_erfc", "jax.lax.stop_gradient": "np.asarray"}
-        names["jax.lax.while_loop"] = "_while_loop"
+        names = {"jax.lax.stop_gradient": "np.asarray", "jax.lax.while_loop": "_while_loop"}
         return ast.Name(names[text]) if (text := ast.unparse(node)) in names else self.generic_visit(node)
 
 

@@ -28,6 +28,7 @@ class Dual(np.lib.mixins.NDArrayOperatorsMixin):
 
 
 # For each operand, the part of the slope that is due to it: from its own slope d, the result f, and the operands.
+# The rules of the language's functions are added further down.
 SLOPES: dict[Any, list[Any]] = {
     np.add: [lambda d, f, a, b: d, lambda d, f, a, b: d],
     np.subtract: [lambda d, f, a, b: d, lambda d, f, a, b: -d],
@@ -38,23 +39,7 @@ SLOPES: dict[Any, list[Any]] = {
         lambda d, f, a, b: d * b * np.power(a, where(b == 0, 1.0, b - 1)),
         lambda d, f, a, b: d * f * np.log(a),
     ],
-    np.arctan2: [
-        lambda d, f, y, x: d * x * (x * x + y * y) ** -1.0,
-        lambda d, f, y, x: -d * y * (x * x + y * y) ** -1.0,
-    ],
     np.logaddexp: [lambda d, f, a, b: d * sigmoid(a - b), lambda d, f, a, b: d * sigmoid(b - a)],
-    np.sin: [lambda d, f, z: d * np.cos(z)],
-    np.cos: [lambda d, f, z: -d * np.sin(z)],
-    np.tan: [lambda d, f, z: d * (1 + f * f)],
-    np.arcsin: [lambda d, f, z: d * (1 - z * z) ** -0.5],
-    np.arccos: [lambda d, f, z: -d * (1 - z * z) ** -0.5],
-    np.arctan: [lambda d, f, z: d * (1 + z * z) ** -1.0],
-    np.sinh: [lambda d, f, z: d * np.cosh(z)],
-    np.cosh: [lambda d, f, z: d * np.sinh(z)],
-    np.tanh: [lambda d, f, z: d * (1 - f * f)],
-    np.exp: [lambda d, f, z: d * f],
-    np.log: [lambda d, f, z: d * np.power(z, -1.0)],
-    np.absolute: [lambda d, f, z: d * np.sign(z)],
 }
 
 
