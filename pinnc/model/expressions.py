@@ -16,6 +16,7 @@ from pinnc.model.operands import Operands, as_value
 from pinnc.model.scope import Binding, Law
 from pinnc.model.tensors import ALGEBRA, Tensor, build, described, each, stacked, tensor
 from pinnc.syntax import tree
+from pinnc.syntax.units import ONE_SYSTEM, UNITS
 
 FUNCTIONS = (*SCALAR, *ALGEBRA, *calculus.OPERATORS, *forms.FORMS, *OF_COMPONENTS)
 CONSTANTS = ("pi", "normal", "identity", "inf")
@@ -49,6 +50,8 @@ class Lowering(Operands):
             every = [*names.declared, *self.local, *known]
             one_letter_off = [other for other in every if len(other) == len(text) == 2]  # `mu` is nearer `nu` than `u`
             hint = suggest(text, one_letter_off) or suggest(text[:100], every)
+            if text in UNITS and (len(text) > 1 or text in "msK"):
+                hint = f"{hint or 'declare it with `param`;'} if it is a unit, leave it out: {ONE_SYSTEM}"
         return error(f"`{text}` is not defined", name.span, hint or "declare it with `param`, `let` or `field`")
 
     def _lowered(self, node: tree.Expression) -> Tensor:

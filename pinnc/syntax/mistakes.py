@@ -8,6 +8,7 @@ from itertools import pairwise, takewhile
 from pinnc.diagnostics import PinncError, error
 from pinnc.syntax.grammar import lalr, reserved_words, statement_words
 from pinnc.syntax.tokens import CLOSERS, OPERATORS, VALUE_ENDS, Token, is_superscript, starts_statement
+from pinnc.syntax.units import unit_after
 
 MAX_BRACKETS = 50
 SHOWN_LENGTH = 40  # of a token that a message quotes
@@ -66,7 +67,7 @@ CHARACTERS = {
     "∩": "write `&` between shapes, and `and` between regions",
     "!≠~": "write `not` before a condition, and `A except B` for a region without a part",
     ";": "put each statement on its own line, with no `;`",
-    "%": "a comment starts with `#`",
+    "%": "write `mod(a, b)` for a remainder; a comment starts with `#`",
     "\\": "write names plainly, as in `sin(pi*x)`; to continue a line, end it with an operator or a comma",
     ".": "write names and operators without a dot, as in `sin(x)*y`",
     "_": "a name starts with a letter, and a number has no separators",
@@ -123,6 +124,11 @@ def _stray(tokens: list[Token], position: int) -> PinncError:
     span = replace(token.span, end_column=token.column + 1)
     if letter == '"':
         return error("this quote is never closed", span, 'end the text with `"` on the same line')
+    is_remainder = letter == "%" and any(one.type in ("NAME", "NUMBER", "LPAR") for one in tokens[position + 1 :][:1])
+    number = next((one for one in reversed(tokens[:position]) if one.type == "NUMBER"), None)
+    unit = number and number.line == token.line and not is_remainder and unit_after(number.text, number.span)
+    if unit and (within := unit.diagnostics[0].span) and token.column < within.end_column:
+        return unit
     if any(a.type == "PRIMES" and b.text in ("from", "(", ",") for b, a in pairwise(tokens[:position])):
         return error("single quotes do not enclose text", span, DOUBLE_QUOTES)
     if is_superscript(letter):
@@ -244,6 +250,9 @@ def _side_by_side(left: Token, right: Token) -> PinncError:
     if right.text in ("for", "if", "when"):
         hint = "write `on REGION` or `where CONDITION` for a place, and `if(CONDITION, a, b)` for cases"
         return error(f"unexpected `{right.text}`", right.span, hint)
+    is_imaginary = right.text == "J" and left.end_column == right.column
+    if left.type == "NUMBER" and not is_imaginary and (unit := unit_after(left.text, left.span)):
+        return unit
     word = right.text.casefold()
     close = difflib.get_close_matches(_cut(word), ["where", "except", "onboundary"], 1, 0.75)
     if word in reserved_words() or close:
