@@ -17,8 +17,11 @@ from pinnc.derive.checks import Check
 from pinnc.derive.sampling import TrialFunctions, nodes
 from pinnc.geometry import Points, Region, Whole
 from pinnc.geometry.regions import sliced_axes
+from pinnc.model.ends import Ends
 from pinnc.model.fixing import weight
-from pinnc.model.nodes import Delta, at, substitute, unfold_fluxes
+from pinnc.model.lines import Far
+from pinnc.model.mapping import Change
+from pinnc.model.nodes import Along, Delta, Over, at, differentiate, substitute, unfold_fluxes
 from pinnc.model.problem import ScalarProblem
 
 UNIT = sympy.Symbol("complex unit")  # 1 + 0i, so that a root or a logarithm of a function always has a value
@@ -40,9 +43,13 @@ def _pairs(problem: ScalarProblem, stated: ScalarProblem) -> Iterator[tuple[str,
     """A subject, what was stated, what it became without the factor for its multiplier, and their region."""
     change = problem.change()
     assert change
-    for own, mapped in zip(stated.equations, problem.equations, strict=True):
-        factor = weight(stated, change, own.residual, own.region) if stated.minimize else 1
-        yield f"`{own.label}`", own.residual, mapped.residual / factor, own.region
+    equations = {one.label: one for one in problem.equations}
+    for own in stated.equations:
+        region, end = change.ends.parts(own.region)[0]
+        if not (end or _takes_a_limit(own.residual)):
+            factor = weight(stated, change, own.residual, own.region) if stated.minimize else 1
+            factor *= change.ends.evening(change(own.residual), region) if change.chart.lines else 1
+            yield f"`{own.label}`", own.residual, equations[own.label].residual / factor, region
     for limit, fixed in zip(stated.limits, problem.limits, strict=True):
         factor = weight(stated, change, limit.expression, limit.region)
         yield f"the bound on line {limit.span.line}", limit.expression, fixed.expression / factor, limit.region
@@ -52,7 +59,18 @@ def _pairs(problem: ScalarProblem, stated: ScalarProblem) -> Iterator[tuple[str,
         yield "the cost", stated.minimize.expression, problem.minimize.expression, None
     reports = {name: one.expression for name, one in problem.reports.items()}
     reports |= {function.name: value for function, value in problem.eliminated}
-    yield from ((f"the report `{name}`", one.expression, reports[name], None) for name, one in stated.reports.items())
+    for name, one in stated.reports.items():
+        if not _takes_a_limit(one.expression) and not (change.chart.lines and _is_on_an_end(change, one.expression)):
+            yield f"the report `{name}`", one.expression, reports[name], None
+
+
+def _takes_a_limit(expression: Expr) -> bool:
+    """No trial function has a value at infinity."""
+    return expression.has(Far) or any(limit.is_infinite for one in expression.atoms(Along) for limit in one.args[2:])
+
+
+def _is_on_an_end(change: Change, expression: Expr) -> bool:
+    return any(end for one in expression.atoms(Over) for _, end in change.ends.parts(one.region))
 
 
 class _Trial(TrialFunctions):
@@ -67,6 +85,7 @@ class _Trial(TrialFunctions):
         super().__init__(problem, seed, numbers)
         self.fixed, self.share = TrialFunctions(problem, seed, numbers), sympy.Float(spread)
         self.positions = {x: one.offset + one.scale * x for x, one in self.chart.on_fixed_domain.items()}
+        self.positions |= {x: self.chart.position(x) for x in self.chart.lines}
         self._form = functools.cache(self._closed_form)
 
     @staticmethod
@@ -86,8 +105,9 @@ class _Trial(TrialFunctions):
 
     def scales(self, points: Points) -> np.ndarray:
         """Of shape (count, axes)."""
-        stretches = self.chart.on_fixed_domain
-        own = (stretches[x].scale if x in stretches else sympy.S.One for x in self.problem.coordinates)
+        scales = {x: one.scale for x, one in self.chart.on_fixed_domain.items()}
+        scales |= {x: differentiate(self.positions[x], x) for x in self.chart.lines}
+        own = (scales.get(x, sympy.S.One) for x in self.problem.coordinates)
         return np.column_stack([self.fixed.on(self._closed(scale, True), points) for scale in own])
 
     def _closed(self, expression: Expr, fixed: bool) -> Expr:
@@ -97,13 +117,16 @@ class _Trial(TrialFunctions):
         for delta in expression.atoms(Delta):
             width = sympy.S.One if fixed else self.chart.scale(delta.coordinate)
             bells[delta] = sympy.exp(-(((delta.coordinate - delta.position) / width) ** 2)) / width
+            bells[delta] *= int(delta.coordinate not in self.chart.lines)  # whose map would bend the bell
         expression = expression.xreplace(bells)
         return substitute(expression, {one: self._form(one, fixed) for one in expression.atoms(AppliedUndef)})
 
     def _closed_form(self, function: Expr, fixed: bool) -> Expr:
         if fixed:
             place = {x: self._closed(self.positions[x], True) for x in function.args if x in self.positions}
-            return at(self._form(function, False), place)
+            base = self.chart.forms[function].base if function in self.chart.forms else sympy.S.Zero
+            whole = at(self._form(function, False) - self.problem.written_out(base), place)
+            return whole / Ends(self.chart, self.problem.domain, self.problem.coordinates).weighted(sympy.S.One, function, ())
         rng = np.random.default_rng([self.seed, zlib.crc32(function.name.encode())])
         angle = rng.uniform(0, 6) + sum(rng.uniform(1, 3) * self._share(x) for x in function.args)
         if function not in self.chart.sizes:
@@ -114,6 +137,8 @@ class _Trial(TrialFunctions):
 
     def _share(self, x: sympy.Symbol) -> Expr:
         """A coordinate over a length of about its range."""
+        if x in self.chart.lines:
+            return sympy.atan((x - self.chart.stretches[x].offset) / self.chart.stretches[x].scale)
         axis = self.problem.coordinates.index(x)
         guesses = {one: self.problem.guesses[one.name].expression for one in self.chart.sizes if one.is_Function}
         scale = substitute(self.chart.on_fixed_domain[x].scale, guesses) if x in self.positions else sympy.S.One

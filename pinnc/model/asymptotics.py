@@ -50,12 +50,17 @@ class Approach:
         local, _ = self._local(expression)
         return _order(*(self._value(local, depth) for depth in (1, 2)))
 
-    def felt_order(self, expression: Expr) -> float:
-        """The same for the change that the functions make in it."""
+    def felt_order(self, expression: Expr, only: Expr | None = None) -> float:
+        """The same for the change that the functions make in it, or `only` one of their derivatives."""
         local, reads = self._local(expression)
-        others = {symbol: Symbol(f"{symbol.name} again", real=True) for symbol in reads}
+        others = {symbol: Symbol(f"{symbol.name} again", real=True) for symbol, read in reads.items() if only in (None, read)}
         change = sympy.Add(local, -local.xreplace(others), evaluate=False)
         return _order(*(self._value(change, depth) for depth in (1, 2)))
+
+    def size(self, expression: Expr) -> float:
+        """Its absolute value beside the end, somewhere along the other coordinates."""
+        value = self._value(self._local(expression)[0], 2)
+        return float(abs(value)) if isinstance(value, Expr) and value.is_number and value.is_finite else math.nan
 
     def limit(self, expression: Expr) -> Expr | None:
         """With the functions still to be read at the end. None if it has no finite limit."""

@@ -1,6 +1,7 @@
 """The infinite ends of a domain: which regions lie on them or run to them, and what functions are beside them."""
 
 import functools
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,12 +10,13 @@ from sympy import Expr, Symbol
 from sympy.core.function import AppliedUndef
 
 from pinnc.geometry import Both, Domain, Either, Except, Region, Slice, Whole
-from pinnc.model.asymptotics import Approach
+from pinnc.model.asymptotics import BLUR, Approach
 from pinnc.model.chart import Chart
 from pinnc.model.lines import End
 from pinnc.model.nodes import at, differentiate, normal
 
 SAMPLES, BESIDE = 64, 1e-7  # points of a region that are moved toward an end, and their distance from it
+MOST_ORDER = 16  # a residual that fades or grows faster does so exponentially, and no power would even it
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,6 +88,16 @@ class Ends:
         points = points[self.domain.contains(region, points)]
         points[:, face.axis] = face.value - end.way * distance
         return points
+
+    def evening(self, residual: Expr, region: Region | None) -> Expr:
+        """The factor with which a residual on the fixed domain neither fades nor grows toward an end."""
+        factor = sympy.S.One
+        for x, line in self.chart.lines.items():
+            ends = (End(x, way) for way in line.ways if x in residual.free_symbols)
+            orders = {end.way: self.approach(end).felt_order(residual) for end in ends if self.runs_to(region, end)}
+            powers = {way: -math.floor(order + BLUR) for way, order in orders.items() if abs(order) < MOST_ORDER}
+            factor *= line.weights(x, powers)[0]
+        return factor
 
     def weighted(self, rest: Expr, function: AppliedUndef, along: tuple[Symbol, ...]) -> Expr:
         """The derivative of the function's weight times `rest`, along some of the user's lines."""

@@ -20,7 +20,7 @@ from pinnc.model.problem import Equation, Function, Measured, ScalarProblem, Sta
 from pinnc.model.regions import is_interior
 from pinnc.model.scope import Scope
 from pinnc.model.shapes import rational
-from pinnc.model.unbounded import as_rest, at_ends, evening
+from pinnc.model.unbounded import as_rest, at_ends
 
 
 def on_fixed_domain(stated: ScalarProblem, scope: Scope, faults: Faults) -> ScalarProblem:
@@ -117,7 +117,7 @@ class _Fixing:
     def equation(self, equation: Equation) -> Equation:
         factor = weight(self.stated, self.change, equation.residual, equation.region) if self.stated.minimize else 1
         lhs, rhs = (self.mapped(side, equation.region, equation.span) for side in (equation.lhs, equation.rhs))
-        factor *= evening(self.change, lhs - rhs, equation)
+        factor *= self.change.ends.evening(lhs - rhs, equation.region)
         region = equation.region
         if region is None and self.scope.frame.free(lhs, rhs):
             region = Whole()

@@ -4,12 +4,14 @@ A stated limit of a derivative is built into the form. The rest is made to fall 
 and limits need, since any error that is left at infinity would make them diverge.
 """
 
+import contextlib
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import sympy
 from sympy import Expr
+from sympy.core.function import AppliedUndef
 
 from pinnc.geometry import Region
 from pinnc.model import bodies
@@ -18,20 +20,12 @@ from pinnc.model.chart import Chart
 from pinnc.model.faults import Fault
 from pinnc.model.lines import End, Far, Form
 from pinnc.model.mapping import Change
-from pinnc.model.nodes import Along, Over, differentiate, walk
+from pinnc.model.nodes import Along, At, Over, differentiate, substitute, unfold_fluxes, walk
 from pinnc.model.problem import Equation, ScalarProblem
 from pinnc.model.regions import is_interior
 
 MOST_POWER = 8
-
-
-def with_forms(stated: ScalarProblem, chart: Chart) -> Chart:
-    tails = _Tails(stated, chart)
-    for end in chart.ends:
-        tails.grow(end)
-    for expression in tails.demands():
-        tails.settle(expression)
-    return tails.charted(tails.powers)
+DIGITS_TYPED = 1e-6  # by which a limit that is written as a decimal may miss the one that the equations have
 
 
 @dataclass(frozen=True)
@@ -42,7 +36,9 @@ class _Limit:
     value: Expr
 
 
-class _Tails:
+class Tails:
+    """`powers` are those of each function's `Form`, at each end."""
+
     def __init__(self, stated: ScalarProblem, chart: Chart) -> None:
         self.stated, self.chart = stated, chart
         self.plain = Change(chart, stated.domain, stated.coordinates)
@@ -64,6 +60,11 @@ class _Tails:
             for end in chart.ends
             if end.coordinate in one.applied.args
         }
+        for end in chart.ends:
+            self._grow(end)
+            self._tighten(end)
+        for expression in self._demands():
+            self._settle(expression)
 
     def _stated_limit(self, end: End, equation: Equation, part: Region) -> Iterator[tuple[Expr, _Limit]]:
         """From a condition on the whole of an end that is linear in one derivative along the line, and in no more."""
@@ -115,7 +116,7 @@ class _Tails:
     def _change(self, powers: dict[tuple[Expr, End], int]) -> Change:
         return Change(self.charted(powers), self.stated.domain, self.stated.coordinates)
 
-    def grow(self, end: End) -> None:
+    def _grow(self, end: End) -> None:
         """Lets functions with no stated limit grow, where data would else outgrow all that they can do."""
         along = [one for one in self.stated.equations if self.ends.runs_to(one.region, end)]
         along += [equation for own, equation, _ in self.conditions if own == end]
@@ -133,7 +134,58 @@ class _Tails:
                     break
                 self.powers |= {key: self.powers[key] - 1 for key in free}
 
-    def demands(self) -> Iterator[Expr]:
+    def _residuals(self, change: Change, end: End) -> Iterator[tuple[Equation, Expr]]:
+        """Of the equations that hold on the way to an end. A fault is raised again at its line, when they are mapped."""
+        for equation in self.stated.equations:
+            if self.ends.runs_to(equation.region, end) and end.coordinate in equation.residual.free_symbols:
+                with contextlib.suppress(Fault):
+                    yield equation, change(equation.residual)
+
+    def _tighten(self, end: End) -> None:
+        """Builds stated values in too, if the functions then reach them faster than 1/distance.
+
+        They do if their highest derivative fades from each equation, and no data outlast them. Otherwise a sliver at
+        the end could meet the limit, and leave the rest of the line a false one.
+        """
+        x, own = end.coordinate, {key: limit for key, limit in self.limits.items() if key[1] == end}
+        keys = [key for key, limit in own.items() if not (limit.order or limit.value.has(x))]
+        if not keys or len(self.chart.lines) > 1:
+            return
+        change = self._change(powers := self.powers | dict.fromkeys(keys, 1))
+        approach, functions = change.ends.approach(end), [function for function, _ in keys]
+        for _, residual in self._residuals(change, end):
+            slopes = {one: one.variables.count(x) for one in residual.atoms(sympy.Derivative) if one.expr in functions}
+            felt, highest = approach.felt_order(residual), max(slopes.values(), default=0)
+            leads = (approach.felt_order(residual, one) - count for one, count in slopes.items() if count == highest > 0)
+            if not approach.order(residual) > felt - BLUR or any(order < felt + BLUR for order in leads):
+                return
+        self.powers = powers
+
+    def contradictions(self) -> Iterator[tuple[Equation, End]]:
+        """Where no derivative along the line is left in an equation at its end, the limits themselves must meet it."""
+        change, unknowns = self._change(self.powers), [one.symbol for one in self.stated.unknowns]
+        for end in self.chart.ends:
+            approach, known = change.ends.approach(end), {}
+            for (function, own), limit in self.limits.items():
+                if own == end and not limit.order and not self.powers[function, end]:
+                    known[function] = approach.limit(change(limit.value - change.chart.forms[function].base))
+            known = {function: value for function, value in known.items() if value is not None}
+            levels = {one.applied: known.get(one.applied, sympy.S.Zero) for one in self.stated.functions}
+            for equation, residual in self._residuals(change, end):
+                factor = change.ends.evening(residual, equation.region)
+                rest = substitute(unfold_fluxes(residual), levels)
+                lead = approach.limit(factor * (unfold_fluxes(residual) - rest))
+                if not lead or lead.has(At, Over, Along) or any(end.coordinate in one.variables for one in lead.atoms(sympy.Derivative)):
+                    continue
+                if rest.has(*unknowns, *(law.symbol for law in self.stated.laws)):
+                    continue
+                if (left := approach.limit(factor * rest)) is None:
+                    yield from [(equation, end)] if approach.order(factor * rest) < BLUR else []
+                elif lead.atoms(AppliedUndef) <= known.keys():
+                    doubled = substitute(lead, {function: 2 * value for function, value in known.items()})
+                    yield from [(equation, end)] if approach.size(left) > DIGITS_TYPED * approach.size(doubled) else []
+
+    def _demands(self) -> Iterator[Expr]:
         """Every integral and limit, the inner ones first."""
         stated = self.stated
         every = [one.residual for one in stated.equations]
@@ -151,7 +203,7 @@ class _Tails:
             pass
         return None
 
-    def settle(self, expression: Expr) -> None:
+    def _settle(self, expression: Expr) -> None:
         """Raises the least powers that will do. Only if that fails is a function with no limit taken to vanish."""
         for _ in self.chart.ends:
             if (fault := self._unsettled(self.powers, expression)) is None:

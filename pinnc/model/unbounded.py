@@ -1,6 +1,5 @@
 """What half lines and whole lines ask of a problem: a map that suits it, conditions at the ends, and their limits."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -18,7 +17,7 @@ from pinnc.model.mapping import Change
 from pinnc.model.problem import Equation, ScalarProblem
 from pinnc.model.regions import is_interior
 from pinnc.model.scope import Scope
-from pinnc.model.tails import MOST_POWER, with_forms
+from pinnc.model.tails import Tails
 
 
 def fitted_chart(stated: ScalarProblem, change: Change, faults: Faults) -> Chart:
@@ -32,7 +31,11 @@ def fitted_chart(stated: ScalarProblem, change: Change, faults: Faults) -> Chart
         _check_conditions(stated, change, faults)
     faults.stop_if_any()
     with faults.gathered(span):
-        chart = with_forms(stated, measured(stated, chart))
+        tails = Tails(stated, measured(stated, chart))
+        chart = tails.charted(tails.powers)
+        for equation, end in tails.contradictions():
+            hint = "see that the stated limits meet it, and that its data settle, as fast as the file's integrals need"
+            faults.add(f"no solution that settles can meet this as far as {end}", equation.span, hint)
     faults.stop_if_any()
     return chart
 
@@ -90,17 +93,6 @@ def at_ends(equation: Equation, change: Change, scope: Scope) -> Iterator[tuple[
         elif sympy.expand(scope.closed_form(limit)) != 0:
             hint = "a function that settles has no slope there; keep one of the conditions"
             raise Fault(f"this cannot hold together with the other conditions at {end}", hint)
-
-
-def evening(change: Change, residual: Expr, equation: Equation) -> Expr:
-    """The factor with which a residual on the fixed domain neither fades nor grows toward an end."""
-    factor = sympy.S.One
-    for x, line in change.chart.lines.items():
-        ends = (end for end in change.chart.ends if end.coordinate == x and change.ends.runs_to(equation.region, end))
-        orders = {end.way: change.ends.approach(end).felt_order(residual) for end in ends if x in residual.free_symbols}
-        powers = {way: -math.floor(order + BLUR) for way, order in orders.items() if abs(order) < 2 * MOST_POWER}
-        factor *= line.weights(x, powers)[0]
-    return factor
 
 
 def as_rest(change: Change, function: Expr, value: Expr) -> Expr:

@@ -155,6 +155,8 @@ def problems(draw):
     """The text of a reaction-diffusion problem with random terms, and now and then any statement at all."""
     domains = ["x in [0, 1]", "x in [0, 1], y in [-1, 1]", "(x, y) in disk((0, 0), 1)"]
     domains += [f"{domains[0]}\ncoordinates spherical(x)", f"{domains[1]}\ncoordinates cylindrical(x)"]
+    domains += ["x in [0, inf]", "x in [-inf, inf]", "x in [-inf, 1], y in [0, 1]"]
+    domains += ["x in [0, inf]\ncoordinates spherical(x)"]
     timed, controlled = draw(st.booleans()), draw(st.booleans())
     values = draw(st.sampled_from(["", "", " in complex"]))
     known = ["x", "a", "pi", "0", "1", "0.5", *["t"] * timed, *["1i", "(1 - 2i)"] * bool(values)]
@@ -167,6 +169,10 @@ def problems(draw):
         f"{'u_t' * timed} - lap(u) + {draw(terms)} = f{' + c' * controlled}",
         f"{draw(st.sampled_from(['u', 'dn(u) + u']))} = {draw(data)} on boundary",
     ]
+    if "inf" in lines[0]:
+        end, far = draw(st.sampled_from(["inf", "-inf"])), draw(terms)
+        limits = [f"u_x = 1 at x = {end}", f"({far})(x = {end}) = 0", f"report far = int({far})"]
+        lines += draw(several(st.sampled_from([*limits, f"report far = int(u(x = s), s, 0, {end})"]), 0, 1))
     if timed:
         lines += ["time t in [0, 1]", f"u = {draw(data)} at t = 0"]
     if controlled:
