@@ -143,6 +143,7 @@ class Problem:
         from pinnc.runtime import processes
         from pinnc.train import blank_solution, train
         from pinnc.train.experiments.strategy import train_experiments
+        from pinnc.train.modes.verdicts import train_modes
 
         processes.everywhere(True, (self.statement.source.text, system.parameters, self.statement.data, plan.settings))
         with ExitStack() as stack:
@@ -170,6 +171,9 @@ class Problem:
                 if series:
                     jobs = series.jobs(earlier or source, bool(earlier))
                     return train_experiments(jobs, series.lowered.sheet, started, report, keep, interrupted)
+                if system.spectrum:
+                    first = recording.starting_point(earlier, system) if earlier else guess
+                    return train_modes(codegen.load(system), plan, first, started, report, keep, interrupted)
                 return train(
                     codegen.load(system),
                     plan,
@@ -186,7 +190,10 @@ class Problem:
                 try:
                     found, stopped = keeper.run(lambda: (trained(), interrupted()))
                 except TimedOut as fault:
-                    found = record.cut_short(fault, lambda: blank_solution(plan, bool(series)))
+                    members = (
+                        len(system.spectrum.entries) * self.statement.has_modes if system.spectrum else bool(series)
+                    )
+                    found = record.cut_short(fault, lambda: blank_solution(plan, members))
                     stopped = keeper.signalled
                 return record.finish(*found, stopped)
 

@@ -162,6 +162,20 @@ PATH_MARKED = 0.12  # of the patches, that such a check splits
 PATH_JUMP = 0.04  # a change on those that shows the step to be unresolved
 MOST_REDONE = 3  # times that one step is taken again
 
+# Modes
+
+GUARDS = 3  # the least number of modes that are sought beyond those asked for, to show that none is skipped
+NEAR_THE_LAST = 0.95  # of the last one's factor under the operator: a guard with a larger one may be its copy
+GUARD_ERROR = 3e-3  # to which any other is iterated
+ITERATED = 0.01  # of `tol`, that the iteration leaves in a mode
+ITERATION_ERRORS = (1e-12, 1e-6)  # but no less and no more
+NEARER = 8.0  # the most by which one step brings a shift nearer to the lowest eigenvalue
+MOST_SHIFTS = 40
+MOST_SEARCHES = 14  # times that patches are halved where a mode could hide
+MULTIPLE = 0.1  # of `tol`: eigenvalues that are further apart never count as one
+MOST_COPIES = 24  # of the last eigenvalue, beyond the modes that are asked for
+LEAST_MODE_SIZE = 0.1  # of the size at which a function would count as much as the others in the equations
+
 # A fit to many experiments
 
 FIT_ACCURACY = 0.01  # of `tol`: the step at which unknowns and equations count as solved, and add little error

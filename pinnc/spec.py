@@ -265,6 +265,20 @@ class Constraint:
 
 
 @dataclass(frozen=True)
+class Modes:
+    """The lowest modes are sought. `eigenvalue` is the number that the residuals hold, and `entries` has one a mode.
+
+    The squares of the `normed` functions, times the `measure`, integrate to 1.
+    """
+
+    eigenvalue: str
+    entries: tuple[str, ...]
+    normed: tuple[str, ...]
+    measure: Term
+    shared: tuple[str, ...]  # the reports that are the same in every mode
+
+
+@dataclass(frozen=True)
 class Primal:
     """A `minimize` as it was stated, with no adjoint and no control eliminated. `constraints` are by label."""
 
@@ -296,6 +310,7 @@ class System:
     smoothings: tuple[Smoothing, ...] = ()
     visits: tuple[Visit, ...] = ()  # of tables, where the solution decides them
     laws: tuple[Law, ...] = ()
+    modes: Modes | None = None
     primal: Callable[[], Primal] | None = None  # loads it, if the system is an optimality system
     linear: bool = False  # whether the text of every equation is linear in the functions and unknowns together
     labels: tuple[str, ...] = ()  # what messages call the coordinates: `x`, or `x/L` if it is stretched

@@ -64,7 +64,7 @@ at = click.option(
     multiple=True,
     metavar="NAME=VALUE",
     callback=_places_or_labels,
-    help="Fix a coordinate, or choose an experiment. Repeatable.",
+    help="Fix a coordinate, or choose an experiment or a mode. Repeatable.",
 )
 cut = click.option(
     "--cut",

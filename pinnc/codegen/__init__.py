@@ -131,6 +131,21 @@ def _whole_system(module: Module) -> spec.System:
         smoothings=tuple(_smoothing(module, one) for one in problem.smoothings),
         visits=visits,
         laws=laws,
+        modes=_modes(module),
+    )
+
+
+def _modes(module: Module) -> spec.Modes | None:
+    problem, change = module.problem, module.problem.change()
+    if not (spectrum := problem.spectrum):
+        return None
+    measure = change(problem.girth) * sympy.Mul(*map(change.scale, problem.space)) if change else problem.girth
+    return spec.Modes(
+        spectrum.own.name,
+        tuple(entry.name for entry in spectrum.entries),
+        tuple(one.name for one in problem.functions if (one.whole or one.name) in spectrum.normed),
+        module.term("measure", "of the modes", measure, Whole(), spectrum.span),
+        tuple(name for name, report in problem.reports.items() if not problem.differs_by_mode(report.expression)),
     )
 
 

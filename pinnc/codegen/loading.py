@@ -19,6 +19,7 @@ _RECORDS = (
     spec.Branch,
     spec.Visit,
     spec.Law,
+    spec.Modes,
 )
 
 

@@ -94,7 +94,7 @@ def _check_used(problem: ScalarProblem, faults: Faults, observed: sympy.Tuple) -
             faults.add(f"the control `{name}` is not used", function.span, "put it in an equation, or remove it")
         elif function.role == "field" and not used and not (variational and function.applied in in_cost):
             faults.add(f"the field `{name}` is in no equation", function.span, "add an equation for it, or remove it")
-    for unknown in problem.unknowns:
+    for unknown in () if problem.spectrum else problem.unknowns:
         if unknown.symbol not in in_equations | in_cost and not observed.has(unknown.symbol):
             faults.add(
                 f"the unknown `{unknown.symbol}` is not used", unknown.span, "put it in an equation, or remove it"

@@ -12,7 +12,7 @@ from pinnc.components import part_names
 from pinnc.diagnostics import PinncError, Source, error, suggest
 from pinnc.geometry import Region, Where
 from pinnc.inputfile import InputFiles
-from pinnc.model import calculus, cuts, experiments, laws, pairs, regions, shapes
+from pinnc.model import calculus, cuts, eigenvalues, experiments, laws, pairs, regions, shapes
 from pinnc.model.axes import Axes
 from pinnc.model.chart import Chart
 from pinnc.model.coordinates import lower_symmetry
@@ -159,6 +159,9 @@ class ScopeBuilder:
                 scope.meanings[name] = laws.declared(lowering, node)
             case tree.Unknown():
                 scope.meanings[name] = Binding(symbols(name, (), declaration.is_complex))
+            case tree.Eigenvalue():
+                scope.spectrum = eigenvalues.declared(lowering, node)
+                scope.meanings[name] = Binding(symbols(name, ()))
             case tree.Report(_, value):
                 scope.meanings[name] = Binding(lowering.real(value, why="a `report` must be real"))
 

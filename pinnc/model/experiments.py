@@ -89,7 +89,7 @@ def differs(names: Names, node: tree.Node) -> bool:
                 return True
             if isinstance(declared.node, tree.Experiment | tree.ParamFrom) or getattr(declared.node, "of", False):
                 return True
-            if not isinstance(declared.node, tree.Unknown | tree.Law) and declared.node not in nodes:
+            if not isinstance(declared.node, tree.Unknown | tree.Eigenvalue | tree.Law) and declared.node not in nodes:
                 nodes.add(declared.node)
                 pending.append(declared.node)
     return False

@@ -6,7 +6,7 @@ import sympy
 
 from pinnc.diagnostics import PinncError, SourceSpan, error, suggest
 from pinnc.functions import FUNCTIONS as SCALAR
-from pinnc.model import applications, calculus, complex_functions, forms, laws, misreadings, pairs, shapes
+from pinnc.model import applications, calculus, complex_functions, eigenvalues, forms, laws, misreadings, pairs, shapes
 from pinnc.model.complex_functions import CONTINUED, OF_COMPONENTS
 from pinnc.model.constants import literal, product, shortened
 from pinnc.model.faults import Fault, quoted
@@ -146,7 +146,7 @@ class Lowering(Operands):
         return each(lambda entry: shortened(factor * entry), *tensors) if tensors else tensor(factor)
 
     def _component(self, node: tree.Index) -> Tensor:
-        value, index = self.value(node.base), self.integer(node.index)
+        value, index = eigenvalues.spread(self.scope, self.value(node.base)), self.integer(node.index)
         if not value.ndim and index == 1 and len(self.scope.frame.space) == 1:
             return value
         if not value.ndim:
@@ -237,6 +237,7 @@ class Lowering(Operands):
         scope, (count, function) = self.scope, ALGEBRA[name]
         operands = list(map(self.binding, self.arguments(call, count)))
         values = list(map(as_value, operands, call.arguments))
+        values = [eigenvalues.spread(scope, value) for value in values]
         scope.marks -= {misreadings.GRADIENT}
         if name in ("dot", "outer", "cross") and scope.known_frame and (basis := scope.frame.basis):
             function = {"dot": basis.dot, "outer": basis.outer, "cross": basis.cross}[name]

@@ -17,6 +17,7 @@ MAX_NESTING = 210  # of a SymPy expression, which every later stage walks by rec
 MAX_DIMENSION = 200  # of space
 MAX_PARTS = 10_000  # of a shape: its boxes, balls, polygons, cuts and files
 MAX_CORNERS = 200_000  # of all the polygons in a shape
+MAX_MODES = 100
 MAX_EXPERIMENTS = 10_000
 MAX_COMPONENTS = 2_000  # of a vector of functions
 

@@ -13,7 +13,20 @@ from sympy.core.function import AppliedUndef
 from pinnc.components import other_part, same_part, stem, whole_name
 from pinnc.diagnostics import SourceSpan, error, suggest
 from pinnc.geometry import Boundary, Interface, Region, Shape, Slice, Whole
-from pinnc.model import bodies, bounds, checks, data, laws, outlines, pairs, regions, sampled_checks, shapes
+from pinnc.model import (
+    bodies,
+    bounds,
+    checks,
+    data,
+    eigenvalues,
+    laws,
+    outlines,
+    pairs,
+    regions,
+    sampled_checks,
+    shapes,
+    spectra,
+)
 from pinnc.model.calculus import holds_function, holds_normal, holds_unknown
 from pinnc.model.chart import Chart
 from pinnc.model.definitions import DataFolder, Overrides, ScopeBuilder, functions, overridden
@@ -82,6 +95,8 @@ class _Statements:
 
     def stated(self) -> ScalarProblem:
         """In the user's coordinates."""
+        if self.scope.spectrum:
+            spectra.refuse_beside_modes(self.program, self.scope.spectrum, self.faults)
         self._lower(
             self.of_kind(tree.Field | tree.Control | tree.Unknown | tree.Equation | tree.Minimize | tree.Observe)
         )
@@ -118,6 +133,8 @@ class _Statements:
 
     def problem(self) -> ScalarProblem:
         problem = self.stated()
+        if self.scope.spectrum:
+            problem = spectra.with_spectrum(problem, self.scope.spectrum, self.faults)
         for limit, control in bounds.narrowings(problem):
             with self.faults.gathered(limit.span):
                 sampled_checks.check_order(self.scope, control.lower, control.upper, control.region, limit.span)
@@ -126,6 +143,8 @@ class _Statements:
         with self.faults.gathered(self.program.statements[0].span):
             observed = [*self.observed, *(one.expression for one in problem.observations)]
             checks.check_problem(problem, self.faults, observed)
+        if not (self.faults.found or self.scope.solved or self.scope.spectrum):
+            spectra.refuse_bare_eigenvalue(problem, self.faults)
         self.faults.stop_if_any()
         return bounds.folded(problem)
 
@@ -442,6 +461,6 @@ class _Statements:
             self._store(self.exact, "exact", measured.label, measured, node.span)
 
     def _report(self, node: tree.Report) -> None:
-        value = self.lowering.value(node.name)
+        value = eigenvalues.spread(self.scope, self.lowering.value(node.name))
         numbers = self._number(value, "a `report`", node.value.span, ranged=True)
         self.reports |= zip(component_names(node.name.text, value.shape), numbers, strict=True)

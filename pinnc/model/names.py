@@ -47,6 +47,8 @@ def _declared(statement: tree.Statement) -> Iterator[Declaration]:
             yield Declaration(function.name, "control", function, is_complex=bounds == tree.COMPLEX)
         case tree.Unknown(name, _, bounds):
             yield Declaration(name, "unknown", statement, is_complex=bounds == tree.COMPLEX)
+        case tree.Eigenvalue(name):
+            yield Declaration(name, "eigenvalue", statement)
         case tree.Adjoint(names):
             yield from (Declaration(name, "adjoint", name) for name in names)
         case tree.Param() | tree.Let() | tree.Shape() | tree.Region() | tree.Report():

@@ -26,7 +26,7 @@ from pinnc.model.chart import Chart, label, spelled
 from pinnc.model.mapping import Change
 from pinnc.model.materials import Materials
 from pinnc.model.nodes import Over, substitute, unfold_fluxes, walk
-from pinnc.model.scope import Law
+from pinnc.model.scope import Law, Spectrum
 from pinnc.model.symmetry import girth
 from pinnc.spec import Constraint
 
@@ -179,6 +179,7 @@ class ScalarProblem:
     equations: tuple[Equation, ...]
     unknowns: tuple[Unknown, ...] = ()
     laws: tuple[Law, ...] = ()
+    spectrum: Spectrum | None = None  # its eigenvalues are among the unknowns
     minimize: Stated | None = None  # still to be derived
     bounds: tuple[Stated, ...] = ()  # numbers that must be at most 0, under `minimize`
     limits: tuple[Limit, ...] = ()  # the same at every point
@@ -265,6 +266,9 @@ class ScalarProblem:
             if isinstance(body, AppliedUndef) and body not in self.abbreviations:
                 found.add(Partial(body.name, tuple(sorted(map(self.coordinates.index, along)))))
         return tuple(sorted(found))
+
+    def differs_by_mode(self, expression: sympy.Expr) -> bool:
+        return bool(self.spectrum and (self.reads(expression) or expression.has(self.spectrum.own)))
 
     @functools.cached_property
     def _unfolded(self) -> dict[sympy.Expr, sympy.Expr]:

@@ -7,7 +7,7 @@ import sympy
 
 from pinnc.diagnostics import Source
 from pinnc.geometry import Whole
-from pinnc.model import checks, laws, pairs
+from pinnc.model import checks, eigenvalues, laws, pairs
 from pinnc.model.definitions import DataFolder, Overrides, ScopeBuilder, overridden
 from pinnc.model.faults import Faults
 from pinnc.model.misreadings import applies_radial_operator
@@ -50,7 +50,7 @@ def lower_expression(
     with faults.gathered(node.span):
         definitions.sizes.count(node)
         lowering, node = laws.query(definitions.lowering, node)
-        value = lowering.value(node)
+        value = eigenvalues.spread(definitions.scope, lowering.value(node))
         checks.no_delta(value)
         value = pairs.each_part(functools.partial(continued_to_pole, definitions.scope), value)
         value = pairs.each_part(definitions.scope.frame.mapped, value)

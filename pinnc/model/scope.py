@@ -60,6 +60,20 @@ class Law:
 
 
 @dataclass(frozen=True)
+class Spectrum:
+    """In equations the eigenvalue is each mode's `own`. The `entries` are those of all modes, in rising order."""
+
+    own: sympy.Symbol
+    entries: tuple[sympy.Symbol, ...]
+    span: SourceSpan
+    normed: frozenset[str] = frozenset()  # the functions whose squares integrate to 1
+
+    @property
+    def is_vector(self) -> bool:
+        return self.entries != (self.own,)
+
+
+@dataclass(frozen=True)
 class CoordinateFrame:
     """The domain, with the symbol of each axis. Where its size varies, `domain` is the fixed one of the `chart`."""
 
@@ -145,6 +159,7 @@ class Scope:
     units: dict[str, str] = field(default_factory=dict)  # see `ScalarProblem`, also for `periods`
     periods: dict[str, tuple[tuple[float, float], ...]] = field(default_factory=dict)
     experiment: tuple[Sheet, int] | None = None  # and which of them is lowered
+    spectrum: Spectrum | None = None
     known_frame: CoordinateFrame | None = None
     has_pairs: bool = False  # whether anything complex has been lowered
     has_coordinates: bool = False  # whether their system is settled

@@ -41,6 +41,7 @@ class Labels:
 
     name: str
     texts: tuple[str, ...]
+    kind: str = "experiment"  # what each stands for
 
     @functools.cached_property
     def _indices(self) -> dict[str | Decimal | None, int | None]:
@@ -57,7 +58,7 @@ class Labels:
 
     def index(self, label: object, place: str) -> int:
         if (found := self.find(label)) is None:
-            raise error(f"there is no experiment with {self.name} = {label}", place, self.hint(str(label)))
+            raise error(f"there is no {self.kind} with {self.name} = {label}", place, self.hint(str(label)))
         return found
 
     def of_rows(self, file: DataFile, strict: bool = True) -> np.ndarray:
@@ -66,7 +67,7 @@ class Labels:
         found = {cell: self.find(cell) for cell in dict.fromkeys(cells)}
         if strict and (strays := [cell for cell, index in found.items() if index is None]):
             row, hint = file.lines[cells.index(strays[0])], file.misread(strays[0]) or self.hint(strays[0])
-            raise file.origin.fault(f"there is no experiment `{strays[0]}`", hint, row, file.title(self.name))
+            raise file.origin.fault(f"there is no {self.kind} `{strays[0]}`", hint, row, file.title(self.name))
         return np.array([-1 if found[cell] is None else found[cell] for cell in cells])
 
     def spelled(self, index: int) -> str:
@@ -74,7 +75,7 @@ class Labels:
 
     def hint(self, label: str = "") -> str:
         listed = ", ".join(self.texts[:SHOWN_LABELS]) + ", ..." * (len(self.texts) > SHOWN_LABELS)
-        return (number_in(label) is None and suggest(label, self.texts)) or f"the experiments are {listed}"
+        return (number_in(label) is None and suggest(label, self.texts)) or f"the {self.kind}s are {listed}"
 
 
 def labels_of_rows(file: DataFile, name: str) -> list[str]:

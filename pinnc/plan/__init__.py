@@ -70,6 +70,8 @@ def suits_pieces(problem: ScalarProblem, settings: Settings) -> bool:
     """Whether patches would solve it in a plane. One network with a kink is quicker in a solid, and more exact."""
     if problem.materials and all(isinstance(condition, Inside) for condition in problem.materials.shapes):
         return True  # there is no other way
+    if problem.spectrum:
+        return True
     return problem.domain.space == 2 and settings.tol >= TIGHTEST and make_plan(problem, settings).tiles is not None
 
 
@@ -102,6 +104,10 @@ def _tiles(
         cause = f"with {lack}" if causal else "with solver settings" if not free else "unless only its past decides it"
         hint = "leave the settings out, or " * (not free) + "give the impulse a width"
         raise error(f"a function cannot jump in a problem {cause}", source, hint)
+    if (spectrum := operators.problem.spectrum) and (lack or not (chosen or free)):
+        hint = "state the eigenvalue as an `unknown`, with a `guess` and a condition such as `int(u^2) = 1`"
+        cause, hint = (lack, hint) if lack else ("settings for one network", "keep only `tol`, `time` and `seed`")
+        raise error(f"modes cannot be found in a problem with {cause}", spectrum.span, hint)
     if chosen and lack:
         raise error(f"patches cannot solve a problem with {lack}", source, "leave `network` out")
     if lack or not (chosen or free):

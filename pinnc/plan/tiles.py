@@ -152,8 +152,8 @@ def _patience(operators: Operators, layers: Sequence[Thin], settings: Settings, 
     problem = operators.problem
     if domain.space > 1 and (domain.has_facets() or any(one.region != Whole() for one in problem.functions)):
         return 0  # one network has no closed forms for their corners
-    if problem.smoothings or (problem.primal and not is_linear(problem)):  # only patches can descend and sharpen
-        return 0
+    if problem.spectrum or problem.smoothings or (problem.primal and not is_linear(problem)):
+        return 0  # only patches can find modes, descend and sharpen
     noises = (np.ravel(one.noise) for one in problem.observations if one.noise is not None)
     if any(own.max() > policy.WIDE_NOISE * own.min() for own in noises):  # each patch has a size of its own
         return 0

@@ -5,15 +5,21 @@ import os
 from pinnc.diagnostics import PinncError
 from pinnc.results import snapshot
 from pinnc.results.folder import Folder
+from pinnc.results.modes import ModeSeries
 from pinnc.results.patchworks import tilings_of
 from pinnc.results.series import Series
 from pinnc.results.snapshot import CHECKPOINT, RESULT
 from pinnc.results.solution import Solution
+from pinnc.results.statement import Statement
 
 
 def open_run(path: str | os.PathLike[str]) -> Solution:
     """The solution in a run folder, or its checkpoint if no solve has ended there. No saved code is run."""
     return restored(Folder(path), RESULT, CHECKPOINT)
+
+
+def kind_of(statement: Statement) -> type[Solution]:
+    return ModeSeries if statement.has_modes else Series if statement.has_experiments else Solution
 
 
 def restored(folder: Folder, *files: str) -> Solution:
@@ -27,7 +33,7 @@ def restored(folder: Folder, *files: str) -> Solution:
             raise folder.damaged(f"its problem is refused: {fault.diagnostics[0].message}") from None
         if any(one.lower.shape[1] != problem.domain.axes for one in tilings_of(saved.approximation).values()):
             raise folder.damaged("the tiling does not have the axes of the domain")
-        solution = (Series if statement.has_experiments else Solution)(
+        solution = kind_of(statement)(
             statement, saved.definitions, problem, saved.plan, saved.approximation, saved.verdict, saved.history
         )
         if solution._lacks_weights():

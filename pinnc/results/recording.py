@@ -13,10 +13,11 @@ from pinnc.diagnostics import PinncError, error
 from pinnc.model.experiments import statement_in
 from pinnc.model.problem import ScalarProblem
 from pinnc.networks.approximation import Approximation
+from pinnc.networks.experiments import MARK
 from pinnc.results.definitions import Definitions
 from pinnc.results.folder import Folder
 from pinnc.results.interruptions import Interrupted
-from pinnc.results.opening import open_run, restored
+from pinnc.results.opening import kind_of, open_run, restored
 from pinnc.results.placement import Placement
 from pinnc.results.reach import continued, reach_of
 from pinnc.results.saving import Saver
@@ -83,7 +84,11 @@ class Recording:
         if self.statement.has_experiments:
             return approximation, verdict
         guesses = {one.symbol.name: one.guess for one in self.problem.unknowns if one.role == "unknown"}
-        unknowns = {name: approximation.numbers.get(name, guess) for name, guess in guesses.items()}
+        numbers = approximation.numbers
+        if spectrum := self.problem.spectrum:
+            guesses = {entry.name: math.nan for entry in spectrum.entries}
+            numbers = {name.partition(MARK)[0]: value for name, value in numbers.items()}
+        unknowns = {name: numbers.get(name, guess) for name, guess in guesses.items()}
         return approximation, replace(verdict, unknowns=unknowns, reports=dict.fromkeys(reports, math.nan))
 
     def checkpoint(self, approximation: Approximation, progress: Progress) -> None:
@@ -95,7 +100,7 @@ class Recording:
         verdict = Verdict(False, estimate, {}, message, "continue it with `--resume`", steps, progress.seconds)
         history, reach = (
             tuple(self._history),
-            None if self.statement.has_experiments else reach_of(self.problem, approximation),
+            None if self.statement.is_series else reach_of(self.problem, approximation),
         )
         state = Snapshot(self.statement, self.definitions, self.plan, approximation, verdict, history, reach=reach)
         try:
@@ -108,11 +113,11 @@ class Recording:
     def finish(self, approximation: Approximation, verdict: Verdict, interrupted: bool) -> Solution:
         """Saves the solution. That of an interrupted solve is only a checkpoint, and replaces no earlier result."""
         verdict = replace(verdict, steps=self._before.step + verdict.steps)
-        if not self.statement.has_experiments:
+        if not self.statement.is_series:
             verdict = placed(self.problem, approximation, verdict, self.plan.settings.tol)
         # As in a run that is opened, equations and observations are in terms of whole functions.
         problem = self.definitions.as_trained(self.problem.unsplit or self.problem)
-        solution = (Series if self.statement.has_experiments else Solution)(
+        solution = kind_of(self.statement)(
             self.statement, self.definitions, problem, self.plan, approximation, verdict, tuple(self._history)
         )
         if self.folder and self._saver:

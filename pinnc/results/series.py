@@ -31,6 +31,7 @@ from pinnc.verdict import Verdict
 
 if TYPE_CHECKING:
     from pinnc.results.pictures.album import Pictures
+    from pinnc.results.pictures.series import SeriesGallery
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -52,7 +53,7 @@ class Series(Solution):
 
     @functools.cached_property
     def parts(self) -> list[Approximation | None]:
-        return parted(self.approximation, len(self.experiments))
+        return parted(self.approximation, len(self.labels.texts))
 
     @functools.cached_property
     def solved(self) -> list[int]:
@@ -92,7 +93,7 @@ class Series(Solution):
         return first
 
     def quantity(self, expression: str) -> Quantity:
-        hint = f"take it from one, as in `solution.experiment({self.experiments[0]!r})`"
+        hint = f"take it from one, as in `solution.{self.labels.kind}({self.labels.texts[0]!r})`"
         return self._common([expression], "eval", hint).quantity(expression)
 
     def standard_error(self, expression: str) -> Quantity:
@@ -111,7 +112,7 @@ class Series(Solution):
         name, first = self.labels.name, self.member(self.solved[0])
         if name not in coordinates:
             self._common([expression], "eval", f"give a value for `{name}` too; {self.labels.hint()}")
-        labels = np.asarray(coordinates.pop(name, self.experiments[self.solved[0]]), object)
+        labels = np.asarray(coordinates.pop(name, self.labels.texts[self.solved[0]]), object)
         index = functools.cache(lambda label: self.labels.index(label, "eval"))
         indices = np.reshape([index(str(label)) for label in labels.flat], labels.shape).astype(int)
         quantity = kind(first, expression)
@@ -151,6 +152,12 @@ class Series(Solution):
             return None, others
         return self.member(self.labels.index(others.pop(self.labels.name), "--at")), others
 
+    @property
+    def gallery(self) -> "type[SeriesGallery]":
+        from pinnc.results.pictures.series import SeriesGallery
+
+        return SeriesGallery
+
     def plot(self, *expressions: str, **choices: Any) -> "Pictures":
         from pinnc.results.pictures.series import plot
 
@@ -178,10 +185,10 @@ class Series(Solution):
             return one.export(path, *expressions, grid=grid, at=at, force=force)
         texts = dict.fromkeys(expressions or self.functions)
         stack = {
-            self.experiments[index]: [part for text in texts for part in self.member(index).quantity(text).parts]
+            self.labels.texts[index]: [part for text in texts for part in self.member(index).quantity(text).parts]
             for index in self.solved
         }
-        return export_stacked(self.labels.name, stack, path, grid, at, force, list(self.statement.data.values()))
+        return export_stacked(self.labels, stack, path, grid, at, force, list(self.statement.data.values()))
 
     @property
     def covariance(self) -> np.ndarray:
@@ -200,4 +207,4 @@ class Series(Solution):
         """Of a few experiments, from end to end."""
         some = dict.fromkeys(self.solved[:: math.ceil(len(self.solved) / 3)] + self.solved[-1:])
         found = ((index, self.member(index)._probed(at)) for index in some)
-        return {f"{name}({self.experiments[index]})": values for index, own in found for name, values in own.items()}
+        return {f"{name}({self.labels.texts[index]})": values for index, own in found for name, values in own.items()}

@@ -116,6 +116,10 @@ class Solution:
         """That of one experiment alone."""
         raise error("this solution has no experiments", "eval", 'state them with `experiment run from "data.csv"`')
 
+    def mode(self, number: int) -> "Solution":
+        """That of one mode alone, counted from 1."""
+        raise error("this solution has no modes to choose from", "eval", "state them with `eigenvalue lambda[5]`")
+
     @functools.cached_property
     def system(self) -> System:
         """The outputs, the observations and the exact solutions. It has no equations, since opening derives none."""
@@ -127,7 +131,10 @@ class Solution:
         if not isinstance(expression, str):
             raise error("an expression must be text", "eval", f'write it in quotes, as in "{self.functions[0]}"')
         if expression not in self._quantities:
-            components = self.statement.expression(self.problem, with_zeros(expression, self.verdict))
+            exact = self.problem.spectrum  # an eigenvalue that cannot be told from zero is 0 already
+            components = self.statement.expression(
+                self.problem, expression if exact else with_zeros(expression, self.verdict)
+            )
             foci = self.plan.stages[-1].foci
             quantity = Quantity(expression, components, self.problem, self.approximation, foci, self.placement)
             quantity = of_a_law(quantity) or quantity

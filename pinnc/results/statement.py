@@ -12,6 +12,7 @@ from pinnc.datafile import pack
 from pinnc.diagnostics import Source, error, suggest
 from pinnc.inputfile import InputFiles
 from pinnc.model import lower, lower_expression
+from pinnc.model.eigenvalues import eigenvalue_in
 from pinnc.model.experiments import labels_of, statement_in
 from pinnc.model.parts import Parts, lower_parts
 from pinnc.model.problem import ScalarProblem
@@ -56,6 +57,15 @@ class Statement:
     def has_experiments(self) -> bool:
         """Whether it states them, and the overrides choose none."""
         return bool((stated := statement_in(self.program)) and stated.name.text not in self.overrides)
+
+    @property
+    def has_modes(self) -> bool:
+        """Whether it asks for a vector of eigenvalues."""
+        return bool((stated := eigenvalue_in(self.program)) and stated.size)
+
+    @property
+    def is_series(self) -> bool:
+        return self.has_experiments or self.has_modes
 
     @functools.cached_property
     def labels(self) -> Labels:

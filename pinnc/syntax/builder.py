@@ -123,6 +123,7 @@ class Builder:
     field_on_first = _node(tree.Field, lambda _, functions, shape, values: (functions, shape, _is_complex(values)))
     control = _node(tree.Control)
     unknown = _node(tree.Unknown, lambda _, name, of, __, guess, bounds: (name, guess, bounds, of or ()))
+    eigenvalue = _node(tree.Eigenvalue)
     equation = _node(tree.Equation, lambda *contents: contents)
     minimize = _node(tree.Minimize)
     adjoint = _node(tree.Adjoint)

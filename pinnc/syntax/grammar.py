@@ -42,7 +42,7 @@ def keywords() -> dict[str, str]:
 @cache
 def reserved_words() -> frozenset[str]:
     """The words that a file cannot declare."""
-    return frozenset(keywords()) - {"noise", "coordinates", "experiment", "columns"}
+    return frozenset(keywords()) - {"noise", "coordinates", "experiment", "eigenvalue", "columns"}
 
 
 @cache

@@ -26,7 +26,11 @@ FORMS = {
     "region": "`region inlet = x = 0`",
     "field": "`field u, v[2], q(x)`",
     "control": "`control u` or `control u(t) in [lo, hi] on REGION`, one a line",
-    "unknown": "`unknown k = 0.5` or `unknown k = 0.5 in [0, inf]`, one a line, with a first guess",
+    "unknown": (
+        "`unknown k = 0.5` or `unknown k = 0.5 in [0, inf]`, one a line, with a first guess; "
+        "an `eigenvalue k[5]` needs none"
+    ),
+    "eigenvalue": "`eigenvalue lambda[5]` for the five lowest, or `eigenvalue lambda`, with no guess",
     "minimize": "`minimize int(EXPR)` or `minimize int(EXPR on REGION)`",
     "adjoint": "`adjoint w, q`",
     "observe": '`observe u, v from "data.csv"`, perhaps followed by `noise (0.1, 50)`',

@@ -135,6 +135,8 @@ def _statement(node: tree.Node) -> Parts:
             return [keyword, function, *_clause("in", bounds), *_place(region, condition)]
         case tree.Unknown(name, guess, bounds, of):
             return [keyword, name, *_parameters(of), *_clause("=", guess), *_clause("in", bounds)]
+        case tree.Eigenvalue(name, size):
+            return [keyword, name, *(["[", *_value(size), "]"] if size else [])]
         case tree.Equation(label, left, relation, right, region, condition):
             labelled: Parts = [label, ": "] if label else []
             return labelled + _value(left) + _clause(relation, right) + _place(region, condition)

@@ -12,7 +12,7 @@ CLOSERS = {"(": ")", "[": "]", "{": "}"}
 OPERATORS = frozenset(["+", "-", "*", "/", "^", "|", "&", "=", "<", "<=", ">", ">=", "and", "or", "not", "except"])
 VALUE_ENDS = frozenset(["NAME", "BOUNDARY", "NUMBER", "STRING", "SUFFIX", "PRIMES", "RPAR", "RSQB"])
 BRACKET = re.compile(r"(?:\s|#[^\n]*+)*+\(")
-OPENERS = ("coordinates", "experiment")  # keywords only at the start of a line, and before a name
+OPENERS = ("coordinates", "experiment", "eigenvalue")  # keywords only at the start of a line, and before a name
 PLAIN_FORMS = {"·": "*", "**": "^", "≤": "<=", "≥": ">=", "π": "pi"}
 
 

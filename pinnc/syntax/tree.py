@@ -345,6 +345,14 @@ class Unknown(Statement):
 
 
 @dataclass(frozen=True)
+class Eigenvalue(Statement):
+    """`eigenvalue lambda[5]`, or `eigenvalue lambda` for the lowest alone."""
+
+    name: Name
+    size: Expression | None
+
+
+@dataclass(frozen=True)
 class Equation(Statement):
     """`LABEL: LEFT = RIGHT on REGION where CONDITION`. The relation is `=`, or `<=` or `>=` for a bound."""
 

@@ -62,10 +62,10 @@ def train(
         return conclude(outcome, monitor)
 
 
-def blank_solution(plan: Plan, has_experiments: bool) -> Approximation:
-    """Zero everywhere: all that there is before the first step."""
+def blank_solution(plan: Plan, members: int) -> Approximation:
+    """Zero everywhere: all that there is before the first step. A series has so many `members`."""
     blank = Approximation(blank_functions(plan, np.random.default_rng(plan.settings.seed)), {})
-    return joined([blank]) if has_experiments else blank
+    return joined([blank] * members) if members else blank
 
 
 def _solved(

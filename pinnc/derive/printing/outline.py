@@ -28,6 +28,7 @@ def outline(trained: ScalarProblem) -> dict[str, list[Line]]:
     sections = {
         "Experiments": [line._replace(origin=first) for line in written(tree.Experiment)] + written(tree.ParamFrom),
         "Given": [line._replace(origin="") for line in written(tree.Coordinates, tree.Param, tree.Let, tree.Control)],
+        "Modes": [line._replace(origin="the lowest, in rising order") for line in written(tree.Eigenvalue)],
         "Unknown laws": list(_laws(speller)),
         "Cost": [*written(tree.Minimize, tree.Observe), *bounds],
         "Stated equations": [

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from pinnc.diagnostics import error, printable
+from pinnc.model.sheet import Labels
 from pinnc.results.export import grids
 from pinnc.results.outputs import writing
 from pinnc.results.quantity import Quantity
@@ -15,7 +16,7 @@ from pinnc.results.tables import csv_blocks, echoed, inert
 
 
 def export_stacked(
-    name: str,
+    labels: Labels,
     stack: Mapping[str, Sequence[Quantity]],
     path: str | os.PathLike[str],
     count: int | None,
@@ -23,10 +24,11 @@ def export_stacked(
     force: bool,
     inputs: Collection[bytes],
 ) -> None:
-    """`stack` has the quantities of each experiment, by its label in the column `name`."""
+    """`stack` has the quantities of each experiment, by its label."""
+    name = labels.name
     if (suffix := Path(path).suffix.lower()) not in (".csv", ".npz"):
         hint = f"end the name with .csv or .npz, or choose one with `--at {name}={next(iter(stack))}`"
-        raise error("this format cannot hold several experiments", os.fspath(path), hint)
+        raise error(f"this format cannot hold several {labels.kind}s", os.fspath(path), hint)
     sections = {label: _section(quantities[0], at) for label, quantities in stack.items()}
     count = grids.points_along(count, len(next(iter(sections.values())).axes), len(stack))
     with writing([path], force, inputs) as [partial]:

@@ -4,6 +4,8 @@ import math
 from dataclasses import replace
 
 import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
 
 from pinnc.results.pictures import maps, marks, rendering
 from pinnc.results.pictures.canvas import Picture, label, panels
@@ -25,34 +27,46 @@ def deformed(view: View) -> Picture | None:
     return _plane(maps.Plane(view, view.section(axes))) if len(axes) == 2 else None
 
 
-def magnification(moves: np.ndarray, size: np.ndarray) -> float:
-    """1, 2 or 5 times a power of ten."""
+def magnification(moves: np.ndarray, size: np.ndarray, shrinks: bool = False) -> float:
+    """1, 2 or 5 times a power of ten. It `shrinks` only moves whose size means nothing, as those of a mode."""
     largest = np.nan_to_num(np.linalg.norm(moves, axis=1)).max(initial=0.0)
-    if not 0 < largest < (shown := SHOWN * float(np.linalg.norm(size))):
+    shown = SHOWN * float(np.linalg.norm(size))
+    if not 0 < largest < (math.inf if shrinks else shown):
         return 1.0
     power = 10.0 ** math.floor(math.log10(shown / largest))
     return power * max(step for step in (1, 2, 5) if step == 1 or step * power <= shown / largest)
 
 
+def _is_mode(view: View) -> bool:
+    return bool(view.quantity.problem.spectrum)
+
+
 def _title(view: View, factor: float, caption: str) -> str:
-    magnified = f"magnified {factor:,.0f} times" if factor < 1e9 else f"magnified {factor:g} times"
+    magnified = f"magnified {factor:,.0f} times" if 1 < factor < 1e9 else f"magnified {factor:g} times"
     moved = " at ".join(filter(None, [f"deformed by {view.text}", caption]))
-    return f"{label(moved)}, {magnified if factor > 1 else 'to scale'}\nundeformed outline in red"
+    return f"{label(moved)}, {magnified if factor != 1 else 'to scale'}\nundeformed outline in red"
+
+
+def moved(panel: Axes, plane: maps.Plane, factor: float, scale: ScalarMappable) -> np.ndarray:
+    """Draws the deformed shape, and returns its points."""
+    mesh, before = plane.mesh, plane.mesh.at[:, plane.axes]
+    after = before + factor * np.nan_to_num(plane.values[:, plane.axes])
+    maps.fill(panel, after, mesh.cells, plane.values[:, -1], scale)
+    rendering.lines(panel, after[mesh.outline], linewidths=0.9)
+    rendering.lines(panel, before[mesh.outline], **BEFORE)
+    both, margin = np.vstack([before, after]), 0.02 * plane.extent.max()
+    maps.frame(panel, plane, both.min(axis=0) - margin, both.max(axis=0) + margin)
+    return after
 
 
 def _plane(plane: maps.Plane) -> Picture | None:
     view, mesh, axes = plane.view, plane.mesh, plane.axes
     if not len(mesh.cells):
         return None
-    factor, title = magnification(plane.values[:, axes], plane.extent), f"|{view.text}|"
-    before = mesh.at[:, axes]
-    after, scale = before + factor * np.nan_to_num(plane.values[:, axes]), maps.colours([plane.values[:, -1]])
+    factor, title = magnification(plane.values[:, axes], plane.extent, _is_mode(view)), f"|{view.text}|"
+    scale = maps.colours([plane.values[:, -1]])
     picture, (panel,) = panels(1, size=(max(1.2 * plane.size[0] + 0.6, 4.6), 1.2 * plane.size[1]))
-    maps.fill(panel, after, mesh.cells, plane.values[:, -1], scale)
-    rendering.lines(panel, after[mesh.outline], linewidths=0.9)
-    rendering.lines(panel, before[mesh.outline], **BEFORE)
-    both, margin = np.vstack([before, after]), 0.02 * plane.extent.max()
-    maps.frame(panel, plane, both.min(axis=0) - margin, both.max(axis=0) + margin)
+    after = moved(panel, plane, factor, scale)
     panel.set_title(_title(view, factor, view.caption(plane.section)))
     maps.colour_bar(picture, scale, [panel], title)
     found = plane.extremes(-1, title)
@@ -71,9 +85,9 @@ def _solid(view: View) -> Picture:
     meshes = (one.refine_to_length(np.linalg.norm(size) / PARTS).to_mesh64() for one in scene.solids)
     before = [shells.Shell(np.array(one.vert_properties)[:, :3], np.array(one.tri_verts, int)) for one in meshes]
     values = [scene.values(i, one.vertices, shells.inward(one.vertices, one.facets)) for i, one in enumerate(before)]
-    factor = magnification(np.vstack(values)[:, :3], size)
-    moved = (one.vertices + factor * np.nan_to_num(own[:, :3]) for one, own in zip(before, values, strict=True))
-    after = [shells.Shell(vertices, one.facets) for vertices, one in zip(moved, before, strict=True)]
+    factor = magnification(np.vstack(values)[:, :3], size, _is_mode(view))
+    places = (one.vertices + factor * np.nan_to_num(own[:, :3]) for one, own in zip(before, values, strict=True))
+    after = [shells.Shell(vertices, one.facets) for vertices, one in zip(places, before, strict=True)]
     for old, new in zip(before, after, strict=True):
         vars(new)["normals"] = old.normals  # a narrow facet may tip over as it moves, and makes no edge by that
     camera = replace(scene.camera, points=np.vstack([one.vertices for one in (*before, *after)]))

@@ -41,6 +41,9 @@ class SolvedSeries(Solved, Protocol):
     @property
     def solved(self) -> list[int]: ...
 
+    @property
+    def gallery(self) -> type[SeriesGallery]: ...
+
     def member(self, index: int) -> Solved: ...
 
 
@@ -115,7 +118,7 @@ class SeriesGallery:
                     near = np.isclose(data.points[:, others], np.take(section.through, others), atol=0).all(axis=1)
                     panel.scatter(data.points[near, axis], data.values[near], 16, color=colour, zorder=3, clip_on=False)
         drawn, count = len(grey) + len(coloured), len(series.labels.texts)
-        shown = (f"{drawn} of " * (drawn < count) + f"{count} experiments") * bool(grey)
+        shown = (f"{drawn} of " * (drawn < count) + f"{count} {series.labels.kind}s") * bool(grey)
         caption = ", ".join(filter(None, [captions.pop() if len(captions) == 1 else "", shown]))
         for panel, title in zip(grid, first.shown.values(), strict=True):
             graph(panel, first.across(axis), first.with_unit(title), caption)
@@ -198,10 +201,10 @@ def plot(
     kinds, names = ([words] if isinstance(words, str) else list(dict.fromkeys(words)) for words in (kind, along))
     if cut or view or len(names) > 1 or not set(kinds) <= set(KINDS):
         hint = f"choose one with `--at {series.labels.name}={series.labels.texts[0]}`"
-        message = f"all experiments together are drawn along one coordinate, in the kinds {', '.join(KINDS)}"
+        message = f"all {series.labels.kind}s together are drawn along one coordinate, in the kinds {', '.join(KINDS)}"
         raise error(message, "plot", hint)
     axes = tuple(axis_named(series.problem, name, "--along") for name in names)
-    gallery = SeriesGallery(series, list(dict.fromkeys(expressions or _everything(series))), at, axes)
+    gallery = series.gallery(series, list(dict.fromkeys(expressions or _everything(series))), at, axes)
     with styled():
         drawn = list(gallery.drawn(kinds or (["law", "field"] if expressions else KINDS)))
     if missing := [one for one in kinds if one not in {kind for kind, *_ in drawn}]:
@@ -216,7 +219,7 @@ def illustrate(folder: Folder, series: SolvedSeries) -> None:
     log, texts = logging.getLogger("pinnc"), _everything(series)[:MOST_FIRST]
     try:
         with styled():
-            for _, name, picture in SeriesGallery(series, texts, {}).drawn(KINDS[:-1]):
+            for _, name, picture in series.gallery(series, texts, {}).drawn(KINDS[:-1]):
                 folder.write(f"{name}.png", picture.rendered())
         if len(texts) < (count := len(_everything(series))):
             log.warning("%d of %d functions are drawn; `pinnc plot` draws them all", len(texts), count)

@@ -1,0 +1,1 @@
+"""The lowest modes of a linear, homogeneous problem."""
