@@ -1,7 +1,6 @@
 """The rows of an eigenvalue problem on a tiling, `(A - eigenvalue*B) w`, and their inverse at a shift."""
 
 import functools
-import itertools
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -90,12 +89,13 @@ class Pencil:
         self, shifts: np.ndarray, sources: np.ndarray, images: np.ndarray, sizes: np.ndarray
     ) -> list[np.ndarray]:
         """As `Level.scaled`: what the weights `images` leave of the loads of their `sources`, in the mean square."""
-        weighing, squares = functools.cache(lambda shift: self.level(shift, sizes).weighing), list[np.ndarray]()
+        weighing = functools.cache(lambda shift: self.level(shift, sizes).weighing)
+        squares = [np.zeros(())] * len(self.rows.bundles)
         for shift, source, image in zip(shifts.tolist(), sources, images, strict=False):
             scaled = self.level(shift, sizes, image).scaled(
                 [own[0] for own in self.loads(source[None])], weighing(shift)
             )
-            squares = [total + own**2 for total, own in itertools.zip_longest(squares, scaled, fillvalue=0.0)]
+            squares = [total + own**2 for total, own in zip(squares, scaled, strict=True)]
         return [np.sqrt(own / len(images)) for own in squares]
 
     def values(self, weights: np.ndarray) -> np.ndarray:

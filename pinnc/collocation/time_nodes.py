@@ -24,7 +24,7 @@ class TimeNodes:
     def nodes(self) -> np.ndarray:
         """Radau's, as shares of the window. The last is its end, which damps whatever is too fast to be followed."""
         radau = np.polynomial.Legendre.basis(self.count) - np.polynomial.Legendre.basis(self.count - 1)
-        return np.r_[(radau.roots()[:-1] + 1) / 2, 1.0]
+        return np.r_[(np.asarray(radau.roots(), float)[:-1] + 1) / 2, 1.0]
 
     @functools.cached_property
     def tests(self) -> np.ndarray:

@@ -126,7 +126,9 @@ class _Trial(TrialFunctions):
             place = {x: self._closed(self.positions[x], True) for x in function.args if x in self.positions}
             base = self.chart.forms[function].base if function in self.chart.forms else sympy.S.Zero
             whole = at(self._form(function, False) - self.problem.written_out(base), place)
-            return whole / Ends(self.chart, self.problem.domain, self.problem.coordinates).weighted(sympy.S.One, function, ())
+            return whole / Ends(self.chart, self.problem.domain, self.problem.coordinates).weighted(
+                sympy.S.One, function, ()
+            )
         rng = np.random.default_rng([self.seed, zlib.crc32(function.name.encode())])
         angle = rng.uniform(0, 6) + sum(rng.uniform(1, 3) * self._share(x) for x in function.args)
         if function not in self.chart.sizes:

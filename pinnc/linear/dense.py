@@ -33,7 +33,7 @@ class Triangle:
                 both = np.array(_upper(self.matrix, self.right, self.left, matrix, right), order="F")
             return Triangle(np.asfortranarray(both[:size, :size]), both[:size, size], abs(both[size, size]))
         merged, rotated, rest = (np.array(one, float, order="F") for one in (self.matrix, self.right, right))
-        take_rows(merged, rotated[:, None], np.require(matrix, float, "FW"), rest[:, None], triangular)
+        take_rows(merged, rotated[:, None], np.require(matrix, float, ["F", "W"]), rest[:, None], triangular)
         return Triangle(merged, rotated, math.hypot(self.left, np.linalg.norm(rest)))
 
     def damped(self, damping: float) -> "Triangle":

@@ -53,7 +53,9 @@ class Approach:
     def felt_order(self, expression: Expr, only: Expr | None = None) -> float:
         """The same for the change that the functions make in it, or `only` one of their derivatives."""
         local, reads = self._local(expression)
-        others = {symbol: Symbol(f"{symbol.name} again", real=True) for symbol, read in reads.items() if only in (None, read)}
+        others = {
+            symbol: Symbol(f"{symbol.name} again", real=True) for symbol, read in reads.items() if only in (None, read)
+        }
         change = sympy.Add(local, -local.xreplace(others), evaluate=False)
         return _order(*(self._value(change, depth) for depth in (1, 2)))
 

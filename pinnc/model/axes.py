@@ -47,9 +47,10 @@ class Axes:
     def lines(self, node: tree.Extent) -> Shape | None:
         """The fixed box of `[a, inf]`, `[-inf, b]`, `[-inf, inf]` or a power of one. None for any other shape."""
         side = node.shape.base if isinstance(node.shape, tree.Power) else node.shape
-        if not isinstance(side, tree.Interval | tree.Vector) or len(parts := list(tree.children(side))) != 2:
+        if not isinstance(side, tree.Interval | tree.Vector):
             return None
-        if not any(map(self.lowering.infinite, parts)):
+        parts = side.items if isinstance(side, tree.Vector) else (side.low, side.high)
+        if len(parts) != 2 or not any(map(self.lowering.infinite, parts)):
             return None
         lower, upper = map(self.lowering.bound, parts)
         if lower == sympy.oo or upper == -sympy.oo:

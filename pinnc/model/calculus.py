@@ -193,7 +193,7 @@ def elsewhere(scope: Scope, expression: sympy.Expr, place: Mapping[sympy.Symbol,
         faces = [(axis, to) for axis, to in moved if to in bounds[axis] and domain.on_boundary(Slice(axis, to))]
         if len(faces) != 1:
             raise Fault("this place is not on one face, so it has no `normal`", "write the derivative out, as in `u_x`")
-        axis, end = faces[0]
-        outward = 1 if end == bounds[axis][1] else -1
+        axis, side = faces[0]
+        outward = 1 if side == bounds[axis][1] else -1
         place = {**place, **{normal(other): sympy.Integer(outward * (other == axis)) for other in range(len(space))}}
     return at(expression, place)

@@ -188,7 +188,7 @@ class Lowering(Operands):
         name = scope.names.built_in(node)
         if name in forms.FORMS:
             return forms.FORMS[name](self, node)
-        if name in SCALAR:
+        if name and name in SCALAR:
             operands = applications.arguments(self, name, node)
             return tensor(self._function(name, operands, list(map(self.entry, operands))))
         if name in ALGEBRA:

@@ -84,7 +84,7 @@ _WRITTEN: dict[str, Any] = {
 }
 # The class of each function's nodes. A root is a power, and has none.
 NODES: Mapping[str, Any] = {
-    name: _WRITTEN.get(name) or type(Listed)(name, (Listed,), {"entry": entry})
+    name: _WRITTEN.get(name) or type(name, (Listed,), {"entry": entry})
     for name, entry in FUNCTIONS.items()
     if name != "sqrt"
 }
@@ -100,7 +100,7 @@ def name_of(node: sympy.Basic) -> str | None:
     return next((_NAMES[kind] for kind in type(node).__mro__ if kind in _NAMES), None)
 
 
-def kinds(wanted: Callable[[Function], Any]) -> tuple[type, ...]:
+def kinds(wanted: Callable[[Function], Any]) -> tuple[type[sympy.Function], ...]:
     """The classes of the functions whose entries are wanted."""
     return tuple(kind for name, kind in NODES.items() if wanted(FUNCTIONS[name]))
 

@@ -39,7 +39,8 @@ def range_of(expression: sympy.Basic, ranges: Mapping[sympy.Symbol, Range]) -> R
             case Minimum() | Maximum():
                 return _hull((np.min if isinstance(node, Minimum) else np.max)(list(map(visit, node.args)), axis=0))
             case Clip():
-                return _hull(np.clip(*map(visit, node.args)))
+                value, least, most = map(visit, node.args)
+                return _hull(np.clip(value, least, most))
             case Table() if not node.grid.slopes:
                 return _hull(node.grid.values)
         if (name := name_of(node)) is None:

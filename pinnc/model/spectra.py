@@ -90,8 +90,8 @@ def _fault(equation: Equation, degrees: Degrees, spectrum: Spectrum) -> tuple[st
 def _check_phases(problem: ScalarProblem, faults: Faults) -> None:
     """A mode times a complex number must be the same mode, or it is not clear how many there are."""
     parts = {one.name: one.applied for one in problem.functions if other_part(one.name)}
-    for one in (one for one in problem.functions if parts and one.name not in parts):
-        faults.add("the fields of a mode must be all real or all complex", one.span, "add `in complex`")
+    for field in (one for one in problem.functions if parts and one.name not in parts):
+        faults.add("the fields of a mode must be all real or all complex", field.span, "add `in complex`")
     faults.stop_if_any()
     pairs = zip(*[iter(parts.values())] * 2, strict=True)
     turned = {old: new for real, imaginary in pairs for old, new in ((real, -imaginary), (imaginary, real))}

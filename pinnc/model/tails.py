@@ -55,7 +55,7 @@ class Tails:
                 if (known := self.limits.get((function, end))) is None or limit.order < known.order:
                     self.limits[function, end] = limit
         self.powers = {
-            (one.applied, end): min(1 - limit.order, 0) if (limit := self.limits.get((one.applied, end))) else 0
+            (one.applied, end): min(1 - known.order, 0) if (known := self.limits.get((one.applied, end))) else 0
             for one in stated.functions
             for end in chart.ends
             if end.coordinate in one.applied.args
@@ -135,7 +135,7 @@ class Tails:
                 self.powers |= {key: self.powers[key] - 1 for key in free}
 
     def _residuals(self, change: Change, end: End) -> Iterator[tuple[Equation, Expr]]:
-        """Of the equations that hold on the way to an end. A fault is raised again at its line, when they are mapped."""
+        """Of the equations that hold on the way to an end. A fault is raised again when they are mapped."""
         for equation in self.stated.equations:
             if self.ends.runs_to(equation.region, end) and end.coordinate in equation.residual.free_symbols:
                 with contextlib.suppress(Fault):
@@ -156,7 +156,9 @@ class Tails:
         for _, residual in self._residuals(change, end):
             slopes = {one: one.variables.count(x) for one in residual.atoms(sympy.Derivative) if one.expr in functions}
             felt, highest = approach.felt_order(residual), max(slopes.values(), default=0)
-            leads = (approach.felt_order(residual, one) - count for one, count in slopes.items() if count == highest > 0)
+            leads = (
+                approach.felt_order(residual, one) - count for one, count in slopes.items() if count == highest > 0
+            )
             if not approach.order(residual) > felt - BLUR or any(order < felt + BLUR for order in leads):
                 return
         self.powers = powers
@@ -165,17 +167,21 @@ class Tails:
         """Where no derivative along the line is left in an equation at its end, the limits themselves must meet it."""
         change, unknowns = self._change(self.powers), [one.symbol for one in self.stated.unknowns]
         for end in self.chart.ends:
-            approach, known = change.ends.approach(end), {}
+            approach, known = change.ends.approach(end), dict[Expr, Expr]()
             for (function, own), limit in self.limits.items():
                 if own == end and not limit.order and not self.powers[function, end]:
-                    known[function] = approach.limit(change(limit.value - change.chart.forms[function].base))
-            known = {function: value for function, value in known.items() if value is not None}
+                    value = approach.limit(change(limit.value - change.chart.forms[function].base))
+                    known |= {} if value is None else {function: value}
             levels = {one.applied: known.get(one.applied, sympy.S.Zero) for one in self.stated.functions}
             for equation, residual in self._residuals(change, end):
                 factor = change.ends.evening(residual, equation.region)
                 rest = substitute(unfold_fluxes(residual), levels)
                 lead = approach.limit(factor * (unfold_fluxes(residual) - rest))
-                if not lead or lead.has(At, Over, Along) or any(end.coordinate in one.variables for one in lead.atoms(sympy.Derivative)):
+                if (
+                    not lead
+                    or lead.has(At, Over, Along)
+                    or any(end.coordinate in one.variables for one in lead.atoms(sympy.Derivative))
+                ):
                     continue
                 if rest.has(*unknowns, *(law.symbol for law in self.stated.laws)):
                     continue
@@ -189,7 +195,7 @@ class Tails:
         """Every integral and limit, the inner ones first."""
         stated = self.stated
         every = [one.residual for one in stated.equations]
-        every += [one.expression for one in (*stated.reports.values(), *stated.observations)]
+        every += [one.expression for one in stated.reports.values()] + [one.expression for one in stated.observations]
         yield from (node for node in reversed(list(walk(sympy.Tuple(*every)))) if isinstance(node, Over | Along))
         for end, equation, _ in self.conditions:
             yield Far(self.ends.facing(equation.residual, end), self.ends.face(end), [end.coordinate])

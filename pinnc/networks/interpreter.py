@@ -77,7 +77,8 @@ def _inlined(
         return range(len(values) - len(new), len(values))
 
     def place(one: Any) -> int:
-        return added(np.asarray(one.val, one.aval.dtype))[0] if isinstance(one, Literal) else places[one]
+        kind = one.aval
+        return added(np.asarray(one.val, kind.dtype))[0] if isinstance(one, Literal) else places[one]
 
     jaxpr: Any = program.jaxpr
     constants = (np.asarray(value, one.aval.dtype) for value, one in zip(program.consts, jaxpr.constvars, strict=True))

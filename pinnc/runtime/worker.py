@@ -7,7 +7,6 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
-from functools import partial
 from typing import Any, Generic, ParamSpec, TypeVar
 
 from pinnc.runtime.activities import IMPORTING, activity_of
@@ -23,13 +22,13 @@ class Worker(threading.Thread, Generic[Result]):
 
     def __init__(self, work: Callable[[], Result]) -> None:
         super().__init__(name="pinnc", daemon=False)
-        self._work = partial(contextvars.copy_context().run, work)
+        self._context, self._work = contextvars.copy_context(), work
         self.calls = queue.SimpleQueue[Callable[[], object]]()  # for the thread that waits
         self.future = Future[Result]()
 
     def run(self) -> None:
         try:
-            self.future.set_result(self._work())
+            self.future.set_result(self._context.run(self._work))
         except BaseException as fault:
             if not self.future.done():
                 self.future.set_exception(fault)
@@ -61,7 +60,12 @@ def relayed(function: Callable[Arguments, object]) -> Callable[Arguments, None]:
     def relay(*arguments: Any, **options: Any) -> None:
         worker, done = threading.current_thread(), threading.Event()
         assert isinstance(worker, Worker)
-        worker.calls.put(lambda: (function(*arguments, **options), done.set()))
+
+        def call() -> None:
+            function(*arguments, **options)
+            done.set()
+
+        worker.calls.put(call)
         while not done.wait(TICK):
             pass
 

@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Any
 
 import lark
-from lark import Lark, Transformer
+from lark import Lark
 from lark.grammar import Rule
 from lark.lexer import Lexer, TerminalDef
 
 
-def stored_parser(grammar: str, starts: list[str], lexer: type[Lexer], builder: Transformer, path: Path) -> Lark:
+def stored_parser(grammar: str, starts: list[str], lexer: type[Lexer], builder: object, path: Path) -> Lark:
     """An LALR parser that keeps all tokens. The file may be missing, stale or damaged, and need not be writable."""
     recipe = repr((grammar, starts, lark.__version__)).encode()
     try:

@@ -45,9 +45,13 @@ def test_the_length_follows_the_units(text):
     assert 0.5 < lengths[0] < 10
 
 
-@pytest.mark.parametrize("source", ["exp(-(x - 50)^2)", "1/(1 + (x - 50)^2)", "delta(x - 50)", "if(abs(x - 50) < 1, 1, 0)"])
+@pytest.mark.parametrize(
+    "source", ["exp(-(x - 50)^2)", "1/(1 + (x - 50)^2)", "delta(x - 50)", "if(abs(x - 50) < 1, 1, 0)"]
+)
 def test_a_whole_line_is_centred_on_its_data(source):
-    centre, length, _ = lowered(f"domain x in [-inf, inf]\nfield u\nu - u'' = {source}\nu = 0 on boundary").chart.stretches[x]
+    centre, length, _ = lowered(
+        f"domain x in [-inf, inf]\nfield u\nu - u'' = {source}\nu = 0 on boundary"
+    ).chart.stretches[x]
     assert (centre, length) == (50, 3)
 
 
@@ -71,7 +75,15 @@ def test_a_function_falls_or_grows_as_the_file_needs(text, base, power):
 
 
 @pytest.mark.parametrize(
-    "text", ["x*u", "x^2*u'", "u + tanh(x - 3)", "(2*x + 1)/(x + 5)*(1 + u)", "exp(-x)*sin(x) + x*u/(1 + u^2)", "if(x > 4, x*u, 7)"]
+    "text",
+    [
+        "x*u",
+        "x^2*u'",
+        "u + tanh(x - 3)",
+        "(2*x + 1)/(x + 5)*(1 + u)",
+        "exp(-x)*sin(x) + x*u/(1 + u^2)",
+        "if(x > 4, x*u, 7)",
+    ],
 )
 def test_a_limit_is_sympys(text):
     """For u = 5/x - 1/x^2, whose rest is a closed form too."""
@@ -81,7 +93,9 @@ def test_a_limit_is_sympys(text):
     (limit,) = values(f"({text})(x = inf)", stated)
     (plain,) = values(text, DECAY.replace("inf", "9"))
     assert all(read.place == {x: 1} for read in limit.atoms(At))
-    expected = sympy.limit(substitute(plain, {u: whole}).replace(sympy.Piecewise, lambda first, _: first[0]), x, sympy.oo)
+    expected = sympy.limit(
+        substitute(plain, {u: whole}).replace(sympy.Piecewise, lambda first, _: first[0]), x, sympy.oo
+    )
     assert float(substitute(limit, {u: rest})) == pytest.approx(float(expected), rel=1e-12)
 
 
@@ -89,7 +103,9 @@ def test_a_limit_is_sympys(text):
 @given(
     st.sampled_from(["[0, inf]", "[-inf, 2]", "[-inf, inf]", "[3, inf]\ncoordinates spherical(x)"]),
     st.sampled_from(["u = 0 on boundary", "u = 3 on boundary\nreport a = int(u - 3)", "u' = 2 on boundary"]),
-    st.sampled_from(["lap(u)", "u*u' + x*u''", "diff(u, x, 3)/(1 + u^2)", "(u'/(1 + x^2))'", "u''(x = 0.9*x + 0.2 + 0.1*a)"]),
+    st.sampled_from(
+        ["lap(u)", "u*u' + x*u''", "diff(u, x, 3)/(1 + u^2)", "(u'/(1 + x^2))'", "u''(x = 0.9*x + 0.2 + 0.1*a)"]
+    ),
     st.floats(0.1, 0.9),
 )
 def test_emitted_code_is_sympys_value_in_the_users_coordinate(extent, limit, term, share):
@@ -101,7 +117,9 @@ def test_emitted_code_is_sympys_value_in_the_users_coordinate(extent, limit, ter
     stated = substitute(problem.unmapped.equations[0].residual, {u: whole, **problem.parameters})
     module = run(codegen.generate(problem))
     numbers, functions = jax.numpy.array(list(module["NUMBERS"].values())), {"u": sympy.lambdify([(x,)], rest, "jax")}
-    found = module["evaluate"](module["RESIDUALS"]["interior"], functions, np.array([[float(fixed)]]), np.zeros((1, 1)), numbers)
+    found = module["evaluate"](
+        module["RESIDUALS"]["interior"], functions, np.array([[float(fixed)]]), np.zeros((1, 1)), numbers
+    )
     assert float(found[0]) == pytest.approx(float(stated.subs(x, problem.chart.position(x, fixed))), rel=1e-8, abs=0)
 
 
