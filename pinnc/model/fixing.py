@@ -139,7 +139,8 @@ class _Fixing:
         laws = [one for one in stated.equations if speeds(one) & own]
         if any(one.region == Whole() and stated.space[0] not in one.residual.free_symbols for one in laws):
             return False
-        return equation is next(one for one in laws if isinstance(one.region, Slice) and one.region.axis == region.axis)
+        on_ends = (one for one in laws if isinstance(one.region, Slice) and one.region.axis == region.axis)
+        return equation.label == next(on_ends).label
 
     def _outward(self, end: Slice) -> int:
         return 1 if end.value == self.stated.domain.upper[0] else -1

@@ -104,8 +104,6 @@ def _failures(problem: ScalarProblem, trained: Approximation, tol: float) -> Ite
             at = np.vstack([change.ends.toward(equation.region, end, distance) for distance in DISTANCES])
             points = _points(domain, at)._replace(normal=domain.normals(equation.region, at))
             residual, size = _values(problem, trained, pair, points).T
-            if __import__("os").environ.get("TAILS"):
-                print("   tail", equation.label, f"{np.nanmax(abs(residual) / size) / tol:.2g} tol")
             if (abs(residual) > min(ALLOWED * tol, 0.1) * size).any():
                 yield equation, end
 

@@ -15,6 +15,7 @@ from sympy import Piecewise, Rational, exp, log, sqrt
 from pinnc import codegen
 from pinnc.diagnostics import PinncError
 from pinnc.geometry import Boundary, Slice, Where, Whole
+from pinnc.model.functions import NODES
 from pinnc.model.nodes import NUDGE, Abs, Along, Clip, Grid, Maximum, Minimum, Over, Table, at, normal, sign
 from tests.codegen.handmade import POINT, a, computed, expected, k, problem_of, s, t, u, v, x, y
 
@@ -61,6 +62,10 @@ def _grown(parts):
         lambda p, q, r: p / (1 + q**2) - r,
         lambda p, q, r: (2 + sympy.sin(p)) ** sympy.tanh(q) * r,
         lambda p, q, r: Maximum(p, q) * Abs(r),
+        lambda p, q, r: NODES["besselj"](1, p) * NODES["besselk"](2, 1 + q**2) + NODES["asinh"](r),
+        lambda p, q, r: NODES["bessely"](0, 2 + sympy.sin(p)) / NODES["besseli"](0, sympy.atan(q)) - r,
+        lambda p, q, r: NODES["acosh"](2 + p**2) * NODES["log10"](2 + q**2) + NODES["atanh"](sympy.sin(r) / 2),
+        lambda p, q, r: NODES["floor"](p + sympy.pi / 9) + NODES["mod"](q + sympy.pi / 9, 1 + r**2),
         lambda p, q, r: Piecewise((sqrt(1 + q**2), p > sympy.pi / 9), (r, True)),
     ]
     return st.builds(lambda form, *operands: form(*operands), st.sampled_from(forms), parts, parts, parts)

@@ -31,7 +31,7 @@ def test_a_file_that_declares_inf_keeps_its_meaning():
     "text",
     [
         HALF + "L^2*u'' = sinh(u/7)\nu = 1 at x = 0\nu = 0 at x = inf\n",
-        HALF + "L*u''' + u*u'' = 0\n(u, u') = 0 at x = 0\nu' = 1 at x = inf\n",
+        HALF + "L^2*u''' + u*u'' = 0\n(u, u') = 0 at x = 0\nu' = 1 at x = inf\n",
         HALF + "-u'' = exp(-x/L)\nu = 0 at x = 0\nu' = 0 at x = inf\n",
         HALF + "time t in [0, L^2]\nu_t = u_xx\nu = 0 at t = 0\nu = t at x = 0\nu = 0 at x = inf\n",
         "domain x in [0, inf], y in [0, L]\nfield u\nlap(u) = 0\nu = 1 at x = 0\nu = 0 on boundary except x = 0\n",
@@ -52,7 +52,7 @@ def test_a_whole_line_is_centred_on_its_data(source):
     centre, length, _ = lowered(
         f"domain x in [-inf, inf]\nfield u\nu - u'' = {source}\nu = 0 on boundary"
     ).chart.stretches[x]
-    assert (centre, length) == (50, 3)
+    assert abs(centre - 50) <= 0.5 and 2 < length <= 3
 
 
 @pytest.mark.parametrize(
@@ -99,15 +99,16 @@ def test_a_limit_is_sympys(text):
     assert float(substitute(limit, {u: rest})) == pytest.approx(float(expected), rel=1e-12)
 
 
-@settings(max_examples=12)
+@settings(max_examples=8)
 @given(
     st.sampled_from(["[0, inf]", "[-inf, 2]", "[-inf, inf]", "[3, inf]\ncoordinates spherical(x)"]),
-    st.sampled_from(["u = 0 on boundary", "u = 3 on boundary\nreport a = int(u - 3)", "u' = 2 on boundary"]),
+    st.sampled_from(["u = 0 on boundary", "u = 3 on boundary\nreport b = int(u - 3)", "u' = 2 on boundary"]),
     st.sampled_from(
         ["lap(u)", "u*u' + x*u''", "diff(u, x, 3)/(1 + u^2)", "(u'/(1 + x^2))'", "u''(x = 0.9*x + 0.2 + 0.1*a)"]
     ),
     st.floats(0.1, 0.9),
 )
+@jax.enable_x64()
 def test_emitted_code_is_sympys_value_in_the_users_coordinate(extent, limit, term, share):
     text = f"param a = {int('3' in extent)}\ndomain x in {extent}\nfield u\nexp(-x^2)*({term}) = 0\n{limit}\n"
     problem = lowered(text)

@@ -4,6 +4,7 @@ import functools
 import runpy
 from dataclasses import replace
 
+import jax
 import numpy as np
 import pytest
 from scipy.special import erfc
@@ -16,7 +17,7 @@ PLATE = """
 domain x in [0, inf]
 param L = 1e-6
 field f
-2*L*f''' + f*f'' = 0
+2*L^2*f''' + f*f'' = 0
 (f, f') = 0 at x = 0
 f' = 1 at x = inf
 report shear = L*f''(x = 0)
@@ -49,8 +50,9 @@ def test_a_saved_run_and_an_export_have_the_same_values(tmp_path):
     plate().save(tmp_path / "run")
     plate().export(tmp_path / "f.py")
     own = (pinnc.open_run(tmp_path / "run").function("f"), runpy.run_path(str(tmp_path / "f.py"))["f"])
-    for function in own:
-        assert np.asarray(function(points)) == pytest.approx(plate().eval("f", x=points), rel=1e-9, abs=1e-18)
+    with jax.enable_x64():
+        for function in own:
+            assert np.asarray(function(points)) == pytest.approx(plate().eval("f", x=points), rel=1e-9, abs=1e-18)
 
 
 def test_the_window_holds_the_layer():
@@ -59,7 +61,7 @@ def test_the_window_holds_the_layer():
 
 def test_a_solution_that_fails_far_out_does_not_converge():
     """The same networks, held to a source that begins a million lengths away."""
-    text = PLATE.replace("f*f'' = 0", "f*f'' = L/(x + L)*exp(-1e6*sqrt(L)/sqrt(x + L))")
+    text = PLATE.replace("f*f'' = 0", "f*f'' = L/(x + L)*exp(-1e3*sqrt(L)/sqrt(x + L))")
     solution = plate()
     other = pinnc.parse(text).lowered
     mapped = solution.problem.change()(other.unmapped.equations[0].residual)

@@ -9,6 +9,7 @@ from functools import reduce
 
 from hypothesis import strategies as st
 
+from pinnc.functions import FUNCTIONS as TABLE
 from pinnc.syntax import tree, unparse
 
 FUNCTIONS = [
@@ -29,11 +30,12 @@ FUNCTIONS = [
     "int",
 ]
 OTHER_FUNCTIONS = ["min", "max", "dot", "diff", "if", "sum", "clip", "delta", "disk", "box", "polygon", "inside"]
-OTHER_FUNCTIONS += ["re", "im", "conj", "arg"]
+OTHER_FUNCTIONS += ["re", "im", "conj", "arg", "interface", "boundary", *TABLE]
 OTHER_FUNCTIONS += ["cylinder", "ellipse", "extrude", "geometry", "translate", "scale", "rotate"]
 
 declared = st.sampled_from(
     ["u", "v", "x", "y", "t", "a", "f", "y_d", "ε", "lambda", "fieldx", "noise", "coordinates", "columns", "re"]
+    + ["eigenvalue", "experiment"]
 ).map(tree.Name)
 names = declared | st.sampled_from(
     ["pi", "inf", "normal", "boundary", "u_x", "u_t", "u_xx", "v_xy", "i", "complex"]
@@ -116,6 +118,7 @@ statements = st.one_of(
     st.builds(tree.Field, several(functions | laws), clauses, st.booleans()),
     st.builds(tree.Control, functions, clauses | st.just(tree.COMPLEX), clauses, clauses),
     st.builds(tree.Unknown, declared, expressions, clauses | st.just(tree.COMPLEX), several(declared, 0, 2)),
+    st.builds(tree.Eigenvalue, declared, clauses),
     st.builds(tree.Experiment, declared, files, st.none()),
     st.builds(tree.ParamFrom, several(declared), files),
     st.builds(tree.Minimize, expressions),
@@ -131,6 +134,10 @@ statements = st.one_of(
 programs = st.builds(tree.Program, several(statements, 0, 6))
 
 
+SPECIAL = [f"bessel{kind}({order}, " for kind, order in zip("jyik", ["0", "1", "0.5", "2"], strict=True)]
+SPECIAL += ["asinh(", "acosh(", "atanh(", "log10(", "floor(", "mod(3*x, 1 + "]
+
+
 def _formulas(words):
     def compounds(inner):
         return st.one_of(
@@ -140,6 +147,7 @@ def _formulas(words):
                 st.sampled_from(["sin", "exp", "tanh", "abs", "sqrt", "-", "re", "im", "conj", "arg"]),
                 inner,
             ),
+            st.builds("{}{})".format, st.sampled_from(SPECIAL), inner),
             st.builds("({})^{}".format, inner, st.sampled_from(["2", "3", "-1", "0.5"])),
             st.builds("diff({}, x)".format, inner),
             st.builds("max({}, {})".format, inner, inner),
@@ -150,6 +158,16 @@ def _formulas(words):
     return _nested(st.sampled_from(words), compounds, 3)
 
 
+FURTHER = [
+    "report peak = max(abs({}))",
+    "u <= abs({})",
+    "field w\nmin(w, 1 - lap(w) + re({})) = 0\nw = 0 on boundary",
+    "field k(s in [0, 2])\nk(re(u)) = re({})",
+    "field w(t)\nw' = re(int({}, x)) + delta(t - 0.5)\nw = 0 at t = 0",
+    "shape part = [0, 0.5]\nfield w on part\nlap(w) = re({})\nw = re(u) on boundary or interface(part, [0.5, 1])",
+]
+
+
 @st.composite
 def problems(draw):
     """The text of a reaction-diffusion problem with random terms, and now and then any statement at all."""
@@ -157,7 +175,9 @@ def problems(draw):
     domains += [f"{domains[0]}\ncoordinates spherical(x)", f"{domains[1]}\ncoordinates cylindrical(x)"]
     domains += ["x in [0, inf]", "x in [-inf, inf]", "x in [-inf, 1], y in [0, 1]"]
     domains += ["x in [0, inf]\ncoordinates spherical(x)"]
-    timed, controlled = draw(st.booleans()), draw(st.booleans())
+    domains += ["x in [0, L]\nunknown L = 1", "x in [0, L]\nparam L in [1, 2]", "(x, y) in ellipse((0, 0), 2, 1)"]
+    has_modes = draw(st.sampled_from([False, False, True]))
+    timed, controlled = (not has_modes and draw(st.booleans()) for _ in range(2))
     values = draw(st.sampled_from(["", "", " in complex"]))
     known = ["x", "a", "pi", "0", "1", "0.5", *["t"] * timed, *["1i", "(1 - 2i)"] * bool(values)]
     data, terms = _formulas(known), _formulas([*known, "u", "u_x", "f"])
@@ -169,6 +189,11 @@ def problems(draw):
         f"{'u_t' * timed} - lap(u) + {draw(terms)} = f{' + c' * controlled}",
         f"{draw(st.sampled_from(['u', 'dn(u) + u']))} = {draw(data)} on boundary",
     ]
+    if has_modes:
+        lines[-2:] = [f"-lap(u) + f*{draw(st.sampled_from(['u', 'u', 'u_x']) | terms)} = lambda*u", "u = 0 on boundary"]
+        lines += [f"eigenvalue lambda{draw(st.sampled_from(['', '[3]']))}", "report lowest = sqrt(lambda)"]
+    else:
+        lines += [line.format(draw(terms)) for line in draw(several(st.sampled_from(FURTHER), 0, 1))]
     if "inf" in lines[0]:
         end, far = draw(st.sampled_from(["inf", "-inf"])), draw(terms)
         limits = [f"u_x = 1 at x = {end}", f"({far})(x = {end}) = 0", f"report far = int({far})"]
