@@ -87,7 +87,9 @@ LIGHTER_SMOOTHED = 1.5  # by which each rung lowers it, so that its gap holds ha
 NOISY = 1e-4  # of the data's typical size: a smaller scatter is taken for no noise at all
 RIVAL_SMOOTHING = 30.0  # by which a rival fit of exact data is smoothed more, to show what hangs on their last digits
 UNDETERMINED = 0.3  # a relative standard error at which the data say little about a function
-DECIDED_BY_SMOOTHING = 0.9  # of the variance of an unknown; if more is the prior's, the data do not determine it
+# Of the variance of an unknown: if more is the prior's, the data do not determine it. By whether the solve has
+# converged, since equations that hold only roughly seem to say something of it.
+DECIDED_BY_SMOOTHING = {True: 0.9, False: 0.5}
 
 # Very many measurements
 

@@ -75,12 +75,16 @@ def _decided_by_smoothing(task: Task, verdict: Verdict, assessment: Assessment) 
     factored = assessment.factored()
     rows = factored.soft_rows(factored.to_unknowns())
     shares = np.diag(rows.smoothing) / np.diag(rows.total)
+    most, tol = policy.DECIDED_BY_SMOOTHING[verdict.converged], task.settings.tol
+
+    def is_known(name: str) -> bool:
+        is_close = verdict.standard_errors.get(name, math.inf) < tol * abs(verdict.unknowns[name])
+        return is_close and verdict.estimates.get(name, 0.0) < tol
+
     doubtful = [
         one.name
         for one, share in zip(unknowns, shares, strict=True)
-        if one.role == "unknown"
-        and share > policy.DECIDED_BY_SMOOTHING
-        and not verdict.standard_errors.get(one.name, math.inf) < task.settings.tol * abs(verdict.unknowns[one.name])
+        if one.role == "unknown" and share > most and not is_known(one.name)
     ]
     if not doubtful:
         return None

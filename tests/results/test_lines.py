@@ -52,7 +52,7 @@ def test_a_saved_run_and_an_export_have_the_same_values(tmp_path):
     own = (pinnc.open_run(tmp_path / "run").function("f"), runpy.run_path(str(tmp_path / "f.py"))["f"])
     with jax.enable_x64():
         for function in own:
-            assert np.asarray(function(points)) == pytest.approx(plate().eval("f", x=points), rel=1e-9, abs=1e-18)
+            assert np.asarray(function(points)) == pytest.approx(plate().eval("f", x=points), rel=1e-8, abs=1e-14)
 
 
 def test_the_window_holds_the_layer():

@@ -12,7 +12,7 @@ ROD = "domain x in [0, 1]; field u; "
 STRING = ROD + "eigenvalue lambda[3]; -u'' = lambda*u; u = 0 on boundary; report pitch = sqrt(lambda)/pi"
 X = np.linspace(0, 1, 11)
 CLAMPED = [brentq(lambda z: np.cos(z) * np.cosh(z) - 1, n * np.pi + 1, n * np.pi + 2) ** 4 for n in (1, 2, 3)]
-BOUND = -brentq(lambda z: z * np.tanh(z) - 200, 1, 300) ** 2
+BOUND = -(brentq(lambda z: z * np.tanh(z) - 200, 1, 300) ** 2)
 
 
 def solved(text):
