@@ -33,9 +33,9 @@ OTHER_FUNCTIONS = ["min", "max", "dot", "diff", "if", "sum", "clip", "delta", "d
 OTHER_FUNCTIONS += ["re", "im", "conj", "arg", "interface", "boundary", *TABLE]
 OTHER_FUNCTIONS += ["cylinder", "ellipse", "extrude", "geometry", "translate", "scale", "rotate"]
 
+SOFT_KEYWORDS = ["noise", "coordinates", "columns", "eigenvalue", "experiment"]
 declared = st.sampled_from(
-    ["u", "v", "x", "y", "t", "a", "f", "y_d", "ε", "lambda", "fieldx", "noise", "coordinates", "columns", "re"]
-    + ["eigenvalue", "experiment"]
+    ["u", "v", "x", "y", "t", "a", "f", "y_d", "ε", "lambda", "fieldx", "re", *SOFT_KEYWORDS]
 ).map(tree.Name)
 names = declared | st.sampled_from(
     ["pi", "inf", "normal", "boundary", "u_x", "u_t", "u_xx", "v_xy", "i", "complex"]
