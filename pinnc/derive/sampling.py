@@ -41,6 +41,8 @@ def _smaller(a: Any, b: Any) -> Any:
 def _stepped(name: str, *operands: Any) -> Any:
     """A function of the table. SciPy's would lose a tiny imaginary part, so the slopes carry it."""
     entry, real = FUNCTIONS[name], [np.real(operand) for operand in operands]
+    if entry.domain[0] > -np.inf and not (entry.scipy or entry.defined):  # so that it has a value beyond its domain
+        return NUMPY[name](*operands)
     value = evaluate(entry.defined, real, {}) if entry.defined else NUMPY[name](*real)
     for slope, operand in zip(entry.slopes, operands, strict=True):
         if slope and np.iscomplexobj(operand):
