@@ -8,11 +8,7 @@ Bad input of any kind raises `PinncError`.
 """
 
 import importlib
-import os
 from typing import TYPE_CHECKING
-
-# OpenBLAS reads this when it loads. By default its idle threads spin, and starve XLA's.
-os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
 
 # Names are imported on first use: SymPy and JAX take seconds, and `pinnc --help` needs neither.
 _HOMES = {

@@ -18,13 +18,13 @@ def test_the_manual_runs(tmp_path, monkeypatch):
     assert names["again"].summary["status"] == "converged"
 
 
-def test_using_every_name_changes_no_setting_of_jax():
+def test_using_every_name_changes_no_setting_of_jax_or_of_the_environment():
     code = """
 import os, jax
-before = dict(jax.config.values)
+before = dict(jax.config.values), dict(os.environ)
 from pinnc import *
 import pinnc.train
-assert before == jax.config.values and "OPENBLAS_THREAD_TIMEOUT" in os.environ
+assert before == (jax.config.values, os.environ)
 """
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr

@@ -80,6 +80,9 @@ def main() -> None:
     gc.set_threshold(50_000, 20, 100)
     atexit.register(gc.freeze)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # The libraries read these as they load. By default, OpenBLAS's idle threads spin, and JAX takes 75% of a card.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     reserve_output()
     try:
         commands(prog_name="pinnc")

@@ -38,7 +38,7 @@ def _blas() -> ThreadpoolController:
 
 
 @contextlib.contextmanager
-def small_blocks() -> Iterator[None]:
+def own_threads() -> Iterator[None]:
     """Within it, BLAS has one thread, and tasks get as many as BLAS had."""
     with _loan.lock:
         if not _loan.solves:

@@ -11,6 +11,7 @@ from pinnc.collocation.splines import smoothed
 from pinnc.collocation.task import Task, trained_terms
 from pinnc.diagnose.outcome import Outcome
 from pinnc.estimate.findings import attempted
+from pinnc.linear.threads import own_threads
 from pinnc.networks.approximation import Approximation
 from pinnc.networks.batch import bases_for
 from pinnc.networks.experiments import joined
@@ -30,6 +31,7 @@ from pinnc.train.windows.strategy import WindowStrategy
 from pinnc.verdict import Progress, Verdict
 
 
+@own_threads()
 def train(
     system: System,
     plan: Plan,

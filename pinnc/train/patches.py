@@ -27,7 +27,6 @@ from pinnc.geometry.elimination import TooIntricate
 from pinnc.geometry.pieces import Pieces
 from pinnc.geometry.tiling import Tiling, grid
 from pinnc.linear.cholesky import Indefinite
-from pinnc.linear.threads import small_blocks
 from pinnc.networks.approximation import Approximation, Fitted
 from pinnc.networks.architectures import initial_weights
 from pinnc.networks.evaluation import boxes_of, evaluate
@@ -96,7 +95,6 @@ class PatchStrategy:
         path = Path(system, self.newton, self.ladder, self._approximation, self._split, self._tell, aim)
         self.sharpening = Sharpening(path, tiles) if system.smoothings else None
 
-    @small_blocks()
     def run(self) -> Outcome:
         finding, exhausted = None, False
         try:

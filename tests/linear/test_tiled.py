@@ -7,7 +7,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 from pinnc.linear import tiled
 from pinnc.linear.cholesky import Indefinite
 from pinnc.linear.dense import Triangle
-from pinnc.linear.threads import small_blocks
+from pinnc.linear.threads import own_threads
 
 
 def factors(matrix, right):
@@ -22,7 +22,7 @@ def test_tiles_give_the_whole_factors_and_threads_change_no_digit(size):
     rng, found = np.random.default_rng(0), []
     matrix, right = rng.normal(size=(2 * size, size)), rng.normal(size=2 * size)
     for threads in (1, 3):
-        with threadpool_limits(threads), small_blocks():
+        with threadpool_limits(threads), own_threads():
             found.append(factors(matrix, right))
     (root, triangle), (other_root, other) = found
     step = np.linalg.solve(matrix.T @ matrix + 4 * np.eye(size), -right @ matrix)
@@ -35,7 +35,7 @@ def test_tiles_give_the_whole_factors_and_threads_change_no_digit(size):
 def test_a_bad_pivot_in_one_thread_ends_all():
     matrix = np.eye(1000, order="F")
     matrix[300, 300] = -1.0
-    with threadpool_limits(3), small_blocks(), pytest.raises(Indefinite):
+    with threadpool_limits(3), own_threads(), pytest.raises(Indefinite):
         tiled.take_root(matrix)
 
 
@@ -43,7 +43,7 @@ def test_blas_gets_its_threads_back_when_the_last_of_two_solves_ends():
     def threads():
         return {library["num_threads"] for library in threadpool_info() if library["user_api"] == "blas"}
 
-    first, second = small_blocks(), small_blocks()
+    first, second = own_threads(), own_threads()
     with threadpool_limits(3):
         first.__enter__(), second.__enter__(), first.__exit__(None, None, None)
         assert threads() <= {1}

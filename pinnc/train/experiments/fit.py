@@ -13,7 +13,6 @@ from pinnc.diagnose.outcome import Outcome
 from pinnc.estimate.assessment import FurtherError
 from pinnc.estimate.findings import Finding, attempted
 from pinnc.estimate.gaps import Gap
-from pinnc.linear.threads import small_blocks
 from pinnc.networks.approximation import Approximation
 from pinnc.runtime.monitor import Monitor, OutOfTime
 from pinnc.spec import Experiments
@@ -101,7 +100,6 @@ class JointFit:
         self.failed: tuple[int, Outcome] | None = None
         self.finding: Finding | None = None
 
-    @small_blocks()
     def run(self) -> list[tuple[Approximation, Verdict]]:
         try:
             if here := self._started():

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from pinnc import policy
+from pinnc.linear.threads import own_threads
 from pinnc.networks.approximation import Approximation
 from pinnc.networks.experiments import joined
 from pinnc.runtime.monitor import Monitor
@@ -21,6 +22,7 @@ from pinnc.verdict import Progress, Verdict
 REPORTS = 20  # in all, of a sweep: each costs time in proportion to the number of experiments
 
 
+@own_threads()
 def train_experiments(
     jobs: Sequence[Job],
     sheet: Experiments,

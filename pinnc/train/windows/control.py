@@ -23,7 +23,6 @@ from pinnc.geometry import Points
 from pinnc.geometry.elimination import TooIntricate
 from pinnc.geometry.tiling import Tiling
 from pinnc.linear.cholesky import Indefinite
-from pinnc.linear.threads import small_blocks
 from pinnc.networks.approximation import Approximation
 from pinnc.networks.evaluation import evaluate, unweighted
 from pinnc.runtime.monitor import Monitor, OutOfTime
@@ -57,7 +56,6 @@ class ControlStrategy:
         self.assessment: Assessment | None = None
         self.done = False
 
-    @small_blocks()
     def run(self) -> Outcome:
         finding, exhausted = None, False
         try:

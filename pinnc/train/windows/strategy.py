@@ -16,7 +16,6 @@ from pinnc.estimate.findings import Finding
 from pinnc.estimate.window_ladder import WindowLadder
 from pinnc.geometry.elimination import TooIntricate
 from pinnc.linear.cholesky import Indefinite
-from pinnc.linear.threads import small_blocks
 from pinnc.networks.approximation import Approximation
 from pinnc.runtime.monitor import Monitor, OutOfTime
 from pinnc.spec import Plan, System, Tiles, Windows
@@ -63,7 +62,6 @@ class WindowStrategy:
         self.assessment: Assessment | None = None
         self.done, self._due = False, 0
 
-    @small_blocks()
     def run(self) -> Outcome:
         finding, cut_short = None, False
         try:
