@@ -23,7 +23,7 @@ _HOMES = {
     "example_data": "pinnc.sources",
     "examples": "pinnc.sources",
     "format_file": "pinnc.sources",
-    "join": "pinnc.runtime.processes",
+    "join": "pinnc.runtime.launchers",
     "load": "pinnc.api",
     "open_run": "pinnc.results.opening",
     "parse": "pinnc.api",
@@ -52,7 +52,8 @@ if TYPE_CHECKING:
     from pinnc.results.interruptions import Interrupted
     from pinnc.results.opening import open_run
     from pinnc.results.solution import Solution
-    from pinnc.runtime.processes import LostProcess, join
+    from pinnc.runtime.launchers import join
+    from pinnc.runtime.processes import LostProcess
     from pinnc.runtime.timekeeper import TimedOut, Timekeeper
     from pinnc.sources import example_data, examples, format_file
 else:

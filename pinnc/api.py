@@ -145,7 +145,8 @@ class Problem:
         from pinnc.train.experiments.strategy import train_experiments
         from pinnc.train.modes.verdicts import train_modes
 
-        processes.everywhere(True, (self.statement.source.text, system.parameters, self.statement.data, plan.settings))
+        asked = self.statement.source.text, system.parameters, self.statement.data, plan.settings
+        keeper.run(lambda: processes.everywhere(True, asked))
         with ExitStack() as stack:
             with processes.together():
                 source = None if start is None else keeper.run(lambda: recording.opened(start))
@@ -166,6 +167,7 @@ class Problem:
             def interrupted() -> bool:
                 return not processes.everywhere(not keeper.signalled, "interrupted")
 
+            @processes.in_step()
             def trained() -> tuple[Approximation, Verdict]:
                 started = perf_counter() - keeper.seconds
                 if series:
@@ -189,11 +191,13 @@ class Problem:
             with keeper.catching_signals():
                 try:
                     found, stopped = keeper.run(lambda: (trained(), interrupted()))
-                except TimedOut as fault:
+                except (TimedOut, processes.LostProcess) as fault:
+                    if not (isinstance(fault, TimedOut) or keeper.is_over):  # else the other has only given up sooner
+                        raise
                     members = (
                         len(system.spectrum.entries) * self.statement.has_modes if system.spectrum else bool(series)
                     )
-                    found = record.cut_short(fault, lambda: blank_solution(plan, members))
+                    found = record.cut_short(lambda: blank_solution(plan, members))
                     stopped = keeper.signalled
                 return record.finish(*found, stopped)
 

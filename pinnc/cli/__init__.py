@@ -87,6 +87,6 @@ def main() -> None:
     try:
         commands(prog_name="pinnc")
     except SystemExit as ending:
-        if pinnc.Timekeeper.has_strays():  # all is saved and printed
+        if pinnc.Timekeeper.has_abandoned:  # all is saved and printed
             os._exit(int(ending.code or 0))
         raise

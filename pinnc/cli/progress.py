@@ -34,7 +34,7 @@ class Display(logging.Handler):
         self._due = time.monotonic() + FIRST_SECONDS
 
     def emit(self, record: logging.LogRecord) -> None:
-        if not self.quiet:
+        if not self.quiet or record.levelno >= logging.WARNING:
             say(record.getMessage())
 
     def update(self, progress: Progress) -> None:

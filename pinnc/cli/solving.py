@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import threading
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -13,6 +14,9 @@ import click
 import pinnc
 from pinnc.cli import options
 from pinnc.cli.terminal import Exit, keep_compiled_code, say, show
+
+LEAST_PATIENCE, MOST_PATIENCE = 30.0, 300.0  # between these, other processes get as long to join as the solve has
+PARTING_SECONDS = 0.5
 
 
 @click.command()
@@ -57,9 +61,11 @@ def solve(
     force, keeper, process = flags.pop("force"), pinnc.Timekeeper(flags["time"]), None
     try:
         with contextlib.ExitStack() as outermost, shown(keeper) as display:
+            display.quiet = bool(team["process"])
             problem = keeper.run(partial(pinnc.load, file, set=overrides))
             keeper.limit = problem.settings(**flags).time
-            display.quiet = bool(process := pinnc.join(**team))
+            process = pinnc.join(**team, patience=min(max(keeper.limit, LEAST_PATIENCE), MOST_PATIENCE))
+            display.quiet = bool(process)
             if process is not None:
                 outermost.enter_context(_with_others())
             folders: dict[str, Any] = {"out": out, "resume": resume, "start": start, "force": force}
@@ -101,3 +107,9 @@ def _with_others() -> Iterator[None]:
     except pinnc.LostProcess as fault:
         say(str(fault))
         os._exit(Exit.INTERRUPTED)
+    finally:
+        if pinnc.Timekeeper.has_abandoned:  # the others may be stuck, and get only a moment to part in good order
+            import jax
+
+            (parting := threading.Thread(target=jax.distributed.shutdown, daemon=True)).start()
+            parting.join(PARTING_SECONDS)

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from pinnc.linear.tiled import take_rows
+from pinnc.networks.agreement import agreed
 from pinnc.networks.hardware import hardware
 
 
@@ -30,7 +31,7 @@ class Triangle:
         size = len(self.matrix)
         if hardware().accelerated:
             with jax.enable_x64():
-                both = np.array(_upper(self.matrix, self.right, self.left, matrix, right), order="F")
+                both = agreed(np.array(_upper(self.matrix, self.right, self.left, matrix, right)))
             return Triangle(np.asfortranarray(both[:size, :size]), both[:size, size], abs(both[size, size]))
         merged, rotated, rest = (np.array(one, float, order="F") for one in (self.matrix, self.right, right))
         take_rows(merged, rotated[:, None], np.require(matrix, float, ["F", "W"]), rest[:, None], triangular)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from pinnc.networks.agreement import agreed
 from pinnc.networks.hardware import hardware
 
 
@@ -19,4 +20,4 @@ def chunks(array: np.ndarray, size: int | None = None) -> np.ndarray:
 
 
 def joined(results: Sequence[Any], count: int) -> np.ndarray:
-    return np.concatenate([np.asarray(result) for result in results], axis=-1, dtype=float)[..., :count]
+    return agreed(np.concatenate([np.asarray(result) for result in results], axis=-1, dtype=float)[..., :count])

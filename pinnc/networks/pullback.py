@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from pinnc.networks.agreement import agreed
 from pinnc.networks.approximation import Span
 from pinnc.networks.hardware import hardware
 
@@ -41,7 +42,7 @@ class Pullback:
         with jax.enable_x64():
             for index, blocks in enumerate(_ahead(self.passes)):
                 top = weight = 0
-                for block in map(np.asarray, blocks):
+                for block in map(agreed, map(np.asarray, blocks)):
                     weight += len(block)
                     if chosen is not None and len(some := chosen[top : np.searchsorted(chosen, weight)]) < len(block):
                         block = block[some - (weight - len(block))]

@@ -69,15 +69,16 @@ class Recording:
             self.checkpoint(approximation, progress)
             self._saved = self.keeper.seconds
 
-    def cut_short(self, fault: TimedOut, blank: Callable[[], Approximation]) -> tuple[Approximation, Verdict]:
+    def cut_short(self, blank: Callable[[], Approximation]) -> tuple[Approximation, Verdict]:
         """What a solve had reached when it was abandoned. With no verdict of its own, it has not converged."""
-        message, seconds, reports = fault.diagnostics[0].message, self.keeper.seconds, self.problem.reports
+        fault = self.keeper.timed_out().diagnostics[0]
+        message, seconds, reports = fault.message, self.keeper.seconds, self.problem.reports
         hint = "continue it with `--resume`" + ", or give it more `--time`" * (not self.keeper.signalled)
         if not self._latest and self.earlier:
             ended = replace(self.earlier.verdict, converged=False, message=message, hint=hint, steps=0, seconds=seconds)
             return self.earlier.approximation, replace(ended, switches={})  # which `finish` would place again
         if not self._latest:
-            message, hint = f"{message}; nothing was trained yet", fault.diagnostics[0].hint
+            message, hint = f"{message}; nothing was trained yet", fault.hint
         approximation, progress = self._latest or (blank(), Progress(0, seconds, "", {}))
         estimate = math.inf if progress.estimate is None else progress.estimate
         verdict = Verdict(False, estimate, {}, message, hint, progress.step, seconds)

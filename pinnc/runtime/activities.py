@@ -9,6 +9,7 @@ IMPORTING = "importing libraries"
 ACTIVITIES = (
     (("importlib._bootstrap", "_frozen_importlib"), IMPORTING),
     (("jax._src.compiler", "jax._src.interpreters"), "compiling"),
+    (("pinnc.runtime.processes",), "exchanging with the other processes"),
     (("pinnc.shapefiles",), "reading the geometry file"),
     (("pinnc.datafile",), "reading the data"),
     (("pinnc.geometry",), "working on the geometry"),

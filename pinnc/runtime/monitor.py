@@ -48,7 +48,7 @@ class Monitor:
 
     def tell(self, stage: str, losses: Mapping[str, float], shown: Approximation, kept: Approximation) -> None:
         """Reports on one approximation, and hands over the one that is worth keeping."""
-        everywhere(True, losses)
+        everywhere(True, (self.steps, *losses))
         progress = Progress(self.steps, self.seconds, stage, losses, self.estimate, self.errors(shown))
         self.report(progress)
         self._kept = kept

@@ -1,10 +1,7 @@
-"""Several processes in one solve. Each runs the same seeded trainer, so they need agree only on the clock."""
+"""Several processes in one solve. Each runs the same seeded trainer, on the numbers that the first has computed."""
 
 import contextlib
 import hashlib
-import logging
-import os
-import socket
 from collections.abc import Iterator
 
 import jax
@@ -12,55 +9,13 @@ import numpy as np
 from jax.experimental import multihost_utils
 
 from pinnc.diagnostics import PinncError, error
+from pinnc.networks.agreement import agreeing
 
-LAUNCHERS = {"slurm": "SLURM_STEP_NUM_TASKS", "ompi": "OMPI_COMM_WORLD_SIZE"}  # where each states its count
-PATIENCE = 30  # seconds of silence after which a process counts as lost
+SIZES = (2**12, 2**15, 2**18, 2**21)  # of one exchange, in bytes
 
 
 class LostProcess(PinncError):
     """Another process of the solve has ended or cannot be reached."""
-
-
-def join(coordinator: str | None = None, processes: int | None = None, process: int | None = None) -> int | None:
-    """Joins the other processes of one solve, and returns this one's number, or None if it is alone.
-
-    What is not given is taken from Slurm or Open MPI. Process 0 listens at `coordinator`, a `HOST:PORT`.
-    """
-    several = (name for name, variable in LAUNCHERS.items() if os.environ.get(variable) not in (None, "", "1"))
-    launcher = next(several, "deactivate")
-    hint = "give every process `--coordinator HOST:PORT`, `--processes N` and its own `--process`, from 0 to N - 1"
-    if processes == 1 or (launcher == "deactivate" and (coordinator, processes, process) == (None, None, None)):
-        return None
-    if coordinator is not None:
-        _check_address(coordinator, listens=process == 0)
-    logging.getLogger("pinnc").warning("waiting for the other processes")
-    jax.config.update("jax_enable_preemption_service", False)  # it would take SIGTERM, which saves a checkpoint
-    try:
-        jax.distributed.initialize(
-            coordinator,
-            processes,
-            process,
-            cluster_detection_method=launcher,
-            coordinator_bind_address=coordinator,  # not every interface
-            heartbeat_timeout_seconds=PATIENCE,
-        )
-    except (KeyError, ValueError, RuntimeError) as fault:
-        raise error(f"cannot join the other processes: {fault}", "pinnc", hint) from None
-    return jax.process_index()
-
-
-def _check_address(address: str, listens: bool) -> None:
-    """JAX crashes on an address at which it cannot listen."""
-    host, _, port = address.rpartition(":")
-    hint = "write `HOST:PORT`, with an address of process 0's machine and a free port"
-    if not (host and port.isdecimal() and 0 < int(port) < 2**16):
-        raise error(f"`{address}` is not an address", "--coordinator", hint)
-    try:
-        if listens:
-            family, *_, place = socket.getaddrinfo(host.strip("[]"), port)[0]
-            socket.create_server(place, family=family).close()
-    except (OSError, UnicodeError) as fault:
-        raise error(f"cannot listen at `{address}`: {fault}", "--coordinator", hint) from None
 
 
 def is_first() -> bool:
@@ -92,6 +47,25 @@ def together() -> Iterator[None]:
         raise error("another process of this solve refused its input", "pinnc", "its own message has the cause")
 
 
+@contextlib.contextmanager
+def in_step() -> Iterator[None]:
+    """Around work that all processes do, and in which the first decides for all."""
+    with agreeing(_from_first if jax.process_count() > 1 else None):
+        yield
+
+
+def _from_first(array: np.ndarray) -> np.ndarray:
+    """Its bytes go in pieces of a few sizes, since each size is compiled."""
+    whole = np.array(array, order="C")
+    content = whole.reshape(-1).view(np.uint8)
+    for start in range(0, len(content), SIZES[-1]):
+        piece = content[start : start + SIZES[-1]]
+        padded = np.pad(piece, (0, next(size for size in SIZES if size >= len(piece)) - len(piece)))
+        with exchanging():
+            piece[:] = multihost_utils.broadcast_one_to_all(padded.view(np.uint32)).view(np.uint8)[: len(piece)]
+    return whole
+
+
 def everywhere(holds: bool, state: object) -> bool:
     """Whether something holds in every process. All must be in the same `state`, or their sums would be wrong."""
     if jax.process_count() == 1:
@@ -100,6 +74,8 @@ def everywhere(holds: bool, state: object) -> bool:
     with exchanging():
         every = multihost_utils.process_allgather(own)
     if (every[:, 1:] != own[1:]).any():
-        hint = "give each the same command and files, on like machines; for separate solves, add `--processes 1`"
+        hint = (
+            "give each the same command, files and versions, on like machines; for separate solves, add `--processes 1`"
+        )
         raise error("the processes of this solve are not doing the same work", "pinnc", hint)
     return bool(every[:, 0].all())

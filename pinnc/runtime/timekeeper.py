@@ -11,7 +11,7 @@ import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from time import perf_counter
-from typing import TypeVar
+from typing import ClassVar, TypeVar
 
 from pinnc.diagnostics import Diagnostic, PinncError
 from pinnc.runtime.activities import OTHERWISE, activity_of
@@ -32,13 +32,16 @@ class TimedOut(PinncError):
 class Timekeeper:
     """Counts the seconds of all that it runs, on top of those already `spent`, against the `limit` of one solve."""
 
+    # Such work may still be inside native code, and Python waits for that before it exits.
+    has_abandoned: ClassVar[bool] = False  # whether any has, in this process
+
     def __init__(self, limit: float | None = None, spent: float = 0.0) -> None:
         self.limit = math.inf if limit is None else limit
         self._spent, self._born = spent, perf_counter()
         self._running: tuple[Worker, float] | None = None  # and since when
         self._signals: list[float] = []
         self._shares = defaultdict[str, float](float, {"reading the problem": spent})
-        self._before = spent
+        self._before, self._doing = spent, OTHERWISE
 
     @property
     def seconds(self) -> float:
@@ -55,30 +58,30 @@ class Timekeeper:
     def signalled(self) -> bool:
         return bool(self._signals)
 
-    @staticmethod
-    def has_strays() -> bool:
-        """Whether abandoned work is still inside native code. Python waits for that before it exits."""
-        return any(isinstance(thread, Worker) for thread in threading.enumerate())
+    @property
+    def is_over(self) -> bool:
+        return self.signalled or self.seconds > self.limit
 
     def run(self, work: Callable[[], Result]) -> Result:
         """The result of the work, or `TimedOut` if that is overdue."""
         if self._is_overdue():
-            raise self._timed_out(OTHERWISE)
+            raise self.timed_out()
         worker = Worker(work)
         self._running = worker, (then := perf_counter())
         worker.start()
         try:
             while not worker.future.done():
-                doing, now = activity_of(worker), perf_counter()
-                self._shares[doing], then = self._shares[doing] + now - then, now
+                self._doing, now = activity_of(worker), perf_counter()
+                self._shares[self._doing], then = self._shares[self._doing] + now - then, now
                 if self._is_overdue():
-                    raise self._timed_out(doing)
+                    raise self.timed_out()
                 worker.serve()
             worker.join()
             return worker.future.result()
         finally:
             self._spent, self._running = self.seconds, None
             if not worker.future.done():
+                Timekeeper.has_abandoned = True
                 worker.abandon()
 
     @contextlib.contextmanager
@@ -102,8 +105,9 @@ class Timekeeper:
         allowed, waited = (1 + GRACE_SHARE) * self.limit, perf_counter() - self._born
         return self.seconds > allowed and waited > max(allowed - self._before, 0.0) + GRACE_SECONDS
 
-    def _timed_out(self, doing: str) -> TimedOut:
-        most = max(self._shares, key=self._shares.__getitem__)
+    def timed_out(self) -> TimedOut:
+        """Says what was last being done, and what took the most time."""
+        doing, most = self._doing, max(self._shares, key=self._shares.__getitem__)
         ending = "the solve was interrupted" if self._signals else "the time ran out"
         where = f"{self._shares[most]:.1f} of its {self.seconds:.1f} s went into {'that' if most == doing else most}"
         return TimedOut(Diagnostic(f"{ending} while {doing}; {where}", hint="give it more `--time`", place="--time"))

@@ -45,7 +45,6 @@ def test_work_gives_its_result_or_its_exception_and_only_work_is_counted():
     with pytest.raises(ZeroDivisionError):
         keeper.run(lambda: 1 / 0)
     assert 7.0 < keeper.seconds == keeper.seconds
-    assert not keeper.has_strays()
 
 
 def test_work_in_python_is_unwound(keeper):
@@ -69,9 +68,9 @@ def test_the_caller_makes_the_calls_and_none_for_work_that_it_has_abandoned(keep
     call = relayed(lambda: threads.append(threading.current_thread()))
     with pytest.raises(pinnc.TimedOut):
         keeper.run(lambda: (call(), stuck(), call()))
-    assert keeper.has_strays()
+    assert keeper.has_abandoned
     stuck.free()
-    assert threads == [threading.current_thread()] and not keeper.has_strays()
+    assert threads == [threading.current_thread()]
 
 
 def test_with_no_plan_the_message_names_the_stage(keeper, stuck, monkeypatch, tmp_path):

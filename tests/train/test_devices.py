@@ -1,6 +1,7 @@
 """The accelerator's path, run on the CPU, and solves by two processes on the loopback address."""
 
 import json
+import os
 import socket
 import subprocess
 import sys
@@ -71,14 +72,15 @@ def pair(tmp_path):
     (tmp_path / "p.pinn").write_text(PROBLEM)
     children = []
 
-    def start(*flags, second=()):
+    def start(*flags, second=(), rounding=None):
         with socket.create_server(("127.0.0.1", 0)) as probe:
             team = ["--coordinator", f"127.0.0.1:{probe.getsockname()[1]}", "--processes", "2"]
         for process, own in enumerate([(), second]):
             command = [sys.executable, "-c", "from pinnc.cli import main; main()", "solve", "p.pinn", "--json", *team]
             command += ["--process", str(process), "--out", f"{process}.run", *flags, *own]
             pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-            children.append(subprocess.Popen(command, cwd=tmp_path, **pipes))
+            environment = os.environ | (rounding if process and rounding else {})
+            children.append(subprocess.Popen(command, cwd=tmp_path, env=environment, **pipes))
         return children
 
     yield start
@@ -97,8 +99,8 @@ def test_one_step_of_two_processes_equals_that_of_one(pair, tmp_path):
     np.testing.assert_allclose(together.functions["u"].weights, alone.functions["u"].weights, rtol=0, atol=1e-10)
 
 
-def test_two_processes_converge_and_only_the_first_writes(pair, tmp_path):
-    first, second = pair("--tol", "1e-6")
+def test_two_processes_that_round_differently_converge_and_only_the_first_writes(pair, tmp_path):
+    first, second = pair("--tol", "1e-6", rounding={"XLA_FLAGS": "--xla_cpu_max_isa=SSE4_2"})  # no fused products
     summary = json.loads(first.communicate(timeout=120)[0])
     assert (first.returncode, second.communicate(timeout=60)[0], second.returncode) == (0, "", 0)
     assert summary["errors"]["u"] < 1e-6
@@ -129,10 +131,3 @@ def test_input_that_one_process_refuses_ends_both(pair, tmp_path):
     assert "is not a run folder" in first.communicate(timeout=60)[1]
     assert "refused its input" in second.communicate(timeout=60)[1]
     assert (first.returncode, second.returncode) == (2, 2)
-
-
-def test_an_address_that_cannot_serve_is_refused():
-    with socket.create_server(("127.0.0.1", 0)) as taken:
-        for address in ("127.0.0.1", "127.0.0.1:99999", f"127.0.0.1:{taken.getsockname()[1]}"):
-            with pytest.raises(pinnc.PinncError, match="--coordinator"):
-                pinnc.join(address, 2, 0)

@@ -13,6 +13,7 @@ import optax
 from pinnc.collocation.csa import reweight
 from pinnc.collocation.points import is_interior
 from pinnc.collocation.rows import Rows
+from pinnc.networks.agreement import agreed
 from pinnc.networks.approximation import Approximation
 from pinnc.train.optimizers import Optimizer
 from pinnc.train.optimizers.loss import Arguments, Loss, Variables, compiled_form, with_variables
@@ -52,9 +53,9 @@ class Adam(Optimizer):
                     break
         blocks = list(rows.blocks)
         for index, both in attention.items():
-            blocks[index] = replace(blocks[index], emphasis=np.array(both, float)[0])
+            blocks[index] = replace(blocks[index], emphasis=agreed(np.array(both, float)[0]))
         rows.reweight(blocks)
-        return with_variables(rows, approximation, variables)
+        return with_variables(rows, approximation, jax.tree.map(agreed, jax.device_get(variables)))
 
 
 def _adam(rate: float, steps: int) -> optax.GradientTransformation:

@@ -16,6 +16,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from pinnc.collocation.rows import Rows
+from pinnc.networks.agreement import agreed
 from pinnc.networks.approximation import Approximation
 from pinnc.train.optimizers import Optimizer
 from pinnc.train.optimizers.kronecker import Curvature, divided
@@ -52,7 +53,7 @@ class Lbfgs(Optimizer):
             def evaluated(at: np.ndarray) -> Iterate:
                 at = at.astype(precision).astype(float)  # so that a step in the memory is the one that was taken
                 value, gradient = _value_and_gradient(loss, named(at), arguments)
-                return Iterate(at, float(value), _flat(gradient))
+                return Iterate(at, float(agreed(np.asarray(value))), _flat(gradient))
 
             def curvatures(at: np.ndarray) -> list[Curvature]:
                 where, first = named(at), int(rng.integers(2**30))
@@ -124,7 +125,7 @@ def _searched(evaluated: Callable[[np.ndarray], Iterate], now: Iterate, directio
 
 
 def _flat(variables: Variables) -> np.ndarray:
-    return np.concatenate([np.asarray(variables[name], float).ravel() for name in sorted(variables)])
+    return agreed(np.concatenate([np.asarray(variables[name], float).ravel() for name in sorted(variables)]))
 
 
 def _places(variables: Variables) -> dict[str, np.ndarray]:

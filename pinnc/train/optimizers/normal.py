@@ -15,6 +15,7 @@ from pinnc.collocation.rows import Residual, Rows
 from pinnc.collocation.space import Space
 from pinnc.linear import tiled
 from pinnc.linear.cholesky import Indefinite
+from pinnc.networks.agreement import agreed
 from pinnc.networks.hardware import hardware
 from pinnc.runtime.processes import exchanging
 
@@ -109,7 +110,8 @@ class OnDevices:
     @jax.enable_x64()
     def solver(self, damping: np.ndarray) -> Solve | None:
         factor, finite = _factor(self.gram, damping)
-        return jax.enable_x64()(lambda right: np.array(_solve(factor, right * self.free))) if finite else None
+        solve = jax.enable_x64()(lambda right: agreed(np.array(_solve(factor, right * self.free))))
+        return solve if agreed(np.array(finite)) else None
 
     @jax.enable_x64()
     def _whole(self, product: Callable[..., jax.Array], vector: np.ndarray, spec: Any) -> jax.Array:
