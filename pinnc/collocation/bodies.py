@@ -2,11 +2,12 @@
 
 import functools
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from pinnc.collocation.sides import Side
 from pinnc.geometry import Points, Region
 from pinnc.geometry.pieces import Pieces, Rule
 from pinnc.geometry.points import joined
@@ -15,32 +16,6 @@ from pinnc.networks.patches import Patchwork
 
 ASIDE = 1e-9  # of the domain: how far from a wall its two sides are told apart
 RETREAT = 2e-12  # of the domain, by which a box gives way to a wall in its face; more than a wall's rounding
-
-
-@dataclass(frozen=True, eq=False)
-class Side:
-    """The points at which a bundle reads the functions, the patch that each is read in, and that patch's units."""
-
-    at: np.ndarray
-    owners: np.ndarray
-    units: np.ndarray
-
-    @functools.cached_property
-    def _runs(self) -> list[tuple[slice, int, np.ndarray]]:
-        return [(rows, self.owners[rows.start], self.units.view(float)[rows]) for rows in runs(self.owners)]
-
-    def read(self, weights: np.ndarray) -> np.ndarray:
-        """From complex weights, (patches, networks, pairs), to values, (networks, points)."""
-        found, columns = np.empty((len(self.at), weights.shape[1])), weights.view(float).transpose(0, 2, 1)
-        for rows, patch, units in self._runs:
-            np.dot(units, columns[patch], out=found[rows])
-        return found.T
-
-
-def runs(owners: np.ndarray) -> Iterator[slice]:
-    """The stretches of points that lie in one patch."""
-    ends = [0, *(np.flatnonzero(owners[1:] != owners[:-1]) + 1).tolist(), len(owners)]
-    return itertools.starmap(slice, itertools.pairwise(ends))
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,7 +76,7 @@ class Bodies:
         self._retreats = {body: np.zeros((2, *tiling.lower.shape)) for body in self._boxes}
 
     def side(self, at: np.ndarray, owners: np.ndarray) -> Side:
-        return Side(at, owners, self.local.units(owners, at))
+        return Side.of(self.local, at, owners)
 
     def owners(self, body: Region, at: np.ndarray) -> np.ndarray:
         """For each point, a patch of the body that holds it, if there is one."""
@@ -147,5 +122,4 @@ class Bodies:
         own, sides = zip(*rules.values(), strict=True)
         starts = np.cumsum([0, *np.concatenate([np.diff(rule.starts) for rule in own])])
         rule = Rule(joined([rule.points for rule in own]), starts, np.concatenate([rule.hosts for rule in own]))
-        owners, units = (np.concatenate([getattr(one, key) for one in sides]) for key in ("owners", "units"))
-        return Interior(rule, Side(rule.points.at, owners, units), lives)
+        return Interior(rule, self.side(rule.points.at, np.concatenate([one.owners for one in sides])), lives)

@@ -7,7 +7,8 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from pinnc.collocation.bodies import Bodies, Interior, Pieced, Side
+from pinnc.collocation.bodies import Bodies, Interior, Pieced
+from pinnc.collocation.sides import Side
 from pinnc.geometry import Points, Region, Slice
 from pinnc.geometry.partition import CELL_SLACK
 from pinnc.geometry.pieces import Pieces, Rule

@@ -8,12 +8,13 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import solve_triangular
+from scipy.linalg import blas, lapack
 from scipy.sparse import csr_array
 
 from pinnc.collocation.balance import polynomials
-from pinnc.collocation.bodies import Bodies, Side, runs
+from pinnc.collocation.bodies import Bodies
 from pinnc.collocation.bundles import Bundle, bundles
+from pinnc.collocation.sides import Side, runs
 from pinnc.geometry import Points, Region
 from pinnc.geometry.pieces import Pieces
 from pinnc.geometry.tiling import Tiling
@@ -24,6 +25,8 @@ from pinnc.spec import Derivative, System
 
 PATCH_POWER = 0.25  # of its measure, that a patch weighs: small ones at a singular corner must not pull on the rest
 FIT_DAMPING = 1e-12
+PANEL = 16
+X = 0.25, 3
 
 
 class State(NamedTuple):
@@ -130,7 +133,9 @@ class PatchRows:
         if bundle.kind in ("data", "total") or not bundle.dimension:
             return None
         solid = self.tiling.lower.shape[1] == 3
-        degree = min(int(self.degrees.min()) // 2 - self.is_solid if solid else self.degree // 4, 3)
+        degree = min(
+            int(self.degrees.min()) // 2 - self.is_solid if solid else int(self.degree * X[0]), 3 if solid else X[1]
+        )
         if self.system.smoothings:  # a stiff penalty acts between the points, and only its moments are known well
             degree = min(self.degree // 2, 4)
         owners = [side.owners[bundle.rule.starts[:-1]] for side in bundle.sides]
@@ -144,7 +149,7 @@ class PatchRows:
     @property
     def bytes(self) -> int:
         """Of the factor, and of the units at every point of two levels."""
-        return self.pattern.bytes + 2 * sum(side.units.nbytes for bundle in self.bundles for side in bundle.sides)
+        return self.pattern.bytes + 2 * sum(side.table.nbytes for bundle in self.bundles for side in bundle.sides)
 
     @functools.cached_property
     def pattern(self) -> Pattern:
@@ -177,10 +182,7 @@ class PatchRows:
 
     def gradients(self, cotangents: np.ndarray) -> np.ndarray:
         """The transpose of `values`, as a step."""
-        found, side, cotangents = np.zeros(self.shape), self.interior.side, cotangents * self.interior.lives
-        for rows in runs(side.owners):
-            found[side.owners[rows.start]] += cotangents[:, rows] @ side.units.view(float)[rows]
-        return found[self.used]
+        return self.interior.side.pulled(cotangents * self.interior.lives, len(self.tiling))[self.used]
 
     def unpacked(self, steps: np.ndarray) -> np.ndarray:
         """The weights in a step, or in each of several."""
@@ -294,9 +296,8 @@ class PatchRows:
             for rows in stretches[id(side)]:
                 if (patch := int(side.owners[piece][rows.start])) not in found:
                     found[patch] = np.zeros((*shape, self.shape[1], self.shape[2] // 2), complex)
-                found[patch][rows, equation, function] += side.units[piece][rows] * (
-                    slopes[piece][rows] @ symbols[patch]
-                ).view(complex)
+                own = slice(piece.start + rows.start, piece.start + rows.stop)
+                found[patch][rows, equation, function] += side.units(own) * (slopes[own] @ symbols[patch]).view(complex)
         blocks = {patch: rows.view(float).reshape(*shape, -1) for patch, rows in found.items()}
         if self.count < self.used.size:
             blocks = {patch: rows.compress(self.used[patch].ravel(), 2) for patch, rows in blocks.items()}
@@ -325,17 +326,23 @@ class PatchRows:
     def fitted(self, values: np.ndarray) -> np.ndarray:
         """The weights that come closest to these values of each function at the interior points."""
         weights, interior = np.zeros((len(self.tiling), len(values), self.shape[2])), self.interior
-        units, lives = interior.side.units.view(float), interior.mask(len(values))[:, interior.rule.starts[:-1]].T
-        for piece, patch, own in zip(interior.pieces, interior.rule.hosts, lives, strict=True):
-            used = slice(self.widths[patch])
-            found = closest(units[piece, used], values[own, piece], interior.shares[piece], self.accuracy)[0]
-            weights[patch, own, used] = found
+        side, lives = interior.side, interior.mask(len(values))[:, interior.rule.starts[:-1]].T
+        alike: dict[tuple, list[int]] = {}
+        for index, (piece, patch) in enumerate(zip(interior.pieces, interior.rule.hosts, strict=True)):
+            key = side.entries[piece.start], piece.stop - piece.start, self.widths[patch], lives[index].tobytes()
+            alike.setdefault(key, []).append(index)
+        for (_, count, wide, _), indices in alike.items():
+            piece, own = interior.pieces[indices[0]], np.flatnonzero(lives[indices[0]])
+            known = values[own[:, None], interior.rule.starts[indices, None, None] + np.arange(count)]
+            units = side.units(piece).view(float)[:, :wide]
+            found = closest(units, known.reshape(-1, count), interior.shares[piece], self.accuracy)[0]
+            weights[interior.rule.hosts[indices, None], own, :wide] = found.reshape(len(indices), len(own), wide)
         return weights
 
     def carried(self, weights: np.ndarray, rows: "PatchRows") -> np.ndarray:
         """The closest weights on another tiling, or for other networks."""
         owners = self.tiling.owners(at := rows.interior.side.at)
-        found = rows.fitted(Side(at, owners, self.local.units(owners, at)).read(weights.view(complex)))
+        found = rows.fitted(Side.of(self.local, at, owners).read(weights.view(complex)))
         if np.array_equal(rows.local.frequencies, self.local.frequencies):
             old = self.tiling.owners(rows.tiling.middle)
             same = ((self.tiling.lower[old] == rows.tiling.lower) & (self.tiling.upper[old] == rows.tiling.upper)).all(
@@ -355,10 +362,12 @@ def closest(
 ) -> tuple[np.ndarray, np.ndarray]:
     """For each row of values, the weights of one network that fit it best, and the root mean square of the misfit."""
     means = values @ shares / shares.sum()  # the first unit is 1, and must not be damped
-    width, rows = units.shape[1], np.hstack([units, values.T - means]) * np.sqrt(shares)[:, None]
-    upper = np.asarray(
-        np.linalg.qr(np.vstack([rows, max(FIT_DAMPING, accuracy / 100) * np.eye(width, rows.shape[1])]), mode="r")
+    width, roots = units.shape[1], np.sqrt(shares)[:, None]
+    damping = np.diag(np.full(width, max(FIT_DAMPING, accuracy / 100))).T
+    upper, *reflectors, _ = lapack.dtpqrt(0, min(PANEL, width), damping, units * roots, overwrite_a=1)
+    right, left, _ = lapack.dtpmqrt(
+        0, *reflectors, np.zeros((width, len(values))), (values.T - means) * roots, trans="T"
     )
-    weights = solve_triangular(upper[:width, :width], upper[:width, width:], check_finite=False)
+    weights = blas.dtrsm(1.0, upper, right)
     weights[0] += means
-    return weights.T, np.linalg.norm(upper[width:, width:], axis=0)
+    return weights.T, np.linalg.norm(left, axis=0)

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from pinnc import policy
-from pinnc.collocation.bodies import Side
 from pinnc.collocation.patch_rows import PatchRows
+from pinnc.collocation.sides import Side
 from pinnc.geometry import Both, Focus, Slice
 from pinnc.geometry.pieces import Pieces
 from pinnc.geometry.tiling import Tiling

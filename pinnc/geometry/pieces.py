@@ -26,7 +26,7 @@ from pinnc.geometry.surfaces import Frame, Surface, axis_plane, sides
 from pinnc.geometry.tiling import Joint, Tiling
 
 CROWDED = 1.2
-CURVED = 1.3  # the longest side of a patch that a sphere cuts, in radii
+CURVED = 1.95  # the longest side of a patch that a sphere cuts, in radii: too short to enclose it
 MOST_WALLS = 3  # that are slanted or curved, in one patch
 SMALLEST_PLANE = 0.02  # of the section of the domain's box
 SMALLEST_BEND = 1e-2  # of the domain: a box that is no longer split for its walls alone
@@ -119,7 +119,7 @@ class Pieces:
         for wall in (wall for (wall, *_) in carriers_of(domain, region) if wall.level is None):
             counts += (cut := meets(wall, tiling))
             if not wall.flat:
-                side = CURVED * np.sqrt(-wall.matrix[-1, -1]) * (1.0 if domain.space < 3 else 1.5)
+                side = CURVED * np.sqrt(-wall.matrix[-1, -1])
                 sides = np.ix_(cut, np.array(wall.axes))
                 longest[sides] = np.minimum(longest[sides], side)
         crowded[:, : domain.space] = (counts > MOST_WALLS)[:, None]

@@ -226,14 +226,17 @@ class SparseFactor:
         Columns are problems of their own.
         """
         dampings, damped = np.repeat(self._dampings, self.pattern.sizes).reshape(-1, *[1] * (residual.ndim - 1)), 0.0
-        gradient, dot = self._backward(residual) + load, functools.partial(np.vecdot, axis=0)
+        gradient = self._backward(residual) + load if residual.any() or np.isscalar(load) else np.asarray(load)
+        dot = functools.partial(np.vecdot, axis=0)
         direction, step, gained = self._preconditioned(gradient), np.zeros_like(gradient), 0.0
         energy = dot(direction, gradient)
         going = energy > 0
-        for _ in range(self._iterations if going.any() else 0):
+        for iteration in range(self._iterations if going.any() else 0):
             pushed, penalty = self._forward(direction), dampings * self._divided(direction)
             length = going * energy / np.where(going, dot(pushed, pushed) + dot(penalty, penalty), 1.0)
             step, residual, damped = step + length * direction, residual - length * pushed, damped - length * penalty
+            if not iteration and (np.abs(length - going) < accuracy**2).all():  # the factor has the energy right
+                break
             gained += length * energy
             gradient = self._backward(residual) + self._divided(dampings * damped, transposed=True) + load
             turned = self._preconditioned(gradient)

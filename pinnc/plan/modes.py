@@ -44,8 +44,7 @@ def _symbol(
     operators: Operators, point: np.ndarray, direction: np.ndarray, across: np.ndarray, given: Mapping[str, float]
 ) -> tuple[list[str], list[dict[str, np.ndarray]]]:
     """The operators as a sparse matrix of polynomials in s: one row an equation, one column a function."""
-    holds = functools.cache(lambda region: operators.domain.contains(region, point[None])[0])
-    holding = [operator for operator in operators.interior if holds(operator.region)]
+    holding = [operator for operator in operators.interior if operators.holds(operator, point)]
     reads = [read for operator in holding for read in operator.coefficients]
     functions = sorted({read.function for read in reads})
     if len(functions) != len(holding):  # controls and coefficients that no equation of their own determines

@@ -72,6 +72,7 @@ class Operators:
         self.interfaces = tuple(dict.fromkeys(_surface(op.region) for op in self.all if op.expression.has(NUDGE)))
         costs = [problem.written_out(o.integrand) for o in problem.objectives if not o.penalty or o.kind == "slackness"]
         self.expressions = [operator.expression for operator in self.all] + costs
+        self._within: dict[Region, dict[bytes, bool]] = defaultdict(dict)
         # Each function of a system asks about the same corners.
         self._holding_at, self._prescribed = functools.cache(self._find_holding), functools.cache(self._find_prescribed)
 
@@ -131,11 +132,25 @@ class Operators:
         """Whether data stand in for a condition at this point of a wall. The fit is then smooth up to it."""
         return bool(self.problem.observations) and not self.holding_at(point)
 
+    def locate(self, points: np.ndarray) -> None:
+        """Prepares `holds` for many points, which cost a shape hardly more than one does."""
+        for region in dict.fromkeys(operator.region for operator in self.all):
+            self._locate(region, points)
+
+    def _locate(self, region: Region, points: np.ndarray) -> list[bool]:
+        keys, known = [point.tobytes() for point in points], self._within[region]
+        if not all(key in known for key in keys):
+            known |= zip(keys, self.domain.contains(region, points).tolist(), strict=True)
+        return [known[key] for key in keys]
+
+    def holds(self, operator: Operator, point: np.ndarray) -> bool:
+        return self._locate(operator.region, point[None])[0]
+
     def holding_at(self, point: np.ndarray) -> list[Operator]:
         return self._holding_at(tuple(point))
 
     def _find_holding(self, point: tuple[float, ...]) -> list[Operator]:
-        return [op for op in self.conditions if self.domain.contains(op.region, np.array([point]))[0]]
+        return [op for op in self.conditions if self.holds(op, np.array(point))]
 
     def prescribed(self, point: np.ndarray) -> dict[str, float]:
         """The values that conditions give to functions at a point, as `at` takes them."""

@@ -21,6 +21,7 @@ from pinnc.model.scattered import Scatter
 from pinnc.plan.details import MOST_FOCI
 from pinnc.plan.enrichments.kinks import breaks_in
 from pinnc.plan.enrichments.layers import Thin, crossings
+from pinnc.plan.enrichments.waves import coefficient_wavenumbers
 from pinnc.plan.operators import Operator, Operators
 from pinnc.spec import Settings, Tiles, Windows
 
@@ -106,6 +107,8 @@ def tiles(
         sides[: domain.space] = min(space.max() / along, max(space.min() / 2, space.max() / 32))
     if domain.space == 3:
         sides[:3] *= np.where(_along_walls(domain), LONGER, 1.0)
+    if domain.space > 1 and not windows:  # where finding the right grid by splitting takes several dear rounds
+        radians = np.maximum(radians, coefficient_wavenumbers(operators) * lengths / 2)
     sides = np.where(untiled, lengths, np.minimum(sides, lengths * RADIANS / np.maximum(radians, 1e-9)))
     sides *= max(np.prod(lengths / sides) / MOST_BOXES, 1) ** (1 / domain.axes)
     sides = np.minimum(sides, lengths / (settings.network.arguments.get("count") or 1))

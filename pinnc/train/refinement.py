@@ -79,5 +79,5 @@ class Refinement:
         split = policy.SMOOTH_FALL / np.sqrt(1 + before.is_solid)  # a patch on an edge shares its residual with a twin
         earlier, self.widened = np.broadcast_to(self.smooth, len(before.tiling))[parents], after.degree > before.degree
         self.smooth = residuals.norms[parents] * np.where(halved, split, self._fall(before))
-        if before.is_solid and not self.widened:  # a patch that was left alone has shown nothing, and splitting is dear
+        if not self.widened:  # a patch that was left alone has shown nothing
             self.smooth = np.where(halved, self.smooth, earlier)

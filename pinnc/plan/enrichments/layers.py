@@ -104,10 +104,12 @@ def _clusters(modes: list[tuple[complex, frozenset[str]]], widest: float) -> Ite
 def _walls(operators: Operators, given: Mapping[str, float], thin: float) -> Iterator[Thin]:
     domain, space = operators.domain, operators.domain.space
     controls = frozenset(function.name for function in operators.problem.functions if function.role == "control")
-    for index, face in enumerate(domain.faces() if space else ()):
-        if face.distance is None:
-            continue
-        points, modes = domain.sample(face.region, 3 if face.normal else 12, operators.rng), []
+    faces = [(index, face) for index, face in enumerate(domain.faces() if space else ()) if face.distance is not None]
+    samples = [domain.sample(face.region, 3 if face.normal else 12, operators.rng) for _, face in faces]
+    operators.locate(np.vstack([np.empty((0, domain.axes)), *(points.at for points in samples)]))
+    for (index, face), points in zip(faces, samples, strict=True):
+        assert face.distance is not None
+        modes = []
         for point, normal in zip(points.at, points.normal, strict=True):
             inward = np.r_[-normal, np.zeros(domain.axes - space)]
             across = slowest_modes(operators)

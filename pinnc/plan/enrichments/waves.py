@@ -1,10 +1,12 @@
 """How fast the solution oscillates along each axis, from the data and from the equations' own waves."""
 
 import math
+from collections.abc import Iterable
 
 import numpy as np
 
-from pinnc.geometry import Whole
+from pinnc.formula import Formula, axes_of
+from pinnc.geometry import Region, Whole
 from pinnc.plan.enrichments import Enrichment, add, measured_from
 from pinnc.plan.modes import rates
 from pinnc.plan.operators import Operators
@@ -13,17 +15,26 @@ FAST = 10.0  # radians in half the interval; beyond it a network is given the wa
 
 
 def data_wavenumbers(operators: Operators) -> np.ndarray:
-    """The mean slope of the data over their mean deviation, along each axis. A jump or a layer adds little to that."""
+    return _wavenumbers(operators, ((one.region, one.residual) for one in operators.all))
+
+
+def coefficient_wavenumbers(operators: Operators) -> np.ndarray:
+    pairs = ((one.region, own) for one in operators.interior for own in one.coefficients.values() if axes_of(own))
+    return _wavenumbers(operators, dict.fromkeys(pairs))
+
+
+def _wavenumbers(operators: Operators, formulas: Iterable[tuple[Region, Formula]]) -> np.ndarray:
+    """The largest mean slope over the mean deviation, along each axis. A jump or a layer adds little to that."""
     domain, found = operators.domain, np.zeros(operators.domain.axes)
-    for operator in operators.all:
-        points = operators.sample(operator.region, 512)
-        values = operators.at(operator.residual, points)
+    for region, formula in formulas:
+        points = operators.sample(region, 512)
+        values = operators.at(formula, points)
         if (deviation := np.abs(values - np.median(values)).mean()) <= 1e-12 * np.abs(values).max():
             continue
         for axis, step in enumerate(operators.lengths / 400):
             moved = points + step * np.eye(domain.axes)[axis]
-            if (inside := domain.contains(operator.region, moved)).mean() > 0.2:
-                slopes = np.abs(operators.at(operator.residual, moved[inside]) - values[inside]) / step
+            if (inside := domain.contains(region, moved)).mean() > 0.2:
+                slopes = np.abs(operators.at(formula, moved[inside]) - values[inside]) / step
                 # Data as sharp as the step are a layer or a spike, which is met in other ways.
                 if np.sort(slopes)[-len(slopes) // 20 :].sum() < 0.8 * slopes.sum():
                     found[axis] = max(found[axis], slopes.mean() / deviation)

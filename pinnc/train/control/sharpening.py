@@ -7,8 +7,8 @@ import numpy as np
 
 from pinnc import policy
 from pinnc.collocation.arcs import ArcRows, Arcs
-from pinnc.collocation.bodies import Side
 from pinnc.collocation.levels import Level
+from pinnc.collocation.sides import Side
 from pinnc.estimate.assessment import Assessment
 from pinnc.estimate.bias import bias, is_on
 from pinnc.estimate.findings import Finding
@@ -172,6 +172,6 @@ def _misfits(level: Level, rows: ArcRows) -> np.ndarray:
     """By which other patches would miss each function, as a share of its size: (patches, functions)."""
     at, carried = level.rows.interior.side.at, level.rows.carried(level.state.weights, rows)
     owners, found = rows.tiling.owners(at), np.zeros(rows.shape[:2])
-    values = Side(at, owners, rows.local.units(owners, at)).read(carried.view(complex))
+    values = Side.of(rows.local, at, owners).read(carried.view(complex))
     np.maximum.at(found, owners, np.abs(values - level.rows.values(level.state.weights)).T / level.sizes)
     return found
