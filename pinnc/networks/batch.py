@@ -197,6 +197,13 @@ class Batch:
             jets = chunks(input_jets(network, where, parameters, basis).astype(self.precision, copy=False))
         return Inputs(where, jets, sparse)
 
+    def compile_ahead(self, approximation: Approximation) -> None:
+        """For a caller that will take derivatives in the weights, and add tangents."""
+        for name, inputs in self._latest[1].items():
+            if self.bases[name].order and not inputs.sparse:
+                layout = approximation.functions[name].layout
+                kernels.compile_ahead(layout, self.bases[name], inputs.jets.shape[1:], self.precision)
+
     def inputs(self, numbers: np.ndarray) -> Mapping[str, Inputs]:
         """For each function, with every read at the place that these numbers give it."""
         before, inputs = self._latest

@@ -3,15 +3,19 @@
 XLA takes as long to compile even the least program as to run it a thousand times, and a solve has dozens of them.
 """
 
+from __future__ import annotations
+
 import functools
 import itertools
 import math
 import operator
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
-from jax.extend.core import ClosedJaxpr, JaxprEqn, Literal
+
+if TYPE_CHECKING:
+    from jax.extend.core import ClosedJaxpr, JaxprEqn  # slow to import
 
 Operation: TypeAlias = Callable[..., Any]
 
@@ -77,8 +81,7 @@ def _inlined(
         return range(len(values) - len(new), len(values))
 
     def place(one: Any) -> int:
-        kind = one.aval
-        return added(np.asarray(one.val, kind.dtype))[0] if isinstance(one, Literal) else places[one]
+        return added(np.asarray(one.val, one.aval.dtype))[0] if hasattr(one, "val") else places[one]
 
     jaxpr: Any = program.jaxpr
     constants = (np.asarray(value, one.aval.dtype) for value, one in zip(program.consts, jaxpr.constvars, strict=True))

@@ -6,6 +6,7 @@
 import functools
 import itertools
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import jax
@@ -119,3 +120,18 @@ _OF_JETS = {name: compiled(one, static_argnums=(0, 1)) for name, one in _PASSES.
 def kernel(name: str, layout: Layout, basis: Basis) -> Callable[..., Any]:
     """One of the passes `output`, `tangent` and `rows`, as a function of its arrays."""
     return functools.partial((_OF_JETS if basis.order else _OF_VALUES)[name], layout, basis)
+
+
+@functools.lru_cache(maxsize=256)
+def compile_ahead(layout: Layout, basis: Basis, inputs: tuple[int, ...], precision: str) -> None:
+    """Has other threads compile `tangent` and `rows`, for inputs of this shape. A call of either waits for them."""
+    weights, jets = np.zeros(layout.size, precision), np.zeros(inputs, precision)
+
+    def call(name: str, *arrays: np.ndarray) -> None:
+        with jax.enable_x64():
+            kernel(name, layout, basis)(*arrays)
+
+    pool = ThreadPoolExecutor(2)
+    pool.submit(call, "tangent", weights, weights, jets)
+    pool.submit(call, "rows", weights, jets, jets[:, 0])
+    pool.shutdown(wait=False)

@@ -34,6 +34,7 @@ def piloted(task: Task, start: Approximation, given: Set[str], bold: float = 0.0
     for _ in range(2 * STEPS if bold else STEPS):
         space = task.space(spans)
         rows = Rows(task, draw(task, 2 * space.size), pilot)
+        rows.batch.compile_ahead(pilot)
         residual = rows.residual(pilot)
         if (defect := rows.defect(residual)) < policy.ROUGHLY_SOLVED and bold:
             break

@@ -173,7 +173,7 @@ def test_a_solve_leaves_pictures_while_it_has_time(tmp_path, monkeypatch, caplog
 
 
 def test_a_failure_to_draw_keeps_the_solution(heat, tmp_path, monkeypatch, caplog):
-    monkeypatch.setattr(canvas.Picture, "savefig", lambda *_, **__: 1 / 0)
+    monkeypatch.setattr(canvas.Picture, "draw", lambda *_, **__: 1 / 0)
     assert finish(heat, tmp_path) == []
     assert "the solution is saved" in caplog.text
     assert pinnc.open_run(tmp_path).eval("u", x=1, t=0.5) == pytest.approx(0.5)

@@ -12,6 +12,7 @@ import numpy as np
 from matplotlib import ticker
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from PIL import Image
 
@@ -66,15 +67,28 @@ class Picture(Figure):
             if self.frames:
                 first, *others = map(self._frame, self.frames)
                 first.save(stream, "gif", save_all=True, append_images=others, duration=FRAME_MILLISECONDS, loop=0)
+            elif still == "png":
+                self._image(STYLE["savefig.dpi"]).save(stream, "png", dpi=(STYLE["savefig.dpi"],) * 2, compress_level=3)
             else:
                 self.savefig(stream, format=still)
         return stream.getvalue()
 
+    def _image(self, dpi: float) -> Image.Image:
+        """Drawn once, where `savefig` would go through it twice."""
+        own, before = self.canvas, self.dpi
+        try:
+            canvas, self.dpi = FigureCanvasAgg(self), dpi
+            canvas.draw()
+            return Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
+        finally:
+            self.dpi = before
+            self.set_canvas(own)
+
     def _frame(self, draw: Callable[[], None]) -> Image.Image:
         draw()
-        self.savefig(stream := io.BytesIO(), format="png", dpi=100, pil_kwargs={"compress_level": 0})
+        image = self._image(100)
         self.set_layout_engine("none")  # the axes must not move between frames
-        return Image.open(stream).convert("RGB")
+        return image
 
 
 @contextlib.contextmanager
