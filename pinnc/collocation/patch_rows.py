@@ -25,8 +25,7 @@ from pinnc.spec import Derivative, System
 
 PATCH_POWER = 0.25  # of its measure, that a patch weighs: small ones at a singular corner must not pull on the rest
 FIT_DAMPING = 1e-12
-PANEL = 16
-X = 0.25, 3
+PANEL = 16  # columns that LAPACK reflects at once
 
 
 class State(NamedTuple):
@@ -133,9 +132,7 @@ class PatchRows:
         if bundle.kind in ("data", "total") or not bundle.dimension:
             return None
         solid = self.tiling.lower.shape[1] == 3
-        degree = min(
-            int(self.degrees.min()) // 2 - self.is_solid if solid else int(self.degree * X[0]), 3 if solid else X[1]
-        )
+        degree = min(int(self.degrees.min()) // 2 - self.is_solid if solid else self.degree // 4, 3)
         if self.system.smoothings:  # a stiff penalty acts between the points, and only its moments are known well
             degree = min(self.degree // 2, 4)
         owners = [side.owners[bundle.rule.starts[:-1]] for side in bundle.sides]

@@ -7,6 +7,7 @@ import numpy as np
 
 from pinnc.collocation.task import Task
 from pinnc.diagnose.outcome import Outcome
+from pinnc.linear.threads import own_threads
 from pinnc.networks.approximation import Approximation
 from pinnc.networks.experiments import joined
 from pinnc.runtime.monitor import Monitor
@@ -17,6 +18,7 @@ from pinnc.train.modes.strategy import ModeStrategy
 from pinnc.verdict import Progress, Verdict
 
 
+@own_threads()
 def train_modes(
     system: System,
     plan: Plan,
