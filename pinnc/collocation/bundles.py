@@ -152,12 +152,18 @@ def _alike(
 
 
 def _continuity(system: System, names: Sequence[str], axis: int, only_values: bool) -> Iterator[LocalEquation]:
-    """No jump in any derivative across a joint, below the highest that the equations take in that direction."""
+    """No jump in any derivative across a joint, below the highest that the equations take in that direction.
+
+    A mixed derivative, as in elasticity, puts a slope along the joint into the flux. Its jump sums to that of the
+    value at the joint's ends, which is largest at a singular corner, and would leak there.
+    """
     reads = [read for term in system.residuals if term.kind == "interior" for read in term.reads]
     for function, name in enumerate(system.functions):
-        orders = [axes.count(axis) for read in reads if read.function == name for axes, _ in read.derivative]
-        for order in range(max(orders, default=0) if name in names else 0)[: 1 if only_values else None]:
-            derivative = partial((axis,) * order)
+        taken = {axes for read in reads if read.function == name and name in names for axes, _ in read.derivative}
+        across = range(max((axes.count(axis) for axes in taken), default=0))
+        mixed = sorted(axes for axes in taken if len(axes) == 2 and axes.count(axis) == 1 and len(across) == 2)
+        along = [(other,) for axes in mixed for other in axes if other != axis and other < system.domain.space]
+        for derivative in map(partial, [(axis,) * order for order in across[: 1 if only_values else None]] + along):
             yield LocalEquation(None, ((0, function, derivative), (1, function, derivative)), _jump)
 
 

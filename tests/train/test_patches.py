@@ -278,3 +278,18 @@ def test_noise_in_the_data_pulls_on_the_equations_for_one_rung_only(tmp_path):
     first, second, *_ = (row.losses["interior"] for row in solution.history if "refining" in row.stage)
     assert solution.summary["status"] == "converged"
     assert second < 1e-3 * first
+
+
+def test_no_force_leaks_at_the_inner_corner_of_an_elastic_part():
+    text = """
+    domain (x, y) in [0, 2]^2 - box((1, 1), (2, 2))
+    field u[2]
+    let stress = (grad(u) + transpose(grad(u)))/2 + div(u)*identity/2
+    div(stress) = (0, 1)
+    u = 0 on y = 2
+    dot(stress, normal) = 0 on boundary except y = 2
+    report carried = int(stress[2][2] on y = 1.5)
+    """
+    verdict = pinnc.parse(text).solve(tol=1e-2, solver=PATCHES).verdict
+    assert verdict.converged
+    assert verdict.reports["carried"] == pytest.approx(2.5, rel=1e-3)  # the weight of all that hangs below
