@@ -1,4 +1,4 @@
-"""Two solves at once against one alone, on the same cores, with no variable set: `taskset -c 0,1 python side_by_side.py`.
+"""Two solves at once against one alone, with no variable set: `taskset -c 0,1 python benchmarks/side_by_side.py`.
 
 Arguments name shipped problems or files. With `--python`, each solve is a script that has imported SciPy first.
 """

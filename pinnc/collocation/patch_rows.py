@@ -248,7 +248,7 @@ class PatchRows:
                 found[index] = csr_array((balance[0].ravel(), columns, count * np.arange(bundle.count + 1))), balance[1]
         return found
 
-    def jacobian(self, evaluated: Evaluated, weighing: Weighing) -> list[np.ndarray]:
+    def jacobian(self, evaluated: Evaluated, weighing: Weighing) -> dict[int, np.ndarray]:
         matrices, places, totals = self.pattern.zeros(), iter(self.pattern.places), itertools.count(len(self.unknowns))
         for index, bundle in enumerate(self.bundles):
             computed, factors = evaluated.computed[index], weighing.factors[index]
@@ -260,15 +260,17 @@ class PatchRows:
             own = next(places) if bundle.kind == "total" else {}
             for piece in bundle.pieces:
                 own = own if bundle.kind == "total" else next(places)
+                if matrices.keys().isdisjoint(own):
+                    continue
                 for block, rows in self._piece(bundle, parts, piece, in_numbers).items():
-                    if block not in own:
+                    if block not in own or block not in matrices:
                         continue
                     if bundle.kind == "total":
                         matrices[block][own[block]] += rows.sum(axis=0)
                     else:
                         self._balanced(index, piece, rows, weighing, matrices[block][own[block]].reshape(rows.shape))
-            if bundle.kind == "total":
-                matrices[-1][own[len(self.tiling)], next(totals)] -= 1.0
+            if bundle.kind == "total" and (border := len(self.tiling)) in matrices:
+                matrices[border][own[border], next(totals)] -= 1.0
         return matrices
 
     def _slopes(

@@ -10,10 +10,11 @@ from typing import TypeAlias
 import numpy as np
 from scipy.linalg import blas
 
-from pinnc.linear.division import ALONE, SHARED, Team
+from pinnc.linear.division import SHARED
 from pinnc.linear.inplace import add_product, add_square, divide, root
 from pinnc.linear.panels import Panels, Update
 from pinnc.linear.threads import Wait, in_pipeline
+from pinnc.networks.team import ALONE, Team
 
 Fill: TypeAlias = Callable[[int, Callable[[int], np.ndarray]], None]
 

@@ -9,8 +9,8 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from pinnc.linear.tiled import take_rows
-from pinnc.networks.agreement import agreed
 from pinnc.networks.hardware import hardware
+from pinnc.networks.team import agreed
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,23 +1,9 @@
 """The division of an elimination tree among processes: whole subtrees for each, under a top that all share."""
 
 import heapq
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
-
-import numpy as np
+from collections.abc import Sequence
 
 SHARED = -1
-
-
-class Team(NamedTuple):
-    """`add_up` replaces each of some arrays by its sum over the processes, which all call it with the same shapes."""
-
-    size: int
-    rank: int
-    add_up: Callable[[Sequence[np.ndarray]], None]
-
-
-ALONE = Team(1, 0, lambda arrays: None)
 
 
 def divide_tree(parents: Sequence[int | None], weights: Sequence[int], count: int) -> list[int]:

@@ -16,12 +16,14 @@ from typing import NamedTuple
 import numpy as np
 
 from pinnc.linear.cholesky import Cholesky, Indefinite, divided
-from pinnc.linear.division import ALONE, SHARED, Team, divide_tree
+from pinnc.linear.division import SHARED, divide_tree
 from pinnc.linear.inplace import add_product, add_square, divide
 from pinnc.linear.local import orthonormalize
 from pinnc.linear.ordering import Ordering, ordered
 from pinnc.linear.panels import Panels
 from pinnc.linear.seams import seams
+from pinnc.networks.hardware import hardware
+from pinnc.networks.team import ALONE, team
 
 DAMPING = 2e-15  # of the norm of a block's columns
 SHIFTS = (1e-14, 1e-12, 1e-10, 1e-8)  # of the diagonal, the least that rounding allows
@@ -57,7 +59,7 @@ class Response(NamedTuple):
 class Pattern:
     """Where a Jacobian is not zero. Each block stores the rows of its strips one under another."""
 
-    def __init__(self, sizes: Sequence[int], strips: Sequence[Strip], team: Team = ALONE) -> None:
+    def __init__(self, sizes: Sequence[int], strips: Sequence[Strip]) -> None:
         self.sizes, self.strips, self.count = sizes, strips, max(strip.rows.stop for strip in strips)
         self.heights = [0] * len(sizes)
         self.places: list[dict[int, slice]] = []
@@ -75,7 +77,8 @@ class Pattern:
         cliques += [(block, seam) for index, seam in self.seams.items() for block in strips[index].blocks]
         widths = [*sizes, *(strips[index].count for index in self.seams)]
         self.ordering: Ordering = ordered(widths, cliques, set(self.seams.values()))
-        self.team = team if self.work > WORTH_DIVIDING else ALONE
+        # A device rounds in its own way, so no two may make the same block.
+        self.team = team() if self.work > WORTH_DIVIDING or hardware().accelerated else ALONE
 
     @property
     def work(self) -> float:
@@ -132,20 +135,20 @@ class Pattern:
         held = np.bincount(np.subtract(self.keepers, SHARED), self._entries, minlength=2)
         return 8 * int(held[0] + held[1:].max())
 
-    def zeros(self) -> list[np.ndarray]:
-        """Those of other processes' blocks are never read, and take no memory unless they are written."""
-        return [np.zeros(shape) for shape in zip(self.heights, self.sizes, strict=True)]
+    def zeros(self) -> dict[int, np.ndarray]:
+        """The rows of each block that this process makes."""
+        return {block: np.zeros((self.heights[block], self.sizes[block])) for block in self.made}
 
 
 class SparseFactor:
-    def __init__(self, pattern: Pattern, matrices: list[np.ndarray], least: float = 0.0) -> None:
+    def __init__(self, pattern: Pattern, matrices: dict[int, np.ndarray], least: float = 0.0) -> None:
         """`matrices` are the Jacobian's, as `Pattern.zeros` lays them out. They are overwritten.
 
         A step is damped by at least the share `least` of the norm of each block.
         """
-        self.pattern, self._matrices = pattern, {block: matrices[block] for block in pattern.made}
+        self.pattern, self._matrices = pattern, matrices
         triangles, dampings = orthonormalize(list(self._matrices.values()), max(DAMPING, least))
-        self._triangles, self._dampings = dict(zip(pattern.made, triangles, strict=True)), np.zeros(len(matrices))
+        self._triangles, self._dampings = dict(zip(pattern.made, triangles, strict=True)), np.zeros(len(pattern.sizes))
         self._dampings[pattern.made] = dampings
         pattern.team.add_up([self._dampings])
         # Made twice, the weakest columns would differ: rounding decides them.

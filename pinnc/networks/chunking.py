@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from pinnc.networks.agreement import agreed
 from pinnc.networks.hardware import hardware
+from pinnc.networks.team import agreed
 
 
 def chunks(array: np.ndarray, size: int | None = None) -> np.ndarray:

@@ -9,9 +9,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from pinnc.networks.agreement import agreed
 from pinnc.networks.approximation import Span
 from pinnc.networks.hardware import hardware
+from pinnc.networks.team import agreed
 
 
 class Run(NamedTuple):

@@ -2,14 +2,14 @@
 
 import contextlib
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import jax
 import numpy as np
 from jax.experimental import multihost_utils
 
 from pinnc.diagnostics import PinncError, error
-from pinnc.networks.agreement import agreeing
+from pinnc.networks.team import ALONE, Team, working_in
 
 SIZES = (2**12, 2**15, 2**18, 2**21)  # of one exchange, in bytes
 
@@ -50,20 +50,33 @@ def together() -> Iterator[None]:
 @contextlib.contextmanager
 def in_step() -> Iterator[None]:
     """Around work that all processes do, and in which the first decides for all."""
-    with agreeing(_from_first if jax.process_count() > 1 else None):
+    size = jax.process_count()
+    with working_in(Team(size, jax.process_index(), _add_up, _from_first) if size > 1 else ALONE):
         yield
 
 
 def _from_first(array: np.ndarray) -> np.ndarray:
-    """Its bytes go in pieces of a few sizes, since each size is compiled."""
     whole = np.array(array, order="C")
-    content = whole.reshape(-1).view(np.uint8)
-    for start in range(0, len(content), SIZES[-1]):
-        piece = content[start : start + SIZES[-1]]
-        padded = np.pad(piece, (0, next(size for size in SIZES if size >= len(piece)) - len(piece)))
+    for piece, words in _pieces(whole):
         with exchanging():
-            piece[:] = multihost_utils.broadcast_one_to_all(padded.view(np.uint32)).view(np.uint8)[: len(piece)]
+            piece[:] = multihost_utils.broadcast_one_to_all(words).view(piece.dtype)[: len(piece)]
     return whole
+
+
+def _add_up(arrays: Sequence[np.ndarray]) -> None:
+    """Each process adds the same parts in the same order, and so gets the same digits."""
+    for piece, words in (pair for array in arrays for pair in _pieces(array)):
+        with exchanging():
+            piece[:] = multihost_utils.process_allgather(words).view(piece.dtype)[:, : len(piece)].sum(axis=0)
+
+
+def _pieces(array: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Views of an array, each with its bytes. Those are padded to a few sizes, since each size is compiled."""
+    assert array.flags.c_contiguous
+    flat, most = array.reshape(-1), SIZES[-1] // array.itemsize
+    for piece in (flat[start : start + most] for start in range(0, len(flat), most)):
+        size = next(size for size in SIZES if size >= piece.nbytes)
+        yield piece, np.pad(piece.view(np.uint8), (0, size - piece.nbytes)).view(np.uint32)
 
 
 def everywhere(holds: bool, state: object) -> bool:
@@ -74,8 +87,6 @@ def everywhere(holds: bool, state: object) -> bool:
     with exchanging():
         every = multihost_utils.process_allgather(own)
     if (every[:, 1:] != own[1:]).any():
-        hint = (
-            "give each the same command, files and versions, on like machines; for separate solves, add `--processes 1`"
-        )
+        hint = "give each the same command, files and versions; for separate solves, add `--processes 1`"
         raise error("the processes of this solve are not doing the same work", "pinnc", hint)
     return bool(every[:, 0].all())

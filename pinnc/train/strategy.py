@@ -141,7 +141,7 @@ class Strategy:
     def _until_converged(self, stages: Sequence[Stage]) -> None:
         training, optimizer = self.training, GaussNewton()
         if hardware().accelerated and training.weights <= sum(Layout.of(n).size for n in self.plan.networks.values()):
-            training.widen(math.sqrt(hardware().room))
+            training.widen(math.sqrt(max(hardware().room, 1.0)))
         for stage in stages:
             training.enter(stage)
             most = policy.FIRST_ROUNDS if stage is stages[-1] else policy.STAGE_ROUNDS

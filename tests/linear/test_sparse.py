@@ -1,14 +1,20 @@
 """The block-sparse factor against dense least squares, on generated patterns."""
 
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from pinnc.linear import local, sparse
 from pinnc.linear.cholesky import Cholesky, Indefinite
 from pinnc.linear.ordering import ordered
 from pinnc.linear.panels import Panels
 from pinnc.linear.sparse import Pattern, SparseFactor, Strip
+from pinnc.networks import hardware
+from pinnc.networks.team import ALONE, working_in
 
 
 @st.composite
@@ -31,7 +37,7 @@ def filled(pattern, rng, decades=0):
         mixing = np.logspace(0, -decades, size)[:, None] * np.linalg.qr(rng.normal(size=(size, size)))[0]
         matrices.append(rng.normal(size=(len(rows), size)) @ mixing)
         dense[rows, columns] = matrices[-1]
-    return matrices, dense
+    return dict(enumerate(matrices)), dense
 
 
 @given(patterns(), st.integers(0, 99))
@@ -90,3 +96,57 @@ def test_a_factor_with_seams_is_that_of_the_normal_equations():
 def test_seams_take_most_of_the_work_off_a_plane_of_wide_blocks():
     pattern = plane(16, 120, 30)
     assert pattern.ordering.work < ordered(pattern.sizes, [strip.blocks for strip in pattern.strips]).work / 8
+
+
+def in_threads(size, work):
+    """What each of a team returns, with threads for its processes."""
+    barrier, offered = threading.Barrier(size, timeout=30), [None] * size
+
+    def member(rank):
+        def add_up(arrays):
+            offered[rank] = [array.copy() for array in arrays]
+            barrier.wait()
+            for array, *parts in zip(arrays, *offered, strict=True):
+                array[:] = sum(parts)
+            barrier.wait()
+
+        with working_in(ALONE._replace(size=size, rank=rank, add_up=add_up)):
+            return work()
+
+    with ThreadPoolExecutor(size) as pool:
+        return list(pool.map(member, range(size)))
+
+
+@given(patterns() | st.builds(plane, st.just(3), st.just(64), st.just(16)), st.integers(2, 3))
+def test_every_process_of_a_team_gets_the_dense_step(whole, size):
+    matrices, dense = filled(whole, rng := np.random.default_rng(0))
+    residual = rng.normal(size=len(dense))
+
+    def step():
+        pattern = Pattern(whole.sizes, whole.strips)
+        assert pattern.team.size == size
+        return SparseFactor(pattern, {block: matrices[block].copy() for block in pattern.made}).step(residual, 1e-12)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(sparse, "WORTH_DIVIDING", 0)
+        first, *others = in_threads(size, step)
+    np.testing.assert_allclose(first, np.linalg.lstsq(dense, -residual)[0], atol=1e-8)
+    assert all(np.array_equal(first, other) for other in others)
+
+
+def test_each_of_two_processes_holds_little_more_than_half_of_a_large_factor():
+    assert in_threads(2, lambda: plane(16, 120, 30).bytes)[0] < 0.6 * plane(16, 120, 30).bytes
+
+
+def test_an_accelerators_batches_give_the_same_local_factors(monkeypatch):
+    rng = np.random.default_rng(0)
+    matrices = [rng.normal(size=shape) for shape in [(9, 4), (30, 7), (12, 4), (16, 4), (2, 4), (11, 4)]]
+    host, device = ([matrix.copy() for matrix in matrices] for _ in range(2))
+    expected = local.orthonormalize(host, 1e-3)[0]
+    monkeypatch.setattr(hardware, "CPU", hardware.card(local.COPIES * 1024))
+    assert [len(indices) for indices, _ in local._batches(matrices)] == [1, 2, 2, 1]
+    for matrix, rows, triangle, known in zip(
+        matrices, device, local.orthonormalize(device, 1e-3)[0], expected, strict=True
+    ):
+        np.testing.assert_allclose(rows @ triangle, matrix, atol=1e-12)
+        np.testing.assert_allclose(abs(triangle), abs(known), atol=1e-12)

@@ -29,6 +29,14 @@ u = sin(x) on boundary
 int(u) = 1 - cos(2)
 exact u = sin(x)
 """
+PLATE = """
+domain (x, y) in [0, 1]^2
+field u
+unknown a = 1
+-lap(u) = a*sin(pi*x)*sin(pi*y)
+u = 0 on boundary
+int(u) = 4/pi^2
+"""
 
 
 @pytest.fixture
@@ -72,12 +80,12 @@ def pair(tmp_path):
     (tmp_path / "p.pinn").write_text(PROBLEM)
     children = []
 
-    def start(*flags, second=(), rounding=None):
+    def start(*flags, second=(), rounding=None, setup="pass"):
         with socket.create_server(("127.0.0.1", 0)) as probe:
             team = ["--coordinator", f"127.0.0.1:{probe.getsockname()[1]}", "--processes", "2"]
         for process, own in enumerate([(), second]):
-            command = [sys.executable, "-c", "from pinnc.cli import main; main()", "solve", "p.pinn", "--json", *team]
-            command += ["--process", str(process), "--out", f"{process}.run", *flags, *own]
+            command = [sys.executable, "-c", f"{setup}; from pinnc.cli import main; main()", "solve", "p.pinn"]
+            command += ["--json", *team, "--process", str(process), "--out", f"{process}.run", *flags, *own]
             pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
             environment = os.environ | (rounding if process and rounding else {})
             children.append(subprocess.Popen(command, cwd=tmp_path, env=environment, **pipes))
@@ -131,3 +139,19 @@ def test_input_that_one_process_refuses_ends_both(pair, tmp_path):
     assert "is not a run folder" in first.communicate(timeout=60)[1]
     assert "refused its input" in second.communicate(timeout=60)[1]
     assert (first.returncode, second.returncode) == (2, 2)
+
+
+def test_a_small_card_gets_smaller_factors():
+    assert (
+        hardware.card(4e9).room < 1 < hardware.card(16e9).room < hardware.card(80e9).room == hardware.ACCELERATOR.room
+    )
+
+
+def test_two_processes_divide_a_factor_on_patches_and_get_the_answer_of_one(pair, tmp_path):
+    (tmp_path / "p.pinn").write_text(PLATE)
+    first, second = pair(setup="import pinnc.linear.sparse as s; s.WORTH_DIVIDING = 0")
+    alone = pinnc.parse(PLATE).solve().summary
+    summary = json.loads(first.communicate(timeout=120)[0])
+    assert (first.returncode, second.wait(60)) == (0, 0)
+    assert summary["unknowns"] == pytest.approx(alone["unknowns"], rel=1e-7)
+    assert summary["unknowns"]["a"] == pytest.approx(2 * np.pi**2, rel=1e-4)

@@ -13,8 +13,8 @@ import optax
 from pinnc.collocation.csa import reweight
 from pinnc.collocation.points import is_interior
 from pinnc.collocation.rows import Rows
-from pinnc.networks.agreement import agreed
 from pinnc.networks.approximation import Approximation
+from pinnc.networks.team import agreed
 from pinnc.train.optimizers import Optimizer
 from pinnc.train.optimizers.loss import Arguments, Loss, Variables, compiled_form, with_variables
 

@@ -16,8 +16,8 @@ import jax.numpy as jnp
 import numpy as np
 
 from pinnc.collocation.rows import Rows
-from pinnc.networks.agreement import agreed
 from pinnc.networks.approximation import Approximation
+from pinnc.networks.team import agreed
 from pinnc.train.optimizers import Optimizer
 from pinnc.train.optimizers.kronecker import Curvature, divided
 from pinnc.train.optimizers.loss import Arguments, Loss, Variables, compiled_form, with_variables

@@ -15,8 +15,8 @@ from pinnc.collocation.rows import Residual, Rows
 from pinnc.collocation.space import Space
 from pinnc.linear import tiled
 from pinnc.linear.cholesky import Indefinite
-from pinnc.networks.agreement import agreed
 from pinnc.networks.hardware import hardware
+from pinnc.networks.team import agreed
 from pinnc.runtime.processes import exchanging
 
 Solve: TypeAlias = Callable[[np.ndarray], np.ndarray]
