@@ -268,13 +268,12 @@ class Constraint:
 class Modes:
     """The lowest modes are sought. `eigenvalue` is the number that the residuals hold, and `entries` has one a mode.
 
-    The squares of the `normed` functions, times the `measure`, integrate to 1.
+    The squares of some functions, each times its entry in `measures`, integrate to 1.
     """
 
     eigenvalue: str
     entries: tuple[str, ...]
-    normed: tuple[str, ...]
-    measure: Term
+    measures: Mapping[str, Term]
     shared: tuple[str, ...]  # the reports that are the same in every mode
 
 

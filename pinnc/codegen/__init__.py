@@ -140,11 +140,19 @@ def _modes(module: Module) -> spec.Modes | None:
     if not (spectrum := problem.spectrum):
         return None
     measure = change(problem.girth) * sympy.Mul(*map(change.scale, problem.space)) if change else problem.girth
+
+    def factor(function: Function) -> sympy.Expr:
+        """On what is trained, along a line."""
+        return problem.shown(function).xreplace({function.applied: sympy.S.One})
+
     return spec.Modes(
         spectrum.own.name,
         tuple(entry.name for entry in spectrum.entries),
-        tuple(one.name for one in problem.functions if (one.whole or one.name) in spectrum.normed),
-        module.term("measure", "of the modes", measure, Whole(), spectrum.span),
+        {
+            one.name: module.term("measure", one.name, measure * factor(one) ** 2, Whole(), spectrum.span)
+            for one in problem.functions
+            if (one.whole or one.name) in spectrum.normed
+        },
         tuple(name for name, report in problem.reports.items() if not problem.differs_by_mode(report.expression)),
     )
 

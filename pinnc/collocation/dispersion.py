@@ -19,6 +19,8 @@ from pinnc.collocation.pencil import Pencil
 RADIANS = 3.2  # of a wave, in half a patch, that the narrowest networks follow to a few percent
 BEYOND = 100.0  # times that rate, at which only the highest derivatives count
 STEPS = 3.0  # between the rates that are tried
+TRIED_RATES = 8  # along an axis, for complex eigenvalues
+SWING = 0.5  # of its distance below the last mode: an imaginary part that the guards may not reach
 FINITE = 1e-6  # of the largest reciprocal of an eigenvalue; smaller ones are what rounding leaves of constraints
 SKEW = 1e-3  # of a wave, off its axis, so that no derivative vanishes
 FAR = 1e6  # times the scale: how far down a spectrum is searched, if no wave bounds it
@@ -79,20 +81,28 @@ class Dispersion:
         return found
 
     def _lowest(self, system: Frozen, axis: int, rates: np.ndarray) -> np.ndarray:
-        """At each point, the least eigenvalue of a wave along an axis. It is infinite where B feels none."""
+        return self._eigenvalues(system, axis, rates).real.min(axis=1)
+
+    def _eigenvalues(self, system: Frozen, axis: int, rates: np.ndarray, drifts: bool = True) -> np.ndarray:
+        """At each point, those of a wave along an axis. They are infinite where B feels none.
+
+        `drifts` are the terms of odd order in the function of which an equation takes an even and higher one.
+        """
         size, count = self.pencil.rows.tiling.size, len(system.functions)
         wave = 1j * np.where(np.arange(len(size)) == axis, rates[:, None], SKEW / size.max())
         symbols = np.zeros((2, len(rates), count, count), complex)
         for row, (equation, slopes) in enumerate(zip(system.equations, system.slopes, strict=True)):
+            bent = {function for _, function, own in equation.reads if any(len(axes) in (2, 4) for axes, _ in own)}
             for index, (_, function, derivative) in enumerate(equation.reads):
-                factor = sum(factor * wave[:, list(axes)].prod(axis=1) for axes, factor in derivative)
+                kept = (term for term in derivative if drifts or function not in bent or len(term[0]) % 2 == 0)
+                factor = sum(factor * wave[:, list(axes)].prod(axis=1) for axes, factor in kept)
                 symbols[:, :, row, system.functions.index(function)] += slopes[:, index] * factor
         shifted = symbols[0] - 1j * self.scale * symbols[1]
         regular = np.isfinite(shifted).all(axis=(1, 2)) & (np.linalg.slogdet(shifted).sign != 0)
         reciprocals = np.zeros((len(rates), count), complex)
         reciprocals[regular] = np.linalg.eigvals(np.linalg.solve(shifted[regular], symbols[1][regular]))
         finite = abs(reciprocals) > FINITE * abs(reciprocals).max(axis=1, keepdims=True)
-        return np.where(finite, (1 / np.where(finite, reciprocals, 1)).real, np.inf).min(axis=1)
+        return np.where(finite, 1 / np.where(finite, reciprocals, 1) + 1j * self.scale, np.inf)
 
     def _shortest(self) -> Iterator[tuple[Frozen, int, np.ndarray]]:
         """Along each axis, the highest rate that each point's patch resolves."""
@@ -129,14 +139,38 @@ class Dispersion:
             found = -np.inf if falls.any() else min(found, shorter.min(where=stays, initial=np.inf))
         return float(found)
 
+    def swinging(self, top: float) -> np.ndarray:
+        """The complex eigenvalues of waves, whose real parts are below `top`. The nearest modes need not hold theirs.
+
+        Along one line a drift can be scaled away. Elsewhere one counts if most points have it, as a steep coefficient
+        is a drift too.
+        """
+        tiling, found = self.pencil.rows.tiling, [np.empty(0, complex)]
+        turns = len(tiling.size) > 1 or bool(self.pencil.rows.system.domain.periodic)
+        for system, axis, rates in self._shortest():
+            for rate in np.geomspace(1 / tiling.size[axis], rates.max(), TRIED_RATES):
+                fitting = np.maximum(np.minimum(rates, rate), self._least_rates(system, axis))
+                for drifts in (False, True)[: 1 + turns]:
+                    values = self._eigenvalues(system, axis, fitting, drifts)
+                    swings = np.where(values.real < top, abs(values.imag), 0.0)
+                    order = np.argsort(swings.max(axis=1))
+                    point = order[len(order) // 2 if drifts else -1]
+                    found.append(values[point, swings[point] > SWING * (top - values[point].real).clip(self.scale)])
+        return np.concatenate(found)
+
+    def _least_rates(self, system: Frozen, axis: int) -> np.ndarray:
+        """No wave fits between a singular coefficient and an end that is nearer than its length."""
+        tiling, at = self.pencil.rows.tiling, system.at[:, axis]
+        ends = 1 / np.minimum(at - tiling.lower[:, axis].min(), tiling.upper[:, axis].max() - at)
+        return 0 * ends if axis in self.pencil.rows.system.domain.periodic else ends
+
     def unresolved(self, top: float) -> np.ndarray:
         """For each patch, the axes along which a mode below `top` could be too short for it."""
         tiling = self.pencil.rows.tiling
-        along, lower, upper = np.zeros(tiling.half.shape, bool), tiling.lower.min(axis=0), tiling.upper.max(axis=0)
+        along = np.zeros(tiling.half.shape, bool)
         for system, axis, rates in self._shortest():
-            # No wave fits between a singular coefficient and an end that is nearer than its length.
-            apart = np.minimum(system.at[:, axis] - lower[axis], upper[axis] - system.at[:, axis])
-            along[system.owners[self._lowest(system, axis, np.maximum(rates, 1 / apart)) < top], axis] = True
+            lowest = self._lowest(system, axis, np.maximum(rates, self._least_rates(system, axis)))
+            along[system.owners[lowest < top], axis] = True
         for bundle, rates, normals in self._wall_rates:
             for owners in (side.owners[bundle.rule.starts[:-1]] for side in bundle.sides):
                 np.logical_or.at(along, owners, rates[:, None] * normals * tiling.half[owners] > RADIANS)

@@ -105,7 +105,7 @@ class _Statements:
         self._lower(self.of_kind(_LATE))
         check_keys(self.program, self.faults)
         self.faults.stop_if_any()
-        return ScalarProblem(
+        problem = ScalarProblem(
             source=self.program.span.source,
             domain=self.frame.domain,
             coordinates=self.frame.coordinates,
@@ -130,11 +130,10 @@ class _Statements:
             geometries=outlines.contents(self.scope),
             names=declared,
         )
+        return spectra.with_spectrum(problem, self.scope.spectrum, self.faults) if self.scope.spectrum else problem
 
     def problem(self) -> ScalarProblem:
         problem = self.stated()
-        if self.scope.spectrum:
-            problem = spectra.with_spectrum(problem, self.scope.spectrum, self.faults)
         for limit, control in bounds.narrowings(problem):
             with self.faults.gathered(limit.span):
                 sampled_checks.check_order(self.scope, control.lower, control.upper, control.region, limit.span)

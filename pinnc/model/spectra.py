@@ -80,7 +80,7 @@ def _fault(equation: Equation, degrees: Degrees, spectrum: Spectrum) -> tuple[st
         hint = "remove the term that holds no field: loads and given values do not change the modes"
         return "this is not homogeneous, as an equation for modes must be", hint
     if any(own > 1 for _, own in degrees):
-        hint = f"make `{name}^2` the eigenvalue, say `mu`, and add `report {name} = sqrt(mu)`; {_BY_GUESS}"
+        hint = f"make what multiplies the field, such as `{name}^2`, the eigenvalue, and `report` `{name}`; {_BY_GUESS}"
         return f"this is not linear in the eigenvalue `{name}`", hint
     if any(isinstance(node, Over) for node in walk(differentiate(unfold_fluxes(residual), name))):
         return f"the eigenvalue `{name}` cannot multiply an integral", f"remove that term; {_BY_GUESS}"

@@ -196,6 +196,8 @@ class Tails:
         stated = self.stated
         every = [one.residual for one in stated.equations]
         every += [one.expression for one in stated.reports.values()] + [one.expression for one in stated.observations]
+        normed = [one for one in stated.functions if stated.spectrum and one.name in stated.spectrum.normed]
+        every += [Over(stated.girth * one.applied**2, one.region, stated.space) for one in normed]
         yield from (node for node in reversed(list(walk(sympy.Tuple(*every)))) if isinstance(node, Over | Along))
         for end, equation, _ in self.conditions:
             yield Far(self.ends.facing(equation.residual, end), self.ends.face(end), [end.coordinate])

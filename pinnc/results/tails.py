@@ -1,8 +1,10 @@
 """A solution toward the infinite ends: whether its equations hold all the way there, and where it has settled."""
 
+import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import sympy
@@ -20,7 +22,10 @@ from pinnc.results.terms import evaluated, with_totals
 from pinnc.verdict import Verdict
 
 DISTANCES = np.geomspace(1e-2, 1e-9, 22)  # from an end of the fixed interval: up to a billion of the map's lengths
-ALLOWED = 100  # tolerances, for a residual at one point
+ALLOWED = 100  # tolerances, for the error at one point
+FOLDS = 16  # of the distance, by a factor of e, over which a residual is taken to add up
+DEEP = 1e-6  # the distance within which the networks' own errors have faded from a slope
+ROUNDING = 1e-14
 SETTLED = 3e-3  # of a function's range: what it may still change by beyond the window that is drawn
 WIDEST, NARROWEST = 0.9, 0.2  # of the way to an end, on the fixed interval: 4.7 of the map's lengths, and 0.2
 LINES, TICKS = 16, 201
@@ -82,40 +87,74 @@ def in_users_places(problem: ScalarProblem, words: str) -> str:
 
 
 def _failures(problem: ScalarProblem, trained: Approximation, tol: float) -> Iterator[tuple[Equation, End]]:
-    """Each residual is set against what its functions would do to it, if they changed within a factor of distance."""
+    """At each point, a Newton step with frozen coefficients tells what the residuals do to the functions.
+
+    The step is a power of the distance from the end. If that changes within a factor of distance, the step is the error
+    there. If it changes only over many decades, it also holds what a residual that never fades adds up to.
+    """
     change, domain = problem.change(), problem.domain
     assert change
     functions = [one.applied for one in problem.functions]
     found = _values(problem, trained, functions, domain.sample(Whole(), 256, np.random.default_rng(0)))
-    sizes = dict(zip(functions, np.nanmax(abs(found), axis=0).tolist(), strict=True))
-    sizes = {one: max(size, tol * max(sizes.values())) for one, size in sizes.items()}
+    sizes = np.nanmax(abs(found), axis=0)
+    sizes = np.maximum(sizes, tol * sizes.max())
     for end in change.chart.ends:
-        face = change.ends.face(end)
-        equations = [
-            one
-            for one in problem.equations
-            if change.ends.runs_to(one.region, end) and not one.residual.has(NUDGE) and one.residual.has(end.coordinate)
-        ]
-        rates = dict(zip(problem.coordinates, np.pi / (domain.upper - domain.lower), strict=True))
-        rates[end.coordinate] = 1 / (end.way * (sympy.Integer(int(face.value)) - end.coordinate))
-        pairs = [_with_size(problem, one.residual, sizes, rates) for one in equations]
-        for equation, pair in zip(equations, pairs, strict=True):
-            assert equation.region
-            at = np.vstack([change.ends.toward(equation.region, end, distance) for distance in DISTANCES])
-            points = _points(domain, at)._replace(normal=domain.normals(equation.region, at))
-            residual, size = _values(problem, trained, pair, points).T
-            if (abs(residual) > min(ALLOWED * tol, 0.1) * size).any():
-                yield equation, end
+        along = [one for one in problem.equations if one.residual.has(end.coordinate) and not one.residual.has(NUDGE)]
+        for region in dict.fromkeys(one.region for one in along if change.ends.runs_to(one.region, end)):
+            assert region
+            at = np.vstack([change.ends.toward(region, end, distance) for distance in DISTANCES])
+            equations, face = [one for one in along if one.region == region], change.ends.face(end)
+            frozen = _Frozen.of(
+                problem, trained, equations, _points(domain, at)._replace(normal=domain.normals(region, at))
+            )
+            offsets = at[:, face.axis] - face.value
+            quick, _ = frozen.step(face.axis, offsets, 1j, sizes)
+            slow, noise = frozen.step(face.axis, offsets, 1j / FOLDS, sizes)
+            errors, summed = abs(quick.sum(axis=2)), abs((slow - quick).sum(axis=2)) - noise
+            failed = (errors > min(ALLOWED * tol, 0.1)) | ((summed > tol) & (abs(offsets) < DEEP)[:, None])
+            if failed.any():
+                yield equations[abs(slow[failed]).max(axis=0).argmax()], end
 
 
-def _with_size(
-    problem: ScalarProblem, residual: Expr, sizes: Mapping[Expr, float], rates: Mapping[sympy.Symbol, Expr]
-) -> list[Expr]:
-    written = unfold_fluxes(problem.written_out(residual))
-    reads = {node: sympy.Dummy(real=True) for node in walk(written, closed=_READS) if isinstance(node, _READS)}
-    local, back, parts = written.xreplace(reads), {symbol: read for read, symbol in reads.items()}, []
-    for read, symbol in reads.items():
-        function, along = (read.expr, read.variables) if isinstance(read, sympy.Derivative) else (read, ())
-        typical = abs(read) + sizes.get(function, 0.0) * sympy.Mul(*map(rates.__getitem__, along))
-        parts.append(abs(differentiate(local, symbol)).xreplace(back) * typical)
-    return [written, sympy.Add(*parts)]
+class _Frozen(NamedTuple):
+    """At some points, each equation's residual, the size of its terms, and its slope in each derivative."""
+
+    residuals: np.ndarray  # (points, equations)
+    terms: np.ndarray
+    slopes: dict[tuple[int, int, tuple[int, ...]], np.ndarray]  # by the equation, the function and the axes
+    lengths: np.ndarray  # of the axes
+
+    @staticmethod
+    def of(problem: ScalarProblem, trained: Approximation, equations: list[Equation], points: Points) -> "_Frozen":
+        functions, residuals, terms, slopes = [one.applied for one in problem.functions], [], [], {}
+        for row, equation in enumerate(equations):
+            written = unfold_fluxes(problem.written_out(equation.residual))
+            reads = {node: sympy.Dummy(real=True) for node in walk(written, closed=_READS) if isinstance(node, _READS)}
+            local, back = written.xreplace(reads), {symbol: read for read, symbol in reads.items()}
+            own = {read: differentiate(local, symbol).xreplace(back) for read, symbol in reads.items()}
+            residuals.append(written)
+            terms.append(sympy.Add(*(abs(read) * abs(slope) for read, slope in own.items())))
+            for read, slope in own.items():
+                function, along = (read.expr, read.variables) if isinstance(read, sympy.Derivative) else (read, ())
+                if function in functions:
+                    slopes[row, functions.index(function), tuple(map(problem.coordinates.index, along))] = slope
+        values = _values(problem, trained, [*residuals, *terms, *slopes.values()], points)
+        values[~np.isfinite(values).all(axis=1)] = 0.0  # as beyond a body
+        first, second, rest = np.split(values, [len(equations), 2 * len(equations)], axis=1)
+        return _Frozen(
+            first, second, dict(zip(slopes, rest.T, strict=True)), problem.domain.upper - problem.domain.lower
+        )
+
+    def step(self, axis: int, offsets: np.ndarray, power: complex, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Relative to the sizes, each equation's share of it: (points, functions, equations); and its rounding.
+
+        Along other axes it both swings and decays, so that no real equation resonates with it.
+        """
+        matrices = np.zeros((*self.residuals.shape, len(sizes)), complex)
+        for (row, function, axes), slope in self.slopes.items():
+            rate = math.prod((power - order) / offsets for order in range(axes.count(axis)))
+            rate = rate * math.prod(np.pi * 1j**0.5 / self.lengths[other] for other in axes if other != axis)
+            matrices[:, row, function] += slope * rate * sizes[function]
+        rows = np.linalg.norm(matrices, axis=2, keepdims=True) + 1e-300
+        inverse = np.linalg.pinv(matrices / rows, 1e-14) / rows.swapaxes(1, 2)
+        return inverse * self.residuals[:, None], np.vecdot(abs(inverse), ROUNDING * self.terms[:, None])

@@ -37,7 +37,8 @@ _FACTOR = re.compile(r"\s*(?P<operator>[*·/]?)\s*(?P<open>\(?)(?P<unit>°?[^\W\
 
 def unit_after(number: str, span: SourceSpan) -> PinncError | None:
     """The error for what follows the number at this `span`, if that is a unit and no name of the file."""
-    rest = span.source.text.split("\n")[span.line - 1][span.end_column - 1 :]
+    line = span.source.text.split("\n")[span.line - 1]
+    before, rest = line[: span.column - 1].rstrip(), line[span.end_column - 1 :]
     end, size, below, depth = 0, 1.0, False, 0
     while (found := _FACTOR.match(rest, end)) and _is_unit(unit := _plain(found["unit"]), span.source.text):
         below = found["operator"] == "/" or (below and (depth > 0 or not found["operator"]))
@@ -49,7 +50,10 @@ def unit_after(number: str, span: SourceSpan) -> PinncError | None:
         return None
     written = rest[:end].strip()
     place = SourceSpan(span.source, span.line, span.column, span.line, span.end_column + end)
-    return error(f"a number cannot have a unit such as `{written[:40]}`", place, _hint(number, _plain(written), size))
+    hint = _hint("-" * bool(re.search(r"(^|[=(\[,])\s*[-−]$", before)) + number, _plain(written), size)
+    if re.search(r"(/|\^|\*\*)\s*[-−]?$", before):  # the unit is that of the whole quotient or power
+        hint = f"for one `{written[:40]}`, {_hint('1', _plain(written), size)}"
+    return error(f"a number cannot have a unit such as `{written[:40]}`", place, hint)
 
 
 def _plain(text: str) -> str:

@@ -72,6 +72,22 @@ def test_a_solution_that_fails_far_out_does_not_converge():
     assert "does not hold all the way to x = inf" in verdict.message
 
 
+@pytest.mark.parametrize(
+    "equations",
+    [
+        "field u, a\na' = -a\nu' = a - 1e-6*u^2\na = 1 at x = 0",
+        "field u\nu' = exp(-x) + 2e-4/(1 + x)^1.05",
+    ],
+    ids=["a slow decay", "a slow source"],
+)
+def test_a_small_residual_that_adds_up_far_out_bars_convergence(equations):
+    """Both settle at about 1 within a few lengths, but end at 0 and at 1.004."""
+    text = f"domain x in [0, inf]\n{equations}\nu = 0 at x = 0\nreport end = u(x = inf) + 1"
+    verdict = pinnc.parse(text).solve().verdict
+    assert not verdict.converged
+    assert "does not hold all the way" in verdict.message
+
+
 def test_heat_from_a_step_on_a_whole_line():
     text = """
     domain x in [-inf, inf]

@@ -34,14 +34,25 @@ def solved(text):
             "domain x in [0, 2*pi]; periodic x; field u in complex; eigenvalue k[3]; 0.09*u + 0.6i*u' - u'' = k*u",
             [0.3**2, 0.7**2, 1.3**2],
         ),
+        (ROD + "eigenvalue k; periodic x; u + 10*u' - u'' = k*u", [1]),
     ],
-    ids=["beam", "bound to a wall", "ring", "whole line", "square", "complex"],
+    ids=["beam", "bound to a wall", "ring", "whole line", "square", "complex", "below a complex pair"],
 )
 def test_none_is_skipped_and_each_is_within_its_estimate(text, known):
     summary = solved(text).summary
     assert summary["status"] == "converged", summary["message"]
     for (name, value), true in zip(summary["unknowns"].items(), known, strict=True):
         assert value == pytest.approx(true, rel=max(summary["estimates"][name], 1e-12))
+
+
+def test_hydrogen_in_si_units_has_its_levels_and_its_radii():
+    summary = solved(
+        "domain r in [0, inf]; coordinates spherical(r); param a = 5.29e-11; param rydberg = 2.18e-18; field u; "
+        "eigenvalue E[2]; -rydberg*(a^2*lap(u) + 2*a*u/r) = E*u; u = 0 at r = inf; report radius = int(r*u^2)/a"
+    ).summary
+    assert summary["status"] == "converged"
+    assert list(summary["unknowns"].values()) == pytest.approx([-2.18e-18, -2.18e-18 / 4], rel=1e-3, abs=0)
+    assert list(summary["reports"].values()) == pytest.approx([1.5, 6], rel=1e-3)
 
 
 def test_a_rigid_motion_has_the_eigenvalue_zero():
@@ -56,6 +67,11 @@ def test_a_rigid_motion_has_the_eigenvalue_zero():
     [
         (ROD + "eigenvalue k[2]; u'' = k*u; u = 0 on boundary", "there is no lowest eigenvalue"),
         (ROD + "eigenvalue k[3]; periodic x; u + 3*u' - u'' = k*u", "eigenvalue 2 is complex"),
+        (
+            ROD + "field v, w; eigenvalue k; 200*v - 30*u - u'' = k*u; -200*u - 30*v - v'' = k*v; -w'' = k*w; "
+            "(u, v, w) = 0 on boundary",
+            "eigenvalue 1 is complex, about -20.13",
+        ),
     ],
 )
 def test_a_spectrum_with_no_lowest_real_modes_does_not_converge(text, cause):

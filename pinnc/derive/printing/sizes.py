@@ -43,7 +43,7 @@ def _stretches(speller: Speller) -> Iterator[Line]:
     for function in problem.functions:
         if (form := chart.forms.get(function.applied)) and problem.shown(function) != function.applied:
             change = Change(chart, problem.domain, problem.coordinates)
-            rest = _fresh(problem, f"{function.group}rest")
+            rest = _fresh(problem, "".join(filter(str.isalnum, function.name)) + "rest")
             value = form.base + rest * change.ends.weighted(sympy.S.One, function.applied, ()).xreplace(renamed)
             statement = tree.Equation(None, speller.spelled(function.applied), "=", speller.spelled(value), None, None)
             yield Line("", statement, f"{rest} is trained and judged")

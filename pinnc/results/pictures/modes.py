@@ -20,7 +20,7 @@ TICKS = 81
 @dataclass(frozen=True, eq=False)
 class ModeGallery(series.SeriesGallery):
     def field(self) -> Iterator[tuple[str, Picture]]:
-        for text in self.texts:
+        for text in (one.text for whole in self.texts for one in self.series.member(0).quantity(whole).polar):
             first = self._view(0, text)
             if len(first.free) < 2 or len(self.along) == 1:
                 yield text, self._curves(text, first) if first.free else self._numbers(text, first)

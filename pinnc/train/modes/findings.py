@@ -21,6 +21,11 @@ UNRESOLVED = Finding(
     "a mode may have been skipped: ever shorter waves still have eigenvalues among those found",
     "ask for fewer, in case the spectrum is continuous there; or check the signs, and any singular coefficient",
 )
+OVERFLOW = Finding(
+    "overflow",
+    "a coefficient has no finite value somewhere",
+    "guard its argument; if it grows exponentially along a line, end the line where the modes have died out",
+)
 UNDETERMINED = Finding(
     "null mode",
     "no modes can be confirmed: the functions can change, whatever the eigenvalue, and all still holds",
@@ -32,11 +37,16 @@ def too_few(count: int) -> Finding:
     return Finding("too few", f"the problem has only {count} eigenvalue{'s' * (count != 1)}", "ask for no more")
 
 
-def continuous(limit: float) -> Finding:
-    message = f"ever shorter waves have eigenvalues near {limit:.3g}, so the modes from there on cannot be counted"
-    return Finding(
-        "continuous", message, "ask only for those below it; or add the constraint that rules such waves out"
-    )
+def continuous(limit: float, below: int) -> Finding:
+    message = f"ever shorter waves have eigenvalues near {limit:.5g}, so the modes from there on cannot be counted"
+    fewer = f"ask only for the {below} found below it; or " * bool(below)
+    return Finding("continuous", message, f"{fewer}add the constraint that rules such waves out")
+
+
+def swinging(values: np.ndarray) -> Finding:
+    one = values[np.argmax(abs(values.imag))]
+    message = f"a mode may have been skipped: waves have complex eigenvalues such as {one.real:.3g}{one.imag:+.3g}i"
+    return Finding("complex", message, "seek such a one as an `unknown` that is `in complex`, with a `guess`")
 
 
 def complex_eigenvalue(spectrum: Spectrum) -> Finding | None:

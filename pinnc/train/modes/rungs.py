@@ -45,7 +45,9 @@ class Spectrum:
 
     @property
     def is_above_its_shift(self) -> bool:
-        return bool(self.values[0] > self.found.shifts[0])
+        """A complex eigenvalue may lie to its left, and yet have been farther than the lowest real one."""
+        first, shift = self.found.eigenvalues[0], self.found.shifts[0]
+        return bool(first.real + abs(first.imag) > shift)
 
     @functools.cached_property
     def doubts(self) -> np.ndarray:
@@ -62,7 +64,8 @@ class Spectrum:
 
     @functools.cached_property
     def errors(self) -> np.ndarray:
-        return self.moves + self.doubts + abs(self.found.eigenvalues.imag)
+        """Of the real parts. A small imaginary one may be a multiple eigenvalue's error; a large one is its own."""
+        return self.moves + self.doubts + np.minimum(abs(self.found.eigenvalues.imag), policy.LINEAR * self.distances)
 
     @functools.cached_property
     def vanishes(self) -> np.ndarray:
@@ -99,7 +102,7 @@ class Spectrum:
         """A guard that could lie below it would have been skipped, and so counts as its error."""
         guards = slice(self.clusters[-1].stop, self.judged)
         below = self.values[index] - (self.values - self.errors)[guards].min(initial=np.inf)
-        error, size = max(self.errors[index], below), abs(self.values[index])
+        error, size = max(self.errors[index], below, abs(self.found.eigenvalues[index].imag)), abs(self.values[index])
         if self.vanishes[index]:
             return Gap(float(max(error, size)), float(size), self.typical, 1.0)
         return Gap(float(error), float(size), float(size))
@@ -108,9 +111,12 @@ class Spectrum:
     def _weights(self) -> np.ndarray:
         """Of the integral that normalizes a mode: (functions, points)."""
         rows = self.pencil.rows
-        points, normed = rows.interior.rule.points, np.isin(rows.system.functions, self.modes.normed)
-        measure = evaluate(self.modes.measure, points, Approximation({}, self.pencil.numbers))
-        return (rows.interior.lives * normed[:, None] * measure * rows.interior.rule.weights)[self.pencil.parts[0]]
+        rule, measures = rows.interior.rule, np.zeros(rows.interior.lives.shape)
+        for name, term in self.modes.measures.items():
+            measures[rows.system.functions.index(name)] = evaluate(
+                term, rule.points, Approximation({}, self.pencil.numbers)
+            )
+        return (rows.interior.lives * measures * rule.weights)[self.pencil.parts[0]]
 
     def _gram(self, first: np.ndarray, second: np.ndarray, factor: np.ndarray | float = 1.0) -> np.ndarray:
         return np.tensordot(first.conj() * self._weights * factor, second, ((1, 2), (1, 2)))

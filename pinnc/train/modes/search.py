@@ -31,6 +31,11 @@ class Found(NamedTuple):
     sources: np.ndarray
     errors: np.ndarray  # of the iteration, relative to the distance from the shift
 
+    def reaches(self, values: np.ndarray) -> bool:
+        """Whether each is nearer to some shift than an eigenvalue that was found from there."""
+        radii, upper = abs(self.eigenvalues - self.shifts), values.real + 1j * abs(values.imag)
+        return bool((abs(upper[:, None] - self.shifts) < radii).any(axis=1).all())
+
 
 class NoSpectrum(Exception):
     """No shift comes to rest below an eigenvalue."""

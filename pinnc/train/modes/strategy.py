@@ -47,6 +47,7 @@ class ModeStrategy(PatchStrategy):
         super().__init__(replace(system, numbers=numbers, linear=True), plan, tiles, start, None, monitor)
         self.modes, self.whole, self.count, self.wanted = modes, whole, len(modes.entries), len(modes.entries)
         self.spectrum: Spectrum | None = None
+        self.reach = 0  # the modes that must be found, for the farthest to lie beyond any complex one
         self.sizes = np.ones(len(system.functions))
         self.solutions = [self.blank.with_numbers(dict.fromkeys(modes.entries, math.nan))] * self.count
         self.accuracy = float(np.clip(plan.settings.tol * policy.ITERATED, *policy.ITERATION_ERRORS))
@@ -78,10 +79,14 @@ class ModeStrategy(PatchStrategy):
             if isinstance(spectrum := self._found(dispersion), Finding):
                 return spectrum
             self.sizes = self._sizes(spectrum, first)
-            if (along := dispersion.unresolved(spectrum.top)).any() or not spectrum.is_above_its_shift:
-                if (searches := searches + 1) > policy.MOST_SEARCHES:
-                    return findings.UNRESOLVED
+            along, is_continuous = dispersion.unresolved(spectrum.top), dispersion.limit < spectrum.top
+            if along.any() or is_continuous or not spectrum.is_above_its_shift:
                 self._show(spectrum, f"searching for modes, {len(rows.tiling)} patches", ())
+                if (searches := searches + 1) > policy.MOST_SEARCHES / (1 + 3 * is_continuous):
+                    below = int(
+                        (spectrum.values + policy.LINEAR * spectrum.distances < (limit := dispersion.limit)).sum()
+                    )
+                    return findings.continuous(limit, below) if limit < math.inf else findings.UNRESOLVED
                 rows, refinement = self._halved(rows, along), self._refinement()
                 self.spectrum = self.assessment = None
                 ladder.rungs.clear()
@@ -119,17 +124,27 @@ class ModeStrategy(PatchStrategy):
 
     def _found(self, dispersion: Dispersion) -> Spectrum | Finding:
         """The first shift stays from rung to rung, so that their amplifications compare."""
+        if not all(np.isfinite(np.square(pair)).all() for own in dispersion.pencil.slopes for pair in own):
+            return findings.OVERFLOW
         if dispersion.limit == -math.inf:
             return findings.UNBOUNDED
         search, before = Search(self.newton, self.rng, self.accuracy, dispersion.pencil, self.sizes), self.spectrum
-        try:
-            found = search.lowest(before.found.shifts[0] if before else dispersion.floor, bool(before), self.wanted)
-        except NoSpectrum:
-            return findings.NO_SPECTRUM
-        if len(found.eigenvalues) < self.count:
-            return findings.too_few(len(found.eigenvalues))
-        spectrum = Spectrum(dispersion.pencil, self.modes, found, max(search.weakest), self.plan.settings.tol, before)
-        return findings.continuous(dispersion.limit) if dispersion.limit < spectrum.top else spectrum
+        shift, is_near = before.found.shifts[0] if before else dispersion.floor, bool(before)
+        while True:
+            try:
+                found = search.lowest(shift, is_near, max(self.wanted, self.reach))
+            except NoSpectrum:
+                return findings.NO_SPECTRUM
+            if len(found.eigenvalues) < self.count:
+                return findings.too_few(len(found.eigenvalues))
+            spectrum = Spectrum(
+                dispersion.pencil, self.modes, found, max(search.weakest), self.plan.settings.tol, before
+            )
+            if found.reaches(swinging := dispersion.swinging(spectrum.top)):
+                return spectrum
+            if self.reach >= self.count + policy.MOST_COPIES:
+                return findings.swinging(swinging)
+            shift, is_near, self.reach = found.shifts[0], True, max(self.wanted, self.reach) + policy.MOST_COPIES // 3
 
     def _halved(self, rows: PatchRows, along: np.ndarray) -> PatchRows:
         tiling = rows.tiling.split(along)[0]
