@@ -12,6 +12,8 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 import pinnc
 
 HERE = Path(__file__).parent
@@ -51,6 +53,16 @@ def run(*words, **environment):
         seconds, child.returncode = time.perf_counter() - start, os.waitstatus_to_exitcode(status)
         output.seek(0), messages.seek(0)
         return Ran(seconds, usage.ru_maxrss / 1024, child.returncode, output.read(), messages.read())
+
+
+def product_rate():
+    """Of the machine's float64 matrix product on all its cores, in GFLOP/s."""
+    a, b, seconds = np.ones((1500, 1500)), np.ones((1500, 1500)), []
+    for _ in range(7):
+        start = time.perf_counter()
+        a @ b
+        seconds.append(time.perf_counter() - start)
+    return 2 * 1500**3 / np.median(seconds) / 1e9
 
 
 def row(*cells):

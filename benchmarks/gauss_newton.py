@@ -7,8 +7,7 @@ A step counts as N*P^2 + P^3/3 operations, for N rows and P weights. Rejected tr
 
 import time
 
-import numpy as np
-from common import header, known, row
+from common import header, known, product_rate, row
 
 from pinnc import codegen, policy
 from pinnc.collocation.points import draw_refined
@@ -19,15 +18,6 @@ from pinnc.train.optimizers.gauss_newton import GaussNewton
 from pinnc.train.rounds import Training
 from pinnc.train.start import begin
 from pinnc.train.strategy import is_affordable
-
-
-def product_rate():
-    a, b, seconds = np.ones((1500, 1500)), np.ones((1500, 1500)), []
-    for _ in range(7):
-        start = time.perf_counter()
-        a @ b
-        seconds.append(time.perf_counter() - start)
-    return 2 * 1500**3 / np.median(seconds) / 1e9
 
 
 def main():

@@ -10,7 +10,7 @@ import numpy as np
 from pinnc.linear.ordering import Front, Ordering
 
 WIDEST = 420  # rows of a panel: enough for products at full rate, and few enough to give each thread its own
-PADDING = 4000  # zeros that cost less than the calls for one more panel
+PADDING = 12000  # zeros that cost less than the calls for one more panel
 
 
 class Update(NamedTuple):

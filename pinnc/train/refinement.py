@@ -60,6 +60,8 @@ class Refinement:
         widen = judging or degree < self.least_degree or (smooth and pays)
         widen = widen and degree < degrees.most + judging * degrees.step
         marked = few | (rough & large) if widen else large
+        if not (widen or solid) and (every := residuals.marked()).mean() > policy.MOST_MARKED:
+            marked = every  # a patch that is left for later would keep the error of the whole as it is
         if on_edge.any():  # their neighbours share their joints' residuals, but need no splitting for that
             marked = np.where(on_edge, shares > policy.MARKED / 4, marked & (shares > 2 * policy.MARKED))
         elif len(rungs) == 1 and self.graded:
