@@ -142,7 +142,7 @@ def _along_walls(domain: Domain) -> np.ndarray:
 
 
 def _patience(operators: Operators, layers: Sequence[Thin], settings: Settings, in_windows: bool) -> int:
-    """Patches are quicker for a steady problem in a plane or a solid, but one network gets the last digits.
+    """Patches are quicker for a steady problem, but one network gets the last digits.
 
     It also gets a thin layer from one input, if the problem is linear, so that the planner knows the width.
     """
@@ -160,7 +160,9 @@ def _patience(operators: Operators, layers: Sequence[Thin], settings: Settings, 
     noises = (np.ravel(one.noise) for one in problem.observations if one.noise is not None)
     if any(own.max() > policy.WIDE_NOISE * own.min() for own in noises):  # each patch has a size of its own
         return 0
-    suits = domain.time is None and domain.space > 1 and settings.tol >= TIGHTEST
+    # Along a line, one network is better at choosing among several solutions, and at following data.
+    is_plain = domain.space > 1 or (is_linear(problem) and not problem.observations)
+    suits = domain.time is None and is_plain and settings.tol >= TIGHTEST
     suits |= bool(problem.cost and domain.time and domain.space and settings.tol >= FINEST[0] / 10)
     if settings.network.name == "patches" or (suits and not (thin and is_linear(operators.problem))):
         return 0
