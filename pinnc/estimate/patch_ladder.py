@@ -67,6 +67,11 @@ class PatchLadder:
         return bool(earlier) and not (gaps[0] < gaps[1] / 2 or bounds[0] < bounds[1] / 8)
 
     @property
+    def is_at_rounding(self) -> bool:
+        """On the first rung to get there, the estimate still holds the error of those before."""
+        return all(rung.defect < policy.ROUNDING for rung in self.rungs[-2:])
+
+    @property
     def is_singular(self) -> bool:
         """A null mode causes residuals of about the defect, so it is amplified ever more as that falls."""
         first, *_, last = recent = [self.rungs[0], *self.rungs][-3:]

@@ -275,7 +275,7 @@ class PatchStrategy:
             mode = ladder.rungs[-1].mode
             if ladder.is_singular or not (mode.resolved or self.balance > 1):
                 return NULL_MODE
-            in_vain = defect < policy.ROUNDING or (self.sharpening and not stale and self.sharpening.finding())
+            in_vain = ladder.is_at_rounding or (self.sharpening and not stale and self.sharpening.finding())
             if ladder.has_stalled or (in_vain and self.assessment):
                 return None
             if not mode.resolved:  # lighter balance rows leave more digits for the weakest mode

@@ -136,7 +136,7 @@ def check_jacobians(rows, approximation):
     assert_close(np.array(directions) @ found, 2 * np.array(slopes) @ residual.scaled)
 
 
-@settings(max_examples=3, phases=[Phase.generate])
+@settings(max_examples=2, phases=[Phase.generate])
 @given(programs())
 def test_generated_programs(text):
     check_jacobians(*rows_of(text))

@@ -119,7 +119,7 @@ def test_a_diagnosis_that_breaks_down_costs_no_result(monkeypatch):
 
     monkeypatch.setattr(evidence, "saddle", broken)
     monkeypatch.setattr(evidence.Evidence, "cause", broken)
-    solution = pinnc.parse("domain x in [0, 1]\nfield u\nminimize int(u'^2 - 4*u)\nu = 0 on boundary").solve()
+    solution = pinnc.parse("domain x in [0, 1]\nfield u\nminimize int(u'^2 - 4*u)\nu = 0 on boundary").solve(tol=1e-9)
     assert solution.summary["status"] == "not_converged"
     assert solution.eval("u", x=0.5) == pytest.approx(0.25)
 

@@ -209,7 +209,7 @@ def test_without_estimates_the_longer_solve_is_kept(failed, steps, kept, tmp_pat
 
 def test_a_run_without_a_ledger_is_known_by_its_record(good, failed, tmp_path, caplog):
     run = shutil.copytree(Path(__file__).with_name("format_1"), tmp_path / "run")
-    (run / "y.png").write_bytes((picture := good.plot(kind="field")["u"]).rendered())
+    (picture := good.plot(kind="field")["u"]).savefig(run / "y.png", dpi=140)  # as the release of that format drew
     picture.savefig(run / "mine.png")
     assert not (run / LEDGER).exists()
     failed.save(run)

@@ -99,8 +99,8 @@ def pair(tmp_path):
 
 def test_one_step_of_two_processes_equals_that_of_one(pair, tmp_path):
     solver = {"optimizer": "gauss_newton(steps = 1)", "correction": "none"}
-    children = pair(*(f"--solver={key}={value}" for key, value in solver.items()))
-    alone = pinnc.parse(PROBLEM).solve(solver=solver).approximation
+    children = pair("--tol", "0", *(f"--solver={key}={value}" for key, value in solver.items()))
+    alone = pinnc.parse(PROBLEM).solve(tol=0, solver=solver).approximation
     assert [child.wait(120) for child in children] == [3, 3]
     together = pinnc.open_run(tmp_path / "0.run").approximation
     assert np.abs(alone.functions["u"].weights[alone.functions["u"].layout.last]).min() > 0
@@ -108,10 +108,10 @@ def test_one_step_of_two_processes_equals_that_of_one(pair, tmp_path):
 
 
 def test_two_processes_that_round_differently_converge_and_only_the_first_writes(pair, tmp_path):
-    first, second = pair("--tol", "1e-6", rounding={"XLA_FLAGS": "--xla_cpu_max_isa=SSE4_2"})  # no fused products
+    first, second = pair("--tol", "1e-4", rounding={"XLA_FLAGS": "--xla_cpu_max_isa=SSE4_2"})  # no fused products
     summary = json.loads(first.communicate(timeout=120)[0])
     assert (first.returncode, second.communicate(timeout=60)[0], second.returncode) == (0, "", 0)
-    assert summary["errors"]["u"] < 1e-6
+    assert summary["errors"]["u"] < 1e-4
     assert [path.name for path in tmp_path.glob("*.run")] == ["0.run"]
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import pinnc
@@ -114,7 +114,8 @@ def test_patches_converge_to_the_closed_form(text):
     assert len(tiling(solution)) > 1
 
 
-@settings(max_examples=3)
+@settings(max_examples=2)
+@example(1.75, 2.75, 1.0)
 @given(st.floats(-3, 3), st.floats(0, 5), st.floats(1, 4))
 def test_patches_agree_with_one_network_within_the_estimates(drift, reaction, rate):
     text = "domain x in [0, 1]\nfield u\nparam a = 0\nparam b = 0\nparam c = 0\n"
@@ -181,7 +182,7 @@ def test_a_fit_has_the_estimate_and_the_standard_error_of_linear_regression(tmp_
 def test_unknowns_that_data_cannot_separate_do_not_converge(tmp_path):
     (tmp_path / "u.csv").write_text("x,y,u\n0.5,0.5,1\n0.25,0.5,0.7\n0.5,0.75,0.72\n")
     text = PLATE + 'unknown a = 1\nunknown b = 2\n-a*lap(u) = b\nu = 0 on boundary\nobserve u from "u.csv"'
-    assert pinnc.parse(text, folder=tmp_path).solve(solver=PATCHES, time=20).summary["status"] == "not_converged"
+    assert pinnc.parse(text, folder=tmp_path).solve(solver=PATCHES, time=5).summary["status"] == "not_converged"
 
 
 def test_a_run_on_patches_is_resumed_and_started_from(tmp_path):

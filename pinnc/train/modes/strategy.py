@@ -111,7 +111,7 @@ class ModeStrategy(PatchStrategy):
                 return None
             if ladder.is_singular or not (last.mode.resolved or self.balance > 1):
                 return findings.UNDETERMINED
-            if ladder.has_stalled or (last.defect < policy.ROUNDING and self.assessment):
+            if ladder.has_stalled or (ladder.is_at_rounding and self.assessment):
                 return None
             if not last.mode.resolved:
                 self.balance = max(self.balance / policy.LIGHTER, 1.0)
