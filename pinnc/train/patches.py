@@ -152,8 +152,10 @@ class PatchStrategy:
         if self.resumed and (numbers := resumed_smoothings(system, self.resumed)):
             self.blank = self.blank.with_numbers(numbers)
             return self._at_rest(rows)
-        if system.linear and rows.shape[1] == 1 and not (rows.varied or system.observations or system.smoothings):
-            return self._at_rest(rows)  # the size of a lone function scales all rows alike, so no solve need find it
+        # The size of a lone function scales all rows alike, so no solve need find it. In a solid one pays for its cSA.
+        is_lone = system.linear and rows.shape[1] == 1 and not (rows.varied or system.observations)
+        if is_lone and not (system.smoothings or rows.is_solid):
+            return self._at_rest(rows)
         if not self.start and noise_profile(rows).min() < 1:  # at rest, the small data would be missed by decades
             with contextlib.suppress(Stuck):
                 self._approach_data(rows)
