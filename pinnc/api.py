@@ -139,13 +139,14 @@ class Problem:
         (system, plan, definitions), series = keeper.run(lambda: (planned(), self._planned(lines)))
 
         # The numerical half takes seconds to import: bad input is refused sooner, and the clock does not run.
+        from pinnc.networks.hardware import hardware
         from pinnc.results import recording
         from pinnc.runtime import processes
         from pinnc.train import blank_solution, train
         from pinnc.train.experiments.strategy import train_experiments
         from pinnc.train.modes.verdicts import train_modes
 
-        asked = self.statement.source.text, system.parameters, self.statement.data, plan.settings
+        asked = self.statement.source.text, system.parameters, self.statement.data, plan.settings, hardware().room
         keeper.run(lambda: processes.everywhere(True, asked))
         with ExitStack() as stack:
             with processes.together():

@@ -155,14 +155,15 @@ def _continuity(system: System, names: Sequence[str], axis: int, only_values: bo
     """No jump in any derivative across a joint, below the highest that the equations take in that direction.
 
     A mixed derivative, as in elasticity, puts a slope along the joint into the flux. Its jump sums to that of the
-    value at the joint's ends, which is largest at a singular corner, and would leak there.
+    value at the joint's ends, which is largest at a singular corner, and would leak there. A solid's narrow networks
+    have no units to spare for that.
     """
     reads = [read for term in system.residuals if term.kind == "interior" for read in term.reads]
     for function, name in enumerate(system.functions):
-        taken = {axes for read in reads if read.function == name and name in names for axes, _ in read.derivative}
+        own = [read for read in reads if read.function == name and name in names]
+        taken = {tuple(sorted(axes)) for read in own for axes, _ in read.derivative}
         across = range(max((axes.count(axis) for axes in taken), default=0))
-        mixed = sorted(axes for axes in taken if len(axes) == 2 and axes.count(axis) == 1 and len(across) == 2)
-        along = [(other,) for axes in mixed for other in axes if other != axis and other < system.domain.space]
+        along = [(1 - axis,)] * (system.domain.space == len(across) == 2 and axis < 2 and (0, 1) in taken)
         for derivative in map(partial, [(axis,) * order for order in across[: 1 if only_values else None]] + along):
             yield LocalEquation(None, ((0, function, derivative), (1, function, derivative)), _jump)
 

@@ -1,7 +1,7 @@
 """What is minimized during one round: the system at one stage, with its totals and the weight of its objectives."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -18,6 +18,8 @@ from pinnc.networks.evaluation import anywhere, largest, unweighted
 from pinnc.networks.extremes import Summit
 from pinnc.networks.jets import Basis
 from pinnc.spec import Integral, Settings, Stage, System, Term
+
+SecondRule = Callable[[Region], Points | None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,7 +142,10 @@ class Task:
         task = task.with_totals((integral for integral in self.system.integrals if integral.trained), approximation)
         return replace(task, objective_size=task._objective_size(approximation)) if self.has_objectives else task
 
-    def with_totals(self, integrals: Iterable[Integral], approximation: Approximation) -> "Task":
+    def with_totals(
+        self, integrals: Iterable[Integral], approximation: Approximation, second: SecondRule = lambda region: None
+    ) -> "Task":
+        """Where there is a `second` rule, a total is the mean of both, and so feels what either does."""
         sizes, totals, integrals = dict(self.number_sizes), [], list(integrals)
         for integral in integrals:
             assert integral.integrand.region is not None
@@ -148,6 +153,8 @@ class Task:
                 points = self._largest(integral, approximation).place
             else:
                 points = self.domain.quadrature(integral.integrand.region, self.nodes, self.stage.foci)
+                if more := second(integral.integrand.region):
+                    points = joined([one._replace(weight=one.weight / 2) for one in (points, more)])
             totals.append(Total(integral, points, self.batch([(integral.integrand, points)], approximation)))
             sizes[integral.total] = float(points.weight @ term_sizes(totals[-1].batch, approximation, sizes))
             if any(one.largest for one in integrals):  # the place of a later one may depend on this value

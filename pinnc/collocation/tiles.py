@@ -140,13 +140,17 @@ def _slanted(rows: PatchRows) -> np.ndarray:
     return found
 
 
+def finest(pieces: Pieces) -> np.ndarray:
+    """Half the sides of a patch that rounding keeps from being split."""
+    return 1e-9 * pieces.domain.frame.size + 1e5 * pieces.domain.frame.margin(0.0)
+
+
 def refined(pieces: Pieces, tiling: Tiling, along: np.ndarray, times: np.ndarray, centres: np.ndarray) -> Tiling:
     """Each box split so many times along its axes, toward its centre of residual."""
     parents, toward = np.arange(len(tiling)), tiling.middle + np.copysign(0.99, centres) * tiling.half
-    finest = 1e-9 * pieces.domain.frame.size + 1e5 * pieces.domain.frame.margin(0.0)
     for done in range(times.max(initial=0)):
         holds = (np.abs(toward[parents] - tiling.middle) <= tiling.half).all(axis=1)
         chosen = (times[parents] > done) & (holds | (not done))
-        tiling, halved = tiling.split(along[parents] & chosen[:, None] & (tiling.half > finest))
+        tiling, halved = tiling.split(along[parents] & chosen[:, None] & (tiling.half > finest(pieces)))
         parents = parents[halved]
     return tiling

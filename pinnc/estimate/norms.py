@@ -9,7 +9,7 @@ import numpy as np
 from pinnc import policy
 from pinnc.collocation.sizes import term_sizes
 from pinnc.collocation.space import Space
-from pinnc.collocation.task import Task
+from pinnc.collocation.task import SecondRule, Task
 from pinnc.estimate.cancellation import cancels
 from pinnc.estimate.findings import place
 from pinnc.estimate.gaps import Gap, as_wholes, function_gap
@@ -49,12 +49,16 @@ def gaps_with_layers(
 
 class Norms:
     def __init__(
-        self, task: Task, approximation: Approximation, sample: Callable[[Region | None], Points] | None = None
+        self,
+        task: Task,
+        approximation: Approximation,
+        sample: Callable[[Region | None], Points] | None = None,
+        second: SecondRule = lambda region: None,
     ) -> None:
         """`sample` gives the points at which a function on a region is measured."""
         system = task.system
         sample = sample or functools.partial(task.sample, count=4096 if task.stage.layers else 2048)
-        self.trained, self.task = task, task.with_totals(stated_integrals(system), approximation)
+        self.trained, self.task = task, task.with_totals(stated_integrals(system), approximation, second)
         self.outputs = {name: output.term for name, output in system.outputs.items() if output.is_judged}
         self.functions = task.batch(((t, sample(t.region)) for t in self.outputs.values()), approximation)
         self.typical = term_sizes(self.functions, approximation, self.task.number_sizes)

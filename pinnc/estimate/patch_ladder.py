@@ -19,9 +19,11 @@ from pinnc.estimate.fit_factors import SparseFit
 from pinnc.estimate.gaps import Gap
 from pinnc.estimate.norms import Norms
 from pinnc.estimate.patch_modes import WeakestMode, weakest_mode
+from pinnc.geometry import Points, Region
 from pinnc.networks.approximation import Approximation
 
 SAMPLES = 8192
+MOST_POINTS = 40_000  # of the patches, on which integrals over the domain are taken too
 _PROGRESS = attrgetter("gap"), attrgetter("bound")
 
 
@@ -105,7 +107,14 @@ class PatchLadder:
         if not self.rungs:
             self._fit(approximation)
         sample = rows.points_on if self.task.system.smoothings else partial(self.task.sample, count=SAMPLES)
-        return Norms(replace(self.task, nodes=SAMPLES), approximation, sample)
+
+        def on_patches(region: Region) -> Points | None:
+            """A singular integrand has much of its integral in the smallest ones, which a fixed rule misses."""
+            domain = self.task.domain
+            is_cheap = domain.dimension(region) < domain.axes or rows.interior.count < MOST_POINTS
+            return rows.points_on(region) if is_cheap and domain.dimension(region) > 0 and domain.axes < 3 else None
+
+        return Norms(replace(self.task, nodes=SAMPLES), approximation, sample, on_patches)
 
     def _rate(self, measure: str) -> float:
         """By which a measure falls from rung to rung, over the last one or the last two."""

@@ -4,7 +4,6 @@ import contextvars
 import ctypes
 import queue
 import threading
-import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any, Generic, ParamSpec, TypeVar
@@ -15,6 +14,7 @@ Result = TypeVar("Result")
 Arguments = ParamSpec("Arguments")
 
 TICK = 0.05  # seconds for which either thread waits at a time
+AGAIN = 1.0  # after which it is told again, as a callback of the garbage collector swallows any exception
 
 
 class Worker(threading.Thread, Generic[Result]):
@@ -48,10 +48,10 @@ class Worker(threading.Thread, Generic[Result]):
         self.join(2 * TICK)
 
     def _unwind(self) -> None:
-        while activity_of(self) == IMPORTING:  # a package that is half imported would stay broken
-            time.sleep(TICK)
-        if self.is_alive() and self.ident:
-            ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(self.ident), ctypes.py_object(SystemExit))
+        while self.is_alive() and self.ident:
+            if is_free := activity_of(self) != IMPORTING:  # a package that is half imported would stay broken
+                ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(self.ident), ctypes.py_object(SystemExit))
+            self.join(AGAIN if is_free else TICK)
 
 
 def relayed(function: Callable[Arguments, object]) -> Callable[Arguments, None]:

@@ -15,7 +15,7 @@ from pinnc.collocation.levels import Level, Linearization
 from pinnc.collocation.patch_rows import PatchRows, State
 from pinnc.collocation.patch_scales import first_sizes, rest_levels
 from pinnc.collocation.task import Task
-from pinnc.collocation.tiles import Residuals, graded, refined, strains, thin_axes
+from pinnc.collocation.tiles import Residuals, finest, graded, refined, strains, thin_axes
 from pinnc.diagnose.evidence import UNTESTED
 from pinnc.diagnose.outcome import Outcome
 from pinnc.estimate.assessment import Assessment
@@ -51,6 +51,11 @@ NULL_MODE = Finding(
     "look for a missing condition or a resonance; without `network = patches` the message says more",
 )
 FAR_OFF = Finding("stuck", "training failed: finer patches leave the equations far from holding", "give a `guess`")
+SINGULAR = Finding(
+    "singular",
+    "an integral cannot be confirmed, as the solution is singular within a billionth of the domain",
+    "see that the integral is finite; if so, substitute for the coordinate there",
+)
 BROKE_DOWN = Finding("broke down", "training failed: the equations have no finite value or factor", "give a `guess`")
 
 
@@ -261,6 +266,10 @@ class PatchStrategy:
                 ladder.follows(self.sharpening.station.bias.steps)
             if min(rung.defect for rung in ladder.rungs) > 1 and len(ladder.rungs) > 2:
                 return FAR_OFF
+            # Rungs would agree on an integral, whatever lies in a patch that none can split.
+            if self.system.integrals and (level.rows.tiling.half[residuals.marked()] <= finest(self.pieces)).any():
+                self.assessment = self.monitor.estimate = None
+                return SINGULAR
             stale = False
             # What is plainly far off is not worth the further tests.
             if refinement.widened and ladder.rungs[-1].change < max(policy.LINEAR, tol):

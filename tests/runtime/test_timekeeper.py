@@ -1,8 +1,10 @@
 """A step that never ends stands for one that is too long. It lets the time run out itself, so no test is timed."""
 
+import contextlib
 import json
 import signal
 import threading
+import time
 
 import numpy as np
 import pytest
@@ -150,3 +152,21 @@ def test_the_best_of_one_strategy_is_kept_until_the_next_has_beaten_it():
     for monitor.estimate in (None, 1e-2, 1e-6):
         monitor.tell("", {}, "network", "network")
     assert kept == [("patches", 1e-4)] * 3 + [("network", 1e-6)]
+
+
+def test_a_worker_that_swallows_the_first_exception_is_told_again():
+    def work():
+        with contextlib.suppress(SystemExit):
+            begun.set()
+            while True:
+                time.sleep(0.01)
+        while True:
+            time.sleep(0.01)
+
+    begun, worker = threading.Event(), Worker(work)
+    worker.daemon = True
+    worker.start()
+    begun.wait()
+    worker.abandon()
+    worker.join(30)
+    assert not worker.is_alive()

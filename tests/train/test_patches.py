@@ -294,3 +294,12 @@ def test_no_force_leaks_at_the_inner_corner_of_an_elastic_part():
     verdict = pinnc.parse(text).solve(tol=1e-2, solver=PATCHES).verdict
     assert verdict.converged
     assert verdict.reports["carried"] == pytest.approx(2.5, rel=1e-3)  # the weight of all that hangs below
+
+
+@pytest.mark.parametrize("power", [0.5, 0.6])
+def test_an_integral_that_hides_in_the_smallest_patch_does_not_converge(power):
+    """For u = x^power it is infinite, or a part in 200 of it lies within 1e-11 of the end."""
+    text = f"domain x in [0, 1]\nfield u\nu'' = {power}*({power} - 1)*x^({power} - 2)\nu = x on boundary\n"
+    verdict = pinnc.parse(text + "report e = int(u'^2)\nreport m = u(x = 1e-4)").solve(solver=PATCHES).verdict
+    assert not verdict.converged
+    assert "an integral cannot be confirmed" in verdict.message
