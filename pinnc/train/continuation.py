@@ -22,6 +22,10 @@ class Stuck(Exception):
         self.level, self.load = level, load
 
 
+def _residuals(level: Level, rest: list[np.ndarray], load: float) -> Residuals:
+    return by_patch(level.rows, level.scaled([(1 - load) * miss for miss in rest]))
+
+
 @dataclass(frozen=True)
 class Continuation:
     newton: Newton
@@ -40,7 +44,10 @@ class Continuation:
             reached, at = (taken.level, target) if taken else (level, load)
             if not at:
                 raise Stuck(level, load)
-            residuals = by_patch(reached.rows, reached.scaled([(1 - at) * miss for miss in rest]))
+            residuals = _residuals(reached, rest, at)
+            if taken and np.linalg.norm(residuals.norms) > policy.PATH_DEFECT:
+                reached = self._settled(reached, rest, at)
+                residuals = _residuals(reached, rest, at)
             if not taken or np.linalg.norm(residuals.norms) > policy.PATH_DEFECT:
                 rows = self.split(reached, residuals, 1 * residuals.marked(policy.PATH_MARKED))
                 finer_rest = self.at_rest(rows).misses
@@ -64,6 +71,16 @@ class Continuation:
 
     def _strided(self, level: Level, rest: list[np.ndarray], load: float) -> Stride:
         return stride(self.newton.linearized(level), [(1 - load) * miss for miss in rest], policy.NEAR)
+
+    def _settled(self, level: Level, rest: list[np.ndarray], load: float) -> Level:
+        """Or what Newton's method has left would be taken for an error of the patches, and no split would mend it."""
+        for _ in range(policy.MOST_FACTORS):
+            if not (taken := self._strided(level, rest, load)).contraction < 1:
+                break
+            level = taken.level
+            if taken.left < policy.NEAR:
+                break
+        return level
 
     def _advanced(
         self, level: Level, rest: list[np.ndarray], load: float, increment: float
