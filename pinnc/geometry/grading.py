@@ -15,6 +15,7 @@ from pinnc.geometry.surfaces import Surface
 
 LADDER = 2.0 ** -np.arange(0, 46, 0.5)
 MILDEST = 0.3  # a pull of a larger scale is no different from none
+REACH = 2.0  # times a cell's radius: from further off, the distance to a focus changes too little in it
 
 
 @dataclass(frozen=True)
@@ -47,8 +48,14 @@ def graded(domain: Body, region: Region, foci: tuple[Focus, ...]) -> tuple[Parti
     if not parts.cells:
         raise ValueError(f"{region} is empty")
     pulls: list[list[Pull]] = [[] for _ in parts.cells]
-    for focus, carrier in targets if parts.rank else ():
-        found = {index: pull for index, cell in enumerate(parts.cells) if (pull := _pull(parts, cell, focus, carrier))}
+    if not (targets and parts.rank):
+        return parts, pulls
+    star = 0.5 + np.vstack([np.zeros(parts.rank), np.eye(parts.rank), -np.eye(parts.rank)]) / 2
+    places = np.array([cell.place(star)[0] for cell in parts.cells])
+    radii = np.linalg.norm(places - places[:, :1], axis=(1, 2)) / np.sqrt(2)
+    for focus, carrier in targets:
+        near = np.flatnonzero(~(_distance(carrier, places[:, 0]) > REACH * radii)).tolist()
+        found = {index: pull for index in near if (pull := _pull(parts, parts.cells[index], focus, carrier))}
         if found:  # each face gets points in proportion to the decades that it must resolve
             decades = np.log1p(1 / min(min(pull.scales) for pull in found.values()))
             total = sum(pull.share for pull in found.values())
