@@ -23,13 +23,15 @@ def encoded(value: Any, arrays: dict[str, np.ndarray] | None = None) -> Any:
 
     An array, as of a shape from a file, is put in `arrays` under its digest, and so is kept once.
     """
+    if type(value) is str or (type(value) is float and math.isfinite(value)):  # nearly all, in formulas
+        return value
+    if isinstance(value, tuple | list):
+        return [encoded(item, arrays) for item in value]
     if dataclasses.is_dataclass(value):
         fields = {field.name: encoded(getattr(value, field.name), arrays) for field in dataclasses.fields(value)}
         return {TAG: type(value).__name__, **fields}
     if isinstance(value, Mapping):
         return {key: encoded(item, arrays) for key, item in value.items()}
-    if isinstance(value, tuple | list):
-        return [encoded(item, arrays) for item in value]
     if isinstance(value, np.ndarray) and arrays is not None:
         name = f"array {hashlib.sha256(repr(value.shape).encode() + value.tobytes()).hexdigest()[:16]}"
         arrays[name] = value

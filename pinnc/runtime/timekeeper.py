@@ -20,7 +20,7 @@ from pinnc.runtime.worker import Worker
 Result = TypeVar("Result")
 
 # The limit is kept to 10% and 2 s. The rest of each is for saving and leaving, and imports come out of the seconds.
-GRACE_SHARE, GRACE_SECONDS = 0.09, 1.6
+GRACE_SHARE, GRACE_SECONDS = 0.09, 1.3
 SIGNAL_SECONDS = 0.9  # in which work may end by itself after Ctrl-C
 ECHO_SECONDS = 1.0  # a signal sent to a process and to its group arrives twice
 

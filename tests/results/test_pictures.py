@@ -169,7 +169,10 @@ def test_a_solve_leaves_pictures_while_it_has_time(tmp_path, monkeypatch, caplog
     assert finish(solution, tmp_path / "all") == ["A_2.png", "a.png", "convergence.png"]
     monkeypatch.setattr(pictures, "SECONDS", 0)
     assert finish(solution, tmp_path / "some") == ["a.png", "convergence.png"]
-    assert "1 of 2 functions" in caplog.text
+    assert caplog.text.count("1 of 2 functions") == 1
+    monkeypatch.setattr(pictures, "MOST_FUNCTIONS", 1)
+    assert finish(solution, tmp_path / "few") == ["a.png", "convergence.png"]
+    assert caplog.text.count("1 of 2 functions") == 2
 
 
 def test_a_failure_to_draw_keeps_the_solution(heat, tmp_path, monkeypatch, caplog):

@@ -150,6 +150,14 @@ def test_newton_finds_its_way_from_rest():
     assert any("continuing" in stage for stage in stages)
 
 
+def test_what_newton_has_left_is_not_taken_for_an_error_of_the_patches():  # which would split them again and again
+    text = "domain (x, y) in disk((0, 0), 1)\nfield c\nlap(c) = 16*c^2\ndn(c) = 20*(1 - c) on boundary"
+    stages = []
+    verdict = pinnc.parse(text).solve(solver=PATCHES, progress=lambda progress: stages.append(progress.stage)).verdict
+    first = next(stage for stage in stages if stage.startswith("refining"))
+    assert verdict.converged and int(first.split()[1]) <= 16
+
+
 @pytest.mark.parametrize(("a", "minimum"), [(15, True), (25, False)])
 def test_a_saddle_is_no_minimum(a, minimum):  # the lowest eigenvalue is 2 pi^2
     text = PLATE + f"minimize int(u_x^2 + u_y^2 - {a}*u^2 - u)\nu = 0 on boundary"
