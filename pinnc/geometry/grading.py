@@ -15,7 +15,7 @@ from pinnc.geometry.surfaces import Surface
 
 LADDER = 2.0 ** -np.arange(0, 46, 0.5)
 MILDEST = 0.3  # a pull of a larger scale is no different from none
-REACH = 2.0  # times a cell's radius: from further off, the distance to a focus changes too little in it
+REACH = 3.0  # times a cell's radius: from further off, the distance to a focus changes too little in it
 
 
 @dataclass(frozen=True)

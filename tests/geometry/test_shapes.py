@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from pinnc.formula import evaluate
 from pinnc.geometry import (
     Ball,
+    Both,
     Boundary,
     Box,
     Difference,
@@ -17,8 +18,10 @@ from pinnc.geometry import (
     Focus,
     Intersection,
     Polygon,
+    Slice,
     Union,
     Whole,
+    grading,
     shape_fault,
 )
 from pinnc.geometry.shapes import inside
@@ -146,6 +149,17 @@ def test_graded_samples_keep_their_sums(name):
     assert domain.contains(Whole(), points.at).all()
     assert points.weight @ f(points) == pytest.approx(rule.weight @ f(rule), rel=5e-3, abs=0)
     assert domain.contains(Boundary(), points.at, slack=1e-3).mean() > 0.15
+
+
+@pytest.mark.parametrize("name", [name for name, (shape, *_) in SHAPES.items() if Domain(shape).space == 2])
+def test_no_pull_is_lost_in_the_cells_that_are_skipped(name, monkeypatch):
+    domain = Domain(SHAPES[name][0])
+    spots = domain.sample(Whole(), 3, np.random.default_rng(0)).at.tolist()
+    regions = [Boundary(), *(Both((Slice(0, x), Slice(1, y))) for x, y in spots)]
+    foci = tuple(Focus(region, 1e-3 * (domain.upper - domain.lower).min()) for region in regions)
+    _, found = grading.graded.__wrapped__(domain, Whole(), foci)
+    monkeypatch.setattr(grading, "REACH", np.inf)
+    assert any(found) and found == grading.graded.__wrapped__(domain, Whole(), foci)[1]
 
 
 coordinate = st.integers(0, 8).map(lambda k: k / 10)  # a coarse grid makes tangents and shared edges common
