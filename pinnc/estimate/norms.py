@@ -85,7 +85,8 @@ class Norms:
         constant = {name for name in self.outputs if not gaps[name].is_resolved}
         constant |= {name for name, output in self.task.system.outputs.items() if output.whole in constant}
         numbers = {name: (judged.numbers[name], better.numbers[name], sizes[name]) for name in self.unknowns}
-        errors = {name: gaps[name].error for name in self.outputs}
+        # Two solutions may share their rounding.
+        errors = {name: gaps[name].error + policy.ROUNDING * gaps[name].typical for name in self.outputs}
         for total in self.task.totals if self.numbers else ():
             errors[total.integral.total] = float(total.points.weight @ jump(total.batch, judged, better, errors))
         for name, batch in self.numbers.items():

@@ -83,8 +83,9 @@ def test_wide_switches_on_the_solution_converge():
     assert summary["reports"] == pytest.approx({"none": 0, "half": 0.5}, rel=1e-3)
 
 
-def test_the_sign_of_what_is_lost_in_its_error_is_not_known():
-    text = ROD + "u'' = 1600*u\nu = 1 at x = 0\nu' = 0 at x = 1\nreport q = sign(u(x = 0.95))"
+@pytest.mark.parametrize("place", [0.9, 0.95])
+def test_the_sign_of_what_is_lost_in_its_error_is_not_known(place):
+    text = ROD + f"u'' = 1600*u\nu = 1 at x = 0\nu' = 0 at x = 1\nreport q = sign(u(x = {place}))"
     summary = pinnc.parse(text).solve().summary
     assert summary["status"] == "not_converged"
     assert "no digit of q" in summary["message"]
