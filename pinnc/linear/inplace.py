@@ -11,6 +11,9 @@ from collections.abc import Callable
 import numpy as np
 from scipy.linalg import cython_blas, cython_lapack
 
+# BLAS divides by a triangle at half the rate of its products, so a large one is taken by halves.
+WIDEST_DIVISION, LEAST_HALVED = 80, 30_000  # rows; entries
+
 _name = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(("PyCapsule_GetName", ctypes.pythonapi))
 _address = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
     ("PyCapsule_GetPointer", ctypes.pythonapi)
@@ -65,9 +68,19 @@ def add_square(triangle: np.ndarray, matrix: np.ndarray, sign: float = 1.0) -> N
 def divide(triangle: np.ndarray, right: np.ndarray, transposed: bool = False) -> None:
     """`right` becomes the solution of `triangle @ x = right`, or of `triangle.T @ x = right`."""
     assert triangle.shape == (len(right), len(right))
+    if len(right) > WIDEST_DIVISION and right.size > LEAST_HALVED:
+        top, bottom, corner = slice(half := len(right) // 16 * 8), slice(half, None), triangle[:half, half:]
+        first, second = (top, bottom) if transposed else (bottom, top)
+        divide(triangle[first, first], right[first], transposed)
+        add_product(right[second], corner.T if transposed else corner, right[first], -1.0)
+        return divide(triangle[second, second], right[second], transposed)
     side, right, transposed = (b"R", right.T, not transposed) if _by_rows(right) else (b"L", right, transposed)
     kind = side, b"U", b"T" if transposed else b"N", b"N"
     _routine("dtrsm")(*kind, *map(_integer, right.shape), _real[1.0], *_stored(triangle), *_stored(right))
+
+
+def invert(triangle: np.ndarray) -> None:
+    _routine("dtrtri")(b"U", b"N", _integer(len(triangle)), *_stored(triangle), ctypes.byref(ctypes.c_int()))
 
 
 def root(triangle: np.ndarray) -> bool:

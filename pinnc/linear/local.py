@@ -26,8 +26,10 @@ def _on_host(matrices: Sequence[np.ndarray], dampings: Sequence[float]) -> list[
     def factored(index: int) -> np.ndarray:
         matrix = matrices[index]
         triangle = np.diag(np.full(matrix.shape[1], dampings[index])).T
-        absorb(triangle, matrix.copy("F"), REFLECTORS)
-        divide(triangle, matrix.T, transposed=True)
+        columns = matrix.copy("F")  # which BLAS divides much sooner than rows
+        absorb(triangle, columns.copy("F"), REFLECTORS)
+        divide(triangle, columns.T, transposed=True)
+        matrix[:] = columns
         return triangle
 
     return in_parallel(factored, range(len(matrices)), sum(3.0 * one.size * one.shape[1] for one in matrices))

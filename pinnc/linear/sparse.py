@@ -17,7 +17,7 @@ import numpy as np
 
 from pinnc.linear.cholesky import Cholesky, Indefinite, divided
 from pinnc.linear.division import SHARED, divide_tree
-from pinnc.linear.inplace import add_product, add_square, divide
+from pinnc.linear.inplace import add_product, add_square, invert
 from pinnc.linear.local import orthonormalize
 from pinnc.linear.ordering import Ordering, ordered
 from pinnc.linear.panels import Panels
@@ -172,10 +172,10 @@ class SparseFactor:
             return
         np.fill_diagonal(gram := beside(block), self._shift if block in matrices else 1.0)
         if block in matrices:  # the columns are orthonormal only as far as rounding lets them be
-            damped = np.diag(np.full(len(gram), self._dampings[block]))
-            divide(self._triangles[block], damped.T, transposed=True)
+            invert(damped := self._triangles[block] / self._dampings[block])
             add_square(gram, matrices[block])
-            add_square(gram, damped)
+            add_square(gram, damped[: (half := len(gram) // 2)])
+            add_square(gram[half:, half:], damped[half:, half:])
         for index in pattern.touching[block]:
             strip, seam, places = pattern.strips[index], pattern.seams.get(index), pattern.places[index]
             parts = {one: matrices[one][places[one]] for one in {block, *strip.kept} if one in matrices}
