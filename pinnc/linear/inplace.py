@@ -73,7 +73,8 @@ def divide(triangle: np.ndarray, right: np.ndarray, transposed: bool = False) ->
         first, second = (top, bottom) if transposed else (bottom, top)
         divide(triangle[first, first], right[first], transposed)
         add_product(right[second], corner.T if transposed else corner, right[first], -1.0)
-        return divide(triangle[second, second], right[second], transposed)
+        divide(triangle[second, second], right[second], transposed)
+        return
     side, right, transposed = (b"R", right.T, not transposed) if _by_rows(right) else (b"L", right, transposed)
     kind = side, b"U", b"T" if transposed else b"N", b"N"
     _routine("dtrsm")(*kind, *map(_integer, right.shape), _real[1.0], *_stored(triangle), *_stored(right))
