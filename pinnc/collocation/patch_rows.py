@@ -23,6 +23,7 @@ from pinnc.networks.evaluation import anywhere
 from pinnc.networks.patches import Patchwork, frequencies, width
 from pinnc.spec import Derivative, System
 
+SLIVER = 1 / 16  # of its next side
 PATCH_POWER = 0.25  # of its measure, that a patch weighs: small ones at a singular corner must not pull on the rest
 FIT_DAMPING = 1e-12
 PANEL = 16  # columns that LAPACK reflects at once
@@ -51,6 +52,13 @@ class Weighing:
     factors: list[np.ndarray]
     emphasis: list[np.ndarray | None]
     data_factor: float
+
+
+def _volumes(tiling: Tiling) -> np.ndarray:
+    """No patch counts as thinner than a `SLIVER`, or it could hide a jump, which moves all that lies beside it."""
+    sides = np.sort(tiling.half / tiling.size, axis=1)
+    sides[:, 0] = np.maximum(sides[:, 0], SLIVER * sides[:, :2].max(axis=1))
+    return sides.prod(axis=1)
 
 
 class PatchRows:
@@ -96,7 +104,7 @@ class PatchRows:
         # patch the control would be lost, so the rows then count those of the whole axis, in the L2 norm.
         self.has_ramps = any(one.branches for one in system.smoothings) and not self.stretches
         self.half = np.broadcast_to(tiling.size / 2, tiling.half.shape) if self.has_ramps else tiling.half
-        weights = tiling.half.prod(axis=1) ** (0.5 if self.has_ramps else PATCH_POWER)
+        weights = tiling.half.prod(axis=1) ** 0.5 if self.has_ramps else _volumes(tiling) ** PATCH_POWER
         self.patch_weights = weights / np.linalg.norm(weights)
         self.symbols = functools.cache(lambda derivative, local=self.local: local.symbols([derivative])[:, 0])
         self._balances = [self._balance(bundle) for bundle in self.bundles]

@@ -110,8 +110,8 @@ def thin_axes(rows: PatchRows, weights: np.ndarray, scales: np.ndarray, residual
     np.add.at(detail, interior.rule.hosts, interior.summed((squares * interior.shares).transpose(2, 0, 1)))
     detail = np.sqrt((detail / scales[:, None] ** 2).sum(axis=2)) * _depths(rows) ** min(DETAIL, rows.degree - 1)
     uneven = np.abs(residuals.centres) > UNEVEN * np.abs(residuals.centres).max(axis=1, keepdims=True)
-    # A residual at one face of a solid's patch may also come from a neighbour that is finer along that face.
-    finest = (detail == detail.max(axis=1, keepdims=True)) & (uneven.sum(axis=1, keepdims=True) == 1) & rows.is_solid
+    # A residual at one face may also come from what varies along that face: a finer neighbour, or a condition.
+    finest = (detail == detail.max(axis=1, keepdims=True)) & (uneven.sum(axis=1, keepdims=True) == 1)
     detail *= uneven | finest | ~residuals.singular[:, None]
     along, slanted = detail >= THIN * detail.max(axis=1, keepdims=True), _slanted(rows)
     lengths = rows.tiling.half * slanted

@@ -6,6 +6,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import pinnc
+from pinnc.collocation import tiles
 from pinnc.plan import make_plan
 from pinnc.train import newton
 
@@ -156,6 +157,32 @@ def test_what_newton_has_left_is_not_taken_for_an_error_of_the_patches():  # whi
     verdict = pinnc.parse(text).solve(solver=PATCHES, progress=lambda progress: stages.append(progress.stage)).verdict
     first = next(stage for stage in stages if stage.startswith("refining"))
     assert verdict.converged and int(first.split()[1]) <= 16
+
+
+FRONT = """
+    domain x in [-1, 1], y in [0, 1]
+    param nu = 0.02
+    field u
+    let front = 0.5 - tanh((x - 0.5*y + 0.25)/(2.5*nu))
+    u*u_x + u_y = nu*lap(u)
+    u = front on boundary
+    exact u = front
+"""
+
+
+@pytest.mark.parametrize("nu", [0.02, 0.015])
+def test_a_front_that_enters_at_a_wall_is_resolved_along_it(nu):
+    verdict = pinnc.parse(FRONT, set={"nu": nu}).solve(tol=3e-3, solver=PATCHES).verdict
+    assert verdict.converged and verdict.errors["u"] < verdict.estimate
+
+
+def test_slivers_at_a_wall_cannot_hide_a_jump(monkeypatch):
+    def across_the_wall(rows, *others):
+        return np.where(rows.tiling.lower[:, 1:] == 0, [False, True], tiles.thin_axes(rows, *others))
+
+    monkeypatch.setattr("pinnc.train.patches.thin_axes", across_the_wall)
+    verdict = pinnc.parse(FRONT).solve(tol=5e-3, solver=PATCHES).verdict
+    assert verdict.errors["u"] > 5e-3 and not verdict.converged
 
 
 @pytest.mark.parametrize(("a", "minimum"), [(15, True), (25, False)])
