@@ -31,7 +31,7 @@ header("Problem", "`tol`", "Weights", "Matrix product", "Block Cholesky", "Share
 for name, tol in SOLVES:
     seconds = {}
     with timed(sparse.Cholesky, seconds), timed(sparse.SparseFactor, seconds):
-        pinnc.load(HERE / "peers" / "cases" / f"{name}.pinn").solve(tol=tol)
+        pinnc.load(HERE / "cases" / f"{name}.pinn").solve(tol=tol)
     (inner, _), (whole, factor), peak = seconds[sparse.Cholesky], seconds[sparse.SparseFactor], product_rate()
     pattern = factor.pattern
     squares = sum(rows * size**2 for rows, size in zip(pattern.heights, pattern.sizes, strict=True))

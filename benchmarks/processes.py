@@ -12,7 +12,7 @@ from common import HERE, header, row, run
 import pinnc
 from pinnc.geometry import Whole
 
-FILE, TOL = HERE / "peers" / "cases" / "heat_sink.pinn", 1e-3
+FILE, TOL = HERE / "cases" / "heat_sink.pinn", 1e-3
 file, tol = sys.argv[1:] or (FILE, TOL)
 with socket.create_server(("127.0.0.1", 0)) as probe:
     team = "--coordinator", f"127.0.0.1:{probe.getsockname()[1]}", "--processes", 2
