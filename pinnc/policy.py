@@ -142,6 +142,7 @@ JUDGING_AT_EDGES = 1.5  # the same if edges run through patches: the error then 
 FAR_FROM_JUDGING = 10.0  # times the tolerance: a bound on the first error, above which a solid is split before widened
 STALLED_RUNGS = 4  # that do not halve the gap, before patches give up
 SINGULAR_PATCHES = 1e7  # an amplification that normal equations cannot tell from a null mode
+PATCH_WORK = 2.5e7  # operations that take as long as the calls for one patch in a factor, however narrow it is
 MEMORY_SHARE = 0.5  # of the machine's, for one factor
 FIRST_DATA_WEIGHT = 0.1  # against the equations, which narrow networks do not yet satisfy well
 WIDE_NOISE = 100.0  # the largest noise over the least, beyond which one size for a function loses the small data

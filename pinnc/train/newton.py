@@ -28,6 +28,10 @@ def memory() -> float:
     return policy.MEMORY_SHARE * os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
 
 
+def _work(rows: PatchRows, growth: float = 1.0, widening: float = 1.0) -> float:
+    return rows.pattern.work * growth**1.3 * widening**2.5 + policy.PATCH_WORK * len(rows.tiling) * growth
+
+
 class Stride(NamedTuple):
     """Where some steps led; the length of the first, the share of it that the second was, and that of the next."""
 
@@ -46,14 +50,14 @@ class Newton:
         """Raises unless there is time and room for a factor on so many times the patches, and the units in each."""
         if (needed := rows.bytes * growth**1.15 * widening**2) > memory():
             raise TooLarge(rows.count * growth * widening, needed)
-        if not self.monitor.has_time(rows.pattern.work * growth**1.3 * widening**2.5):
+        if not self.monitor.has_time(_work(rows, growth, widening)):
             raise OutOfTime
 
     def linearized(self, level: Level) -> Linearization:
         self.afford(level.rows)
         since = self.monitor.seconds
         linearization = Linearization.of(level, self.csa)
-        self.monitor.spent(level.rows.pattern.work, since)
+        self.monitor.spent(_work(level.rows), since)
         self.monitor.steps += 1
         return linearization
 

@@ -164,6 +164,9 @@ class PatchStrategy:
         if not self.start and noise_profile(rows).min() < 1:  # at rest, the small data would be missed by decades
             with contextlib.suppress(Stuck):
                 self._approach_data(rows)
+        elif not (self.start or system.linear) and system.curvature and any(n.role == "unknown" for n in rows.unknowns):
+            with contextlib.suppress(Stuck):
+                self._fit_guesses(rows)
         return self._followed(rows)
 
     def _followed(self, rows: PatchRows, weight: float = policy.FIRST_DATA_WEIGHT) -> Level:
@@ -172,18 +175,24 @@ class PatchStrategy:
 
         return Continuation(self.newton, at_rest, self._split, self._tell).followed(at_rest(rows))
 
+    def _start_at(self, system: System, like: PatchRows, weight: float = 0.0) -> Approximation:
+        """Moves the start to the solution of a simpler system."""
+        level = self._followed(self._rows(like.tiling, like.degree, system), weight)
+        self.start = self._approximation(self.newton.solved(level, policy.LINEAR)[0])
+        self.blank = self.blank.with_numbers(self.start.numbers)
+        return self.start
+
     def _approach_data(self, like: PatchRows) -> None:
-        """Moves the start: first to the solution under the unknowns' guesses, and from there toward the data."""
-
-        def solve(system: System, weight: float) -> Approximation:
-            level = self._followed(self._rows(like.tiling, like.degree, system), weight)
-            self.start = self._approximation(self.newton.solved(level, policy.LINEAR)[0])
-            self.blank = self.blank.with_numbers(self.start.numbers)
-            return self.start
-
+        """First to the solution under the unknowns' guesses, and from there toward the data."""
         numbers = tuple(replace(one, role="param") if one.role == "unknown" else one for one in self.system.numbers)
-        for system in toward_data(self.system, solve(replace(self.system, numbers=numbers), 0.0)):
-            solve(system, policy.FIRST_DATA_WEIGHT)
+        for system in toward_data(self.system, self._start_at(replace(self.system, numbers=numbers), like)):
+            self._start_at(system, like, policy.FIRST_DATA_WEIGHT)
+
+    def _fit_guesses(self, like: PatchRows) -> None:
+        """At rest the cost's slope in a number means nothing, and a step would throw its guess away."""
+        numbers = tuple(replace(one, role="param") if one.is_trained else one for one in self.system.numbers)
+        residuals = tuple(term for term in self.system.residuals if term.region is not None)
+        self._start_at(replace(self.system, numbers=numbers, residuals=residuals), like)
 
     def _first_rows(self) -> PatchRows:
         """An earlier solution's patches are a little coarsened, so that a chain of solves does not only grow."""

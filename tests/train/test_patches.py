@@ -159,6 +159,15 @@ def test_what_newton_has_left_is_not_taken_for_an_error_of_the_patches():  # whi
     assert verdict.converged and int(first.split()[1]) <= 16
 
 
+@pytest.mark.parametrize("guess", [0.9, 1.1])
+def test_the_guess_of_an_optimal_size_is_kept_until_the_functions_fit_it(guess):
+    """The cost is `pi*(R^6/24 - R^4/16)` with this load."""
+    text = f"unknown R = {guess} in [0.2, 2]\ndomain (x, y) in disk((0, 0), R)\nfield u\nminimize int(u)\n"
+    verdict = pinnc.parse(text + "-lap(u) = x^2 + y^2 - 1/2\nu = 0 on boundary").solve(solver=PATCHES).verdict
+    assert verdict.converged
+    assert (verdict.unknowns["R"], verdict.cost) == pytest.approx((1, -np.pi / 48), rel=1e-3)
+
+
 FRONT = """
     domain x in [-1, 1], y in [0, 1]
     param nu = 0.02
