@@ -1,5 +1,6 @@
 """What a thread is doing, in the user's words. It is read off the stack, so no stage has to announce itself."""
 
+import gc
 import sys
 import threading
 import traceback
@@ -26,8 +27,22 @@ ACTIVITIES = (
 )
 OTHERWISE = "preparing"
 
+_reading = threading.Lock()
+
 
 def activity_of(thread: threading.Thread) -> str:
-    top = sys._current_frames().get(thread.ident or 0)
-    modules = {str(frame.f_globals.get("__name__")) for frame, _ in traceback.walk_stack(top)} if top else set()
+    modules = _modules_on_stack(thread)
     return next((words for starts, words in ACTIVITIES if any(one.startswith(starts) for one in modules)), OTHERWISE)
+
+
+def _modules_on_stack(thread: threading.Thread) -> set[str]:
+    """In Python 3.11 a collection may begin while a frame is read, and let the thread run on and free that frame."""
+    with _reading:
+        collects = gc.isenabled()
+        try:
+            gc.disable()
+            top = sys._current_frames().get(thread.ident or 0)
+            return {str(frame.f_globals.get("__name__")) for frame, _ in traceback.walk_stack(top)} if top else set()
+        finally:
+            if collects:
+                gc.enable()
