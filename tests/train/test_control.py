@@ -250,7 +250,7 @@ def test_an_option_is_read_on_the_boundary_without_doubt():
 
 def test_an_adjoint_that_shrinks_as_the_target_is_reached():
     """Against eigenfunctions and bounded least squares."""
-    text = """
+    solution = solved("""
         domain x in [0, 1]
         time t in [0, 1.58]
         field y
@@ -260,5 +260,5 @@ def test_an_adjoint_that_shrinks_as_the_target_is_reached():
         y_x = 0 on x = 0
         y_x = u - y on x = 1
         y = 0 at t = 0
-    """
-    assert solved(text, tol=4e-3).summary["cost"] == pytest.approx(6.53178e-4, rel=1e-3)
+    """)
+    assert solution.summary["cost"] == pytest.approx(6.53178e-4, rel=1e-3)

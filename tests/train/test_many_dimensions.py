@@ -14,7 +14,7 @@ POINTS = np.random.default_rng(0).uniform(size=(400, 5))
 ARCH = "*".join(f"sin(pi*x[{k}])" for k in range(1, 6))
 
 
-def solved(answer, operator="lap({0})", steps=20, tol=1e-3):
+def solved(answer, operator="lap({0})", steps=20, tol=1e-3, time=None):
     text = f"""domain x in [0, 1]^5
 field u
 let g = {answer}
@@ -25,7 +25,7 @@ solver {{
   optimizer = gauss_newton(steps = {steps})
 }}
 """
-    return pinnc.parse(text).solve(tol=tol)
+    return pinnc.parse(text).solve(tol=tol, time=time)
 
 
 @pytest.fixture(scope="module")
@@ -52,19 +52,14 @@ def test_every_way_to_read_the_solution_agrees(smooth, tmp_path):
         np.testing.assert_allclose(smooth.function("u")(POINTS), values, atol=1e-8)
 
 
-@pytest.fixture
-def by_the_ladder_alone(monkeypatch):
-    """A solve with the default settings would fail to confirm these too, and take long over it."""
-    monkeypatch.setattr("pinnc.train.needs_reference", lambda outcome: False)
-
-
-def test_a_ripple_that_no_network_follows_is_within_the_estimate(by_the_ladder_alone):
-    summary = solved("dot(x, x) + sin(40*x[1]*x[2] + 50*x[3]*x[4]*x[5])/1e5", steps=10, tol=1e-6).summary
+def test_a_ripple_that_no_network_follows_is_within_the_estimate():
+    """The solve that would confirm it uses up all the time."""
+    summary = solved("dot(x, x) + sin(40*x[1]*x[2] + 50*x[3]*x[4]*x[5])/1e5", steps=10, tol=1e-6, time=18).summary
     assert summary["status"] == "not_converged"
     assert 1e-6 < summary["errors"]["u"] < summary["error_estimate"]
 
 
-def test_a_mode_that_the_equation_barely_feels_bars_convergence(by_the_ladder_alone):
+def test_a_mode_that_the_equation_barely_feels_bars_convergence():
     summary = solved(f"dot(x, x) + {ARCH}/5", "lap({0}) + 5*pi^2*(1 - 1e-5)*{0}", steps=10).summary
     assert summary["errors"]["u"] > 1e-3
     assert summary["status"] == "not_converged"
