@@ -161,6 +161,8 @@ class TrialFunctions:
             match node:
                 case _ if node in values:
                     return np.asarray(values[node])
+                case sympy.Add() | sympy.Mul() | sympy.Pow():  # most nodes, which need no further look
+                    pass
                 case _ if jet(node)[0] in self.problem.abbreviations:
                     return visit(self.problem.written_out(node))
                 case _ if isinstance(jet(node)[0], Flux):

@@ -42,16 +42,20 @@ BUMP_WIDTH = sympy.Rational(1, 64)  # of a variation at a corner, as a share of 
 
 def verify(problem: ScalarProblem, derived: ScalarProblem) -> Verification:
     """Tests `derived`, which may come from either formulation, against the problem as it was stated."""
+    return Verification(tuple(checks_of(problem, derived)))
+
+
+def checks_of(problem: ScalarProblem, derived: ScalarProblem) -> Iterator[Check]:
     derived = derived.unsplit or derived
     begun = replace(with_onset(problem), onset=derived.onset, prefers_pieces=derived.prefers_pieces)
-    pairs = claims(problem, begun) if begun.equations != problem.equations else ()
-    first = [Check(subject, _difference(begun, left, right, region)) for subject, left, right, region in pairs]
-    return Verification(
-        (*map_checks(problem), *first, *_checks(begun, derived.sharp or derived), *smoothing_checks(derived))
-    )
+    yield from map_checks(problem)
+    for subject, left, right, region in claims(problem, begun) if begun.equations != problem.equations else ():
+        yield Check(subject, _difference(begun, left, right, region))
+    yield from _system_checks(begun, derived.sharp or derived)
+    yield from smoothing_checks(derived)
 
 
-def _checks(problem: ScalarProblem, derived: ScalarProblem) -> list[Check]:
+def _system_checks(problem: ScalarProblem, derived: ScalarProblem) -> Iterator[Check]:
     stated = confined(exposed(problem))
     definitions = {control.applied: value for control, value in derived.eliminated}
     equations = [
@@ -61,18 +65,18 @@ def _checks(problem: ScalarProblem, derived: ScalarProblem) -> list[Check]:
     parts = (part for part in derived.objectives if part.penalty)
     penalties = [Equation(p.label, p.integrand, ZERO, p.region, p.span, kind=p.kind) for p in parts]
     claimed = [*derived.equations, *penalties]
-    checks = [*(_penalized(stated, derived, equations, penalties) if penalties else _kept(derived, equations))]
+    yield from _penalized(stated, derived, equations, penalties) if penalties else _kept(derived, equations)
     if stated.minimize and (derived.objectives or stated.observations):
-        checks.append(_cost(stated, derived))
+        yield _cost(stated, derived)
     elif stated.minimize:
         found = optimality(exposed(problem))
-        checks += _Claims(with_interfaces(stated), derived, found, definitions).checks()
+        yield from _Claims(with_interfaces(stated), derived, found, definitions).checks()
         # These hold their Dirac terms still, as the derivative of the Lagrangian has just confirmed them.
         equations += [equation for equation in found.system.equations if equation.origin]
-    checks += weak_checks(derived, equations, [e for e in claimed if e.is_jump])
+    yield from weak_checks(derived, equations, [e for e in claimed if e.is_jump])
     known = {equation.label for equation in equations} | {label for label, _, _ in _excesses(stated)}
     extra = (e.label for e in claimed if e.label not in known and not e.is_jump)
-    return [*checks, *(Check(f"`{label}` follows from the problem", np.inf) for label in extra)]
+    yield from (Check(f"`{label}` follows from the problem", np.inf) for label in extra)
 
 
 def _relative(first: np.ndarray, second: np.ndarray, size: np.ndarray) -> float:

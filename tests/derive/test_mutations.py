@@ -6,8 +6,9 @@ from dataclasses import replace
 import pytest
 import sympy
 
-from pinnc.derive import derive, verify
+from pinnc.derive import derive, verify, weak
 from pinnc.derive.algebra import expanded
+from pinnc.derive.verification import checks_of
 from pinnc.geometry import Boundary, Slice, Whole
 from pinnc.model.nodes import differentiate
 from pinnc.spec import Choice
@@ -58,6 +59,11 @@ def failures(problem, system):
     return [check.subject for check in verify(problem, system).checks if not check.passed]
 
 
+def fails(problem, system, words=""):
+    """Whether a check with these words in its subject does. The later ones are not made."""
+    return any(words in check.subject and not check.passed for check in checks_of(problem, system))
+
+
 def with_equation(system, old, *new):
     return replace(system, equations=(*(other for other in system.equations if other is not old), *new))
 
@@ -80,14 +86,16 @@ def test_right_interface_conditions_pass(name):
 
 
 @pytest.mark.parametrize("name", INTERFACES)
-def test_each_change_of_an_interface_condition_fails_in_weak_form(name):
+def test_each_change_of_an_interface_condition_fails_in_weak_form(name, monkeypatch):
     problem = stated(INTERFACES[name])
     system = derive(problem, OPTIMALITY)
+    assert not failures(problem, system)
+    monkeypatch.setattr(weak, "SIZES", weak.SIZES[:1])  # the first trial alone must find each
     assert not failures(problem, system)
     conditions = [equation for equation in system.equations if equation.label.startswith("jump ")]
     assert conditions
     for mutant in (mutant for condition in conditions for mutant in mutants(system, condition)):
-        assert any("weak form" in subject for subject in failures(problem, mutant))
+        assert fails(problem, mutant, "weak form")
 
 
 def test_a_misplaced_or_needless_interface_condition_fails():
@@ -125,7 +133,7 @@ def test_each_change_of_an_equation_fails_its_own_check(text, label, subject):
     assert not failures(problem, system)
     (equation,) = (equation for equation in system.equations if equation.label == label)
     for mutant in mutants(system, equation):
-        assert subject in failures(problem, mutant)
+        assert fails(problem, mutant, subject)
 
 
 def test_a_lost_or_empty_or_needless_level_fails():
@@ -147,7 +155,7 @@ def test_each_change_of_an_objective_fails(text):
         others = tuple(other for other in system.objectives if other is not part)
         integrands = [part.integrand + 7, *changed(part.integrand)]
         for rest in [(), *((replace(part, integrand=f),) for f in integrands if expanded(f + part.integrand) != 0)]:
-            assert failures(problem, replace(system, objectives=others + rest)), (part.label, rest)
+            assert fails(problem, replace(system, objectives=others + rest)), (part.label, rest)
 
 
 def plus_seven(conditions):
@@ -205,7 +213,7 @@ def test_a_fault_in_the_derivation_itself_fails(name, monkeypatch):
     monkeypatch.setattr(owner, attribute, spoiled(getattr(owner, attribute)))
     problem = stated(text)
     system = derive(problem, PENALTY if module == "objectives" else OPTIMALITY)
-    assert any(subject in failure for failure in failures(problem, system))
+    assert fails(problem, system, subject)
 
 
 def test_where_nothing_is_derived_no_pass_is_claimed():

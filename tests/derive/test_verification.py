@@ -9,6 +9,7 @@ import sympy
 
 from pinnc.derive import derive, verify
 from pinnc.derive.algebra import expanded
+from pinnc.derive.verification import checks_of
 from pinnc.geometry import Slice
 from tests.derive.stating import DISK, LINE, OPTIMALITY, SQUARE, TIME, proportional, stated, values
 
@@ -88,7 +89,9 @@ def test_what_is_derived_passes(name):
 @pytest.mark.parametrize("name", ["heat_radiation", "budget", "wall_setting", "slope on a patch"])
 def test_each_deleted_term_and_each_flipped_sign_fails(name):
     problem = stated(PROBLEMS[name])
-    verdicts = [verify(problem, mutant).passed for mutant in mutants(derive(problem, OPTIMALITY))]
+    verdicts = [
+        all(one.passed for one in checks_of(problem, mutant)) for mutant in mutants(derive(problem, OPTIMALITY))
+    ]
     assert len(verdicts) > 6
     assert not any(verdicts)
 

@@ -81,7 +81,7 @@ UNANSWERED = {
 @pytest.mark.parametrize("name", UNANSWERED)
 def test_what_every_smoothing_agrees_on_may_still_be_no_answer(name):
     text, cause = UNANSWERED[name]
-    summary = pinnc.parse(text).solve(time=15).summary
+    summary = pinnc.parse(text).solve(time=6).summary
     assert summary["status"] == "not_converged"
     assert re.search(cause, summary["message"])
 

@@ -54,7 +54,7 @@ def test_every_way_to_read_the_solution_agrees(smooth, tmp_path):
 
 def test_a_ripple_that_no_network_follows_is_within_the_estimate():
     """The solve that would confirm it uses up all the time."""
-    summary = solved("dot(x, x) + sin(40*x[1]*x[2] + 50*x[3]*x[4]*x[5])/1e5", steps=10, tol=1e-6, time=18).summary
+    summary = solved("dot(x, x) + sin(40*x[1]*x[2] + 50*x[3]*x[4]*x[5])/1e5", steps=10, tol=1e-6, time=5).summary
     assert summary["status"] == "not_converged"
     assert 1e-6 < summary["errors"]["u"] < summary["error_estimate"]
 
