@@ -1,9 +1,11 @@
 import gc
 import math
+import os
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+from pinnc.networks.kernels import QUICK_COMPILING
 from pinnc.runtime import timekeeper
 from pinnc.runtime.monitor import Monitor
 
@@ -12,6 +14,10 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 gc.set_threshold(50_000, 20, 100)  # as the commands do
+
+# Only the kernels run long enough to be worth optimizing, and they say so themselves. Child processes read this too.
+FLAGS = QUICK_COMPILING | {"xla_backend_optimization_level": 0, "xla_cpu_multi_thread_eigen": False}
+os.environ["XLA_FLAGS"] = " ".join(f"--{name}={value}".lower() for name, value in FLAGS.items())
 
 SECONDS_A_STEP = 2e-3
 

@@ -17,9 +17,14 @@ from pinnc.networks.architectures import ACTIVATIONS, ARCHITECTURES, Layout
 from pinnc.networks.interpreter import interpreted
 from pinnc.networks.jets import Basis, Jet
 
-# XLA's older emitter compiles these small programs twice as fast, and they run as fast. JAX 0.10 still has it.
-_OPTIONS = {"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 11) else {}
-compiled = functools.partial(jax.jit, compiler_options=_OPTIONS)
+# With these, small programs compile over twice as fast, and they run as fast. JAX 0.10 still has the older emitter.
+QUICK_COMPILING = {
+    "xla_backend_optimization_level": 2,
+    "xla_llvm_disable_expensive_passes": True,
+    **({"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 11) else {}),
+    "xla_cpu_parallel_codegen_split_count": 1,
+}
+compiled = functools.partial(jax.jit, compiler_options=QUICK_COMPILING)
 
 # The elements that a call may go through in NumPy, which is then at most a tenth of a millisecond slower than XLA.
 SMALL_TERM = 250_000

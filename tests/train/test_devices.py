@@ -108,7 +108,8 @@ def test_one_step_of_two_processes_equals_that_of_one(pair, tmp_path):
 
 
 def test_two_processes_that_round_differently_converge_and_only_the_first_writes(pair, tmp_path):
-    first, second = pair("--tol", "1e-4", rounding={"XLA_FLAGS": "--xla_cpu_max_isa=SSE4_2"})  # no fused products
+    unfused = {"XLA_FLAGS": f"{os.environ['XLA_FLAGS']} --xla_cpu_max_isa=SSE4_2"}
+    first, second = pair("--tol", "1e-4", rounding=unfused)
     summary = json.loads(first.communicate(timeout=120)[0])
     assert (first.returncode, second.communicate(timeout=60)[0], second.returncode) == (0, "", 0)
     assert summary["errors"]["u"] < 1e-4
