@@ -95,11 +95,11 @@ class Number:
     """An entry of `numbers`: a parameter with its value, or an unknown with its first guess and bounds.
 
     A `multiplier` is an unknown that the derivation added. A `total` is the value of one of `System.integrals`.
-    The trainer sets a `smoothing`, and trains each `weight` of a law.
+    The trainer sets a `smoothing` and a `step`, and trains each `weight` of a law.
     """
 
     name: str
-    role: Literal["param", "unknown", "multiplier", "weight", "smoothing", "total"]
+    role: Literal["param", "unknown", "multiplier", "weight", "smoothing", "step", "total"]
     value: float = 0.0
     lower: float = -np.inf
     upper: float = np.inf
@@ -252,15 +252,23 @@ class Smoothing:
 
 
 @dataclass(frozen=True)
+class Projected:
+    """An equation that holds where a move of `slope`/`step`, kept within bounds, leaves a value where it is."""
+
+    step: str
+    slope: Term
+    value: Term  # up to a bound, which does not change its size
+
+
+@dataclass(frozen=True)
 class Constraint:
     """What a residual of a `Primal` is, and the adjoint, multiplier or smoothing that belongs to it, if any.
 
     An `excess` must be at most 0. A `limit` adds `max(residual, 0)^2/(2*smoothing)` to the cost's integrand, and a
-    `price` adds `smoothing/2*residual^2`. A `step` only shows the size of a control, whose projected gradient step
-    needs a length.
+    `price` adds `smoothing/2*residual^2`.
     """
 
-    role: Literal["cost", "equation", "excess", "limit", "price", "step"]
+    role: Literal["cost", "equation", "excess", "limit", "price"]
     partner: str = ""
 
 
@@ -307,6 +315,7 @@ class System:
     # Loads the same system with twice the nodes in each integral that is summed inside a term, if it has any.
     finer: Callable[[], "System"] | None = None
     smoothings: tuple[Smoothing, ...] = ()
+    projections: tuple[Projected, ...] = ()
     visits: tuple[Visit, ...] = ()  # of tables, where the solution decides them
     laws: tuple[Law, ...] = ()
     modes: Modes | None = None

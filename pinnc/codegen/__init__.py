@@ -1,6 +1,6 @@
 """From a derived `ScalarProblem` to a readable JAX module, and from that very text to the records that are trained."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -14,7 +14,7 @@ from pinnc.diagnostics import SourceSpan, error
 from pinnc.geometry import Whole
 from pinnc.model.fixing import drifts
 from pinnc.model.linearity import is_linear
-from pinnc.model.nodes import Largest, unfold_fluxes
+from pinnc.model.nodes import Clip, Largest, Maximum, Minimum, unfold_fluxes
 from pinnc.model.problem import Equation, Function, Measured, ScalarProblem, Smoothed, Stated
 
 __all__ = ["generate", "generate_expressions", "load", "load_expressions"]
@@ -129,6 +129,7 @@ def _whole_system(module: Module) -> spec.System:
             for one in problem.curvature
         ),
         smoothings=tuple(_smoothing(module, one) for one in problem.smoothings),
+        projections=tuple(_projections(module)),
         visits=visits,
         laws=laws,
         modes=_modes(module),
@@ -181,6 +182,21 @@ def _smoothing(module: Module, one: Smoothed) -> spec.Smoothing:
     )
     name, step = one.number.name, one.step.name if one.step else ""
     return spec.Smoothing(name, term(f"excess {name}", one.excess), one.control, step, one.equation, tuple(branches))
+
+
+def _projections(module: Module) -> Iterator[spec.Projected]:
+    """Each step divides a slope, which is clipped between distances of the value."""
+    for step in (one.symbol for one in module.problem.unknowns if one.role == "step"):
+        equation = next(one for one in module.problem.equations if one.residual.has(step))
+        move = value = equation.residual
+        while isinstance(move, Clip | Minimum | Maximum):
+            value, *_, move = sorted(move.args, key=lambda part: part.has(step))
+        parts = {"slope": move.xreplace({step: sympy.S.One}), "value": value}
+        slope, value = (
+            module.term(kind, f"for {step}", unfold_fluxes(part), equation.region, equation.span)
+            for kind, part in parts.items()
+        )
+        yield spec.Projected(step.name, slope, value)
 
 
 def _constrains(equation: Equation, stated: set[str]) -> bool:

@@ -17,6 +17,7 @@ _RECORDS = (
     spec.Output,
     spec.Smoothing,
     spec.Branch,
+    spec.Projected,
     spec.Visit,
     spec.Law,
     spec.Modes,

@@ -47,6 +47,13 @@ class Projection:
         return Clip(self.kink + move, self.lower, self.upper)
 
     @property
+    def residual(self) -> Expr:
+        """`value - image`, in a form in which a small move is not lost in the rounding of the value."""
+        least, most = ((self.slope + way * self.weight) / self.step for way in (-1, 1))
+        move = least if self.weight == 0 else Clip(self.value - self.kink, least, most)
+        return Clip(move, *(-end if end.is_infinite else self.value - end for end in (self.upper, self.lower)))
+
+    @property
     def sides(self) -> tuple[Expr, Expr]:
         return (self.slope, sympy.S.Zero) if self.plain else (self.value, self.image)
 

@@ -10,8 +10,8 @@ from pinnc.derive.calculus import holds
 from pinnc.derive.interfaces import with_interfaces
 from pinnc.derive.lagrangian import symbol
 from pinnc.derive.optimality import Optimality
-from pinnc.derive.smoothing import centre, curved_controls
-from pinnc.geometry import Region, Whole
+from pinnc.derive.smoothing import centre
+from pinnc.geometry import Region
 from pinnc.model.nodes import Abs, substitute
 from pinnc.model.problem import Equation, ScalarProblem
 from pinnc.spec import Constraint
@@ -50,9 +50,6 @@ def _further(found: Optimality, system: ScalarProblem) -> Iterator[tuple[Constra
             (function.upper, function.applied - function.upper),
         )
         yield from ((Constraint("excess"), excess, function.region) for end, excess in excesses if not end.is_infinite)
-    steps = (one.symbol.name for one in system.unknowns if one.role == "smoothing")  # these come first
-    for condition, name in zip(curved_controls(found), steps, strict=False):
-        yield Constraint("step", name), condition.value, Whole()
     for one in system.smoothings:
         role, value = "limit", one.excess
         if one.control:

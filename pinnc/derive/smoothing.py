@@ -15,7 +15,6 @@ from pinnc.derive.controls import Projection, eliminate
 from pinnc.derive.curvature import curvature
 from pinnc.derive.lagrangian import fresh, over_limit, patch, substituted
 from pinnc.derive.optimality import Optimality
-from pinnc.derive.walls import is_body
 from pinnc.geometry import Whole
 from pinnc.model.bounds import obstacles
 from pinnc.model.nodes import Abs, Clip, Maximum, substitute
@@ -24,10 +23,8 @@ from pinnc.model.problem import Function, Limit, ScalarProblem, Smoothed, Stated
 
 def smoothed_optimality(found: Optimality) -> ScalarProblem:
     """The optimality system of the cost with those penalties and prices."""
-    stated, system, pressures = found.stated, found.system, found.lagrangian.pressures
+    stated, system, pressures = found.stated, _with_steps(found), found.lagrangian.pressures
     linear = list(_linear_controls(found))
-    if system.domain.axes == 1:
-        system = _with_steps(found)
     if not (pressures or linear):
         return system
     numbers, added = _numbers(system, len(pressures) + len(linear), "smoothing"), list[Stated]()
@@ -54,23 +51,24 @@ def smoothed_optimality(found: Optimality) -> ScalarProblem:
     return system
 
 
-def curved_controls(found: Optimality) -> list[Projection]:
-    """The conditions of bounded controls that enter neither linearly nor with a known price."""
-    controls = {one.applied for one in found.system.functions if one.role == "control"}
-    labels = {one.label for one in found.system.equations if is_body(found.system, one.region)}
-    own = (one for one in found.projections if one.value in controls and not one.plain and one.step == 1)
-    return [one for one in own if holds(one.slope, [one.value]) and one.label in labels]
-
-
 def _with_steps(found: Optimality) -> ScalarProblem:
-    """A step of length 1 would depend on the units. So it is a number, which the descent on the cost sets."""
-    system, conditions = found.system, curved_controls(found)
+    """A step of length 1 would depend on the units. So it is a number, which the trainer sets."""
+    system, conditions = found.system, list(_unscaled(found))
     definitions, sides = {other.applied: value for other, value in system.eliminated}, {}
-    for condition, step in zip(conditions, _numbers(system, len(conditions), "stride"), strict=True):
-        sides[condition.label] = replace(condition, slope=substitute(condition.slope, definitions), step=step).sides
+    for condition, step in zip(conditions, _numbers(system, len(conditions), "stiffness"), strict=True):
+        scaled = replace(condition, slope=substitute(condition.slope, definitions), step=step)
+        sides[condition.label] = scaled.residual, sympy.S.Zero
         span = next(one.span for one in system.equations if one.label == condition.label)
-        system = replace(system, unknowns=(*system.unknowns, Unknown(step, 1.0, span, "smoothing")))
+        system = replace(system, unknowns=(*system.unknowns, Unknown(step, 1.0, span, "step")))
     return _restated(system, sides)
+
+
+def _unscaled(found: Optimality) -> Iterator[Projection]:
+    """The conditions of bounded numbers, and of bounded controls that enter neither linearly nor with a known price."""
+    labels = {one.label for one in found.system.equations}
+    for one in (one for one in found.projections if one.label in labels and not one.plain):
+        if one.value.is_Symbol or (one.step == 1 and holds(one.slope, [one.value])):
+            yield one
 
 
 def _restated(system: ScalarProblem, sides: Mapping[str, tuple[Expr, Expr]]) -> ScalarProblem:

@@ -53,7 +53,7 @@ class Unknown:
     symbol: sympy.Symbol
     guess: float
     span: SourceSpan
-    role: Literal["unknown", "multiplier", "smoothing"] = "unknown"
+    role: Literal["unknown", "multiplier", "smoothing", "step"] = "unknown"
     lower: float = -np.inf
     upper: float = np.inf
 

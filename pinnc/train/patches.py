@@ -14,6 +14,7 @@ from pinnc.collocation.decades import noise_profile, toward_data
 from pinnc.collocation.levels import Level, Linearization
 from pinnc.collocation.patch_rows import PatchRows, State
 from pinnc.collocation.patch_scales import first_sizes, rest_levels
+from pinnc.collocation.projections import projection_steps
 from pinnc.collocation.task import Task
 from pinnc.collocation.tiles import Residuals, finest, graded, refined, strains, thin_axes
 from pinnc.diagnose.evidence import UNTESTED
@@ -151,12 +152,11 @@ class PatchStrategy:
             found = descended(system, self.tiles, tiling, self.blank, self.start, self.monitor, self.rng)
         if found:
             self.start, self.blank = found, self.blank.with_numbers(found.numbers)
-            return self._at_rest(
-                self._rows(next(f.patches.tiling for f in found.functions.values() if f.patches), rows.degree)
-            )
+            rows = self._rows(next(f.patches.tiling for f in found.functions.values() if f.patches), rows.degree)
+            return self._scaled_start(rows)
         if self.resumed and (numbers := resumed_smoothings(system, self.resumed)):
             self.blank = self.blank.with_numbers(numbers)
-            return self._at_rest(rows)
+            return self._scaled_start(rows)
         # The size of a lone function scales all rows alike, so no solve need find it. In a solid one pays for its cSA.
         is_lone = system.linear and rows.shape[1] == 1 and not (rows.varied or system.observations)
         if is_lone and not (system.smoothings or rows.is_solid):
@@ -167,17 +167,27 @@ class PatchStrategy:
         elif not (self.start or system.linear) and system.curvature and any(n.role == "unknown" for n in rows.unknowns):
             with contextlib.suppress(Stuck):
                 self._fit_guesses(rows)
-        return self._followed(rows)
+        return self._followed(self._scaled_start(rows))
 
-    def _followed(self, rows: PatchRows, weight: float = policy.FIRST_DATA_WEIGHT) -> Level:
+    def _scaled_start(self, rows: PatchRows) -> Level:
+        """At rest, with the steps of the projections set for it."""
+        level = self._at_rest(rows)
+        if not self.system.projections:
+            return level
+        self.blank = self.blank.with_numbers(projection_steps(self.ladder.task, self._approximation(level)))
+        return self._at_rest(rows)
+
+    def _followed(self, first: Level, weight: float = policy.FIRST_DATA_WEIGHT) -> Level:
         def at_rest(rows: PatchRows) -> Level:
             return replace(self._at_rest(rows), objective_weight=weight)
 
-        return Continuation(self.newton, at_rest, self._split, self._tell).followed(at_rest(rows))
+        return Continuation(self.newton, at_rest, self._split, self._tell).followed(
+            replace(first, objective_weight=weight)
+        )
 
     def _start_at(self, system: System, like: PatchRows, weight: float = 0.0) -> Approximation:
         """Moves the start to the solution of a simpler system."""
-        level = self._followed(self._rows(like.tiling, like.degree, system), weight)
+        level = self._followed(self._at_rest(self._rows(like.tiling, like.degree, system)), weight)
         self.start = self._approximation(self.newton.solved(level, policy.LINEAR)[0])
         self.blank = self.blank.with_numbers(self.start.numbers)
         return self.start
@@ -317,7 +327,8 @@ class PatchStrategy:
             goal = max(min(ladder.expected / 100, 1e-3), tol / 30)
             # The pull of data on the equations goes with its square, and should stay below their own defect.
             pull = min(level.objective_weight / 2, max(math.sqrt(unpulled), policy.LEAST_DATA_WEIGHT))
-            level = replace(level.on(rows), objective_weight=pull, number_sizes=ladder.task.number_sizes)
+            level = level.on(rows, projection_steps(ladder.task, ladder.rungs[-1].approximation))
+            level = replace(level, objective_weight=pull, number_sizes=ladder.task.number_sizes)
 
     def _second_order(self, linearization: Linearization) -> Finding | None:
         """Whether the solution is a saddle of its cost, or constant and unstable."""

@@ -145,8 +145,6 @@ class Descent:
                     factor = 1 / self.smoothings.setdefault(name, policy.FIRST_EXCESS / unit)
                 case "price":
                     factor = self.smoothings[name] = policy.FIRST_PRICE * unit
-                case "step":
-                    factor, self.smoothings[name] = 0.0, unit
                 case _:
                     factor = 0.0
             weights[group.rows] = factor * group.measure
@@ -253,8 +251,7 @@ class Descent:
         turned[: problem.weights].reshape(problem.shape)[:, index] += problem.fitted(
             problem.nodes, 0 * values + 2 * np.pi
         )
-        felt = self.roles != "step"
-        if not np.allclose(problem.at(turned).values[felt], point.values[felt], rtol=1e-6, atol=1e-6):
+        if not np.allclose(problem.at(turned).values, point.values, rtol=1e-6, atol=1e-6):
             return problem.patchwork(problem.nodes, values)
         at = np.sort(next(one for one in problem.groups if one.bundle.kind == "interior").bundle.rule.points.at, axis=0)
         angles = np.unwrap(problem.reader(at, problem.local.tiling.owners(at), index, VALUE) @ point.variables)
