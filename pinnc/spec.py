@@ -324,6 +324,11 @@ class System:
     labels: tuple[str, ...] = ()  # what messages call the coordinates: `x`, or `x/L` if it is stretched
 
     @property
+    def projects_numbers(self) -> bool:
+        """Whether a bound on an optimal number or on an integral may come to hold."""
+        return any(one.slope.region is None for one in self.projections)
+
+    @property
     def bodies(self) -> tuple[Region, ...]:
         """Where each function lives."""
         return tuple(self.outputs[name].term.region or Whole() for name in self.functions)

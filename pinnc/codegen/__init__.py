@@ -186,14 +186,14 @@ def _smoothing(module: Module, one: Smoothed) -> spec.Smoothing:
 
 def _projections(module: Module) -> Iterator[spec.Projected]:
     """Each step divides a slope, which is clipped between distances of the value."""
-    for step in (one.symbol for one in module.problem.unknowns if one.role == "step"):
-        equation = next(one for one in module.problem.equations if one.residual.has(step))
+    steps = [one.symbol for one in module.problem.unknowns if one.role == "step"]
+    for equation, step in ((one, step) for one in module.problem.equations for step in steps if one.residual.has(step)):
         move = value = equation.residual
         while isinstance(move, Clip | Minimum | Maximum):
             value, *_, move = sorted(move.args, key=lambda part: part.has(step))
         parts = {"slope": move.xreplace({step: sympy.S.One}), "value": value}
         slope, value = (
-            module.term(kind, f"for {step}", unfold_fluxes(part), equation.region, equation.span)
+            module.term(kind, f"in {equation.label}", unfold_fluxes(part), equation.region, equation.span)
             for kind, part in parts.items()
         )
         yield spec.Projected(step.name, slope, value)

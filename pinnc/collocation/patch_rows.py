@@ -26,6 +26,7 @@ from pinnc.spec import Derivative, System
 SLIVER = 1 / 16  # of its next side
 PATCH_POWER = 0.25  # of its measure, that a patch weighs: small ones at a singular corner must not pull on the rest
 FIT_DAMPING = 1e-12
+SLIGHT_MOVE = 1e-6  # of the size of a number
 PANEL = 16  # columns that LAPACK reflects at once
 
 
@@ -325,10 +326,15 @@ class PatchRows:
 
     def moved(self, state: State, step: np.ndarray, weighing: Weighing) -> State:
         weights, moves = self.parted(step, weighing)
-        numbers = dict(state.numbers)
-        for unknown, move in zip(self.unknowns, moves, strict=True):
-            numbers[unknown.name] = float(np.clip(numbers[unknown.name] + move, unknown.lower, unknown.upper))
-        return State(state.weights + weights, numbers)
+        values = np.array([state.numbers[one.name] for one in self.unknowns])
+        bounds, share = ([one.lower for one in self.unknowns], [one.upper for one in self.unknowns]), 1.0
+        if self.system.projects_numbers:
+            # The functions stop with a number that meets its bound, or its slope there would seem to vanish.
+            kept = np.clip(values + moves, *bounds) - values
+            met = np.minimum(abs(kept), abs(moves - kept)) > SLIGHT_MOVE * weighing.number_sizes[: len(moves)]
+            share = float(np.min(kept[met] / moves[met], initial=1.0))
+        moved = zip(self.unknowns, np.clip(values + share * moves, *bounds).tolist(), strict=True)
+        return State(state.weights + share * weights, {**state.numbers, **{one.name: value for one, value in moved}})
 
     def fitted(self, values: np.ndarray) -> np.ndarray:
         """The weights that come closest to these values of each function at the interior points."""

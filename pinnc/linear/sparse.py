@@ -155,7 +155,8 @@ class SparseFactor:
         shapes = ((block, (pattern.heights[block], pattern.sizes[block])) for block in pattern.shared)
         known = {block: np.zeros(shape) for block, shape in shapes} | self._matrices
         pattern.team.add_up([known[block] for block in pattern.shared])
-        self._iterations = MOST_ITERATIONS + 2 * sum(strip.dense for strip in pattern.strips)
+        # Each dense row leaves two modes to the iteration, and one of them hardly shows in the gradient.
+        self._outliers = 2 * sum(strip.dense for strip in pattern.strips)
         for self._shift in SHIFTS:
             try:
                 fill = functools.partial(self._fill, known)
@@ -234,17 +235,17 @@ class SparseFactor:
         direction, step, gained = self._preconditioned(gradient), np.zeros_like(gradient), 0.0
         energy = dot(direction, gradient)
         going = energy > 0
-        for iteration in range(self._iterations if going.any() else 0):
+        for iteration in range(MOST_ITERATIONS + self._outliers if going.any() else 0):
             pushed, penalty = self._forward(direction), dampings * self._divided(direction)
             length = going * energy / np.where(going, dot(pushed, pushed) + dot(penalty, penalty), 1.0)
             step, residual, damped = step + length * direction, residual - length * pushed, damped - length * penalty
-            if not iteration and (np.abs(length - going) < accuracy**2).all():  # the factor has the energy right
-                break
+            if not (iteration or self._outliers) and (np.abs(length - going) < accuracy**2).all():
+                break  # the factor has the energy right
             gained += length * energy
             gradient = self._backward(residual) + self._divided(dampings * damped, transposed=True) + load
             turned = self._preconditioned(gradient)
             before, energy = energy, dot(turned, gradient)
-            going &= energy * np.maximum(length, 1.0) > accuracy**2 * gained
+            going &= energy * np.maximum(length, 1.0) > (accuracy**2 if iteration >= self._outliers else 1e-20) * gained
             if not going.any():
                 break
             direction = turned + going * energy / np.where(going, before, 1.0) * direction

@@ -63,7 +63,7 @@ class Newton:
 
     def solved(self, level: Level, goal: float) -> tuple[Level, Linearization, float]:
         """The solution, the last linearization, and the length of the step that would be next."""
-        if level.rows.system.smoothings or level.rows.system.primal:
+        if (system := level.rows.system).smoothings or system.primal or system.projects_numbers:
             return self._across_kinks(level, goal)
         left = math.inf
         for _ in range(policy.MOST_FACTORS):

@@ -14,7 +14,7 @@ from pinnc.collocation.decades import noise_profile, toward_data
 from pinnc.collocation.levels import Level, Linearization
 from pinnc.collocation.patch_rows import PatchRows, State
 from pinnc.collocation.patch_scales import first_sizes, rest_levels
-from pinnc.collocation.projections import projection_steps
+from pinnc.collocation.projections import projection_steps, with_price_sizes
 from pinnc.collocation.task import Task
 from pinnc.collocation.tiles import Residuals, finest, graded, refined, strains, thin_axes
 from pinnc.diagnose.evidence import UNTESTED
@@ -63,6 +63,15 @@ BROKE_DOWN = Finding("broke down", "training failed: the equations have no finit
 def blank_functions(plan: Plan, rng: np.random.Generator) -> dict[str, Fitted]:
     networks = {name: replace(network, pieces=()) for name, network in plan.networks.items()}
     return {name: Fitted(network, initial_weights(network, rng)) for name, network in networks.items()}
+
+
+def _under_guesses(system: System) -> System:
+    """With the unknowns and multipliers held, and without the equations that would choose them."""
+    numbers = tuple(
+        replace(one, role="param") if one.role in ("unknown", "multiplier") else one for one in system.numbers
+    )
+    residuals = tuple(term for term in system.residuals if term.region is not None or system.observations)
+    return replace(system, numbers=numbers, residuals=residuals, projections=())
 
 
 def _junctions(level: Level) -> dict[str, float]:
@@ -161,48 +170,38 @@ class PatchStrategy:
         is_lone = system.linear and rows.shape[1] == 1 and not (rows.varied or system.observations)
         if is_lone and not (system.smoothings or rows.is_solid):
             return self._at_rest(rows)
-        if not self.start and noise_profile(rows).min() < 1:  # at rest, the small data would be missed by decades
-            with contextlib.suppress(Stuck):
-                self._approach_data(rows)
-        elif not (self.start or system.linear) and system.curvature and any(n.role == "unknown" for n in rows.unknowns):
-            with contextlib.suppress(Stuck):
-                self._fit_guesses(rows)
-        return self._followed(self._scaled_start(rows))
+        optimizes = system.projects_numbers or (system.curvature and any(n.role == "unknown" for n in rows.unknowns))
+        with contextlib.suppress(Stuck):
+            if not self.start and noise_profile(rows).min() < 1:  # at rest, the small data would be missed by decades
+                for nearer in toward_data(system, self._start_at(_under_guesses(system), rows)):
+                    self._start_at(nearer, rows, policy.FIRST_DATA_WEIGHT)
+            elif optimizes and not (self.start or system.linear):
+                # At rest the cost's slope in a number means nothing, and a step would throw its guess away.
+                self._start_at(_under_guesses(system), rows)
+        first = self._scaled_start(rows)
+        return first if self.start and system.projects_numbers else self._followed(first)  # no path crosses a kink
 
     def _scaled_start(self, rows: PatchRows) -> Level:
-        """At rest, with the steps of the projections set for it."""
-        level = self._at_rest(rows)
+        """At rest, with steps for the projections that suit it."""
         if not self.system.projections:
-            return level
-        self.blank = self.blank.with_numbers(projection_steps(self.ladder.task, self._approximation(level)))
-        return self._at_rest(rows)
+            return self._at_rest(rows)
+        start = self._approximation(self._at_rest(rows))
+        task = with_price_sizes(self.ladder.task, start)
+        self.blank = self.blank.with_numbers(projection_steps(task, start))
+        return replace(self._at_rest(rows), number_sizes=task.number_sizes)
 
-    def _followed(self, first: Level, weight: float = policy.FIRST_DATA_WEIGHT) -> Level:
+    def _followed(self, first: Level) -> Level:
         def at_rest(rows: PatchRows) -> Level:
-            return replace(self._at_rest(rows), objective_weight=weight)
+            return replace(self._at_rest(rows), objective_weight=first.objective_weight)
 
-        return Continuation(self.newton, at_rest, self._split, self._tell).followed(
-            replace(first, objective_weight=weight)
-        )
+        return Continuation(self.newton, at_rest, self._split, self._tell).followed(first)
 
     def _start_at(self, system: System, like: PatchRows, weight: float = 0.0) -> Approximation:
         """Moves the start to the solution of a simpler system."""
-        level = self._followed(self._at_rest(self._rows(like.tiling, like.degree, system)), weight)
-        self.start = self._approximation(self.newton.solved(level, policy.LINEAR)[0])
+        first = replace(self._at_rest(self._rows(like.tiling, like.degree, system)), objective_weight=weight)
+        self.start = self._approximation(self.newton.solved(self._followed(first), policy.LINEAR)[0])
         self.blank = self.blank.with_numbers(self.start.numbers)
         return self.start
-
-    def _approach_data(self, like: PatchRows) -> None:
-        """First to the solution under the unknowns' guesses, and from there toward the data."""
-        numbers = tuple(replace(one, role="param") if one.role == "unknown" else one for one in self.system.numbers)
-        for system in toward_data(self.system, self._start_at(replace(self.system, numbers=numbers), like)):
-            self._start_at(system, like, policy.FIRST_DATA_WEIGHT)
-
-    def _fit_guesses(self, like: PatchRows) -> None:
-        """At rest the cost's slope in a number means nothing, and a step would throw its guess away."""
-        numbers = tuple(replace(one, role="param") if one.is_trained else one for one in self.system.numbers)
-        residuals = tuple(term for term in self.system.residuals if term.region is not None)
-        self._start_at(replace(self.system, numbers=numbers, residuals=residuals), like)
 
     def _first_rows(self) -> PatchRows:
         """An earlier solution's patches are a little coarsened, so that a chain of solves does not only grow."""

@@ -59,7 +59,8 @@ def same_region(problem, first, second):
 
 def assert_system(problem, expected):
     """What is derived is the equations of the `expected` problem, but for those labelled `given`, and verifies."""
-    system = derive(problem, OPTIMALITY)
+    trained = derive(problem, OPTIMALITY)
+    system = trained.sharp or trained
     found = [(equation.residual, equation.region) for equation in system.equations if equation.origin]
     found += [(control.applied - value, control.region) for control, value in system.eliminated]
     for equation in (equation for equation in expected.equations if equation.label != "given"):
@@ -73,4 +74,4 @@ def assert_system(problem, expected):
         assert matches, f"line {equation.span.line} of the answer was not derived"
         found.remove(matches[0])
     assert not found
-    assert verify(problem, system).passed
+    assert verify(problem, trained).passed

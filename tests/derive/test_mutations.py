@@ -131,9 +131,16 @@ def test_each_change_of_an_equation_fails_its_own_check(text, label, subject):
     problem = stated(text)
     system = derive(problem, OPTIMALITY)
     assert not failures(problem, system)
+    system = system.sharp or system
     (equation,) = (equation for equation in system.equations if equation.label == label)
     for mutant in mutants(system, equation):
         assert fails(problem, mutant, subject)
+
+
+def test_a_trained_projection_with_the_wrong_sign_fails():
+    system = derive(problem := stated(BUDGET), OPTIMALITY)
+    (equation,) = (equation for equation in system.equations if equation.label == "slackness mu")
+    assert fails(problem, with_equation(system, equation, replace(equation, lhs=-equation.lhs)), "`slackness mu`")
 
 
 def test_a_lost_or_empty_or_needless_level_fails():

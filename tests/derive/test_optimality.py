@@ -220,7 +220,7 @@ def test_the_known_system_comes_out_and_nothing_else(name):
 
 
 def test_the_result_is_a_forward_problem():
-    system = derived(f"{SQUARE}{DATA}{PLAIN}{POISSON}; int(u) <= 4; report total = int(u); guess u = 1")
+    system = derived(f"{SQUARE}{DATA}{PLAIN}{POISSON}; int(u) <= 4; report total = int(u); guess u = 1").sharp
     assert [(f.name, f.role) for f in system.functions] == [("y", "field"), ("p", "adjoint")]
     assert [(unknown.symbol.name, unknown.role) for unknown in system.unknowns] == [("mu", "multiplier")]
     assert system.minimize is None

@@ -60,9 +60,10 @@ def test_adjoints_are_those_of_the_users_coordinates():
 
 def test_the_forward_form_is_the_same_system():
     derivation = pinnc.parse(FREE.format(cost="T + int(u^2)/2", rate="u - x", end="3")).derive()
-    again, (T,) = pinnc.parse(derivation.pinn).lowered, (one.symbol for one in derivation.system.unknowns)
-    assert len(again.equations) == len(derivation.system.equations)
-    for own, other in zip(derivation.system.equations[:4], again.equations, strict=False):
+    again, system = pinnc.parse(derivation.pinn).lowered, derivation.system.sharp
+    (T,) = (one.symbol for one in system.unknowns)
+    assert len(again.equations) == len(system.equations)
+    for own, other in zip(system.equations[:4], again.equations, strict=False):
         assert sympy.cancel(own.residual / other.residual) in (1, T)
 
 

@@ -60,6 +60,19 @@ def test_nearly_dependent_columns_keep_digits_that_normal_equations_lose(pattern
     assert np.linalg.norm(left) < 1e-12 * np.linalg.norm(residual)
 
 
+def test_a_rough_step_is_right_though_a_dense_row_is_far_heavier_than_the_rest():
+    """As that of an integral is, whose total is the last unknown."""
+    rows = [Strip(slice(8 * block, 8 * block + 8), (block,)) for block in range(8)]
+    pattern = Pattern([4] * 8 + [1], [*rows, Strip(slice(64, 65), tuple(range(9)), dense=True)])
+    matrices, dense = filled(pattern, rng := np.random.default_rng(0))
+    for block in range(8):
+        matrices[block][-1] *= 10
+    dense[-1, :-1] *= 10
+    residual = np.r_[rng.normal(size=64), 0.0]
+    step = SparseFactor(pattern, matrices).step(residual, 0.1)
+    np.testing.assert_allclose(step, np.linalg.lstsq(dense, -residual)[0], atol=1e-6)
+
+
 def test_a_chain_is_eliminated_without_fill():
     ordering = ordered([3] * 50, [(i, i + 1) for i in range(49)])
     assert sorted(block for front in ordering.fronts for block in front.own) == list(range(50))

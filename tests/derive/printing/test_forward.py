@@ -20,7 +20,7 @@ def test_the_forward_problem_has_the_same_residuals(name):
     assert forward.cost is None
     assert [one.applied for one in forward.functions] == [one.applied for one in system(name).functions]
     remaining = residuals(forward)
-    for values in residuals(system(name)):
+    for values in residuals(system(name).sharp or system(name)):
         assert np.isfinite(values).all()
         alike = (other.shape == values.shape and np.allclose(other, values, rtol=1e-10) for other in remaining)
         del remaining[list(alike).index(True)]

@@ -1,0 +1,54 @@
+"""An optimum under bounds is the same in any units of its cost. Each has a closed form."""
+
+import numpy as np
+import pytest
+
+import pinnc
+
+ROD, PLATE = "domain x in [0, 1]\nfield y\n", "domain (x, z) in [0, 1]^2\nfield y\n"
+LOAD = PLATE + "let S = sin(pi*x)*sin(pi*z)\n-lap(y) = k*S\ny = 0 on boundary\n"
+LOAD += "minimize unit*int((y - S - sin(2*pi*x))^2)\n"
+INSULATED = "y - lap(y) = u\ndn(y) = 0 on boundary\n"
+BUDGET = INSULATED + "control u\nminimize unit*int((u - 2*x)^2 + 1)\nint(y) <= "
+CURVED = INSULATED + "control u in [-5, 5]\nminimize unit*int(exp(u) - (2 + x)*u + y)\nexact u = log(1 + x)"
+OPTIMA = {
+    "a number within its bounds": (LOAD + "unknown k = 5 in [0, 50]", 2 * np.pi**2),
+    "a number at its bound": (LOAD + "unknown k = 5 in [0, 10]", 10),
+    "a number on a line": (
+        ROD
+        + "unknown k = 1 in [0, 5]\nminimize unit*int((y - x*(1 - x) - sin(2*pi*x))^2)\n-y'' = k\ny = 0 on boundary",
+        2,
+    ),
+    "a budget on a line": (ROD + BUDGET + "0.5\nexact u = 2*x - 0.5", None),
+    "a budget that is spent": (PLATE + BUDGET + "0.5\nexact u = 2*x - 0.5", None),
+    "a budget that is not": (PLATE + BUDGET + "3\nexact u = 2*x", None),
+    "a control with no known price": (PLATE + CURVED, None),
+}
+
+
+@pytest.mark.parametrize("unit", [1e-18, 1e18])
+@pytest.mark.parametrize("name", OPTIMA)
+def test_the_unit_of_the_cost_does_not_matter(name, unit):
+    text, number = OPTIMA[name]
+    solution = pinnc.parse(f"param unit = {unit}\n{text}").solve()
+    assert solution.summary["status"] == "converged"
+    assert all(fitted.patches for fitted in solution.approximation.functions.values())
+    error = abs(solution.summary["unknowns"]["k"] / number - 1) if number else solution.summary["errors"]["u"]
+    assert error < 1e-6
+
+
+def test_an_optimal_radius_in_metres():
+    summary = (
+        pinnc.parse("""
+            unknown a = 0.022 in [0.004, 0.05]
+            domain (p, q) in disk((0, 0), a)
+            field T
+            minimize int(T)
+            -3*lap(T) = 5e4*((p^2 + q^2)/0.02^2 - 1/2)
+            T = 0 on boundary
+        """)
+        .solve()
+        .summary
+    )
+    assert summary["status"] == "converged"
+    assert summary["unknowns"]["a"] == pytest.approx(0.02, rel=1e-6)
