@@ -16,6 +16,7 @@ from pinnc.estimate.gaps import Gap, as_wholes, function_gap
 from pinnc.estimate.jumps import jump
 from pinnc.estimate.laws import law_gap, over_visited
 from pinnc.estimate.members import Members
+from pinnc.estimate.spikes import spike_error
 from pinnc.formula import evaluate
 from pinnc.geometry import Points, Region
 from pinnc.networks.approximation import Approximation
@@ -87,18 +88,22 @@ class Norms:
         numbers = {name: (judged.numbers[name], better.numbers[name], sizes[name]) for name in self.unknowns}
         # Two solutions may share their rounding.
         errors = {name: gaps[name].error + policy.ROUNDING * gaps[name].typical for name in self.outputs}
+        spikes, hidden = dict[str, float](), dict[str, float]()
         for total in self.task.totals if self.numbers else ():
             errors[total.integral.total] = float(total.points.weight @ jump(total.batch, judged, better, errors))
+            spikes[total.integral.total] = 0.0 if total.integral.largest else spike_error(total, judged, better)
         for name, batch in self.numbers.items():
-            values = batch.evaluate(judged).values[0], finer.numbers[name].evaluate(better).values[0]
-            numbers[name] = *values, term_sizes(batch, better, sizes)[0]
+            fine = finer.numbers[name].evaluate(better)
+            numbers[name] = batch.evaluate(judged).values[0], fine.values[0], term_sizes(batch, better, sizes)[0]
+            slopes = zip(better.numbers, np.abs(fine.in_numbers[:, 0]), strict=True)
+            hidden[name] = sum(slope * spikes[total] for total, slope in slopes if spikes.get(total))
+            hidden[name] += jump(batch, judged, better, errors)[0]
         for name, (rough, value, typical) in numbers.items():
             small = abs(value) < policy.NEGLIGIBLE_NUMBER * typical
             may_vanish = small and all(
                 cancels(self.task, batch, judged, better, constant) for batch in self._behind(name, better)
             )
-            error = abs(rough - value) + policy.ROUNDING * typical
-            error += jump(self.numbers[name], judged, better, errors)[0] if name in self.numbers else 0.0
+            error = abs(rough - value) + policy.ROUNDING * typical + hidden.get(name, 0.0)
             gaps[name] = Gap(float(error), float(abs(value)), float(typical), policy.NEGLIGIBLE_NUMBER * may_vanish)
         gaps |= {name: law_gap(batch, judged, better) for name, batch in self.laws.items()}
         return as_wholes(gaps) | (dict(self.members.gaps(judged, better)) if self.members else {})

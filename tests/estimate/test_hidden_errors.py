@@ -113,3 +113,17 @@ report mean = int(u(x = s, y = 0.5)*(1 + cos(400*s)), s, 0, 1)
     summary = pinnc.parse(text).solve(time=5).summary
     known = 1.5 + np.sin(400) / 200 + (np.cos(400) - 1) / 400**2
     assert summary["status"] == "not_converged" or summary["reports"]["mean"] == pytest.approx(known, rel=3e-3)
+
+
+def test_the_square_of_a_flux_beside_an_inner_edge_is_within_its_estimate():
+    text = """
+domain (x, y, z) in box((-1, -1, 0), (1, 1, 1)) - box((0, -1, 0), (1, 0, 1))
+field u
+lap(u) = 0
+u = (x^2 + y^2)^(1/3)*cos(2*atan2(-x - y, y - x)/3) on boundary where 0 < z < 1
+dn(u) = 0 on z = 0 or z = 1
+report force = int(dn(u)^2 on y = 0 where x > 0)
+"""
+    summary = pinnc.parse(text).solve(tol=0.3).summary
+    assert summary["status"] == "converged"
+    assert 0.05 < abs(summary["reports"]["force"] * 3 / 4 - 1) < summary["estimates"]["force"]
