@@ -445,6 +445,7 @@ class Tiles:
     foci: tuple[Focus, ...] = ()  # beyond those of the last stage
     windows: Windows | None = None
     marks: tuple[float, ...] = ()  # the edges along the first axis that must stay: its ends, and where data break
+    swirls: bool = False  # whether a flow turns somewhere, in a problem with modes
 
 
 @dataclass(frozen=True)

@@ -139,11 +139,11 @@ class Dispersion:
             found = -np.inf if falls.any() else min(found, shorter.min(where=stays, initial=np.inf))
         return float(found)
 
-    def swinging(self, top: float) -> np.ndarray:
+    def swinging(self, top: float, swirls: bool) -> np.ndarray:
         """The complex eigenvalues of waves, whose real parts are below `top`. The nearest modes need not hold theirs.
 
-        Along one line a drift can be scaled away. Elsewhere one counts if most points have it, as a steep coefficient
-        is a drift too.
+        Along one line a drift can be scaled away. Elsewhere one counts if it `swirls` or most points have it, as a
+        steep coefficient is a drift too.
         """
         tiling, found = self.pencil.rows.tiling, [np.empty(0, complex)]
         turns = len(tiling.size) > 1 or bool(self.pencil.rows.system.domain.periodic)
@@ -154,7 +154,7 @@ class Dispersion:
                     values = self._eigenvalues(system, axis, fitting, drifts)
                     swings = np.where(values.real < top, abs(values.imag), 0.0)
                     order = np.argsort(swings.max(axis=1))
-                    point = order[len(order) // 2 if drifts else -1]
+                    point = order[len(order) // 2 if drifts and not swirls else -1]
                     found.append(values[point, swings[point] > SWING * (top - values[point].real).clip(self.scale)])
         return np.concatenate(found)
 

@@ -29,6 +29,7 @@ class Operator:
     residual: Formula
     coefficients: Mapping[Partial, Formula]
     interior: bool
+    slopes: Mapping[Partial, sympy.Expr]  # the coefficients, before they became formulas
 
     @property
     def order(self) -> int:
@@ -89,9 +90,10 @@ class Operators:
             elif isinstance(node, OPAQUE):
                 stand_ins[node] = sympy.Symbol(f"elsewhere {len(stand_ins)}", real=True)
         local = rough.xreplace(stand_ins)
-        coefficients = {read: self.formula(differentiate(local, symbol)) for read, symbol in reads.items()}
+        slopes = {read: differentiate(local, symbol) for read, symbol in reads.items()}
+        coefficients = {read: self.formula(slope) for read, slope in slopes.items()}
         interior = self.domain.dimension(region) == self.domain.axes - len(self.domain.ranges)
-        return Operator(region, expression, self.formula(local), coefficients, interior)
+        return Operator(region, expression, self.formula(local), coefficients, interior, slopes)
 
     def _roughly(self, node: Table | LawAt | FromPotential) -> sympy.Expr:
         """A table counts as its mean size, and a law as its guess. Each varies a little, so that its reads stay."""

@@ -23,6 +23,7 @@ from pinnc.plan.enrichments.kinks import breaks_in
 from pinnc.plan.enrichments.layers import Thin, crossings
 from pinnc.plan.enrichments.waves import coefficient_wavenumbers
 from pinnc.plan.operators import Operator, Operators
+from pinnc.plan.swirl import has_swirl
 from pinnc.spec import Settings, Tiles, Windows
 
 MOST_AXES = 3
@@ -130,7 +131,8 @@ def tiles(
     kept = tuple(own for own, dropped in zip(edges, untiled, strict=True) if not dropped)
     regions = tuple(one for one in operators.interfaces if not (isinstance(one, Slice) and untiled[one.axis]))
     patience = _patience(operators, layers, settings, bool(windows))
-    return Tiles(kept, regions, patience, (*foci, *corners), windows, (edges[0][0], *sorted(marks[0]), edges[0][-1]))
+    fixed, swirls = (edges[0][0], *sorted(marks[0]), edges[0][-1]), operators.problem.spectrum and has_swirl(operators)
+    return Tiles(kept, regions, patience, (*foci, *corners), windows, fixed, bool(swirls))
 
 
 def _along_walls(domain: Domain) -> np.ndarray:

@@ -101,3 +101,21 @@ def test_files_and_pictures_have_every_mode(string, tmp_path):
     assert [row["mode"] for row in rows] == [*"111112222233333"]
     assert float(rows[6]["u"]) == pytest.approx(np.sqrt(2), rel=1e-3)
     assert len(string.plot("u", kind="field")["u"].axes[0].lines) == 3
+
+
+def test_the_complex_pair_of_a_small_vortex_is_not_skipped():
+    """By finite differences, the lowest are 19.4, 93.5, 101 +/- 562i and 135.5."""
+    verdict = (
+        pinnc.parse("""
+        domain (x, y) in box((0, 0), (2, 1))
+        field u
+        eigenvalue k[3]
+        let g = 600*exp(-(((x - 0.5)^2 + (y - 0.5)^2)/0.16)^4)
+        g*((x - 0.5)*u_y - (y - 0.5)*u_x) - lap(u) + 60*(1 + tanh(10*(x - 1)))*u = k*u
+        u = 0 on boundary
+    """)
+        .solve(tol=1e-2)
+        .verdict
+    )
+    assert not verdict.converged
+    assert "complex" in verdict.message

@@ -140,7 +140,7 @@ class ModeStrategy(PatchStrategy):
             spectrum = Spectrum(
                 dispersion.pencil, self.modes, found, max(search.weakest), self.plan.settings.tol, before
             )
-            if found.reaches(swinging := dispersion.swinging(spectrum.top)):
+            if found.reaches(swinging := dispersion.swinging(spectrum.top, self.tiles.swirls)):
                 return spectrum
             if self.reach >= self.count + policy.MOST_COPIES:
                 return findings.swinging(swinging)
