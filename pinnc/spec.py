@@ -255,9 +255,11 @@ class Smoothing:
 class Projected:
     """An equation that holds where a move of `slope`/`step`, kept within bounds, leaves a value where it is."""
 
+    equation: str
     step: str
     slope: Term
     value: Term  # up to a bound, which does not change its size
+    number: str = ""  # the name of the value, unless that is a control
 
 
 @dataclass(frozen=True)
@@ -326,7 +328,13 @@ class System:
     @property
     def projects_numbers(self) -> bool:
         """Whether a bound on an optimal number or on an integral may come to hold."""
-        return any(one.slope.region is None for one in self.projections)
+        return any(one.number for one in self.projections)
+
+    @property
+    def bounds_all_numbers(self) -> bool:
+        """Whether the cost chooses only bounded unknowns, beside any controls that are eliminated."""
+        trained = [(one.name, one.role) for one in self.numbers if one.is_trained]
+        return set(trained) == {(one.number, "unknown") for one in self.projections} and bool(trained)
 
     @property
     def bodies(self) -> tuple[Region, ...]:

@@ -191,12 +191,15 @@ def _projections(module: Module) -> Iterator[spec.Projected]:
         move = value = equation.residual
         while isinstance(move, Clip | Minimum | Maximum):
             value, *_, move = sorted(move.args, key=lambda part: part.has(step))
+        numbers = [
+            one.symbol.name for one in module.problem.unknowns if equation.region is None and value.has(one.symbol)
+        ]
         parts = {"slope": move.xreplace({step: sympy.S.One}), "value": value}
         slope, value = (
             module.term(kind, f"in {equation.label}", unfold_fluxes(part), equation.region, equation.span)
             for kind, part in parts.items()
         )
-        yield spec.Projected(step.name, slope, value)
+        yield spec.Projected(equation.label, step.name, slope, value, *numbers)
 
 
 def _constrains(equation: Equation, stated: set[str]) -> bool:

@@ -24,7 +24,8 @@ def smoothing_checks(trained: ScalarProblem) -> Iterator[Check]:
     for equation in trained.sharp.equations:
         residual, other = substitute(equation.residual, definitions), present.get(equation.label)
         if not other or other.region != equation.region or other.residual != residual:
-            subject = f"`{equation.label}` is the limit of its smoothing"
+            claim = "is the limit of its smoothing" if trained.smoothings else "holds as it is trained"
+            subject = f"`{equation.label}` {claim}"
             yield Check(subject, _disagreement(trained, equation, residual, other))
 
 

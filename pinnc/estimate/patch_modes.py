@@ -1,7 +1,7 @@
 """What the sparse factor shows of a solution on patches: its weakest mode, and any saddle."""
 
 import itertools
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple, TypeAlias
 
@@ -10,6 +10,7 @@ import numpy as np
 from pinnc import policy
 from pinnc.collocation.levels import Level, Linearization
 from pinnc.collocation.patch_rows import State
+from pinnc.collocation.projections import pinned_numbers
 from pinnc.collocation.task import Task
 from pinnc.networks.approximation import Approximation, Fitted
 from pinnc.spec import VARIATION
@@ -18,6 +19,7 @@ ITERATIONS = 3
 DIRECTIONS = 8
 NODES = 2048
 CANCELLED = 1e-5  # of the largest curvature: where few changes are free, the steps cancel, and leave only their errors
+STILL = 1e-4  # of a change in the adjoints: where bounds hold the numbers, the rest may move only by its errors
 DOUBT = 1e-2  # of the second variation without its cancellations
 
 Change: TypeAlias = tuple[Mapping[str, Fitted], Mapping[str, float]]  # in the functions, on patches, and the unknowns
@@ -60,7 +62,12 @@ def is_saddle(linearization: Linearization, task: Task, solution: Approximation,
     A smooth load on the derived equations alone causes such a change, and most of all along the flattest directions.
     """
     rows = linearization.level.rows
-    loaded = list(_loaded(linearization.level))
+    pinned = pinned_numbers(task, solution)
+    loaded = list(
+        _loaded(linearization.level, {one.equation for one in task.system.projections if one.number in pinned})
+    )
+    roles = [task.system.outputs[name].role for name in task.system.functions] + [one.role for one in rows.unknowns]
+    primal = ~np.isin(roles, ("adjoint", "multiplier"))
     size, changes = task.domain.upper - task.domain.lower, []
     for index in range(DIRECTIONS):
         misses = []
@@ -71,9 +78,10 @@ def is_saddle(linearization: Linearization, task: Task, solution: Approximation,
                 waves * own * (bundle.kind != "data") * np.median(np.sqrt(bundle.shares)[:, None] / factors, axis=0)
             )
         step = linearization.factor.step(rows.residual(misses, linearization.weighing))
-        weights, moves = rows.parted(
-            step / (np.linalg.norm(linearization.lengths(step)) or 1.0), linearization.weighing
-        )
+        length = np.linalg.norm(lengths := linearization.lengths(step)) or 1.0
+        if pinned and np.linalg.norm(lengths[primal]) < STILL * length:
+            continue
+        weights, moves = rows.parted(step / length, linearization.weighing)
         functions = {
             name: replace(
                 solution.functions[name], offset=0.0, scale=1.0, patches=rows.patchwork(State(weights, {}), own)
@@ -81,18 +89,18 @@ def is_saddle(linearization: Linearization, task: Task, solution: Approximation,
             for own, name in enumerate(task.system.functions)
         }
         changes.append((functions, {unknown.name: move for unknown, move in zip(rows.unknowns, moves, strict=True)}))
-    return curves_down(task, solution, changes)
+    return bool(changes) and curves_down(task, solution, changes)
 
 
-def _loaded(level: Level) -> Iterator[np.ndarray]:
-    """The derived equations at each point, but not where one has come down to holding a control at its bound."""
+def _loaded(level: Level, pinning: Collection[str]) -> Iterator[np.ndarray]:
+    """The derived equations at each point, but not where one has come down to holding a value at its bound."""
     system = level.rows.system
     controls = [system.outputs[name].role == "control" for name in system.functions]
     for bundle, computed in zip(level.rows.bundles, level.evaluated.computed, strict=True):
         found = np.zeros((bundle.count, len(computed)))
         for column, one, own in zip(found.T, bundle.equations, computed, strict=True):
             others = [1 + index for index, read in enumerate(one.reads) if not controls[read[1]]]
-            if one.term and not one.term.constrains:
+            if one.term and not (one.term.constrains or one.term.label in pinning):
                 column[:] = own[others].any(axis=0) if 0 < len(others) < len(one.reads) else 1.0
         yield found
 

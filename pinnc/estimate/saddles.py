@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.linalg import eigh
 
+from pinnc.collocation.projections import pinned_numbers
 from pinnc.collocation.rows import Rows
 from pinnc.collocation.space import Space
 from pinnc.estimate.findings import Finding
@@ -72,13 +73,8 @@ def _constraints(rows: Rows, judgement: Judgement, space: Space) -> np.ndarray:
     jacobian = jacobian[:, np.concatenate(kept) & rows.vanishing]
     if rows.task.penalized:  # these rows are weighed against the cost, not against their own size
         jacobian /= np.linalg.norm(jacobian) / np.sqrt(space.size) or 1.0
-    numbers = residual.approximation.numbers
-    active = [
-        column
-        for unknown, column in space.unknown_columns().items()
-        if min(numbers[unknown.name] - unknown.lower, unknown.upper - numbers[unknown.name])
-        < 1e-8 * space.unknowns[unknown]
-    ]
+    pinned = pinned_numbers(rows.task, residual.approximation)
+    active = [column for unknown, column in space.unknown_columns().items() if unknown.name in pinned]
     return np.hstack([jacobian, np.eye(space.size)[:, active]])
 
 

@@ -99,15 +99,16 @@ def _numbers(
     task: Task, approximation: Approximation, assessment: Assessment | None, unseen: Missed
 ) -> tuple[Approximation, dict[str, float], dict[str, float]]:
     """The solution with its integrals by adaptive quadrature; its numbers; and the quadrature's error in each."""
-    system, rtol = task.system, 1e-4
+    system, rtol, tol, enough = task.system, 1e-4, task.settings.tol, math.inf
     if not _reached(task, approximation, np.array([task.domain.lower, task.domain.upper])).all():
         return approximation, dict.fromkeys(stated_numbers(system), math.nan), {}
     if assessment:  # the rule's tolerance is relative to the integral of the absolute value
-        gaps = (gap for name, gap in assessment.gaps.items() if name in stated_numbers(system))
+        gaps = [gap for name, gap in assessment.gaps.items() if name in stated_numbers(system)]
         shares = [gap.error / (gap.typical or 1.0) for gap in gaps]
         rtol = float(np.clip(np.nan_to_num(min([assessment.estimate, *shares])) / 10, 1e-14, 1e-6))
+        spare = min((tol - gap.relative for gap in gaps if gap.relative < tol), default=tol)
+        enough = math.inf if unseen.foci else float(np.clip(spare / 2, tol / 100, tol / 10))
     integrals, foci = stated_integrals(system), (*task.stage.foci, *unseen.foci)
-    enough = task.settings.tol / 10 if assessment and not unseen.foci else math.inf
     approximation, errors = integrated(
         integrals, approximation, system.domain, foci, rtol, task.bases, enough, task.stage.details
     )

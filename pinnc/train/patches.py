@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 
@@ -38,6 +39,7 @@ from pinnc.train.continuation import Continuation, Stuck
 from pinnc.train.control.path import Lost, Path
 from pinnc.train.control.sharpening import Sharpening
 from pinnc.train.control.start import descended, resumed_smoothings
+from pinnc.train.design import descend
 from pinnc.train.newton import Newton, TooLarge
 from pinnc.train.refinement import Refinement, Step
 
@@ -177,9 +179,15 @@ class PatchStrategy:
                     self._start_at(nearer, rows, policy.FIRST_DATA_WEIGHT)
             elif optimizes and not (self.start or system.linear):
                 # At rest the cost's slope in a number means nothing, and a step would throw its guess away.
-                self._start_at(_under_guesses(system), rows)
+                held = self._start_at(_under_guesses(system), rows)
+                if system.bounds_all_numbers and not system.smoothings:
+                    descend(self.ladder.task, held, partial(self._held_at, rows))
         first = self._scaled_start(rows)
         return first if self.start and system.projects_numbers else self._followed(first)  # no path crosses a kink
+
+    def _held_at(self, like: PatchRows, numbers: Mapping[str, float]) -> Approximation:
+        self.blank = self.blank.with_numbers(numbers)
+        return self._start_at(_under_guesses(self.system), like)
 
     def _scaled_start(self, rows: PatchRows) -> Level:
         """At rest, with steps for the projections that suit it."""

@@ -143,6 +143,7 @@ class ModeStrategy(PatchStrategy):
             if found.reaches(swinging := dispersion.swinging(spectrum.top, self.tiles.swirls)):
                 return spectrum
             if self.reach >= self.count + policy.MOST_COPIES:
+                self._show(spectrum, f"searching for modes, {len(spectrum.pencil.rows.tiling)} patches", ())
                 return findings.swinging(swinging)
             shift, is_near, self.reach = found.shifts[0], True, max(self.wanted, self.reach) + policy.MOST_COPIES // 3
 

@@ -1,4 +1,4 @@
-"""An optimum under bounds is the same in any units of its cost. Each has a closed form."""
+"""Optimal numbers and budgets, in any units and from poor guesses. Each has a closed form."""
 
 import numpy as np
 import pytest
@@ -40,7 +40,7 @@ def test_the_unit_of_the_cost_does_not_matter(name, unit):
 def test_an_optimal_radius_in_metres():
     summary = (
         pinnc.parse("""
-            unknown a = 0.022 in [0.004, 0.05]
+            unknown a = 0.01 in [0.004, 0.05]
             domain (p, q) in disk((0, 0), a)
             field T
             minimize int(T)
@@ -52,3 +52,27 @@ def test_an_optimal_radius_in_metres():
     )
     assert summary["status"] == "converged"
     assert summary["unknowns"]["a"] == pytest.approx(0.02, rel=1e-6)
+
+
+CLAMPED = PLATE + "y = 0 on boundary\n"
+UPHILL = {
+    "a guess of 0": (LOAD.replace("unit*", "") + "unknown k = 0 in [0, 50]", 2 * np.pi**2),
+    "a cost that only falls": (CLAMPED + "unknown k = 1 in [0.1, 10]\n-k*lap(y) = 1\nminimize int(y)", 10),
+    "a linear cost": (CLAMPED + "unknown k = 1 in [0, 10]\n-lap(y) = k\nminimize -int(y)", 10),
+    "a concave cost": (CLAMPED + "unknown k = 1 in [0, 2]\n-lap(y) = 1 + k^2\nminimize -int(y)", 2),
+}
+
+
+@pytest.mark.parametrize("name", UPHILL)
+def test_an_optimal_number_is_found_where_newtons_method_would_not(name):
+    text, number = UPHILL[name]
+    summary = pinnc.parse(text).solve().summary
+    assert summary["status"] == "converged"
+    assert summary["unknowns"]["k"] == pytest.approx(number, rel=1e-6)
+
+
+def test_a_maximum_that_lies_on_a_bound_is_no_minimum():
+    text = ROD + "unknown k = 0 in [0, 2]\n-y'' = 1 + k^2\ny = 0 on boundary\nminimize -int(y)"
+    summary = pinnc.parse(text).solve(solver={"weights": "uniform"}).summary  # on one network
+    assert summary["status"] == "not_converged"
+    assert "saddle" in summary["message"]
