@@ -35,9 +35,7 @@ def _disagreement(trained: ScalarProblem, equation: Equation, residual: sympy.Ex
     Random functions exceed a bound by far more than a solution would. So where the multiplier has taken the place of
     the complementarity, that must hold with the bound moved by the multiplier times the smoothing.
     """
-    limit = {
-        one.symbol: sympy.S.One for one in trained.unknowns if one.role in ("smoothing", "step")
-    }  # the steps stay so
+    limit = {one.symbol: sympy.S.One for one in trained.unknowns if one.role in ("smoothing", "step")}
     limit |= {one.number: TINY for one in trained.smoothings}
     terms = residual.args
     if equation.kind == "complementarity":

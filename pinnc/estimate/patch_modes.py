@@ -63,9 +63,8 @@ def is_saddle(linearization: Linearization, task: Task, solution: Approximation,
     """
     rows = linearization.level.rows
     pinned = pinned_numbers(task, solution)
-    loaded = list(
-        _loaded(linearization.level, {one.equation for one in task.system.projections if one.number in pinned})
-    )
+    pinning = {one.equation for one in task.system.projections if one.number in pinned}
+    loaded = list(_loaded(linearization.level, pinning))
     roles = [task.system.outputs[name].role for name in task.system.functions] + [one.role for one in rows.unknowns]
     primal = ~np.isin(roles, ("adjoint", "multiplier"))
     size, changes = task.domain.upper - task.domain.lower, []

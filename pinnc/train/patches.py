@@ -39,7 +39,7 @@ from pinnc.train.continuation import Continuation, Stuck
 from pinnc.train.control.path import Lost, Path
 from pinnc.train.control.sharpening import Sharpening
 from pinnc.train.control.start import descended, resumed_smoothings
-from pinnc.train.design import descend
+from pinnc.train.design import best_design
 from pinnc.train.newton import Newton, TooLarge
 from pinnc.train.refinement import Refinement, Step
 
@@ -181,7 +181,8 @@ class PatchStrategy:
                 # At rest the cost's slope in a number means nothing, and a step would throw its guess away.
                 held = self._start_at(_under_guesses(system), rows)
                 if system.bounds_all_numbers and not system.smoothings:
-                    descend(self.ladder.task, held, partial(self._held_at, rows))
+                    self.start = best_design(self.ladder.task, held, partial(self._held_at, rows))
+                    self.blank = self.blank.with_numbers(self.start.numbers)
         first = self._scaled_start(rows)
         return first if self.start and system.projects_numbers else self._followed(first)  # no path crosses a kink
 

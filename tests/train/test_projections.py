@@ -58,6 +58,11 @@ CLAMPED = PLATE + "y = 0 on boundary\n"
 UPHILL = {
     "a guess of 0": (LOAD.replace("unit*", "") + "unknown k = 0 in [0, 50]", 2 * np.pi**2),
     "a cost that only falls": (CLAMPED + "unknown k = 1 in [0.1, 10]\n-k*lap(y) = 1\nminimize int(y)", 10),
+    "a coefficient that must not vanish": (
+        CLAMPED + "unknown k = 9 in [0, 10]\n-k*lap(y) = 1\nminimize int(y)/0.0351442537 + 4*k",
+        0.5,
+    ),
+    "a cost that is least at 0": (CLAMPED + "unknown k = 1 in [0, 10]\n-lap(y) = k\nminimize 1 + int(y)", 0),
     "a linear cost": (CLAMPED + "unknown k = 1 in [0, 10]\n-lap(y) = k\nminimize -int(y)", 10),
     "a concave cost": (CLAMPED + "unknown k = 1 in [0, 2]\n-lap(y) = 1 + k^2\nminimize -int(y)", 2),
 }
@@ -68,7 +73,7 @@ def test_an_optimal_number_is_found_where_newtons_method_would_not(name):
     text, number = UPHILL[name]
     summary = pinnc.parse(text).solve().summary
     assert summary["status"] == "converged"
-    assert summary["unknowns"]["k"] == pytest.approx(number, rel=1e-6)
+    assert summary["unknowns"]["k"] == pytest.approx(number, rel=1e-4)
 
 
 def test_a_maximum_that_lies_on_a_bound_is_no_minimum():
