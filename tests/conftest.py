@@ -45,4 +45,5 @@ def counted_clock():
         patch.setattr(Monitor, "seconds", property(lambda own: own.work / own.rate + SECONDS_A_STEP * own.steps))
         patch.setattr(Monitor, "spent", spent)
         patch.setattr(timekeeper, "GRACE_SECONDS", math.inf)
+        patch.setattr(timekeeper, "SIGNAL_SECONDS", math.inf)
         yield

@@ -7,7 +7,6 @@ import contextlib
 from collections.abc import Callable, Mapping
 
 import numpy as np
-from scipy.optimize import minimize
 
 from pinnc.collocation.task import Task
 from pinnc.estimate.norms import stated_integrals
@@ -26,6 +25,8 @@ def best_design(
     task: Task, start: Approximation, solve: Callable[[Mapping[str, float]], Approximation]
 ) -> Approximation:
     """From the solution under the guesses. A trial that fails ends the descent."""
+    from scipy.optimize import minimize  # slow to import
+
     system = task.system
     assert system.cost
     unknowns = [number for number in system.numbers if number.is_trained]
