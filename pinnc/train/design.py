@@ -7,6 +7,7 @@ import contextlib
 from collections.abc import Callable, Mapping
 
 import numpy as np
+import scipy
 
 from pinnc.collocation.task import Task
 from pinnc.estimate.norms import stated_integrals
@@ -25,8 +26,6 @@ def best_design(
     task: Task, start: Approximation, solve: Callable[[Mapping[str, float]], Approximation]
 ) -> Approximation:
     """From the solution under the guesses. A trial that fails ends the descent."""
-    from scipy.optimize import minimize  # slow to import
-
     system = task.system
     assert system.cost
     unknowns = [number for number in system.numbers if number.is_trained]
@@ -53,5 +52,5 @@ def best_design(
     with contextlib.suppress(Stuck, Indefinite, FloatingPointError, np.linalg.LinAlgError):
         first = judged(start)
         if unit := np.abs(first[1]).max() / FIRST_MOVE:
-            minimize(in_units, guess, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
+            scipy.optimize.minimize(in_units, guess, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
     return min(tried, key=lambda trial: trial[0])[1] if tried else start
