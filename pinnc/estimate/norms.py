@@ -13,7 +13,7 @@ from pinnc.collocation.task import SecondRule, Task
 from pinnc.estimate.cancellation import cancels
 from pinnc.estimate.findings import place
 from pinnc.estimate.gaps import Gap, as_wholes, function_gap
-from pinnc.estimate.jumps import jump
+from pinnc.estimate.jumps import Compared, jump
 from pinnc.estimate.laws import law_gap, over_visited
 from pinnc.estimate.members import Members
 from pinnc.estimate.spikes import spike_error
@@ -90,14 +90,15 @@ class Norms:
         errors = {name: gaps[name].error + policy.ROUNDING * gaps[name].typical for name in self.outputs}
         spikes, hidden = dict[str, float](), dict[str, float]()
         for total in self.task.totals if self.numbers else ():
-            errors[total.integral.total] = float(total.points.weight @ jump(total.batch, judged, better, errors))
-            spikes[total.integral.total] = 0.0 if total.integral.largest else spike_error(total, judged, better)
+            integrand = Compared.of(total.batch, judged, better)
+            errors[total.integral.total] = float(total.points.weight @ jump(integrand, errors))
+            spikes[total.integral.total] = 0.0 if total.integral.largest else spike_error(integrand)
         for name, batch in self.numbers.items():
             fine = finer.numbers[name].evaluate(better)
             numbers[name] = batch.evaluate(judged).values[0], fine.values[0], term_sizes(batch, better, sizes)[0]
             slopes = zip(better.numbers, np.abs(fine.in_numbers[:, 0]), strict=True)
             hidden[name] = sum(slope * spikes[total] for total, slope in slopes if spikes.get(total))
-            hidden[name] += jump(batch, judged, better, errors)[0]
+            hidden[name] += jump(Compared.of(batch, judged, better), errors)[0]
         for name, (rough, value, typical) in numbers.items():
             small = abs(value) < policy.NEGLIGIBLE_NUMBER * typical
             may_vanish = small and all(
